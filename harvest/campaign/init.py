@@ -8,7 +8,7 @@ from pathlib import Path
 from harvest.envs.desktop.taskfile import SHIPPED, list_tasks
 from harvest.examples.browser import FULL, QUICK, browser_split, write_example
 from harvest.examples.desktop import desktop_split, write_desktop_example
-from harvest.examples.own import InitOptions, write_own
+from harvest.examples.own import InitOptions, draft_own, write_own
 from harvest.examples.own.draft import Draft
 from harvest.examples.vision import SERVED_MODEL, switch_to_vision
 from harvest.models.prices import price_of
@@ -41,7 +41,7 @@ def init_own(folder: Path, campaign: Path, options: InitOptions, seed: int) -> s
         split = desktop_split(list_tasks(SHIPPED), 4 if options.quick else 10, seed)
     else:
         split = browser_split(seed, QUICK if options.quick else FULL)
-    draft = write_own(campaign, options, split)
+    draft = write_own(campaign, options, draft_own(campaign, options), split)
     harness = campaign / draft.settings.path
     added = f", and added {' and '.join(draft.added)}" if draft.added else ""
     fits = len(fitting(harness, draft.settings))

@@ -25,13 +25,14 @@ class InitOptions:
     python: str | None = None
     backbone: str | None = None
     grounding: str | None = None
-    environment: str = "desktop"
+    environment: str | None = None
+    """None if the user named none."""
     role: str = "builtin"
     quick: bool = False
 
 
-def write_own(folder: Path, options: InitOptions, split: Split) -> Draft:
-    """The agent is copied to `harness`, and what it lacks is added to the copy."""
+def draft_own(folder: Path, options: InitOptions) -> Draft:
+    """Check the options and draft a harness from the agent's source. Nothing is written."""
     path = options.harness.resolve()
     if not (path.is_dir() or (path.is_file() and path.suffix == ".py")):
         raise InputError(f"There is no folder or Python file at {options.harness}. Correct --harness.")
@@ -40,8 +41,20 @@ def write_own(folder: Path, options: InitOptions, split: Split) -> Draft:
     require_unused(folder)
     draft = _draft(path, options.entry)
     settings = draft.settings.model_copy(update={"python": _python(path, options.python, folder)})
-    draft = replace(draft, settings=settings, backbone=options.backbone or draft.backbone)
-    text = render(FILE_NAME, draft=draft, options=options, dollars=DOLLAR_CAP, toml=_toml)
+    backbone, environment = options.backbone or draft.backbone, options.environment or draft.environment
+    return replace(draft, settings=settings, backbone=backbone, environment=environment)
+
+
+def write_own(
+    folder: Path, options: InitOptions, draft: Draft, split: Split, environment_table: str | None = None
+) -> Draft:
+    """Copy the agent to `harness`, add what it lacks to the copy, and write the settings and the split.
+
+    `environment_table` is TOML that replaces the template's `[environment]`.
+    """
+    text = render(
+        FILE_NAME, draft=draft, options=options, environment=environment_table, dollars=DOLLAR_CAP, toml=_toml
+    )
     try:
         write_split(split, folder / "split")
         _copy(draft, folder / "harness")

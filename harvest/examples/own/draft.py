@@ -23,6 +23,8 @@ class Draft:
     """The model that the agent names as its default."""
     grounds: bool = False
     notes: tuple[str, ...] = ()
+    environment: str = "desktop"
+    """The kind of environment that the campaign starts with."""
 
 
 def render(template: str, **values: object) -> str:
