@@ -27,6 +27,8 @@ class Remedy:
     """Names that the agent's module must use, beyond those that the edits look for."""
     narrows: bool = False
     """It only steers the agent toward what it can already do, so it helps where some run did that."""
+    companions: tuple[str, ...] = ()
+    """Remedies that go into the same plan, as this one gains little without them."""
 
     def misfit(self, folder: Path, rules: HarnessSettings) -> str | None:
         """Why this cannot be applied to the harness, if it cannot, as a sentence."""
