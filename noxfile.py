@@ -11,6 +11,7 @@ nox.options.sessions = ["lint", "types", "imports", "tests"]
 
 SEED_HARNESSES = sorted(card.parent for card in Path("harnesses").glob("*/HARNESS.md"))
 REMEDY_MODULES = Path("harvest/roles/remedies/modules")
+ADAPTERS = Path("harvest/examples/own/adapters")
 SMALL_CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
@@ -26,7 +27,7 @@ def types(session: nox.Session) -> None:
     """Check the source's types strictly."""
     session.run("mypy")
     # These files run outside our packages and import each other by top-level name.
-    for folder in (*SEED_HARNESSES, REMEDY_MODULES):
+    for folder in (*SEED_HARNESSES, REMEDY_MODULES, ADAPTERS):
         files = sorted(str(path) for path in folder.glob("*.py") if path.name != "__init__.py")
         session.run("mypy", "--explicit-package-bases", *files, env={"MYPYPATH": str(folder)})
 
@@ -111,6 +112,25 @@ def agent_s3(session: nox.Session) -> None:
 
 
 @nox.session
+def browser_use(session: nox.Session) -> None:
+    """Opt-in: the real browser-use in a campaign, with a scripted model."""
+    _test_framework(session, "browser-use==0.13.14")
+
+
+@nox.session
+def browsergym(session: nox.Session) -> None:
+    """Opt-in: BrowserGym as an environment, and one of its agents in a campaign, with a scripted model."""
+    packages = [f"browsergym-{part}==0.14.3" for part in ("core", "miniwob", "experiments")]
+    _test_framework(session, *packages, "openai", "tqdm", more_tests=("tests/envs/test_browsergym.py",))
+
+
+@nox.session
+def anthropic_loop(session: nox.Session) -> None:
+    """Opt-in: a loop on Anthropic's SDK and Playwright in a campaign, with a scripted model."""
+    _test_framework(session, "anthropic", "playwright")
+
+
+@nox.session
 def ray(session: nox.Session) -> None:
     """Opt-in: campaigns on a real Ray cluster. Needs `unshare`, `ip` and bubblewrap."""
     target = Path(session.cache_dir, "ray").absolute()
@@ -151,6 +171,16 @@ def actionlint(session: nox.Session) -> None:
     session.run(str(tools / "bin/shellcheck"), ".ci/run", *sorted(map(str, Path("scripts").iterdir())))
     variables = {"PATH": f"{os.environ['PATH']}{os.pathsep}{tools / 'bin'}"}
     session.run("pytest", "tests/cli/test_action.py", "-k", "actionlint", env=variables)
+
+
+def _test_framework(session: nox.Session, *packages: str, more_tests: tuple[str, ...] = ()) -> None:
+    """In an environment of its own, as its pins conflict with ours."""
+    environment = Path(session.cache_dir, session.name).absolute()
+    session.run("python", "-m", "venv", str(environment))
+    session.run(str(environment / "bin/python"), "-m", "pip", "install", "--quiet", *packages)
+    tests = (f"tests/frameworks/test_{session.name}.py", *more_tests)
+    variables = {f"HARVEST_TEST_{session.name.upper()}": str(environment)}
+    session.run("pytest", *tests, *session.posargs, env=variables)
 
 
 def _convert_to_gguf(session: nox.Session, cache: Path, weights: Path) -> None:

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import textwrap
 import venv
 
 import pytest
@@ -16,6 +15,7 @@ from harvest.gates.smoke import check_smoke
 from harvest.roles.remedies.fit import describe_fit, fitting, misfits_for
 from ledger.calls import read_costs
 from splits import Sizes, Suite, stratified_split, write_split
+from support.adopting import write
 from support.campaigns import RANKER, session
 from support.services import Says, service  # noqa: F401
 
@@ -55,13 +55,6 @@ OSWORLD_STYLE = {
                 return {"said": said, "screen": self.screen_size}, actions, {"thought": ""}
         """,
 }
-
-
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(textwrap.dedent(text))
-    return folder
 
 
 def init(tmp_path, agent, *more):

@@ -40,6 +40,11 @@ def draft_own(folder: Path, options: InitOptions) -> Draft:
         raise InputError(f"{folder} is the agent's own folder, which is never written to. Choose another.")
     require_unused(folder)
     draft = _draft(path, options.entry)
+    if draft.kinds and options.environment not in (None, *draft.kinds):
+        raise InputError(
+            f"Found {draft.found}, which needs a web task and cannot run the {options.environment} example. "
+            "Leave out --example, or give your own tasks with --tasks."
+        )
     settings = draft.settings.model_copy(update={"python": _python(path, options.python, folder)})
     backbone, environment = options.backbone or draft.backbone, options.environment or draft.environment
     return replace(draft, settings=settings, backbone=backbone, environment=environment)

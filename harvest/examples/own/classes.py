@@ -1,6 +1,7 @@
 """Finds the agent's class among its sources, and what its methods take."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,12 @@ from harvest.errors import InputError
 from harvest.examples.own.source import Module, Sources
 
 MOST_LISTED = 40
+_SHAPES = (
+    "It takes a class that has predict(self, instruction, obs) or run(self, instruction, env), a BrowserGym "
+    "agent, and code that runs browser-use, or Anthropic's SDK with Playwright. Wrap any other agent in such "
+    "a class."
+)
+_EMPTY_BASE = re.compile(r"(\w+\.)?(object|ABC|Generic|Protocol|BaseModel)\b")
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -43,6 +50,11 @@ class AgentClass:
     def method(self, name: str) -> Function | None:
         return next(filter(None, (ancestor.own(name) for ancestor in self.lineage())), None)
 
+    def working(self, name: str) -> Function | None:
+        """The method, unless it is only a placeholder."""
+        function = self.method(name)
+        return None if function is None or all(map(_is_placeholder, function.body)) else function
+
     def constructor(self) -> list[Parameter]:
         """With the parameters that `**kwargs` or a dataclass takes over from a base."""
         found: dict[str, Parameter] = {}
@@ -57,8 +69,8 @@ class AgentClass:
         return [parameter for parameter in found.values() if parameter.name]
 
 
-def parameters_of(function: Function) -> list[Parameter]:
-    """Without `self`."""
+def parameters_of(function: Function, bound: bool = True) -> list[Parameter]:
+    """Without `self`, if it is `bound` to one."""
     arguments = function.args
     positional = [*arguments.posonlyargs, *arguments.args]
     defaults = [*[None] * (len(positional) - len(arguments.defaults)), *arguments.defaults]
@@ -66,35 +78,68 @@ def parameters_of(function: Function) -> list[Parameter]:
     return [
         Parameter(given.arg, _text(default), _text(given.annotation) or "", given in arguments.posonlyargs)
         for given, default in pairs
-    ][1:]
+    ][bound:]
 
 
-def choose_class(sources: Sources, only: Path | None, wanted: str | None) -> AgentClass:
-    """`wanted` is CLASS, FILE:CLASS or MODULE:CLASS. `only` keeps the search to one file."""
-    classes = [
-        _described(sources, module, node, ())
-        for module in sources.modules.values()
-        for node in _classes_in(module)
-        if only in (None, module.path)
-    ]
-    agents = [found for found in classes if _predicts(found) and not sources.is_test(found.module.path)]
-    if wanted is not None:
-        named = [found for found in classes if _is_named(sources, found, wanted)]
+def find_classes(sources: Sources, only: Path | None, wanted: str | None) -> list[AgentClass]:
+    """Those with a predict(). `wanted` is CLASS, FILE:CLASS or MODULE:CLASS, and `only` is one file."""
+    classes = _all_classes(sources, only)
+    if wanted is None:
+        return [found for found in classes if _predicts(found) and not sources.is_test(found.module.path)]
+    return [found for found in classes if _is_named(sources, found, wanted) and _can_predict(found)]
+
+
+def choose_class(sources: Sources, only: Path | None, wanted: str | None, obstacle: str = "") -> AgentClass:
+    """`obstacle` is what else is known of why there may be none."""
+    agents, place = find_classes(sources, only, wanted), only or sources.folder
+    if wanted is not None and not agents:
+        named = [found for found in _all_classes(sources, only) if _is_named(sources, found, wanted)]
         if not named:
-            known = f" These look like agents:{_choices(sources, agents)}" if agents else ""
+            others = find_classes(sources, only, None)
+            known = f" These look like agents:{_choices(sources, others)}" if others else f" {obstacle}"
             raise InputError(
-                f"There is no class {wanted} in {only or sources.folder}.{_unread(sources)}{known}"
+                f"There is no class {wanted} in {place}, and no function or script of that name that runs "
+                f"an agent on a task.{_unread(sources)}{known}".rstrip()
             )
-        agents = named
+        if not (agents := [found for found in named if _may_get_predict(found)]):
+            raise InputError(f"{wanted} has no method that Harvest can run. {obstacle or _SHAPES}")
     if not agents:
+        inherited = "If yours inherits predict() from an installed package, name it with --entry FILE:CLASS."
         raise InputError(
-            f"No class in {only or sources.folder} has predict(self, instruction, obs).{_unread(sources)} "
-            "If yours inherits it from an installed package, name it with --entry FILE:CLASS. If your agent "
-            "has another shape, wrap it in a class with reset() and such a predict()."
+            f"No agent that Harvest can run was found in {place}.{_unread(sources)} "
+            + (obstacle or f"{_SHAPES} {inherited}")
         )
     if len(agents) > 1:
         raise InputError(f"There are {len(agents)} agent classes. Choose one:{_choices(sources, agents)}")
     return agents[0]
+
+
+def classes_in(sources: Sources, module: Module) -> list[AgentClass]:
+    return [_described(sources, module, node, ()) for node in _classes_in(module)]
+
+
+def is_at(sources: Sources, module: Module, place: str) -> bool:
+    """Whether `place`, a file or a dotted name, means that module. An empty one means any."""
+    dotted = ".".join(module.path.with_suffix("").parts).removesuffix(".__init__")
+    sought = place.removeprefix("./").removesuffix(".py").replace("/", ".").removesuffix(".__init__")
+    if sources.folder / place in sources.modules:
+        return module.path == sources.folder / place
+    return not place or dotted.endswith(f".{sought}")
+
+
+def _all_classes(sources: Sources, only: Path | None) -> list[AgentClass]:
+    modules = [module for module in sources.modules.values() if only in (None, module.path)]
+    return [found for module in modules for found in classes_in(sources, module)]
+
+
+def _may_get_predict(found: AgentClass) -> bool:
+    """From a base that is not among the sources, or in a way that parsing cannot follow."""
+    for ancestor in found.lineage():
+        bases = [ast.unparse(base) for base in ancestor.node.bases]
+        unseen = len([base for base in bases if not _EMPTY_BASE.match(base)]) > len(ancestor.bases)
+        if unseen or re.search(r"\bpredict = |__getattr__", ast.unparse(ancestor.node)):
+            return True
+    return False
 
 
 def _classes_in(module: Module) -> list[ast.ClassDef]:
@@ -118,12 +163,17 @@ def _described(
 
 def _predicts(found: AgentClass) -> bool:
     """A model's wrapper has a predict() too, but it seldom takes two things, or has a reset() beside it."""
-    function = found.method("predict")
-    if function is None or all(map(_is_placeholder, function.body)):
+    function = found.working("predict")
+    if function is None:
         return False
     names = [parameter.name for parameter in parameters_of(function)]
     seeing = len(names) > 1 and any(word in names[1].lower() for word in ("obs", "screen"))
     return seeing or (found.method("reset") is not None and (len(names) > 1 or bool(function.args.vararg)))
+
+
+def _can_predict(found: AgentClass) -> bool:
+    function = found.working("predict")
+    return function is not None and (len(parameters_of(function)) > 1 or bool(function.args.vararg))
 
 
 def _is_placeholder(statement: ast.stmt) -> bool:
@@ -133,13 +183,7 @@ def _is_placeholder(statement: ast.stmt) -> bool:
 
 def _is_named(sources: Sources, found: AgentClass, wanted: str) -> bool:
     place, _, name = wanted.rpartition(":")
-    dotted = ".".join(found.module.path.with_suffix("").parts).removesuffix(".__init__")
-    sought = place.removeprefix("./").removesuffix(".py").replace("/", ".").removesuffix(".__init__")
-    if name != found.name:
-        return False
-    if sources.folder / place in sources.modules:
-        return found.module.path == sources.folder / place
-    return not place or dotted.endswith(f".{sought}")
+    return name == found.name and is_at(sources, found.module, place)
 
 
 def _choices(sources: Sources, agents: list[AgentClass]) -> str:

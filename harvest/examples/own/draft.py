@@ -25,6 +25,8 @@ class Draft:
     notes: tuple[str, ...] = ()
     environment: str = "desktop"
     """The kind of environment that the campaign starts with."""
+    kinds: tuple[str, ...] = ()
+    """The only kinds that the agent can run in, if it is bound to some."""
 
 
 def render(template: str, **values: object) -> str:

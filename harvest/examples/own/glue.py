@@ -103,6 +103,12 @@ def draft_glue(agent: AgentClass, provider: str) -> Glue:
 
 
 def _value(agent: AgentClass, parameter: Parameter, provider: str) -> str | None:
+    always = {"env": "self.env", "action_space": '"pyautogui"', **_SIZES}
+    return always.get(parameter.name) or model_argument(agent, parameter, provider)
+
+
+def model_argument(agent: AgentClass | None, parameter: Parameter, provider: str) -> str | None:
+    """What to pass, as source, for a parameter that names a model, its address or its settings."""
     name, grounds = parameter.name, bool(_GROUNDING.match(parameter.name))
     if name == "model" and _takes_settings(agent, parameter):
         return "self.model"
@@ -112,12 +118,11 @@ def _value(agent: AgentClass, parameter: Parameter, provider: str) -> str | None
         return f'os.environ["{provider}_API_KEY"]'
     if name.endswith(("base_url", "api_base")) or (grounds and name.endswith("_url")):
         return f'os.environ["{"GROUNDING" if grounds else provider}_BASE_URL"]'
-    always = {"env": "self.env", "action_space": '"pyautogui"', **_SIZES}
-    return always.get(name) or (_IF_REQUIRED.get(name) if parameter.default is None else None)
+    return _IF_REQUIRED.get(name) if parameter.default is None else None
 
 
-def _takes_settings(agent: AgentClass, parameter: Parameter) -> bool:
+def _takes_settings(agent: AgentClass | None, parameter: Parameter) -> bool:
     """Most agents take the model's name. One that was written for Harvest takes its settings."""
-    constructor = agent.method("__init__")
+    constructor = agent.method("__init__") if agent else None
     indexed = constructor is not None and re.search(r"(?<![\w.])model(\['|\.get\()", ast.unparse(constructor))
     return bool(indexed or re.search(r"\b([dD]ict|Mapping)\b", parameter.annotation))

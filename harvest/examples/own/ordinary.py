@@ -1,18 +1,19 @@
-"""Drafts a harness from the source of an agent in OSWorld's convention."""
+"""Drafts a harness from the source of an agent that has no preset."""
 
 import ast
-import keyword
-import os
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from harvest.config import HarnessSettings
-from harvest.errors import InputError
-from harvest.examples.own.classes import AgentClass, choose_class
+from harvest.examples.own.classes import AgentClass, choose_class, find_classes
 from harvest.examples.own.draft import Draft, render
 from harvest.examples.own.files import holds_key, list_files
-from harvest.examples.own.glue import GLUE_MODULE, Glue, draft_glue
+from harvest.examples.own.glue import GLUE_MODULE, draft_glue
+from harvest.examples.own.layout import Layout, backbone_named, first_paragraph
+from harvest.examples.own.looping import draft_looping
+from harvest.examples.own.recognition import choose_start, is_drafted, obstacle
 from harvest.examples.own.source import Module, Sources
 
 CARD = HarnessSettings().card
@@ -26,44 +27,42 @@ _UNSERVED = re.compile(
 _MODEL_ADDRESS = re.compile(
     r"https?://(api\.(openai|anthropic)\.com|\S*/v1(/chat/completions|/messages|/)?$)"
 )
-_MAKERS = {"claude": "anthropic", "gpt-": "openai", "o3": "openai", "o4": "openai"}
 
 
 def draft_ordinary(path: Path, wanted: str | None) -> Draft:
     folder, only = (path, None) if path.is_dir() else (path.parent, path)
     listing = list_files(folder)
     sources = Sources(folder, listing.files)
-    if only is None and wanted is None and folder / f"{GLUE_MODULE}.py" in sources.modules:
-        only = folder / f"{GLUE_MODULE}.py"
-    agent = choose_class(sources, only, wanted)
-    reached, roots = sources.reached_from(agent.module), sources.import_roots(agent.module)
-    root = Path(os.path.commonpath([folder, *roots]))
-    words = agent.module.path.relative_to(roots[0]).with_suffix("").parts
-    if bad := [word for word in words if not word.isidentifier() or keyword.iskeyword(word)]:
-        raise InputError(f"Python cannot import {agent.module.path} by the name {bad[0]!r}. Rename that.")
-    dotted = ".".join(words)
+    earlier = folder / f"{GLUE_MODULE}.py"
+    if (
+        only is None
+        and wanted is None
+        and earlier in sources.modules
+        and not is_drafted(sources.modules[earlier])
+    ):
+        only = earlier
+    if not find_classes(sources, only, wanted) and (start := choose_start(sources, only, wanted)):
+        layout = Layout(sources, listing.files, start.module)
+        draft = draft_looping(start, layout)
+    else:
+        agent = choose_class(sources, only, wanted, obstacle(sources, only))
+        layout = Layout(sources, listing.files, agent.module)
+        draft = _draft_predicting(agent, layout)
 
-    imported = {each.dotted for module in reached for each in module.imports if not each.level}
-    clients = [client for client in _CLIENTS if client in {name.partition(".")[0] for name in imported}]
-    glue = draft_glue(agent, "ANTHROPIC" if "anthropic" in clients and "openai" not in clients else "OPENAI")
-    paths = [place.relative_to(root).as_posix() for place in roots if place != root]
-    added, entry = {}, f"{dotted}:{agent.name}"
-    if agent.module.path.stem != GLUE_MODULE and (paths or glue.needed()):
-        source = render("entry.py", glue=glue, module=dotted.removesuffix(".__init__"), paths=paths)
-        added[f"{GLUE_MODULE}.py"], entry = source, f"{GLUE_MODULE}:Agent"
-    if root / CARD not in listing.files:
-        added[CARD] = _card(agent, reached, root, clients, glued=bool(added))
-
+    root, reached = layout.root, layout.reached
     names = [file.relative_to(root) for file in listing.files]
     prompts = sorted({_prompt_pattern(name) for name in names if _is_prompt(name)})
     tests = [module for module in sources.modules.values() if sources.is_test(module.path)]
+    patterns = sorted({_test_pattern(module.path.relative_to(root)) for module in tests})
     settings = HarnessSettings(
-        entry=entry,
+        entry=draft.settings.entry,
         editable=("*.py", *prompts),
-        read_only=tuple(sorted({_test_pattern(module.path.relative_to(root)) for module in tests})),
-        tests=_test_command([t for t in tests if {*sources.reached_from(t)} & {*reached}], root, paths),
+        read_only=(*draft.settings.read_only, *patterns),
+        tests=_test_command(
+            [t for t in tests if {*sources.reached_from(t)} & {*reached}], root, layout.paths
+        ),
     )
-    notes = [*_warnings(sources, reached, imported, glue if entry.startswith(GLUE_MODULE) else None)]
+    notes = [*draft.notes, *_warnings(sources, reached)]
     if listing.left_out:
         left = ", ".join(map(sources.name_of, listing.left_out[:MOST_NOTED]))
         notes.append(f"Left out as large, linked, unreadable or a benchmark's answers: {left}.")
@@ -72,47 +71,50 @@ def draft_ordinary(path: Path, wanted: str | None) -> Draft:
             f"These seem to hold a key: {', '.join(keyed[:MOST_NOTED])}. Remove it from the copy before "
             "`run`, or it will be stored and shown to the Engineer. The gateway needs none from the harness."
         )
+    return replace(draft, settings=settings, notes=tuple(notes))
+
+
+def _draft_predicting(agent: AgentClass, layout: Layout) -> Draft:
+    dotted, packages = layout.dotted(), layout.sources.packages_of(agent.module)
+    clients = [client for client in _CLIENTS if client in packages]
+    glue = draft_glue(agent, "ANTHROPIC" if "anthropic" in clients and "openai" not in clients else "OPENAI")
+    added, entry = {}, f"{dotted}:{agent.name}"
+    if agent.module.path.stem != GLUE_MODULE and (layout.paths or glue.needed()):
+        source = render("entry.py", glue=glue, module=dotted.removesuffix(".__init__"), paths=layout.paths)
+        added[f"{GLUE_MODULE}.py"], entry = source, f"{GLUE_MODULE}:Agent"
+    if layout.root / CARD not in layout.files:
+        added[CARD] = _card(agent, layout, clients, glued=bool(added))
+    note = f"{agent.name} needs {', '.join(glue.lacking)}. Give each a value in {GLUE_MODULE}.py."
     return Draft(
-        found=f"{agent.name} in {sources.name_of(agent.module.path)}",
-        root=root,
-        files=listing.files,
+        found=f"{agent.name} in {layout.sources.name_of(agent.module.path)}",
+        root=layout.root,
+        files=layout.files,
         added=added,
-        settings=settings,
+        settings=HarnessSettings(entry=entry),
         backbone=_default_model(agent),
         grounds=glue.uses("GROUNDING") or glue.uses("grounding"),
-        notes=tuple(notes),
+        notes=(note,) if glue.lacking and entry.startswith(GLUE_MODULE) else (),
     )
 
 
-def _card(agent: AgentClass, reached: Sequence[Module], root: Path, clients: list[str], glued: bool) -> str:
+def _card(agent: AgentClass, layout: Layout, clients: list[str], glued: bool) -> str:
     predict = agent.method("predict")
     calls = [node.func for node in ast.walk(predict) if isinstance(node, ast.Call)] if predict else []
     own = [ast.unparse(call) for call in sorted(calls, key=lambda call: (call.lineno, call.col_offset))]
-    strings = {text for module in reached for _, text in module.strings()}
+    strings = {text for module in layout.reached for _, text in module.strings()}
     return render(
         "card.md",
         name=agent.name,
-        file=agent.module.path.relative_to(root).as_posix(),
-        summary=_first_paragraph(agent.node),
-        predict=_first_paragraph(predict) if predict else "",
+        file=layout.name_of(agent.module),
+        summary=first_paragraph(agent.node),
+        predict=first_paragraph(predict) if predict else "",
         steps=list(dict.fromkeys(call for call in own if re.fullmatch(r"self\.\w+", call))),
         observed=[key for key in _OBSERVED if key in strings],
         endings=[word for word in ("DONE", "FAIL", "WAIT") if word in strings],
         clients=clients,
-        modules={m.path.relative_to(root).as_posix(): _contents(m) for m in reached if m.tree.body},
+        modules=layout.contents(),
         glue=f"{GLUE_MODULE}.py" if glued else None,
     )
-
-
-def _first_paragraph(node: ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef) -> str:
-    text = " ".join((ast.get_docstring(node) or "").partition("\n\n")[0].split())[:300]
-    return text.encode(errors="replace").decode()
-
-
-def _contents(module: Module) -> str:
-    names = [node.name for node in module.tree.body if isinstance(node, ast.ClassDef | ast.FunctionDef)]
-    names += [ast.unparse(node.targets[0]) for node in module.tree.body if isinstance(node, ast.Assign)]
-    return _first_paragraph(module.tree) or ", ".join(f"`{name}`" for name in names[:8])
 
 
 def _is_prompt(name: Path) -> bool:
@@ -148,17 +150,12 @@ def _default_model(agent: AgentClass) -> str | None:
         if parameter.name in ("model", "model_name") and (
             name := re.fullmatch(r"'([\w.-]+)'", parameter.default or "")
         ):
-            return next(
-                (f"{maker}:{name[1]}" for start, maker in _MAKERS.items() if name[1].startswith(start)), None
-            )
+            return backbone_named(name[1])
     return None
 
 
-def _warnings(
-    sources: Sources, reached: Sequence[Module], imported: set[str], glue: Glue | None
-) -> Iterator[str]:
-    if glue and glue.lacking:
-        yield f"{glue.agent.name} needs {', '.join(glue.lacking)}. Give each a value in {GLUE_MODULE}.py."
+def _warnings(sources: Sources, reached: Sequence[Module]) -> Iterator[str]:
+    imported = {each.dotted for module in reached for each in module.imports if not each.level}
     fixed = [
         f"{sources.name_of(module.path)}:{line}"
         for module in reached

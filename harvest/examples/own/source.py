@@ -67,6 +67,15 @@ class Sources:
     def is_test(self, path: Path) -> bool:
         return bool(_TEST.search(self.name_of(path)))
 
+    def has_name(self, name: str) -> bool:
+        """Whether a file or folder of ours has that name, and it is not an SDK's."""
+        return name in self._names and name not in _LIBRARIES
+
+    def packages_of(self, start: Module) -> set[str]:
+        """The top-level names that it imports, itself or through our other files."""
+        imports = (each for module in self.reached_from(start) for each in module.imports)
+        return {each.dotted.partition(".")[0] for each in imports if not each.level}
+
     def links(self, module: Module) -> list[tuple[Path, Module]]:
         """The files of ours that it imports, each with a folder that must be on `sys.path` for that."""
         if module not in self._links:

@@ -1,0 +1,148 @@
+"""Runs a BrowserGym agent: on BrowserGym's own tasks, or on any web task through its observation code."""
+
+from __future__ import annotations
+
+import io
+import time
+from typing import Any
+
+import numpy as np
+from browsergym.core import env as gym_module
+from browsergym.core.action.highlevel import HighLevelActionSet
+from browsergym.core.action.parsers import highlevel_action_parser
+from browsergym.core.task import AbstractBrowserTask
+from harness_playwright import lend_browser
+from harness_start import Episode
+from PIL import Image
+
+# BrowserGym follows the active tab with a script that only pages loaded later get.
+FOLLOW_TAB = """() => {
+    addEventListener("pageshow", () => browsergym_page_activated(), {capture: true});
+    browsergym_page_activated();
+}"""
+MAX_ERROR_CHARACTERS = 1000
+
+
+class Harness(Episode):
+    records_steps = True
+
+    def build(self) -> Any:
+        raise NotImplementedError
+
+    def reset(self) -> None:
+        self.agent = self.build()
+        self.actions = getattr(self.agent, "action_set", None) or HighLevelActionSet()
+
+    def run(self, instruction: str, env: Any) -> None:
+        seen = env.observe()
+        world = _OwnTask(env, seen) if "browsergym" in seen else _WebTask(self, instruction, env)
+        prepare = getattr(self.agent, "obs_preprocessor", dict)
+        obs, self.began = world.obs, True
+        while True:  # the process is ended with the episode
+            reply = self.agent.get_action(prepare(obs))
+            action, info = reply if isinstance(reply, tuple) else (reply, None)
+            if action is None:
+                return
+            thought = info.get("think") if hasattr(info, "get") else None
+            words = f"{thought}\n\n{action}" if thought else action
+            try:
+                self.actions.to_python_code(action)
+            except Exception as error:
+                refusal = f"{type(error).__name__}: {error}"
+                obs = {**world.refuse(refusal, words), "last_action": action, "last_action_error": refusal}
+            else:
+                obs = {**world.step(_calls(action), words), "last_action": action}
+
+
+def _calls(action: str) -> list[str]:
+    """The calls in an agent's text, without its prose. An action set of another syntax keeps its text."""
+    found = [call for match in highlevel_action_parser.search_string(action).as_list() for call in match]
+    return [f"{name}({', '.join(map(repr, arguments))})" for name, arguments in found] or [action]
+
+
+class _OwnTask:
+    """The environment is BrowserGym, and passes its observation on as JSON."""
+
+    def __init__(self, env: Any, seen: dict[str, Any]) -> None:
+        self.env, self.obs = env, self._restored(seen)
+
+    def step(self, calls: list[str], words: str) -> dict[str, Any]:
+        return self._restored(self.env.step(calls, response=words))
+
+    def refuse(self, refusal: str, words: str) -> dict[str, Any]:
+        return self.step([], words)
+
+    def _restored(self, seen: dict[str, Any]) -> dict[str, Any]:
+        obs = dict(seen["browsergym"])
+        obs["screenshot"] = np.array(Image.open(io.BytesIO(seen["screenshot"])).convert("RGB"))
+        for key in ("active_page_index", "elapsed_time"):
+            obs[key] = np.asarray(obs[key])
+        for key in ("chat_messages", "goal_object", "open_pages_urls", "open_pages_titles"):
+            obs[key] = tuple(obs[key])
+        return obs
+
+
+class _WebTask:
+    """BrowserGym's own environment class, over the episode's browser."""
+
+    def __init__(self, harness: Harness, instruction: str, env: Any) -> None:
+        harness.connect(instruction, env)
+        lend_browser(harness)
+        gym_module.Chat = _Chat
+        files = "".join(f"\nA file for this task: {path}" for path in env.files)
+        self.env, self.viewport = env, harness.viewport
+        self.gym = gym_module.BrowserEnv(
+            _Goal,
+            {"goal": instruction + files, "viewport": harness.viewport},
+            action_mapping=harness.actions.to_python_code,
+        )
+        self.obs: dict[str, Any] = self.gym.reset()[0]
+
+    def step(self, calls: list[str], words: str) -> dict[str, Any]:
+        for number, call in enumerate(calls):
+            point = self._point(call)
+            self.obs = self.gym.step(call)[0]
+            error = self.obs["last_action_error"][:MAX_ERROR_CHARACTERS] or None
+            url = self.obs["url"]
+            self.env.record(call, response=words, error=error, point=point, same_turn=number > 0, url=url)
+            if error:
+                break
+        return self.obs
+
+    def refuse(self, refusal: str, words: str) -> dict[str, Any]:
+        self.env.record("", response=words, error=refusal, url=self.obs["url"])
+        return self.obs
+
+    def _point(self, call: str) -> tuple[int, int] | None:
+        """The middle of the element that the call names first, if that is on the screen."""
+        bid = next(iter(call.split("'")[1:]), "")
+        box = self.obs["extra_element_properties"].get(bid, {}).get("bbox")
+        if not box or call.startswith(("keyboard_", "send_msg", "report_")):
+            return None
+        x, y = round(box[0] + box[2] / 2), round(box[1] + box[3] / 2)
+        return (x, y) if 0 <= x < self.viewport["width"] and 0 <= y < self.viewport["height"] else None
+
+
+class _Goal(AbstractBrowserTask):  # type: ignore[misc]
+    """A task that is already set up, and that is scored elsewhere."""
+
+    def __init__(self, seed: int, goal: str, viewport: dict[str, int]) -> None:
+        super().__init__(seed)
+        self.goal, self.viewport, self.slow_mo = goal, viewport, 0
+
+    def setup(self, page: Any) -> tuple[str, dict[str, Any]]:
+        page.evaluate(FOLLOW_TAB)
+        return self.goal, {}
+
+    def validate(self, page: Any, chat_messages: Any) -> tuple[float, bool, str, dict[str, Any]]:
+        return 0, False, "", {}
+
+
+class _Chat:
+    """BrowserGym's chat, without the second browser that shows it."""
+
+    def __init__(self, **_: Any) -> None:
+        self.messages: list[dict[str, Any]] = []
+
+    def add_message(self, role: str, msg: str) -> None:
+        self.messages.append({"role": role, "timestamp": time.time(), "message": msg})

@@ -1,0 +1,104 @@
+"""Starts an agent's own code for one episode. Its own runner does not need this file."""
+
+from __future__ import annotations
+
+import ast
+import asyncio
+import inspect
+import io
+import re
+import sys
+import types
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+HERE = Path(__file__).resolve().parent
+
+
+class Episode:
+    """What the frameworks' adapters share. The entry's class adds `start`."""
+
+    def __init__(self, model: dict[str, Any], env: Any) -> None:
+        self.model, self.env = model, env
+        self.began = False
+        """Whether the agent has had its first turn."""
+
+    def start(self, instruction: str) -> Any:
+        raise NotImplementedError
+
+    def connect(self, instruction: str, env: Any) -> None:
+        self.instruction, self.env = instruction, env
+        self.address = env.connect()
+        seen = env.observe()
+        self.url = seen["url"]
+        self.viewport = dict(zip(("width", "height"), seen["viewport"]))  # noqa: B905 - for Python 3.9
+
+    def play(self) -> str | None:
+        """Run the agent's code to its end, and give the text that it returned, if any."""
+        try:
+            result = self.start(self.instruction)
+            result = asyncio.run(result) if inspect.iscoroutine(result) else result
+        except SystemExit as ending:
+            if ending.code and not self.began:  # later on, a status only says how the task went
+                raise
+            return None
+        return result if isinstance(result, str) else None
+
+    def is_elsewhere(self, url: str) -> bool:
+        """Whether an address is on another site than the task's start."""
+        return urlsplit(url)[:2] != urlsplit(str(self.url))[:2]
+
+
+def run_script(source: str, instruction: str, arguments: list[str], variable: str | None = None) -> None:
+    """Run a file as `python` would. The instruction is its input, and replaces the text in `variable`."""
+    tree = _parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, (ast.Assign, ast.AnnAssign)) and isinstance(node.value, ast.Constant):
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+            if isinstance(target, ast.Name) and target.id == variable:
+                node.value.value = instruction
+    sys.argv = [source, *arguments]
+    # The empty lines answer a closing "Press Enter".
+    sys.stdin = io.StringIO(instruction.replace("\n", " ") + "\n" * 3)
+    _execute(source, tree, "__main__")
+
+
+def load_script(source: str) -> None:
+    """Run a script without its `__main__` block, so that a broken one fails before any episode."""
+    _execute(source, _parse(source), "loaded_script")
+
+
+def load_imports(*sources: str) -> None:
+    """Compile files that would start work if they were imported, and run only their other imports."""
+    names = {Path(source).parent.name if "__init__" in source else Path(source).stem for source in sources}
+    for source in sources:
+        tree = _parse(source)
+        compile(tree, source, "exec")
+        tree.body = [
+            node
+            for node in tree.body
+            if isinstance(node, (ast.Import, ast.ImportFrom)) and not names & _modules_in(node, sources)
+        ]
+        _execute(source, tree, "loaded_script")
+
+
+def _modules_in(node: ast.Import | ast.ImportFrom, sources: tuple[str, ...]) -> set[str]:
+    """The names in an import, unless it is of an installed package."""
+    words = re.findall(r"\w+", ast.unparse(node))
+    ours = {part for source in sources for part in Path(source).with_suffix("").parts}
+    return set(words) if getattr(node, "level", 0) or words[1] in ours else set()
+
+
+def _parse(source: str) -> ast.Module:
+    return ast.parse((HERE / source).read_bytes(), source)
+
+
+def _execute(source: str, tree: ast.Module, name: str) -> None:
+    path, module = HERE / source, types.ModuleType(name)
+    module.__file__ = str(path)
+    roots = [root for root in map(Path, sys.path) if root.resolve() in path.parents]
+    top = min((root.resolve() for root in roots), key=lambda root: len(path.relative_to(root).parts))
+    module.__package__ = ".".join(path.parent.relative_to(top).parts)
+    sys.modules[name] = module
+    exec(compile(tree, str(path), "exec"), vars(module))
