@@ -4,10 +4,14 @@ import re
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gaft import SignalKind
 from harvest.config import HarnessSettings
-from harvest.roles.remedies.edits import Edit, MisfitError
+from harvest.roles.remedies.edits import ClassEdit, Edit, FileEdit, MisfitError, WrapCalls
+
+if TYPE_CHECKING:
+    import libcst as cst
 
 MODULES = Path(__file__).parent / "modules"
 CARD_HEADING = "## Additions to the loop"
@@ -23,6 +27,7 @@ class Remedy:
     """The failures that it answers."""
     imports: str
     edits: tuple[Edit, ...]
+    """Edits to the entry's class, or else one edit to whichever file has a place for it."""
     needs: tuple[str, ...] = ()
     """Names that the agent's module must use, beyond those that the edits look for."""
     narrows: bool = False
@@ -43,6 +48,8 @@ class Remedy:
         return None
 
     def applied(self, folder: Path, rules: HarnessSettings) -> bool:
+        if isinstance(self.edits[0], FileEdit):
+            return any(folder.rglob(f"{self.name}.py"))
         return (folder / rules.entry_file).with_name(f"{self.name}.py").exists()
 
     def apply(self, folder: Path, rules: HarnessSettings) -> None:
@@ -58,24 +65,58 @@ class Remedy:
             file.write(addition)
 
     def _edited(self, folder: Path, rules: HarnessSettings) -> tuple[Path, bytes]:
-        import libcst as cst
+        if self.applied(folder, rules):
+            raise MisfitError(f"it already has {self.name}.py")
+        if isinstance(edit := self.edits[0], FileEdit):
+            return self._edited_file(folder, rules, edit)
+        return self._edited_entry(folder, rules)
 
+    def _edited_entry(self, folder: Path, rules: HarnessSettings) -> tuple[Path, bytes]:
         from harvest.roles.remedies.rewriting import add_import, edit_class
 
         dotted, class_name = rules.entry.split(":")
         path = folder / rules.entry_file
-        if self.applied(folder, rules):
-            raise MisfitError(f"it already has {self.name}.py")
-        for touched in (path, path.with_name(f"{self.name}.py")):
-            if not rules.allows(name := touched.relative_to(folder).as_posix()):
-                raise MisfitError(f"[harness] editable and read_only do not let a patch write {name}")
-        try:
-            module = cst.parse_module(path.read_bytes())
-        except (OSError, UnicodeDecodeError, cst.ParserSyntaxError) as error:
-            raise MisfitError(f"{path.relative_to(folder)} cannot be read as Python") from error
-        if missing := [name for name in self.needs if not re.search(rf"\b{name}\b", module.code)]:
-            raise MisfitError(f"{path.name} does not use `{missing[0]}`")
+        self._require_editable(folder, path, rules)
+        module = _parsed(folder, path)
+        self._require_needs(path, module.code)
         for edit in self.edits:
+            assert isinstance(edit, ClassEdit)
             module = edit_class(module, class_name, edit)
         package = dotted.rpartition(".")[0]
         return path, add_import(module, f"{package}.{self.name}".lstrip("."), self.imports).bytes
+
+    def _edited_file(self, folder: Path, rules: HarnessSettings, edit: FileEdit) -> tuple[Path, bytes]:
+        from harvest.roles.remedies.reach import reached_files
+        from harvest.roles.remedies.rewriting import add_either_import, add_import, edit_file
+
+        for reached in reached_files(folder, rules):
+            path = folder / reached.module.path.relative_to(folder.resolve())
+            # A plain search comes first, as libcst is slow on the many files that have no such place.
+            if edit.word.encode() not in path.read_bytes():
+                continue
+            if module := edit_file(_parsed(folder, path), reached.module, edit):
+                self._require_editable(folder, path, rules)
+                self._require_needs(path, module.code)
+                if reached.prefix is None:
+                    return path, add_either_import(module, self.name, self.imports).bytes
+                return path, add_import(module, reached.prefix + self.name, self.imports).bytes
+        does = edit.does if isinstance(edit, WrapCalls) else f"defines {edit.method}({edit.takes})"
+        raise MisfitError(f"no editable file of the agent {does}")
+
+    def _require_editable(self, folder: Path, path: Path, rules: HarnessSettings) -> None:
+        for touched in (path, path.with_name(f"{self.name}.py")):
+            if not rules.allows(name := touched.relative_to(folder).as_posix()):
+                raise MisfitError(f"[harness] editable and read_only do not let a patch write {name}")
+
+    def _require_needs(self, path: Path, code: str) -> None:
+        if missing := [name for name in self.needs if not re.search(rf"\b{name}\b", code)]:
+            raise MisfitError(f"{path.name} does not use `{missing[0]}`")
+
+
+def _parsed(folder: Path, path: Path) -> "cst.Module":
+    import libcst as cst
+
+    try:
+        return cst.parse_module(path.read_bytes())
+    except (OSError, UnicodeDecodeError, cst.ParserSyntaxError) as error:
+        raise MisfitError(f"{path.relative_to(folder)} cannot be read as Python") from error

@@ -1,11 +1,24 @@
 """Makes a remedy's edits with libcst. Each keeps the file's own formatting, or says why it cannot apply."""
 
+import ast
+import re
+
 import libcst as cst  # without its matchers, which take half a second to import
 
-from harvest.roles.remedies.edits import Decorate, Edit, MisfitError, OnReset
+from harvest.examples.own.calls import full_name
+from harvest.examples.own.source import Module
+from harvest.roles.remedies.edits import (
+    ClassEdit,
+    Decorate,
+    DecorateAny,
+    FileEdit,
+    MisfitError,
+    OnReset,
+    WrapCalls,
+)
 
 
-def edit_class(module: cst.Module, class_name: str, edit: Edit) -> cst.Module:
+def edit_class(module: cst.Module, class_name: str, edit: ClassEdit) -> cst.Module:
     owner = next((n for n in module.body if isinstance(n, cst.ClassDef) and n.name.value == class_name), None)
     if owner is None:
         raise MisfitError(f"its entry module defines no class {class_name}")
@@ -15,12 +28,24 @@ def edit_class(module: cst.Module, class_name: str, edit: Edit) -> cst.Module:
     raise MisfitError(f"{class_name} does not define {edit.method}() itself")
 
 
+def edit_file(module: cst.Module, source: Module, edit: FileEdit) -> cst.Module | None:
+    """`source` is the same file. None if it has no place for the edit."""
+    change = _CallWrapper(source, edit) if isinstance(edit, WrapCalls) else _Decorator(edit)
+    edited = module.visit(change)
+    return edited if change.made else None
+
+
+def add_either_import(module: cst.Module, name: str, names: str) -> cst.Module:
+    """For a file in a package that may also be run by its path."""
+    both = f"if __package__:\n    from .{name} import {names}\nelse:\n    from {name} import {names}\n"
+    end = _end_of_imports(module)
+    statement = cst.parse_statement(both).with_changes(leading_lines=[cst.EmptyLine()])
+    return module.with_changes(body=[*module.body[:end], statement, *module.body[end:]])
+
+
 def add_import(module: cst.Module, source: str, names: str) -> cst.Module:
     """Add `from source import names` to the last block of imports, in alphabetical order."""
-    body = list(module.body)
-    end = 0 if module.get_docstring() is None else 1
-    while end < len(body) and isinstance(_sole(body[end]), cst.Import | cst.ImportFrom):
-        end += 1
+    body, end = list(module.body), _end_of_imports(module)
     line = cst.ensure_type(cst.parse_statement(f"from {source} import {names}"), cst.SimpleStatementLine)
     place = end
     while place and isinstance(other := _sole(body[place - 1]), cst.ImportFrom):
@@ -38,7 +63,59 @@ def add_import(module: cst.Module, source: str, names: str) -> cst.Module:
     return module.with_changes(body=[*body[:place], line, *body[place:]])
 
 
-def _changed(function: cst.FunctionDef, edit: Edit) -> cst.FunctionDef:
+class _CallWrapper(cst.CSTTransformer):
+    def __init__(self, source: Module, edit: WrapCalls) -> None:
+        self._source, self._edit, self.made = source, edit, False
+
+    def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.Call:  # noqa: N802
+        callee, keyword = updated_node.func, self._edit.keyword
+        while isinstance(callee, cst.Call) and len(callee.args) == 1:  # an earlier remedy's wrapper
+            callee = callee.args[0].value
+        given = any(arg.star == "**" or _is_name(arg.keyword, keyword or "") for arg in updated_node.args)
+        if (keyword and not given) or not self._matches(callee):
+            return updated_node
+        self.made = True
+        wrapped = cst.Call(cst.Name(self._edit.wrapper), [cst.Arg(updated_node.func)])
+        return updated_node.with_changes(func=wrapped)
+
+    def _matches(self, callee: cst.BaseExpression) -> bool:
+        callee = callee.value if isinstance(callee, cst.Subscript) else callee
+        if not isinstance(callee, cst.Name | cst.Attribute):
+            return False
+        node = ast.parse(f"({cst.Module([]).code_for_node(callee)})", mode="eval").body
+        heirs = [
+            n for n in self._source.tree.body if isinstance(n, ast.ClassDef) and _is_name(callee, n.name)
+        ]
+        names = [node, *(base for heir in heirs for base in heir.bases)]
+        return any(re.search(self._edit.callee, full_name(self._source, name)) for name in names)
+
+
+class _Decorator(cst.CSTTransformer):
+    def __init__(self, edit: DecorateAny) -> None:
+        self._edit, self.made = edit, False
+
+    def leave_ClassDef(self, original_node: cst.ClassDef, updated_node: cst.ClassDef) -> cst.ClassDef:  # noqa: N802
+        edit = self._edit
+        for method in updated_node.body.body:
+            if not isinstance(method, cst.FunctionDef) or method.name.value != edit.method:
+                continue
+            abstract = any("abstract" in cst.Module([]).code_for_node(each) for each in method.decorators)
+            if not abstract and any(edit.takes in given.name.value for given in method.params.params):
+                self.made, target = True, updated_node if edit.whole_class else method
+                added = cst.Decorator(cst.Name(edit.decorator))
+                changed = target.with_changes(decorators=[added, *target.decorators])
+                return cst.ensure_type(updated_node.deep_replace(target, changed), cst.ClassDef)
+        return updated_node
+
+
+def _end_of_imports(module: cst.Module) -> int:
+    end = 0 if module.get_docstring() is None else 1
+    while end < len(module.body) and isinstance(_sole(module.body[end]), cst.Import | cst.ImportFrom):
+        end += 1
+    return end
+
+
+def _changed(function: cst.FunctionDef, edit: ClassEdit) -> cst.FunctionDef:
     if isinstance(edit, Decorate):
         added = cst.Decorator(cst.parse_expression(edit.decorator))
         return function.with_changes(decorators=[added, *function.decorators])

@@ -1,0 +1,63 @@
+"""Remedies for agents that run their own loop. Each uses a hook of the framework, in the agent's own file."""
+
+from gaft import SignalKind
+from harvest.examples.own.frameworks import BROWSER_USE
+from harvest.roles.remedies.edits import DecorateAny, WrapCalls
+from harvest.roles.remedies.remedy import Remedy
+
+_LOOPS = (SignalKind.repeat, SignalKind.cycle, SignalKind.stall)
+_BUILDS_AGENT = "builds browser-use's Agent"
+_SENDS = r"\bmessages\.(with_\w+\.)?(create|stream|parse)$"
+
+FOR_FRAMEWORKS = (
+    Remedy(
+        "circling_notice",
+        "Tell browser-use when it goes round in circles",
+        "When a turn's actions were already tried on the same page, their result in the history says so "
+        "and asks for another way.",
+        _LOOPS,
+        "noticing_circles",
+        (WrapCalls("browser_use", BROWSER_USE.core, "noticing_circles", _BUILDS_AGENT),),
+    ),
+    Remedy(
+        "finish_rules",
+        "Have browser-use check its work before it stops",
+        "The system prompt asks for a check of each part of the task before done, and for one more route "
+        "before giving up.",
+        (SignalKind.unaddressed, SignalKind.done_after_no_effect, SignalKind.gave_up),
+        "with_finish_rules",
+        (WrapCalls("browser_use", BROWSER_USE.core, "with_finish_rules", _BUILDS_AGENT),),
+    ),
+    Remedy(
+        "repeat_notice",
+        "Tell the model when a tool call repeats",
+        "When a tool call and its result come round again, a sentence after the result says so and asks for "
+        "another way.",
+        (*_LOOPS, SignalKind.no_effect),
+        "noticing_repeats",
+        (
+            WrapCalls(
+                "messages.", _SENDS, "noticing_repeats", "sends tools to Anthropic's Messages API", "tools"
+            ),
+        ),
+    ),
+    Remedy(
+        "goal_notices",
+        "Put loops and errors beside the goal",
+        "When the last action failed, or had been tried on the same page, the goal is followed by a sentence "
+        "that says so.",
+        (*_LOOPS, SignalKind.refused),
+        "with_goal_notices",
+        (DecorateAny("get_action", "with_goal_notices", whole_class=True),),
+    ),
+    Remedy(
+        "step_notice",
+        "Report a loop as a step's error",
+        "When an action comes round again on the same screen, the observation's `error` says so and asks for "
+        "another way.",
+        _LOOPS,
+        "with_step_notice",
+        (DecorateAny("run", "with_step_notice", takes="env"),),
+        ("error",),
+    ),
+)

@@ -1,0 +1,35 @@
+"""The files of a harness that its agent imports, and how each would import a new module beside it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from harvest.config import HarnessSettings
+from harvest.examples.own.source import Module, Sources
+
+
+@dataclass(frozen=True)
+class Reached:
+    module: Module
+    prefix: str | None
+    """What precedes a neighbour's name in an import. None if that depends on how the file is started."""
+
+
+def reached_files(folder: Path, rules: HarnessSettings) -> list[Reached]:
+    """The editable ones, nearest first. An entry that `init` drafted names the agent's first file."""
+    folder = folder.resolve()
+    sources = Sources(folder, sorted(folder.rglob("*.py")))
+    if (entry := sources.modules.get(folder / rules.entry_file)) is None:
+        return []
+    named = (
+        sources.modules.get(folder / text) for _, text in sorted(entry.strings()) if text.endswith(".py")
+    )
+    start = next(filter(None, named), entry)
+    roots = sources.import_roots(start)
+
+    def prefix(module: Module) -> str | None:
+        if module.path.parent in roots:
+            return ""
+        return "." if module is not start or any(each.level for each in module.imports) else None
+
+    editable = [m for m in sources.reached_from(start) if rules.allows(sources.name_of(m.path))]
+    return [Reached(module, prefix(module)) for module in editable]
