@@ -17,7 +17,8 @@ from harvest.envs.desktop.environment import DesktopEnvironment
 from harvest.envs.desktop.proof import _play
 from harvest.envs.desktop.taskfile import SHIPPED, list_tasks, read_task
 from harvest.records import StepResult
-from harvest.rollout.store import RECEIPT, Receipt, Recording, Store
+from harvest.rollout.recording import Recording
+from harvest.rollout.store import RECEIPT, Receipt, Store
 from ledger.records import Rollout, Usage
 
 MOST_BROWSER_STEPS = 4

@@ -13,8 +13,9 @@ import numpy as np
 from gaft import analyse, many, read_run
 from harvest.campaign.evidence import FACTS
 from harvest.records import Observation, StepResult
+from harvest.rollout.recording import Recording
 from harvest.rollout.runner import Request
-from harvest.rollout.store import Recording, Store
+from harvest.rollout.store import Store
 from ledger.records import Rollout, Usage
 from ledger.writer import Ledger
 from support.campaigns import configure, make_campaign, session

@@ -1,18 +1,22 @@
 """Facts about the trajectories of GUI agents."""
 
-from gaft.actions import Action, ActionKind, Point, parse_actions
+from gaft.actions import Action, ActionKind, ElementRef, Point, parse_actions
+from gaft.elements import Element
 from gaft.facts import Ending, RunFacts, StepFacts, analyse, analyse_task
 from gaft.frames import compare_frames
 from gaft.images import draw_step
 from gaft.many import analyse_all
 from gaft.readers import find_runs, read_run
-from gaft.run import Run, RunStatus, Step
+from gaft.run import Exchange, Run, RunStatus, Step
 from gaft.signals import SignalKind
 
 __all__ = [
     "Action",
     "ActionKind",
+    "Element",
+    "ElementRef",
     "Ending",
+    "Exchange",
     "Point",
     "Run",
     "RunFacts",

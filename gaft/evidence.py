@@ -142,6 +142,8 @@ def _summary(runs: Mapping[str, RunFacts], partings: Mapping[str, tuple[str, int
         line = f"Run {name}: {score}, {len(facts.steps)} steps, ending {facts.ending}."
         if name in partings:
             line += f" It parts from run {partings[name][0]} at step {partings[name][1]}."
+        if facts.run.answer:
+            line += f" Its answer: {_clip(' '.join(facts.run.answer.split()), 400)}"
         yield line
         for kind in dict.fromkeys(signal.kind for signal in facts.signals):
             found = [signal for signal in facts.signals if signal.kind is kind]
@@ -177,7 +179,15 @@ def _block(
         yield f"  {name}:"
         if step.text.strip() and (number == 1 or facts.steps[number - 2].step.turn != step.turn):
             yield f"    said: {_clip(' '.join(step.text.split()), limit)}"
+        if step.url and (number == 1 or facts.steps[number - 2].step.url != step.url):
+            yield f"    page: {_clip(step.url, limit)}"
         yield f"    did: {_clip(' '.join(step.code.split()), limit)}"
+        if targets := [
+            str(action.element) for action in step.actions if action.element and action.element.role
+        ]:
+            yield f"    target: {_clip(', '.join(targets), limit)}"
+        if step.feedback:
+            yield f"    feedback: {_clip(' '.join(step.feedback.split()), limit)}"
         yield f"    screen: {effect}" + (f"; refused: {_clip(step.error, limit)}" if step.error else "")
 
 

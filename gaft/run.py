@@ -1,14 +1,33 @@
 """A run as it was recorded, whichever runner wrote it."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
 from gaft.actions import Action, ActionKind, Point
+from gaft.elements import Element
 
-_PASSIVE_KINDS = frozenset({ActionKind.wait, ActionKind.done, ActionKind.fail})
+_ENDING_KINDS = frozenset({ActionKind.done, ActionKind.fail})
+_PASSIVE_KINDS = _ENDING_KINDS | {ActionKind.wait, ActionKind.look, ActionKind.dialog}
 _PREAMBLE = re.compile(r"\A(?:\s*(?:import [\w, ]++|tag_\d+ ?= ?\([\d, .-]+\))[ \t\r]*[;\n])+")
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """One call of the agent's to a model. `request` and `reply` are JSON in the API that `route` names.
+
+    In a stored run, an image in the request is the name of a file in the run's folder. `text` is the
+    reply's words, `calls` are its tool calls as actions, and `error` says why there was no reply.
+    """
+
+    route: str
+    request: str
+    reply: str = ""
+    text: str = ""
+    calls: str = ""
+    error: str | None = None
 
 
 @dataclass(frozen=True)
@@ -16,7 +35,9 @@ class Step:
     """One executed action, between two screenshots.
 
     `number` counts executed actions from 1. `turn` counts the agent's predictions, so several steps may
-    share a turn and its `text`, the agent's own words. `error` is the environment's reason for refusing.
+    share a turn and its `text`, the agent's own words. `error` is the environment's reason for refusing,
+    and `feedback` whatever else it answered, such as a dialog's message. `url` and `elements` are of the
+    screen before the action, and `exchanges` are the model calls since the previous step.
     """
 
     number: int
@@ -28,6 +49,10 @@ class Step:
     after: Path | None
     done: bool
     error: str | None
+    url: str = ""
+    feedback: str = ""
+    elements: Sequence[Element] = field(default=(), compare=False, repr=False)
+    exchanges: Sequence[Exchange] = field(default=(), compare=False, repr=False)
 
     @property
     def code(self) -> str:
@@ -46,13 +71,18 @@ class Step:
 
     @property
     def inputs(self) -> tuple[Action, ...]:
-        """The actions other than waiting, DONE and FAIL."""
+        """The actions that may change the screen: not waiting, looking or ending the run."""
         return tuple(action for action in self.actions if action.kind not in _PASSIVE_KINDS)
 
     @property
     def ends_run(self) -> bool:
         """Whether the environment or the agent ended the run here."""
-        return self.done or any(action.kind in (ActionKind.done, ActionKind.fail) for action in self.actions)
+        return self.done or any(action.kind in _ENDING_KINDS for action in self.actions)
+
+    @property
+    def answer(self) -> str | None:
+        """What the agent told the user in this step."""
+        return next((a.text for a in reversed(self.actions) if a.kind in _ENDING_KINDS and a.text), None)
 
 
 class RunStatus(StrEnum):
@@ -69,7 +99,8 @@ class Run:
     """One attempt at one task. None means that the record does not say.
 
     `episode` counts the attempts that were appended to one log. `warnings` name what could not be read, and
-    `error` is the reason for a crash, or else the first of them.
+    `error` is the reason for a crash, or else the first of them. `answer` is the last thing that the agent
+    told the user.
     """
 
     path: Path
@@ -84,3 +115,8 @@ class Run:
     error: str | None
     episode: int = 1
     warnings: tuple[str, ...] = ()
+    answer: str | None = None
+
+
+def last_answer(steps: Sequence[Step]) -> str | None:
+    return next((step.answer for step in reversed(steps) if step.answer and not step.error), None)

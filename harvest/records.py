@@ -5,6 +5,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from gaft import Element as Element  # noqa: PLC0414 - plug-ins import it from here
+
 STOP_REASONS = {
     "round_cap": "it reached its number of rounds",
     "operator": "it was ended with --stop",
@@ -43,29 +45,14 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Element:
-    """One control or piece of text, as an accessibility tree would give it."""
-
-    role: str
-    name: str
-    x: int
-    y: int
-    width: int
-    height: int
-    interactive: bool
-    showing: bool
-    """False when it is covered or scrolled out of view."""
-    value: str = ""
-    checked: bool = False
-    focused: bool = False
-
-
-@dataclass(frozen=True)
 class Observation:
     instruction: str
     screenshot: bytes
     elements: tuple[Element, ...] = ()
     accessibility_tree: str | None = None
+    url: str = ""
+    extra: dict[str, Any] = field(default_factory=dict, hash=False)
+    """Further keys for the harness's `obs`, as JSON. They are not stored."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +61,16 @@ class StepResult:
     done: bool = False
     refusal: str | None = None
     """Why the environment did not carry the action out."""
+    feedback: str = ""
+    """Whatever else it has to say of the action, such as a dialog's message."""
+
+
+@dataclass(frozen=True)
+class SharedBrowser:
+    """A browser that a harness may drive: its DevTools port on loopback, and the files that it may upload."""
+
+    port: int
+    files: dict[str, bytes]
 
 
 @dataclass(frozen=True)

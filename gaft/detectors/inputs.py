@@ -21,7 +21,8 @@ _TRAVEL_KEYS = frozenset({"home", "end", "left", "right"})
 def had_no_effect(facts: StepFacts) -> bool:
     """Whether an input left the screen as it was. Ending the run is an effect, and a mere move needs none."""
     pressed = any(action.kind is not ActionKind.move for action in facts.step.inputs)
-    return pressed and facts.changed is False and not facts.step.ends_run
+    # A download or a dialog shows in the environment's answer, and not on the screen.
+    return pressed and facts.changed is False and not (facts.step.ends_run or facts.step.feedback)
 
 
 def misfires(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
@@ -36,7 +37,8 @@ def misfires(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
             reason = shorten(step.error, 160).rstrip(".")
             yield Signal(SignalKind.refused, step.number, f"The environment refused the action: {reason}.")
         elif had_no_effect(facts):
-            where = f" at {_places(step)}" if step.points else ""
+            target = next((action.element for action in step.inputs if action.element), None)
+            where = (f" on {target}" if target else "") + (f" at {_places(step)}" if step.points else "")
             yield Signal(
                 SignalKind.no_effect, step.number, f"The input{where} changed nothing on the screen."
             )
@@ -61,8 +63,10 @@ def unparsed_plans(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
 
 
 def retypings(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
-    fields = _Fields()
+    fields, url = _Fields(), ""
     for step in (facts.step for facts in steps if not facts.step.error):
+        if step.url != url:
+            fields, url = _Fields(), step.url
         for action in step.inputs:
             if earlier := fields.follow(action, step.number):
                 detail = f"Text goes into {earlier.place} again, with step {earlier.step}'s text not cleared."
@@ -90,6 +94,10 @@ class _Fields:
         if action.point is not None:
             self.pointer = None if action.relative else action.point
         if action.kind is ActionKind.type:
+            if action.element is not None:  # it focuses the field by itself
+                self.focus, self.just_clicked = action.point, True
+            if action.replaces:
+                self._clear()
             return self._type(action.text, step)
         if action.kind is ActionKind.click:
             self.focus, self.just_clicked = self.pointer, True
@@ -97,7 +105,7 @@ class _Fields:
                 self._clear()
         elif action.kind is ActionKind.hotkey:
             self._press({key.lower() for key in action.keys})
-        elif action.kind is ActionKind.scroll:
+        elif action.kind in (ActionKind.scroll, ActionKind.navigate, ActionKind.tab):
             # Other fields now lie at the places remembered.
             self.entries.clear()
         elif action.kind is not ActionKind.move:

@@ -21,7 +21,8 @@ def unaddressed_values(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]
     # A silent agent may have clicked any of the values.
     if not said or not run.instruction or not is_spaced(run.instruction):
         return
-    record = "\n".join([*said, *map(_typed, run.steps)])
+    aimed_at = [action.element.name for step in run.steps for action in step.inputs if action.element]
+    record = "\n".join([*said, *map(_typed, run.steps), *aimed_at, run.answer or ""])
     for value in literals(run.instruction):
         if not mentions(record, value):
             detail = f'The run ended although "{value}" from the instruction was never typed or mentioned.'

@@ -136,4 +136,5 @@ def _without_secrets(run: Run, settings: Settings) -> Run:
         instruction=run.instruction and hide(run.instruction),
         error=run.error and hide(run.error),
         warnings=tuple(map(hide, run.warnings)),
+        answer=run.answer and hide(run.answer),
     )

@@ -4,7 +4,10 @@ import json
 import math
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
+
+from gaft.pixels import refusal_of
 
 Row = dict[str, object]
 
@@ -141,6 +144,16 @@ class Images:
             return None
         last = re.split(r"[/\\]", name)[-1]
         return self._by_name.get(last) or self._by_stem.get(last.rpartition(".")[0])
+
+    def problems_with(self, names: Sequence[object]) -> list[str]:
+        """Say which of the named files are missing, and which cannot be read."""
+        frames = [self.named(name) for name in names]
+        problems = [f"{frame.name} {reason}" for frame in frames if frame and (reason := refusal_of(frame))]
+        if missing := [name for name, frame in zip(names, frames, strict=True) if name and frame is None]:
+            problems.insert(
+                0, f"{len(missing)} of the screenshots are missing, from {text_of(missing[0])[:80]}"
+            )
+        return problems
 
     def matching(self, pattern: str) -> list[Path]:
         return [path for stem, path in self._by_stem.items() if re.fullmatch(pattern, stem)]

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from gaft.actions import parse_actions
-from gaft.pixels import refusal_of
 from gaft.readers.files import (
     Images,
     Row,
@@ -18,8 +17,9 @@ from gaft.readers.files import (
     text_of,
 )
 from gaft.readers.objects import source_of
+from gaft.readers.recorded import elements_on, read_record
 from gaft.readers.tasks import task_from
-from gaft.run import Run, RunStatus, Step
+from gaft.run import Run, RunStatus, Step, last_answer
 
 LOG = "traj.jsonl"
 RESULT = "result.txt"
@@ -43,6 +43,8 @@ def read_run(folder: Path | str, *, max_steps: int | None = None, feasible: bool
 def read_episodes(folder: Path, max_steps: int | None) -> list[Run]:
     """Read every attempt in a folder. The score, and any warning, belongs to the last."""
     problems: list[str] = []
+    if recorded := read_record(folder, max_steps, problems):
+        return [recorded]
     episodes = _episodes(read_rows(folder / LOG, problems) if os.path.lexists(folder / LOG) else [])
     result = read_text(folder / RESULT, problems)
     score = None if result is None else parse_score(result)
@@ -80,6 +82,7 @@ def read_episodes(folder: Path, max_steps: int | None) -> list[Run]:
                 error=crash or (problems[0] if last and problems else None),
                 episode=number,
                 warnings=tuple(dict.fromkeys(problems)) if last else (),
+                answer=last_answer(steps),
             )
         )
     return runs
@@ -145,6 +148,7 @@ def _steps(
             after=frames[index + 1],
             done=_is_done(row),
             error=_refusal(row),
+            elements=elements_on(frames[index]),
         )
 
 
@@ -168,9 +172,7 @@ def _frame_name(row: Row) -> object:
 def _frames(images: Images, rows: Sequence[Row], problems: list[str]) -> list[Path | None]:
     names = [_frame_name(row) for row in rows]
     frames = [images.named(name) for name in names]
-    if missing := [name for name, frame in zip(names, frames, strict=True) if name and frame is None]:
-        problems.append(f"{len(missing)} of the screenshots are missing, from {text_of(missing[0])[:80]}")
-    problems += [f"{frame.name} {reason}" for frame in frames if frame and (reason := refusal_of(frame))]
+    problems += images.problems_with(names)
     # Two actions within a second share a file name, and the later picture replaced the earlier.
     return [None if frame in frames[at + 1 : at + 2] else frame for at, frame in enumerate(frames)]
 

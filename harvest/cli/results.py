@@ -167,6 +167,7 @@ def _run_json(facts: RunFacts) -> dict[str, object]:
         "score": run.score,
         "ending": facts.ending,
         "error": run.error,
+        "answer": run.answer,
         "signals": [vars(signal) for signal in facts.signals],
         "steps": [_step_json(step) for step in facts.steps],
     }
@@ -177,6 +178,7 @@ def _step_json(facts: StepFacts) -> dict[str, object]:
     return {
         "step": step.number,
         "turn": step.turn,
+        "url": step.url or None,
         "action": step.code,
         "kinds": [action.kind for action in step.actions],
         "points": [(point.x, point.y) for point in step.points],

@@ -1,18 +1,23 @@
 """The environment seam: where actions happen and tasks are scored."""
 
+import inspect
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from harvest.config import EnvironmentSettings
 from harvest.config.paths import anchor
-from harvest.records import Observation, ScriptResult, StepResult, Task
+from harvest.masking import Masker
+from harvest.records import Observation, ScriptResult, SharedBrowser, StepResult, Task
 from harvest.registry import resolve
 
 ENVIRONMENTS = {
     "browser": "harvest.envs.browser.environment.BrowserEnvironment",
+    "browsergym": "harvest.envs.browsergym.environment.BrowserGymEnvironment",
     "desktop": "harvest.envs.desktop.environment.DesktopEnvironment",
     "external": "harvest.envs.external.ExternalEnvironment",
     "osworld": "harvest.envs.osworld.environment.OSWorldEnvironment",
+    "web": "harvest.envs.web.environment.WebEnvironment",
 }
 
 
@@ -20,6 +25,7 @@ class Environment(Protocol):
     """Built from `[environment.options]`. Building is cheap: the first `reset` starts the machinery.
 
     Options that the class names in `PATH_OPTIONS`, if it has that, count from the campaign's folder.
+    A class with a `folder` parameter is given that folder.
     """
 
     def fingerprint(self) -> str:
@@ -31,10 +37,10 @@ class Environment(Protocol):
         """Start the task from a clean state."""
 
     def step(self, action: str) -> StepResult:
-        """Carry out pyautogui source, DONE, FAIL or WAIT. A bad action is refused, not raised."""
+        """Carry out an action, DONE, FAIL or WAIT. A bad action is refused, not raised."""
 
     def evaluate(self) -> float:
-        """The episode's score, from 0 to 1."""
+        """The episode's score, from 0 to 1. With an `answer` parameter, it gets the final answer or None."""
 
     def close(self) -> None: ...
 
@@ -46,10 +52,49 @@ class RunsScripts(Protocol):
     def run_script(self, language: str, script: str) -> ScriptResult: ...
 
 
+@runtime_checkable
+class DescribesActions(Protocol):
+    def describe_actions(self) -> str:
+        """The action language and the observation, in a paragraph or two for the roles."""
+
+
+@runtime_checkable
+class ChecksSetup(Protocol):
+    def preflight(self, workers: int) -> None:
+        """Raise InputError if so many workers could not play and score the tasks. No rollout comes before."""
+
+
+@runtime_checkable
+class HoldsSecrets(Protocol):
+    def secrets(self) -> Mapping[str, str]:
+        """Each placeholder and its value, which Harvest then keeps out of prompts and records."""
+
+
+@runtime_checkable
+class SharesBrowser(Protocol):
+    """An environment whose browser a harness may drive by itself."""
+
+    def share_browser(self, folder: Path) -> SharedBrowser:
+        """Called before the first step. The browser may use the harness's `folder`, and no other."""
+
+    def look(self, url: str | None) -> StepResult:
+        """Observe the tab that is at `url`, or else the one that was last used."""
+
+    def take_back_browser(self) -> None:
+        """Called once the episode is scored or given up."""
+
+
+def masker_for(environment: Environment) -> Masker:
+    return Masker(environment.secrets() if isinstance(environment, HoldsSecrets) else {})
+
+
 def open_environment(settings: EnvironmentSettings) -> Environment:
     factory, options = resolve(settings.kind, ENVIRONMENTS, "environment"), dict(settings.options)
     for name in getattr(factory, "PATH_OPTIONS", ()):
         if isinstance(options.get(name), str):
             options[name] = anchor(options[name], Path(settings.folder))
-    environment: Environment = factory(options)
+    wants_folder = "folder" in inspect.signature(factory).parameters
+    environment: Environment = (
+        factory(options, folder=Path(settings.folder)) if wants_folder else factory(options)
+    )
     return environment

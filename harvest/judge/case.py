@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from gaft import Run, Step, parse_actions
+from gaft import Action, Run, Step, parse_actions
 from harvest.errors import InputError
 from harvest.judge.pool import DaemonPool
 from harvest.judge.reward import Fit, RewardModel
@@ -38,6 +38,8 @@ class Move:
     action: str = ""
     words: str = ""
     refusal: str | None = None
+    actions: tuple[Action, ...] | None = None
+    """The typed form of `action`, if it is known better than parsing would give it."""
 
 
 class Judge:
@@ -152,7 +154,7 @@ class Case:
 
     def _step(self, number: int) -> Step:
         (_, before), (move, after) = self._moves[number - 1], self._moves[number]
-        actions = parse_actions(move.action)
+        actions = parse_actions(move.action) if move.actions is None else move.actions
         return Step(number, number, move.words, move.action, actions, before, after, False, move.refusal)
 
     def _notes(self, step: Step) -> Notes:

@@ -24,18 +24,26 @@ _POINTER = {
     ActionKind.mouse_down: "holds the mouse button",
     ActionKind.mouse_up: "releases the mouse button",
 }
+_WITH_TEXT = {ActionKind.select: "selects", ActionKind.upload: "uploads", ActionKind.navigate: "goes to"}
 _PLAIN = {
     ActionKind.wait: "waits",
     ActionKind.fail: "gives up, declaring that the task cannot be done",
     ActionKind.code: "runs code, which is withheld",
+    ActionKind.look: "reads the screen",
+    ActionKind.tab: "opens, closes or changes a tab",
+    ActionKind.dialog: "chooses its reply to the next dialog",
 }
 
 
 def executed(step: Step, instruction: str) -> str:
-    """Empty for a step that does nothing, or only says DONE."""
+    """Empty for a step that does nothing, or only says DONE. An answer is given only with the instruction."""
     phrases = list(_phrases([a for a in step.actions if a.kind is not ActionKind.done], instruction))
     if len(phrases) > MOST_ACTIONS:
         phrases[MOST_ACTIONS:] = [f"and {len(phrases) - MOST_ACTIONS} more actions"]
+    if instruction and step.answer and step.actions[-1].kind is ActionKind.done:
+        # An answer repeats the page, so the page's words may stand.
+        known = " ".join([instruction, *(f"{each.name} {each.value}" for each in step.elements)])
+        phrases.append(f"answers {_shown(step.answer, known)}")
     return "; ".join(phrases)
 
 
@@ -57,17 +65,23 @@ def _phrases(actions: Sequence[Action], instruction: str) -> Iterator[str]:
     for typing, group in groupby(actions, _is_typing):
         if typing:
             text = "".join(action.text + "".join(action.keys) for action in group)
-            yield f"types {quoted(clipped(masked(text, instruction), MOST_TYPED))}"
+            yield f"types {_shown(text, instruction)}"
         else:
-            yield from map(_phrase, group)
+            yield from (_phrase(action, instruction) for action in group)
+
+
+def _shown(text: str, instruction: str) -> str:
+    return quoted(clipped(masked(text, instruction), MOST_TYPED))
 
 
 def _is_typing(action: Action) -> bool:
     """A message can also be spelled with one key at a time."""
+    if action.element is not None:  # each field is named apart
+        return False
     return action.kind is ActionKind.type or (action.kind in _KEYS and {*map(len, action.keys)} == {1})
 
 
-def _phrase(action: Action) -> str:
+def _phrase(action: Action, instruction: str) -> str:
     if action.kind in _PLAIN:
         return _PLAIN[action.kind]
     if action.kind in _KEYS:
@@ -76,6 +90,10 @@ def _phrase(action: Action) -> str:
         names = [key if len(key) == 1 or _NAMED_KEY.fullmatch(key) else "(another key)" for key in others]
         return f"{_KEYS[action.kind]} {quoted('+'.join(modifiers + names))}"
     place = "" if action.point is None else f" {'by' if action.relative else 'at'} {action.point}"
+    if action.kind is ActionKind.type:
+        return f"{'fills in' if action.replaces else 'types'} {_shown(action.text, instruction)}{place}"
+    if action.kind in _WITH_TEXT:
+        return f"{_WITH_TEXT[action.kind]} {_shown(action.text, instruction)}{place}"
     if action.kind is ActionKind.scroll:
         ways = ("left", "right") if action.horizontal else ("down", "up")
         return f"scrolls {ways[action.amount > 0]} by {abs(action.amount)}{place}"

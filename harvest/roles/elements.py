@@ -11,4 +11,5 @@ def reported_with(frame: Path | None) -> str | None:
     seen = observed_with(frame) if frame else None
     if seen is None or isinstance(seen, str):
         return seen
-    return "\n".join(map(quoted, [COLUMNS, *([getattr(one, name) for name in COLUMNS] for one in seen)]))
+    columns = [name for name in COLUMNS if name != "id" or any(one.id for one in seen)]
+    return "\n".join(map(quoted, [columns, *([getattr(one, name) for name in columns] for one in seen)]))

@@ -3,10 +3,12 @@
 import contextlib
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 from harvest.config import Config
-from harvest.envs import open_environment
+from harvest.envs import ChecksSetup, Environment, masker_for, open_environment
+from harvest.judge.pool import DaemonPool
 from harvest.models.line import Line
 from harvest.models.switchboard import Switchboard
 from harvest.process.scratch import temporary_folder
@@ -36,7 +38,8 @@ def open_runner(
     config: Config, models: Switchboard, state: Path, workspace: Workspace, progress: Progress
 ) -> Iterator[Runner]:
     line, budget = models.line(config.backbone.model), models.budget
-    environment = open_environment(config.environment).fingerprint()
+    environment = (opened := open_environment(config.environment)).fingerprint()
+    preflight(opened, config.rollouts.workers)
     fingerprint = f"{line.model.fingerprint()}; {environment}{further_fingerprints(config, models)}"
     if scorer := appoint(config.judge, models):
         fingerprint += f"; judge {scorer.credentials.judge}"
@@ -44,6 +47,7 @@ def open_runner(
         budget.campaign, config.backbone.model, current_epoch(config, fingerprint, budget.ledger, progress)
     )
     with Gateway(line, config.backbone, grounding_line(config, models)) as gateway:
+        gateway.mask = masker_for(opened)
         executor = _open_executor(config, gateway.address, state, environment, progress)
         if scorer:
             executor = judging = JudgingExecutor(executor, scorer, budget, state)
@@ -52,6 +56,18 @@ def open_runner(
             Runner(conditions, executor, budget, ScoredStore(state), workspace, progress)
         ) as runner:
             yield runner
+
+
+def preflight(environment: Environment, workers: int) -> None:
+    """Have the environment check its set-up, if it can."""
+
+    def check(checking: ChecksSetup) -> None:
+        with contextlib.closing(environment):
+            checking.preflight(workers)
+
+    if isinstance(environment, ChecksSetup):
+        # Playwright refuses a thread that has an event loop, as a notebook's does.
+        DaemonPool(1).start(partial(check, environment)).result()
 
 
 def check_executor(config: Config) -> str:

@@ -1,26 +1,34 @@
 """One episode: a harness plays a task, and all of it is recorded."""
 
+import base64
 import contextlib
+import inspect
 import math
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, replace
+from typing import Any
 
-from harvest.envs import Environment, RunsScripts
+from gaft import Action, ActionKind, Exchange, Point, Step, parse_actions
+from gaft.elements import locate
+from harvest.envs import Environment, RunsScripts, SharesBrowser, masker_for
 from harvest.errors import InfrastructureError, ModelError, StartError
 from harvest.process.scratch import require_room
-from harvest.records import Observation, ScriptResult, StepResult
+from harvest.records import Observation, ScriptResult, StepResult, storable
 from harvest.rollout.gateway.meter import LiveStep, Meter
 from harvest.rollout.harness import (
     STARTING_SECONDS,
     HarnessCrashError,
     HarnessProcess,
     HarnessTimeoutError,
+    Message,
     countdown,
+    observation_message,
 )
 from harvest.rollout.jobs import Job, Setup
+from harvest.rollout.recording import Recording
 from harvest.rollout.screenshots import require_whole
-from harvest.rollout.store import Recording, Store
+from harvest.rollout.store import Store
 from ledger.records import NOT_YET_JUDGED, Rollout, RolloutStatus
 
 MOST_ACTIONS_IN_A_TURN = 100
@@ -33,17 +41,23 @@ STALL_SECONDS = 2.0
 
 Guard = Callable[[], contextlib.AbstractContextManager[None]]
 """Surrounds each call to the environment, so that one that hangs is noticed."""
+Reply = dict[str, Any] | None
+"""What the harness is told next. None ends the episode."""
 
 
 class Episode:
+    """Answers the harness's messages until the run ends. It does not matter which of the two has the loop."""
+
     def __init__(
         self, setup: Setup, environment: Environment, harness: HarnessProcess, meter: Meter, guard: Guard
     ) -> None:
         self._setup, self._environment, self._harness, self._meter = setup, environment, harness, meter
-        self._guard = guard
+        self._guard, self._mask = guard, masker_for(environment)
         self._scripts: list[dict[str, object]] = []
+        self._exchanges: list[Exchange] = []
         self._in_environment = self._at_gateway = 0.0
-        self._characters = 0
+        self._characters = self._turn = 0
+        self._browser: SharesBrowser | None = None
 
     def play(self, job: Job) -> Rollout:
         """Raises InfrastructureError, and stores nothing, if anything but the harness failed."""
@@ -53,12 +67,13 @@ class Episode:
         with self._environment_time():
             first = self._environment.reset(job.task)
         require_whole(first)
-        recording = Recording(store, first)
+        self._recording = recording = Recording(store, first)
         try:
-            self._job = job
-            self._tell(0, "", StepResult(first))
-            self._meter.begin(job.key.id, MOST_CALLS_IN_A_TURN * self._setup.environment.max_steps)
-            status, error = self._attempt(job, first, recording)
+            self._job, self._last = job, StepResult(first)
+            self._tell(None)
+            most_calls = MOST_CALLS_IN_A_TURN * self._setup.environment.max_steps
+            self._meter.begin(job.key.id, most_calls, keep_exchanges=True)
+            status, error = self._attempt(job)
             if status != "crashed":  # it may have swallowed its own time-out, and left a call to fail
                 self._meter.settle()
             if fault := (reading := self._meter.end()).fault:
@@ -83,59 +98,159 @@ class Episode:
             return rollout
         finally:
             recording.discard()
+            if self._browser is not None:
+                with self._guard():
+                    self._browser.take_back_browser()
 
-    def _attempt(
-        self, job: Job, first: Observation, recording: Recording
-    ) -> tuple[RolloutStatus, str | None]:
+    def _attempt(self, job: Job) -> tuple[RolloutStatus, str | None]:
         try:
             self._begin(job)
-            self._take_turns(first, recording)
+            reply: Reply = observation_message(self._last)
+            while reply is not None:
+                reply = self._answer(self._harness.ask(reply, self._seconds_left))
         except HarnessCrashError as error:
             status: RolloutStatus = "timed_out" if isinstance(error, HarnessTimeoutError) else "crashed"
-            return status, str(error)[-LONGEST_ERROR:]
+            return status, self._mask(str(error))[-LONGEST_ERROR:]
         finally:
             self._harness.end()
         return "completed", None
 
     def _begin(self, job: Job) -> None:
+        model, steps = self._setup.backbone.model_dump(), self._setup.environment.max_steps
         try:
-            self._harness.begin(job.key.id, self._setup.backbone.model_dump(), countdown(STARTING_SECONDS))
+            self._harness.begin(job.key.id, model, countdown(STARTING_SECONDS), steps)
         except HarnessCrashError as error:
             raise StartError(f"The harness no longer starts: {str(error)[-LONGEST_ERROR:]}") from error
         self._own_since, self._in_environment = time.monotonic(), 0.0
 
-    def _take_turns(self, observation: Observation, recording: Recording) -> None:
-        for turn in range(1, self._setup.environment.max_steps + 1):
-            prediction = self._harness.predict(observation, self._seconds_left, self._run_script)
-            if len(prediction.actions) > MOST_ACTIONS_IN_A_TURN:
-                raise HarnessCrashError(f"predict() gave more than {MOST_ACTIONS_IN_A_TURN} actions at once.")
-            # A turn with no action is recorded too: its words may say what went wrong.
-            for action in prediction.actions or ("",):
-                self._count(prediction.response, action)
-                with self._environment_time():
-                    result = self._environment.step(action)
-                require_whole(result.observation)
-                recording.add(turn, prediction.response, action, result, self._scripts)
-                self._tell(recording.steps, action, result)
-                observation, self._scripts = result.observation, []
-                if result.done:
-                    return
+    def _answer(self, message: Message) -> Reply:
+        match message.kind:
+            case "script":
+                return asdict(self._run_script(message.language, message.script))
+            case "connect":
+                return self._share_browser()
+            case "calling":
+                if not message.records_steps:
+                    self._record_last_reply()
+                return None if self._out_of_turns else {}
+            case "performed":
+                self._turn += not (message.same_turn and self._turn)
+                self._record_performed(message)
+                over = self._last.done or self._turn > self._setup.environment.max_steps
+                return None if over else observation_message(self._last)
+            case "finished":
+                self._finish(message)
+                return None
+            case _:
+                self._take_turn(message)
+                return None if self._out_of_turns else observation_message(self._last)
 
-    def _tell(self, number: int, action: str, result: StepResult) -> None:
+    @property
+    def _out_of_turns(self) -> bool:
+        return self._last.done or self._turn >= self._setup.environment.max_steps
+
+    def _take_turn(self, prediction: Message) -> None:
+        if len(prediction.actions) > MOST_ACTIONS_IN_A_TURN:
+            raise HarnessCrashError(f"predict() gave more than {MOST_ACTIONS_IN_A_TURN} actions at once.")
+        self._turn += 1
+        self._collect_exchanges()
+        # A turn with no action is recorded too: its words may say what went wrong.
+        for action in prediction.actions or ("",):
+            self._count(prediction.response, action)
+            with self._environment_time():
+                result = self._environment.step(action)
+            self._record(prediction.response, action, result)
+            if result.done:
+                return
+
+    def _share_browser(self) -> Reply:
+        if not isinstance(self._environment, SharesBrowser):
+            raise StartError(
+                f'The harness drives a browser, and kind = "{self._setup.environment.kind}" shares none. '
+                'Set [environment] kind = "web".'
+            )
+        if self._browser is not None or self._turn:
+            raise HarnessCrashError("env.connect() must come before the first step.")
+        self._browser = self._environment
+        with self._environment_time():
+            shared = self._browser.share_browser(self._harness.homes)
+        files = {name: base64.b64encode(content).decode() for name, content in shared.files.items()}
+        return {"socket": self._harness.forward_to(shared.port), "files": files}
+
+    def _record_performed(self, message: Message) -> None:
+        """Record an action that the harness carried out in the browser by itself."""
+        if self._browser is None:
+            raise HarnessCrashError("env.record() needs env.connect() first.")
+        if self._recording.steps >= MOST_ACTIONS_IN_A_TURN * self._setup.environment.max_steps:
+            raise HarnessCrashError(f"The harness took more than {MOST_ACTIONS_IN_A_TURN} actions a turn.")
+        action = self._mask("\n".join(message.actions))
+        self._count(message.response, action, message.error)
+        self._collect_exchanges()
+        actions = _placed(parse_actions(action), message.point, self._last.observation)
+        kinds = {each.kind for each in actions}
+        with self._environment_time():
+            result = self._browser.look(message.url)
+            if not message.error and kinds & {ActionKind.done, ActionKind.fail}:
+                result = self._environment.step("FAIL" if ActionKind.fail in kinds else "DONE")
+        self._record(message.response, action, replace(result, refusal=message.error or None), actions)
+
+    def _record_last_reply(self) -> None:
+        """A harness that reports no steps has acted on its model's last reply by the time it calls again."""
+        self._collect_exchanges()
+        if self._exchanges and not (last := self._exchanges[-1]).error:
+            self._turn += 1
+            self._record_performed(
+                Message(kind="performed", response=last.text, actions=(last.calls or last.text,))
+            )
+
+    def _finish(self, message: Message) -> None:
+        """Record the end of a harness's own loop, with what it returned as the answer."""
+        self._collect_exchanges()
+        answer = message.response
+        if self._browser is not None and not message.records_steps and self._exchanges:
+            if self._exchanges[-1].calls:
+                self._record_last_reply()
+            else:
+                answer = answer or self._exchanges[-1].text
+        if self._last.done:
+            return
+        self._count(answer := self._mask(answer).strip())
+        self._turn = min(self._turn + 1, self._setup.environment.max_steps)
+        kind = ActionKind.fail if answer.startswith("FAIL") else ActionKind.done
+        with self._environment_time():
+            result = self._environment.step(kind.upper())
+        self._record(answer, kind.upper(), result, [Action(kind, text=storable(answer))])
+
+    def _record(
+        self, response: str, action: str, result: StepResult, actions: Sequence[Action] | None = None
+    ) -> None:
+        require_whole(result.observation)
+        mask = self._mask
+        self._last = replace(result, refusal=result.refusal and mask(result.refusal))
+        step = self._recording.add(
+            self._turn, mask(response), mask(action), self._last, self._scripts, self._exchanges, actions
+        )
+        self._scripts, self._exchanges = [], []
+        self._tell(step)
+
+    def _collect_exchanges(self) -> None:
+        with self._off_the_clock():
+            self._exchanges += self._meter.take_exchanges()
+
+    def _tell(self, step: Step | None) -> None:
         """Lets the judge work meanwhile. A step that does not arrive is read from the store later."""
         if not self._job.task.judged:
             return
-        started = time.monotonic()
-        with contextlib.suppress(ModelError, ValueError):
-            step = LiveStep(
+        with self._off_the_clock(), contextlib.suppress(ModelError, ValueError):
+            live = LiveStep(
                 rollout=self._job.key.id,
-                number=number,
-                screenshot=result.observation.screenshot,
-                action=action,
-                refused=bool(result.refusal),
+                number=step.number if step else 0,
+                screenshot=self._last.observation.screenshot,
+                action=step.source if step else "",
+                actions=step.actions if step else (),
+                refused=bool(self._last.refusal),
             )
-            self._meter.tell(step.model_dump_json())
-        self._in_environment += time.monotonic() - started
+            self._meter.tell(live.model_dump_json())
 
     def _run_script(self, language: str, script: str) -> ScriptResult:
         self._count(script)
@@ -144,7 +259,7 @@ class Episode:
             with self._guard():  # the harness chose the script, so its time counts
                 result = self._environment.run_script(language, script)
         self._count(result.output, result.error)
-        self._scripts.append({"language": language, "script": script, **asdict(result)})
+        self._scripts.append({"language": language, "script": self._mask(script), **asdict(result)})
         return result
 
     def _count(self, *texts: str) -> None:
@@ -153,8 +268,10 @@ class Episode:
             raise HarnessCrashError(f"The harness gave over {MOST_CHARACTERS:,} characters in one episode.")
 
     def _evaluate(self) -> float:
+        evaluate: Callable[..., float] = self._environment.evaluate
+        takes_answer = "answer" in inspect.signature(evaluate).parameters
         with self._environment_time():
-            score = float(self._environment.evaluate())
+            score = float(evaluate(answer=self._recording.answer) if takes_answer else evaluate())
         if not (math.isfinite(score) and 0 <= score <= 1):
             raise InfrastructureError(f"The evaluator gave {score}, which is not a score from 0 to 1.")
         return score
@@ -171,7 +288,25 @@ class Episode:
 
     @contextlib.contextmanager
     def _environment_time(self) -> Iterator[None]:
-        started = time.monotonic()
-        with self._guard():
+        with self._off_the_clock(), self._guard():
             yield
+
+    @contextlib.contextmanager
+    def _off_the_clock(self) -> Iterator[None]:
+        started = time.monotonic()
+        yield
         self._in_environment += time.monotonic() - started
+
+
+def _placed(
+    actions: Sequence[Action], point: tuple[float, float] | None, before: Observation
+) -> list[Action]:
+    """Find the targets of a framework's actions by place, since its ids for elements are not ours."""
+    spot, placed = point and Point(round(point[0]), round(point[1])), []
+    for action in actions:
+        if spot and action.element and not action.point:
+            placed.append(locate(replace(action, point=spot), before.elements))
+            spot = None
+        else:
+            placed.append(locate(action, before.elements) if action.point else action)
+    return placed

@@ -10,17 +10,17 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-from pydantic import ValidationError
+from pydantic import FiniteFloat, ValidationError
 
 from harvest.process import Tail, end_group
 from harvest.process.janitor import remove_tree
 from harvest.process.scratch import make_scratch
-from harvest.records import Observation, ScriptResult
+from harvest.records import StepResult
 from harvest.rollout.gateway.meter import Meter
+from harvest.rollout.gateway.proxy import Forwarder
 from harvest.sandbox import Access, Sandbox
 from ledger.records import Value
 
@@ -41,14 +41,39 @@ class HarnessTimeoutError(HarnessCrashError):
     """The harness ran past its deadline."""
 
 
+Request = Literal["prediction", "script", "connect", "calling", "performed", "finished"]
+
+
 class Message(Value):
-    kind: Literal["imported", "ready", "prediction", "script", "failed", "ended"]
+    """What the shim says. shim.py describes each kind."""
+
+    kind: Literal["imported", "ready", "failed", "ended"] | Request
     reusable: bool = False
     response: str = ""
     actions: tuple[str, ...] = ()
     language: str = ""
     script: str = ""
     error: str = ""
+    records_steps: bool = False
+    same_turn: bool = False
+    point: tuple[FiniteFloat, FiniteFloat] | None = None
+    url: str | None = None
+
+
+def observation_message(result: StepResult) -> dict[str, Any]:
+    """Ids go beside the elements, since a harness may unpack each element into a class of its own."""
+    seen = result.observation
+    obs = seen.extra | {
+        "instruction": seen.instruction,
+        "screenshot": base64.b64encode(seen.screenshot).decode(),
+        "elements": [{k: v for k, v in vars(element).items() if k != "id"} for element in seen.elements],
+        "element_ids": [element.id for element in seen.elements],
+        "accessibility_tree": seen.accessibility_tree,
+        "url": seen.url,
+        "error": result.refusal,
+        "feedback": result.feedback,
+    }
+    return {"kind": "predict", "obs": obs}
 
 
 def countdown(seconds: float) -> Clock:
@@ -64,8 +89,14 @@ class HarnessProcess:
         self._process: subprocess.Popen[bytes] | None = None
         self._in_step = False
         """Whether the shim is waiting for our next message."""
+        self._forwarder: Forwarder | None = None
 
-    def begin(self, seed: str, model: dict[str, Any], clock: Clock) -> None:
+    @property
+    def homes(self) -> Path:
+        """The folder that holds the episode's home. It has the same path inside the sandbox."""
+        return self._scratch / "home"
+
+    def begin(self, seed: str, model: dict[str, Any], clock: Clock, max_steps: int = 1) -> None:
         if self._process is None:
             self._start()
             self._reusable = self._receive(clock, "imported").reusable
@@ -74,23 +105,24 @@ class HarnessProcess:
             except OSError:  # it is still changing its files
                 self._reusable = False
         self._home = Path(tempfile.mkdtemp(dir=self._scratch / "home"))
-        self._send({"seed": seed, "model": model, "home": str(self._home)}, clock)
+        self._send({"seed": seed, "model": model, "home": str(self._home), "max_steps": max_steps}, clock)
         self._receive(clock, "ready")
 
-    def predict(
-        self, observation: Observation, clock: Clock, run_script: Callable[[str, str], ScriptResult]
-    ) -> Message:
-        obs = vars(observation) | {
-            "screenshot": base64.b64encode(observation.screenshot).decode(),
-            "elements": [vars(element) for element in observation.elements],
-        }
-        self._send({"kind": "predict", "obs": obs}, clock)
-        while (message := self._receive(clock, "prediction", "script")).kind == "script":
-            self._send(asdict(run_script(message.language, message.script)), clock)
-        return message
+    def ask(self, message: dict[str, Any], clock: Clock) -> Message:
+        """Answer the harness's last request, and wait for its next."""
+        self._send(message, clock)
+        return self._receive(clock, *get_args(Request))
+
+    def forward_to(self, port: int) -> str:
+        """Return a socket's path that leads from the sandbox to a loopback port, until the episode ends."""
+        self._forwarder = Forwarder(path := str(self.homes / "port"), port)
+        return path
 
     def end(self) -> None:
         """Finish the episode. The process is kept only if nothing of the episode can remain in it."""
+        if self._forwarder is not None:
+            self._forwarder.close()
+            self._forwarder = None
         if self._process is not None and self._in_step and self._reusable:
             with contextlib.suppress(HarnessCrashError, OSError):
                 self._send({"kind": "end"}, clock := countdown(ENDING_SECONDS))

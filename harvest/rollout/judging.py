@@ -58,7 +58,9 @@ class JudgingExecutor:
             if case := self._watched.get(step.rollout):
                 with contextlib.suppress(InputError):  # a cluster may play one episode twice
                     refusal = "refused" if step.refused else None
-                    case.add(Move(step.number, step.screenshot, step.action, refusal=refusal))
+                    case.add(
+                        Move(step.number, step.screenshot, step.action, refusal=refusal, actions=step.actions)
+                    )
 
     def run(self, jobs: Sequence[Job]) -> Generator[Outcome, None, None]:
         """Stored episodes come first, so that no more are played while the judge is still down."""

@@ -2,16 +2,15 @@
 
 import gzip
 import json
-import zlib
 from dataclasses import fields
 from operator import attrgetter
 from pathlib import Path
 
+from gaft.readers.recorded import ELEMENTS, FORMATS, NewerRecordError, read_elements
 from harvest.errors import NewerFormatError
 from harvest.records import Element, Observation
 
-FORMAT = 1
-FILE = "observed.json.gz"
+FILE, FORMAT = ELEMENTS, FORMATS[ELEMENTS]
 COLUMNS = tuple(field.name for field in fields(Element))
 _row = attrgetter(*COLUMNS)
 
@@ -38,16 +37,7 @@ class Observed:
 
 
 def observed_with(frame: Path) -> Seen | None:
-    path = frame.with_name(FILE)
     try:
-        document = json.loads(gzip.decompress(path.read_bytes()))
-    except (OSError, EOFError, ValueError, zlib.error):
-        return None
-    if document["format"] > FORMAT:
-        raise NewerFormatError(path)
-    if frame.name not in document["frames"]:
-        return None
-    report = document["reports"][document["frames"][frame.name]]
-    if isinstance(report, str):
-        return report
-    return tuple(Element(**dict(zip(document["columns"], row, strict=True))) for row in report)
+        return read_elements(frame)
+    except NewerRecordError:
+        raise NewerFormatError(frame.with_name(FILE)) from None

@@ -3,6 +3,10 @@
 Usage: shim.py MODULE:NAME GATEWAY_SOCKET confined|open, from the harness's folder. Messages are JSON lines
 on the original stdin and stdout, one answer to each. The harness is imported once, and each episode is a
 fork, so that it starts clean without paying for the imports again.
+
+Within an episode the harness asks and the worker answers. It asks to have a `prediction` carried out, to run
+a `script`, or to `connect` to the browser; and it says that it has `performed` an action there, is `calling`
+its model, or has `finished`.
 """
 
 from __future__ import annotations
@@ -26,6 +30,8 @@ import traceback
 from typing import Any
 
 GENERATORS: list[random.Random] = []
+WEB_KEYS = ("url", "element_ids", "error", "feedback")
+GATEWAY: dict[str, int] = {}
 
 
 class Channel:
@@ -33,24 +39,78 @@ class Channel:
         self.incoming, self.outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)  # whatever the harness prints stays out of the conversation
+        self._turn = threading.Lock()
 
     def send(self, **message: Any) -> None:
         self.outgoing.write(json.dumps(message, default=str).encode() + b"\n")
         self.outgoing.flush()
 
     def receive(self) -> Any:
-        line = self.incoming.readline()
-        if not line:
+        message = json.loads(self.incoming.readline() or '{"kind": "end"}')
+        if message.get("kind") == "end":
             os._exit(0)
-        return json.loads(line)
+        return message
+
+    def ask(self, **message: Any) -> Any:
+        with self._turn:
+            self.send(**message)
+            return self.receive()
 
 
-class Guest:
-    """Stands in for OSWorld's `env` and its `controller`: scripts run in the environment, not here."""
+class Env:
+    """The harness's `env`. All that it does happens in the environment, not here.
 
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
-        self.controller = self
+    When the episode is over, the process ends inside whichever call it is in.
+    """
+
+    def __init__(self, channel: Channel, max_steps: int) -> None:
+        self._channel, self.max_steps = channel, max_steps
+        self.controller = self  # as in OSWorld
+        self.files: list[str] = []
+        self._agent: Any = None
+        self._obs: Any = None
+        self._address = ""
+
+    def observe(self) -> Any:
+        """The screen after the last action."""
+        if self._obs is None:
+            raise RuntimeError("The episode has not begun. Use env inside run().")
+        return dict(self._obs, screenshot=base64.b64decode(self._obs["screenshot"]))
+
+    def step(self, action: Any, response: Any = "") -> Any:
+        """Have one action carried out, or a list of them as one turn, and return the new observation."""
+        actions = list(action) if isinstance(action, (list, tuple)) else [action]
+        return self._act(kind="prediction", response=as_text(response), actions=[*map(as_text, actions)])
+
+    def connect(self) -> str:
+        """Return the DevTools address of a browser that shows the task's first page."""
+        if not self._address:
+            self.observe()
+            shared = self._channel.ask(kind="connect")
+            folder = tempfile.mkdtemp()
+            for name, content in shared["files"].items():
+                self.files.append(os.path.join(folder, name))  # noqa: PTH118 - pathlib slows forks
+                with open(self.files[-1], "wb") as file:  # noqa: PTH123
+                    file.write(base64.b64decode(content))
+            listener = socket.create_server(("127.0.0.1", 0))
+            threading.Thread(target=serve, args=(listener, shared["socket"]), daemon=True).start()
+            self._address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            self._announce_model_calls()
+        return self._address
+
+    def record(
+        self,
+        action: Any,
+        response: Any = "",
+        error: Any = None,
+        point: Any = None,
+        same_turn: bool = False,
+        url: str | None = None,
+    ) -> Any:
+        """Say that the agent has carried out an action in the browser, and return the new observation."""
+        words = {"response": as_text(response), "actions": [as_text(action)], "error": str(error or "")}
+        place = point and [float(number) for number in point]
+        return self._act(kind="performed", point=place, same_turn=same_turn, url=url, **words)
 
     def run_python_script(self, script: str, *_: Any, **__: Any) -> Any:
         return self._run("python", script)
@@ -58,14 +118,62 @@ class Guest:
     def run_bash_script(self, script: str, *_: Any, **__: Any) -> Any:
         return self._run("bash", script)
 
+    def play(self, agent: Any) -> None:
+        """Run the episode. For the shim alone."""
+        self._agent = agent
+        obs = self._act(kind="ready")
+        while callable(getattr(agent, "predict", None)):
+            if not obs["url"]:  # a harness may rely on the keys that it has always had here
+                obs = {key: value for key, value in obs.items() if key not in WEB_KEYS}
+            response, actions = agent.predict(obs["instruction"], obs)
+            if not isinstance(actions, (list, tuple)) or not all(isinstance(each, str) for each in actions):
+                raise TypeError(
+                    f"predict() must return a response and a list of strings, not {actions!r:.200}."
+                )
+            obs = self.step(actions, response)
+        answer = agent.run(obs["instruction"], self)
+        if inspect.iscoroutine(answer):
+            answer = importlib.import_module("asyncio").run(answer)
+        self._tell("finished", response=answer if isinstance(answer, str) else "")
+
+    def _act(self, **message: Any) -> Any:
+        self._obs = self._channel.ask(**message)["obs"]
+        return self.observe()
+
+    def _tell(self, kind: str, **message: Any) -> None:
+        self._channel.ask(
+            kind=kind, records_steps=bool(getattr(self._agent, "records_steps", False)), **message
+        )
+
     def _run(self, language: str, script: str) -> Any:
-        self._channel.send(kind="script", language=language, script=script)
-        result = self._channel.receive()
+        result = self._channel.ask(kind="script", language=language, script=script)
         return dict(result, status="error" if result["returncode"] else "success")
+
+    def _announce_model_calls(self) -> None:
+        """Each call to the gateway is a new connection, whichever library makes it."""
+        port, process = GATEWAY["port"], os.getpid()
+
+        def hear(event: str, arguments: Any) -> None:
+            if event == "socket.connect" and arguments[1][1:2] == (port,) and os.getpid() == process:
+                self._tell("calling")
+
+        sys.addaudithook(hear)
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, and anything else, such as an SDK's tool call, as JSON."""
+    if isinstance(value, str):
+        return value
+    return json.dumps(value.model_dump() if hasattr(value, "model_dump") else value, default=str)
+
+
+def serve(listener: socket.socket, path: str) -> None:
+    while True:
+        threading.Thread(target=relay, args=(listener.accept()[0], path), daemon=True).start()
 
 
 def relay(near: socket.socket, gateway: str) -> None:
-    """HTTP takes turns, so one thread can carry both directions."""
+    """The far side always reads, so one thread can carry both directions."""
     with near, socket.socket(socket.AF_UNIX) as far, contextlib.suppress(OSError):
         near.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         far.connect(gateway)
@@ -126,19 +234,21 @@ def prepare(factory: Any) -> Any:
 def play(factory: Any, channel: Channel, begin: Any) -> None:
     os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = begin["home"]
     reseed(begin["seed"])
-    agent = factory(model=begin["model"], env=Guest(channel))
-    for method in ("reset", "predict"):
-        if not callable(getattr(agent, method, None)):
-            raise TypeError(f"The harness has no {method}() method.")
-    agent.reset()
-    channel.send(kind="ready")
-    for message in iter(channel.receive, {"kind": "end"}):
-        observation = dict(message["obs"], screenshot=base64.b64decode(message["obs"]["screenshot"]))
-        response, actions = agent.predict(observation["instruction"], observation)
-        if not isinstance(actions, (list, tuple)) or not all(isinstance(action, str) for action in actions):
-            raise TypeError(f"predict() must return a response and a list of strings, not {actions!r:.200}.")
-        text = response if isinstance(response, str) else json.dumps(response, default=str)
-        channel.send(kind="prediction", response=text, actions=actions)
+    env = Env(channel, begin["max_steps"])
+    agent = factory(model=begin["model"], env=env)
+    has = {name for name in ("reset", "predict", "run") if callable(getattr(agent, name, None))}
+    if not has & {"predict", "run"}:
+        raise TypeError("The harness has no predict() method, and no run(instruction, env).")
+    if "predict" in has and "reset" not in has:
+        raise TypeError("The harness has no reset() method.")
+    if "predict" not in has:
+        try:
+            inspect.signature(agent.run).bind("", env)
+        except TypeError as error:
+            raise TypeError(f"The harness's run() must take an instruction and env: {error}.") from None
+    if "reset" in has:
+        agent.reset()
+    env.play(agent)
 
 
 def report_failure(channel: Channel) -> None:
@@ -182,7 +292,8 @@ def play_apart(factory: Any, channel: Channel, begin: Any, confined: bool) -> No
 
 def main(entry: str, gateway: str, confinement: str) -> None:
     channel = Channel()
-    address = f"http://127.0.0.1:{start_relay(channel, gateway)}"
+    GATEWAY["port"] = start_relay(channel, gateway)
+    address = f"http://127.0.0.1:{GATEWAY['port']}"
     os.environ.update(OPENAI_BASE_URL=f"{address}/v1", ANTHROPIC_BASE_URL=address)
     os.environ.update(OPENAI_API_BASE=f"{address}/v1", GROUNDING_BASE_URL=f"{address}/grounding/v1")
     sys.path[0] = os.path.realpath(".")

@@ -13,9 +13,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from harvest.errors import HarvestError, NewerFormatError
-from harvest.records import Observation, StepResult
-from harvest.rollout.observed import Observed
-from ledger.records import Rollout, RolloutKey, Value, now
+from ledger.records import Rollout, RolloutKey, Value
 
 FORMAT = 1
 RECEIPT = "rollout.json"
@@ -62,7 +60,7 @@ class Store:
         """Store an episode that was played elsewhere. Of two with one key, the first stays."""
         if earlier := self.find(rollout):
             return earlier
-        rollout, draft = rollout.model_copy(update={"path": self.place_for(rollout)}), _Draft(self)
+        rollout, draft = rollout.model_copy(update={"path": self.place_for(rollout)}), Draft(self)
         try:
             for name, content in files:
                 if Path(name).is_absolute() or ".." in Path(name).parts:
@@ -106,7 +104,7 @@ def _hold(draft: Path, stack: contextlib.ExitStack) -> None:
     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
-class _Draft:
+class Draft:
     """A rollout's folder until it is whole."""
 
     def __init__(self, store: Store) -> None:
@@ -162,51 +160,3 @@ class _Draft:
                 if not pooled.parent.is_dir():
                     pooled.parent.mkdir(parents=True, exist_ok=True)
                 os.link(frame, pooled)
-
-
-class Recording:
-    """One episode being written."""
-
-    def __init__(self, store: Store, first: Observation) -> None:
-        self._draft = _Draft(store)
-        self._rows: list[dict[str, object]] = []
-        self._observed = Observed()
-        self.steps = 0
-        try:
-            self._draft.write("instruction.txt", first.instruction.encode(errors="replace"))
-            self._draft.keep_frame("step_0.png", first.screenshot)
-            self._observed.add("step_0.png", first)
-        except Exception:
-            self.discard()
-            raise
-
-    def add(
-        self, turn: int, response: str, action: str, result: StepResult, scripts: list[dict[str, object]]
-    ) -> None:
-        self.steps += 1
-        moment = now().strftime("%Y%m%d@%H%M%S%f")
-        frame = f"step_{turn}_{moment}.png"
-        self._draft.keep_frame(frame, result.observation.screenshot)
-        self._observed.add(frame, result.observation)
-        row: dict[str, object] = {
-            "step_num": turn,
-            "action_timestamp": moment,
-            "action": action,
-            "response": response,
-            "reward": 0,
-            "done": result.done,
-            "info": {"error": result.refusal} if result.refusal else {},
-            "screenshot_file": frame,
-        }
-        self._rows.append(row | ({"scripts": scripts} if scripts else {}))
-
-    def finish(self, rollout: Rollout) -> None:
-        rows = self._rows + ([{"Error": rollout.error}] if rollout.error else [])
-        self._draft.write("traj.jsonl", "".join(json.dumps(row) + "\n" for row in rows).encode())
-        if not rollout.awaits_judge:
-            self._draft.write("result.txt", f"{rollout.score}\n".encode())
-        self._observed.write(self._draft.folder)
-        self._draft.publish(rollout)
-
-    def discard(self) -> None:
-        self._draft.discard()

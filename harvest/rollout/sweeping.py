@@ -6,12 +6,12 @@ from collections.abc import Set
 from pathlib import Path
 
 from gaft.readers.files import IMAGE_SUFFIXES
-from harvest.rollout import observed
+from gaft.readers.recorded import ELEMENTS, EXCHANGES
 from harvest.rollout.store import RECEIPT, pooled_frame
 
 CLEANED = "frames-cleaned"
 """An empty file in a rollout's folder, made before the first frame goes."""
-_BULKY = (*IMAGE_SUFFIXES, ".mp4", observed.FILE)
+_BULKY = (*IMAGE_SUFFIXES, ".mp4", ELEMENTS, EXCHANGES)
 
 
 def was_cleaned(folder: Path) -> bool:

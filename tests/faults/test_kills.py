@@ -9,7 +9,8 @@ import pytest
 
 from harvest.records import Observation
 from harvest.rollout import store
-from harvest.rollout.store import Recording, Store
+from harvest.rollout.recording import Recording
+from harvest.rollout.store import Store
 from support.campaigns import processes_mentioning
 from support.kills import kill_and_resume, wait_until_gone
 from support.world import png

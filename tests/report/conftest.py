@@ -9,7 +9,8 @@ import pytest
 
 from harvest.records import Observation, StepResult
 from harvest.report import write_report
-from harvest.rollout.store import Recording, Store
+from harvest.rollout.recording import Recording
+from harvest.rollout.store import Store
 from ledger import records
 from ledger.writer import Ledger
 

@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from harvest.records import Observation, StepResult
-from harvest.rollout.store import Recording, Store
+from harvest.rollout.recording import Recording
+from harvest.rollout.store import Store
 from harvest.rollout.sweeping import Sweep, was_cleaned
 from ledger.records import Rollout, RolloutKey, Usage
 from support.world import png

@@ -18,6 +18,8 @@ MOST_KEYS_HELD = 10
 # Far off any page. Chromium never answers an event whose position overflows a 32-bit float.
 FARTHEST_PIXELS = 10**6
 
+WEB_KINDS = (ActionKind.select, ActionKind.upload, ActionKind.navigate, ActionKind.tab, ActionKind.dialog)
+
 Button = Literal["left", "right", "middle"]
 BUTTONS: dict[str, Button] = {"left": "left", "primary": "left", "right": "right", "middle": "middle"}
 KEYS = {
@@ -43,6 +45,8 @@ def objection(actions: tuple[Action, ...]) -> str | None:
     for action in actions:
         if action.kind is ActionKind.code:
             return f"The browser runs only pyautogui calls with literal arguments, not: {action.text[:200]}"
+        if action.element is not None or action.kind in WEB_KINDS:
+            return "MiniWoB++ takes only the mouse and the keyboard, as pyautogui calls."
         if action.button not in BUTTONS or not 0 <= action.clicks <= MOST_CLICKS:
             return f"Cannot click the {action.button!r} button {action.clicks} times."
         if len(action.keys) > MOST_KEYS_HELD:

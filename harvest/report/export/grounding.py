@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gaft import ActionKind, Point, Run, Step, analyse
+from gaft.elements import control_at
 from harvest.records import Element
 from harvest.report.export.chats import IMAGE, Keep, text
 from harvest.report.export.rows import Grounding, Message, Provenance
@@ -67,8 +68,7 @@ def _target(step: Step, trust_words: bool) -> _Target | None:
 
 def _named_by_environment(point: Point, elements: Sequence[Element]) -> _Target | None:
     controls = [element for element in elements if element.interactive and element.showing]
-    under = [c for c in controls if 0 <= point.x - c.x < c.width and 0 <= point.y - c.y < c.height]
-    control = min(under, key=lambda c: c.width * c.height, default=None)
+    control = control_at(point, elements)
     if control is None or not 0 < len(control.name.strip()) <= LONGEST_DESCRIPTION:
         return None
     if sum(_request(other) == _request(control) for other in controls) > 1:

@@ -4,10 +4,13 @@ import http.client
 import secrets
 import socket
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, TypeAdapter
 
+from gaft import Action, Exchange
 from harvest.errors import ModelError
 from ledger.records import Usage, Value
+
+_EXCHANGES = TypeAdapter(list[Exchange])
 
 
 class GatewayAddress(Value):
@@ -19,6 +22,7 @@ class Admission(Value):
     key: str
     seed: str = ""
     most_calls: int = 0
+    keep_exchanges: bool = False
 
 
 class Reading(Value):
@@ -40,6 +44,7 @@ class LiveStep(Value):
     """Executed actions count from 1. Step 0 is the first screen alone."""
     screenshot: bytes
     action: str = ""
+    actions: tuple[Action, ...] | None = None
     refused: bool = False
 
 
@@ -50,8 +55,12 @@ class Meter:
         self.gateway = gateway
         self.key = f"harvest-{secrets.token_hex(16)}"
 
-    def begin(self, seed: str, most_calls: int) -> None:
-        self._post("/begin", seed, most_calls)
+    def begin(self, seed: str, most_calls: int, *, keep_exchanges: bool = False) -> None:
+        self._post("/begin", seed, most_calls, keep_exchanges)
+
+    def take_exchanges(self) -> list[Exchange]:
+        """The model calls that have ended since it was last asked."""
+        return _EXCHANGES.validate_json(self._send("/exchanges", Admission(key=self.key).model_dump_json()))
 
     def read(self) -> Reading:
         return self._post("/read")
@@ -67,8 +76,8 @@ class Meter:
         """Pass a step of a judged episode to the coordinator."""
         self._send("/step", step)
 
-    def _post(self, path: str, seed: str = "", most_calls: int = 0) -> Reading:
-        admission = Admission(key=self.key, seed=seed, most_calls=most_calls)
+    def _post(self, path: str, seed: str = "", most_calls: int = 0, keep_exchanges: bool = False) -> Reading:
+        admission = Admission(key=self.key, seed=seed, most_calls=most_calls, keep_exchanges=keep_exchanges)
         return Reading.model_validate_json(self._send(path, admission.model_dump_json()))
 
     def _send(self, path: str, body: str) -> bytes:

@@ -10,6 +10,7 @@ import socketserver
 import threading
 import time
 from collections.abc import Callable, Collection
+from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
@@ -97,6 +98,23 @@ class Tunnel:
             far.settimeout(None)
             _watch_for_loss(far)
             _join(near, far, b"\r\n".join([line, f"{TOKEN_HEADER}: {self._token}".encode(), rest]))
+
+
+class Forwarder:
+    """A Unix socket that leads to a loopback port, for a harness that has no network."""
+
+    def __init__(self, path: str, port: int) -> None:
+        self._path, self._port = Path(path), port
+        self._listener = _Listener(socket.AF_UNIX, path, self._serve)
+
+    def close(self) -> None:
+        self._listener.close()
+        self._path.unlink(missing_ok=True)
+
+    def _serve(self, near: socket.socket) -> None:
+        with socket.create_connection(("127.0.0.1", self._port)) as far:
+            _watch_for_loss(far)
+            _join(near, far, b"")
 
 
 def parse_place(text: str) -> Place:

@@ -20,7 +20,15 @@ _DIALECTS: tuple[Dialect, ...] = (Completions(), Responses(), Messages())
 ROUTES = {f"/v1{dialect.path}": dialect for dialect in _DIALECTS}
 
 # Any other tool runs at the provider, where it could reach the web or another model, and is billed apart.
-_TOOLS_THE_HARNESS_RUNS = ("function", "custom", "computer", "bash_", "text_editor_", "memory_")
+_TOOLS_THE_HARNESS_RUNS = (
+    "function",
+    "custom",
+    "computer",
+    "browser_toolset",
+    "bash_",
+    "text_editor_",
+    "memory_",
+)
 _ATTACHMENTS = ("document", "file", "input_file", "input_audio", "audio_url", "video_url", "item_reference")
 _SCHEMAS = ("input_schema", "parameters", "schema")
 

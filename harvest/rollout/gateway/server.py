@@ -8,16 +8,18 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from http import HTTPStatus
 from typing import Any, Self
 
 from pydantic import BaseModel
 
+from gaft import Exchange
 from harvest.config import BackboneSettings
 from harvest.config.models import PinnedSettings
 from harvest.errors import HarvestError, ModelError, RejectedError
+from harvest.masking import Masker
 from harvest.models import Ranking, Ranks
 from harvest.models.chat import Chats, Decoding, Reply
 from harvest.models.choosing import ranking_question, read_ranking
@@ -26,6 +28,7 @@ from harvest.models.keys import safe_to_show
 from harvest.models.line import Line
 from harvest.models.prices import FREE, cost_of, most_tokens, most_tokens_in
 from harvest.process.scratch import temporary_folder
+from harvest.rollout.gateway import exchanges
 from harvest.rollout.gateway.endpoint import Post, RefusedError, Server
 from harvest.rollout.gateway.meter import Admission, GatewayAddress, Reading
 from harvest.rollout.gateway.relay import ROUTES, as_stream, prepare
@@ -33,6 +36,8 @@ from ledger.calls import Purpose, Tokens
 from ledger.records import Usage
 
 GROUNDING_PREFIX = "/grounding"
+MAX_WAITING_CHARACTERS = 256_000_000
+"""In the requests that an episode's worker has yet to collect. Further ones are kept without their text."""
 
 
 class RerankRequest(BaseModel):
@@ -75,6 +80,8 @@ class _Episode:
     rollout: str
     random: random.Random
     calls_left: int
+    exchanges: list[Exchange] | None = None
+    """None if nobody will collect them."""
     usage: Usage = field(default_factory=Usage)
     fault: str | None = None
     in_flight: int = 0
@@ -84,6 +91,11 @@ class _Episode:
     def reading(self) -> Reading:
         waited = self.waited_seconds + (time.monotonic() - self.busy_since if self.in_flight else 0)
         return Reading(usage=self.usage, fault=self.fault, waited_seconds=waited, busy=self.in_flight > 0)
+
+    def keep(self, exchange: Exchange) -> None:
+        if self.exchanges is not None:
+            full = sum(len(each.request) for each in self.exchanges) > MAX_WAITING_CHARACTERS
+            self.exchanges.append(replace(exchange, request="") if full else exchange)
 
     def charge(self, tokens: Tokens, dollars: float | None) -> None:
         used = self.usage
@@ -108,6 +120,8 @@ class Gateway:
         self._lock = threading.Condition()
         self.on_step: Callable[[bytes], None] = lambda body: None
         """Hears the steps of judged episodes from workers."""
+        self.mask = Masker()
+        """Keeps the user's secrets out of every request."""
 
     def __enter__(self) -> Self:
         self._folder = temporary_folder()
@@ -129,12 +143,27 @@ class Gateway:
             return self._control(post.path, Admission.model_validate_json(post.body))
         if (episode := self._episodes.get(post.key)) is None:
             raise RefusedError(HTTPStatus.UNAUTHORIZED, "Use the key in OPENAI_API_KEY, during an episode.")
+        post = replace(post, body=self.mask.in_bytes(post.body))
+        try:
+            answer, exchange = self._serve(episode, post)
+        except RefusedError as error:
+            with self._lock:
+                if episode.calls_left > 0:
+                    episode.keep(exchanges.refused(post, str(error)))
+            raise
+        with self._lock:
+            episode.keep(exchange)
+        return answer
+
+    def _serve(self, episode: _Episode, post: Post) -> tuple[Any, Exchange]:
         pinned, path = self._addressee(post), post.path.removeprefix(GROUNDING_PREFIX)
         model = pinned.line.model
         if path == "/v1/rerank" and isinstance(model, Ranks) and not getattr(model, "only_chats", False):
-            return self._rerank(episode, pinned, model, RerankRequest.model_validate_json(post.body))
+            answer = self._rerank(episode, pinned, model, RerankRequest.model_validate_json(post.body))
+            return answer, exchanges.answered(post, answer)
         if path == "/v1/rerank" and isinstance(model, Chats):
-            return self._rerank_by_chat(episode, pinned, model, post)
+            answer = self._rerank_by_chat(episode, pinned, model, post)
+            return answer, exchanges.answered(post, answer)
         if path in ROUTES and isinstance(model, Chats):
             return self._chat(episode, pinned, model, ROUTES[path], post)
         raise RefusedError(
@@ -156,9 +185,15 @@ class Gateway:
         with self._lock:
             if path == "/begin":
                 self._episodes[admission.key] = _Episode(
-                    admission.seed, random.Random(admission.seed), admission.most_calls
+                    admission.seed,
+                    random.Random(admission.seed),
+                    admission.most_calls,
+                    [] if admission.keep_exchanges else None,
                 )
             episode = self._episodes.pop(admission.key) if path == "/end" else self._episodes[admission.key]
+            if path == "/exchanges":
+                taken, episode.exchanges = episode.exchanges or [], []
+                return [vars(each) for each in taken]
             if path == "/settle":
                 self._lock.wait_for(lambda: not episode.in_flight)
             return episode.reading().model_dump()
@@ -189,7 +224,9 @@ class Gateway:
                 episode.waited_seconds += 0 if episode.in_flight else time.monotonic() - episode.busy_since
                 self._lock.notify_all()
 
-    def _chat(self, episode: _Episode, pinned: _Pinned, model: Chats, dialect: Dialect, post: Post) -> Any:
+    def _chat(
+        self, episode: _Episode, pinned: _Pinned, model: Chats, dialect: Dialect, post: Post
+    ) -> tuple[Any, Exchange]:
         decoding = pinned.decoding(episode)
         try:
             request = json.loads(post.body)
@@ -205,7 +242,8 @@ class Gateway:
             if bill.tries > 1 and post.abandoned():
                 raise ModelError("The harness gave up waiting while its call was tried again.")
             answer = call.answer(bill.reply)
-            return as_stream(dialect, answer) if request.get("stream") else answer
+            sent = as_stream(dialect, answer) if request.get("stream") else answer
+            return sent, exchanges.answered(post, answer, bill.reply.text)
 
     def _rerank(self, episode: _Episode, pinned: _Pinned, model: Ranks, request: RerankRequest) -> Any:
         with self._calling(episode, pinned):
