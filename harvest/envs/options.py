@@ -2,12 +2,16 @@
 
 import ast
 import os
+import re
 import warnings
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
 
 from harvest.config import FILE_NAME, Config
+from harvest.config.base import Settings
 from harvest.documents import read_json
 from harvest.errors import InputError
 from harvest.validation import Model, checked, closest
@@ -16,9 +20,41 @@ LONGEST_ACTION = 100_000
 TASK_FIX = "A task file holds one task, with any large data in other files."
 
 
-def validated(model: type[Model], options: Mapping[str, Any], table: str) -> Model:
+def _inside(path: str) -> str:
+    parts = PurePosixPath(path).parts
+    if not parts or parts[0] in ("/", "//", "~") or ".." in parts or "\0" in path:
+        raise ValueError(f"{path!r} must be a relative path without .., such as Documents/notes.txt")
+    return "/".join(parts) + "/" * path.endswith("/")
+
+
+def _pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from error
+    return text
+
+
+RelativePath = Annotated[str, Field(max_length=250), AfterValidator(_inside)]
+Pattern = Annotated[str, AfterValidator(_pattern)]
+
+
+def given(record: Settings, *names: str) -> list[str]:
+    return [name for name in names if getattr(record, name) is not None]
+
+
+def exactly_one(record: Settings, *names: str) -> None:
+    if len(given(record, *names)) != 1:
+        raise ValueError(f"give exactly one of {', '.join(names)}")
+
+
+def validated(
+    model: type[Model], options: Mapping[str, Any], table: str, advice: Mapping[str, str] | None = None
+) -> Model:
     """Check a table of options, such as `[environment.options]`."""
-    return checked(model, options, FILE_NAME, under=tuple(table.strip("[]").split(".")), elsewhere=Config)
+    return checked(
+        model, options, FILE_NAME, under=tuple(table.strip("[]").split(".")), elsewhere=Config, advice=advice
+    )
 
 
 def task_path(folder: Path, domain: str, name: str) -> Path:

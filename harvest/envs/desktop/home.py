@@ -8,7 +8,7 @@ import stat
 from collections.abc import Mapping
 from pathlib import Path
 
-from harvest.envs.desktop.taskfile import Fixture
+from harvest.envs.fixtures import Fixture
 
 Files = dict[str, bytes]
 """By path in the home. A folder's path ends with a slash."""

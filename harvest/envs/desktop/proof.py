@@ -2,22 +2,14 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from harvest.envs.desktop.environment import DesktopEnvironment
 from harvest.envs.desktop.taskfile import Move, read_task
+from harvest.envs.proof import Proof, missing_solutions, picture_name
 from harvest.errors import InfrastructureError
 
 PLAYS = 2
-
-
-@dataclass(frozen=True)
-class Proof:
-    domain: str
-    task_id: str
-    problems: tuple[str, ...]
-    near_miss_fails_because: str | None = None
 
 
 def prove(folder: Path, domain: str, task_id: str, pictures: Path | None = None) -> Proof:
@@ -31,8 +23,8 @@ def prove(folder: Path, domain: str, task_id: str, pictures: Path | None = None)
 
 def _play_both(folder: Path, domain: str, task_id: str, pictures: Path | None) -> Proof:
     file, reason = read_task(folder, domain, task_id), None
-    if lacking := [name for name in ("reference", "near_miss") if not getattr(file, name)]:
-        return Proof(domain, task_id, tuple(f"it has no {name}" for name in lacking))
+    if lacking := missing_solutions(file.reference, file.near_miss):
+        return Proof(domain, task_id, lacking)
     problems = []
     with contextlib.closing(DesktopEnvironment({"tasks": folder})) as desktop:
         task = desktop.load_task(domain, task_id)
@@ -43,9 +35,7 @@ def _play_both(folder: Path, domain: str, task_id: str, pictures: Path | None) -
                     problems.append("the untouched state passes")
                 stuck = _play(desktop, moves)
                 if pictures is not None:
-                    (pictures / f"{task_id}-{name.replace(' ', '-')}.png").write_bytes(
-                        desktop.observe().screenshot
-                    )
+                    (pictures / picture_name(task_id, name)).write_bytes(desktop.observe().screenshot)
                 reason = desktop.complaint()
                 if stuck:
                     problems.append(f"the {name} stops at {stuck}")

@@ -1,0 +1,1 @@
+"""Any web application in Chromium, described by settings and task files."""

@@ -1,0 +1,261 @@
+"""One worker's copy of the application: started, reset between episodes, and stopped."""
+
+import contextlib
+import fcntl
+import hashlib
+import http.client
+import os
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from harvest.config import STATE_FOLDER
+from harvest.config.paths import anchor
+from harvest.envs.web.options import Options
+from harvest.envs.web.placeholders import filled
+from harvest.errors import InfrastructureError, InputError
+from harvest.process import Tail, end_group
+from harvest.process.janitor import remove_tree
+from harvest.process.scratch import ended_with_us, make_scratch
+
+COMMAND_SECONDS = 300
+STOPPING_SECONDS = 5
+_SQLITE_SUFFIXES = ("", "-wal", "-shm", "-journal")
+_LEFT_OUT = (".git", "__pycache__")
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def app_digest(source: Path, campaign: Path) -> str:
+    """Names the content of the files that each worker gets, other than logs and libraries."""
+    total = hashlib.sha256()
+    for path in _entries(source, campaign):
+        if path.is_file() and path.suffix != ".log":
+            with path.open("rb") as file:
+                total.update(
+                    os.fsencode(path.relative_to(source)) + hashlib.file_digest(file, "sha256").digest()
+                )
+    return total.hexdigest()[:12]
+
+
+class App:
+    """Raises InfrastructureError whenever the application or one of its commands fails."""
+
+    def __init__(self, options: Options, campaign: Path) -> None:
+        self._options, self._campaign = options, campaign.absolute()
+        self._held, self._running = contextlib.ExitStack(), contextlib.ExitStack()
+        self._process: subprocess.Popen[bytes] | None = None
+        self.folder, self.url = self._campaign, ""
+        self.values: dict[str, str] = {}
+        """For the built-in placeholders."""
+
+    def open(self) -> None:
+        options, self._scratch = self._options, make_scratch()
+        self._held.callback(remove_tree, self._scratch)
+        self.url = filled(self._claim_url(), {"port": str(free_port())})
+        parts = urlsplit(self.url)
+        self._address = (str(parts.hostname), parts.port or (443 if parts.scheme == "https" else 80))
+        self.values = {"url": self.url, "port": str(self._address[1])}
+        self.values |= {"python": sys.executable, "campaign": str(self._campaign)}
+        if options.app is not None:
+            self.folder = self._scratch / "app"
+            _copy_app(Path(anchor(options.app, self._campaign)), self.folder, self._campaign)
+        if options.prepare:
+            self.require("prepare", options.prepare)
+        self._start()
+
+    def save_state(self) -> None:
+        """Keep what `reset` puts back. Called after the log-in, so that its session is part of it."""
+        if missing := [name for name in self._options.state if not (self.folder / name).exists()]:
+            raise InfrastructureError(
+                f"state names {missing[0]}, which is not in app. Correct it, or make it in prepare."
+            )
+        with self._stopped_if(self._restarts):
+            for index, path in enumerate(self._state()):
+                _copy(path, self._scratch / f"saved-{index}")
+
+    def reset(self) -> None:
+        with self._stopped_if(self._restarts):
+            for index, path in enumerate(self._state()):
+                if os.path.lexists(path):  # moved first, as a server may still be removing files in it
+                    path.rename((old := make_scratch()) / "old")
+                    remove_tree(old)
+                _copy(self._scratch / f"saved-{index}", path)
+        if self._options.reset:
+            self.require("reset", self._options.reset)
+
+    def require_up(self) -> None:
+        if not self._listens():
+            said = f" Its last output: {self._output.text()[-1000:]}" if self._process else ""
+            raise InfrastructureError(f"The application at {self.url} has stopped answering.{said}")
+
+    def run(
+        self, command: str, values: Mapping[str, str] | None = None, given: str = ""
+    ) -> subprocess.CompletedProcess[str]:
+        """Run one of the user's commands, with `given` as its input."""
+        line, pipe = filled(command, {**(values or {}), **self.values}, shlex.quote), subprocess.PIPE
+        process = subprocess.Popen(
+            line, shell=True, cwd=self.folder, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+        )
+        with process, ended_with_us(process.pid):
+            try:
+                streams = process.communicate(given.encode(errors="replace"), COMMAND_SECONDS)
+            except subprocess.TimeoutExpired:
+                end_group(process)
+                raise InfrastructureError(f"`{command}` took over {COMMAND_SECONDS} seconds.") from None
+        output, error = (stream.decode(errors="replace").strip() for stream in streams)
+        return subprocess.CompletedProcess(line, process.returncode, output, error)
+
+    def require(
+        self, name: str, command: str, values: Mapping[str, str] | None = None, given: str = ""
+    ) -> str:
+        """Run a command that must succeed, and return its output. `name` is the key that gave it."""
+        if (done := self.run(command, values, given)).returncode:
+            said = (done.stderr or done.stdout)[-1000:]
+            raise InfrastructureError(
+                f"{name} ended with exit status {done.returncode}: {said or 'no output'}"
+            )
+        return done.stdout
+
+    def close(self) -> None:
+        self._stop()
+        self._held.close()
+
+    @property
+    def _restarts(self) -> bool:
+        """With no word on where its data lies, all of it is put back, memory included."""
+        return self._options.start is not None and not self._options.state and self._options.reset is None
+
+    def _state(self) -> list[Path]:
+        if self._restarts:
+            return [self.folder] if self._options.app else []
+        names = (name.rstrip("/") for name in self._options.state)
+        return [self.folder / f"{name}{suffix}" for name in names for suffix in _SQLITE_SUFFIXES]
+
+    def _claim_url(self) -> str:
+        """An application that cannot be copied is held by one worker at a time."""
+        if self._options.max_workers is None:
+            return self._options.urls[0]
+        (locks := self._campaign / STATE_FOLDER / "live").mkdir(parents=True, exist_ok=True)
+        for number, url in enumerate(self._options.urls):
+            lock = (locks / f"app-{number}.lock").open("w")
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                lock.close()
+            else:
+                self._held.enter_context(lock)
+                return url
+        raise InfrastructureError("Every address in url is in use. Wait for the other command, or list more.")
+
+    def _start(self) -> None:
+        command, seconds = self._options.start, self._options.start_seconds
+        if command is None:
+            if (trouble := self._trouble()) is not None:
+                raise InfrastructureError(f"{self.url} {trouble}. Start the application, or correct url.")
+            return
+        if self._listens():
+            raise InfrastructureError(f"Something already answers at {self.url}. Stop it, or use {{port}}.")
+        self._process = process = subprocess.Popen(
+            filled(command, self.values, shlex.quote),
+            shell=True,
+            cwd=self.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        assert process.stdout is not None
+        self._output, end = Tail(process.stdout), time.monotonic() + seconds
+        self._running.enter_context(ended_with_us(process.pid))
+        while (trouble := self._trouble()) is not None:
+            if process.poll() or time.monotonic() > end:
+                why = f"after start_seconds, {seconds:g}, {self.url} {trouble}"
+                why = f"it ended with exit status {process.returncode}" if process.returncode else why
+                said = self._output.text()[-1500:] or "none"
+                raise InfrastructureError(f"The application did not start: {why}. Its output: {said}")
+            time.sleep(0.05)
+
+    def _stop(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)
+            end = time.monotonic() + STOPPING_SECONDS
+            while self._listens() and time.monotonic() < end:
+                time.sleep(0.02)
+            end_group(process, STOPPING_SECONDS)
+        self._running.close()
+
+    @contextlib.contextmanager
+    def _stopped_if(self, wanted: bool) -> Iterator[None]:
+        if wanted:
+            self._stop()
+        yield
+        if wanted:
+            self._start()
+
+    def _listens(self) -> bool:
+        try:
+            socket.create_connection(self._address, 10).close()
+        except OSError:
+            return False
+        return True
+
+    def _trouble(self) -> str | None:
+        """Why the application is not ready, if it is not. Redirects may lead anywhere, so none is taken."""
+        opener = urllib.request.OpenerDirector()
+        opener.add_handler(urllib.request.HTTPHandler())
+        opener.add_handler(urllib.request.HTTPSHandler())
+        try:
+            with opener.open(self.url, timeout=self._options.start_seconds) as answer:
+                return f"answers with HTTP {answer.status}" if answer.status >= 500 else None
+        except (OSError, http.client.HTTPException) as error:
+            return f"does not answer ({getattr(error, 'reason', error)})"
+
+
+def _entries(source: Path, campaign: Path) -> Iterator[Path]:
+    """Files, and folders before their content. Libraries are named but not entered."""
+    if not source.is_dir():
+        raise InputError(f"There is no folder {source}. Correct [environment.options] app.")
+    if source.resolve() == campaign.resolve():
+        raise InputError("[environment.options] app is the campaign's folder. Give the application its own.")
+    for path in sorted(source.iterdir()):
+        if path.name not in _LEFT_OUT and path.resolve() != campaign.resolve():
+            yield path
+            if path.is_dir() and not _is_linked(path):
+                yield from _entries(path, campaign)
+
+
+def _is_linked(folder: Path) -> bool:
+    return folder.is_symlink() or folder.name == "node_modules" or (folder / "pyvenv.cfg").exists()
+
+
+def _copy_app(source: Path, target: Path, campaign: Path) -> None:
+    target.mkdir()
+    for path in _entries(source, campaign):
+        copy = target / path.relative_to(source)
+        if path.is_file():
+            shutil.copy(path, copy)
+        elif path.is_dir() and _is_linked(path):
+            copy.symlink_to(path.resolve())
+        elif path.is_dir():
+            copy.mkdir()
+
+
+def _copy(source: Path, target: Path) -> None:
+    if source.is_dir():
+        shutil.copytree(source, target, symlinks=True)
+    elif source.exists():
+        shutil.copy2(source, target)

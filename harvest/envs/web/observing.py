@@ -1,0 +1,105 @@
+"""Reads the tab in front: its screenshot, and the elements of all its frames."""
+
+import base64
+import contextlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from playwright.sync_api import Error, Frame, Page
+
+from gaft import Point
+from harvest.envs.web.tabs import Tabs, in_frame
+from harvest.masking import Masker
+from harvest.records import Element, Observation
+
+MAX_NAME_CHARACTERS = 500
+TRIES = 4
+
+
+class Observer:
+    def __init__(self, tabs: Tabs, secrets: Mapping[str, str]) -> None:
+        self._tabs, self._secrets, self._mask = tabs, secrets, Masker(secrets)
+        self._frames: list[Frame] = []
+
+    def observe(self, instruction: str) -> Observation:
+        for _ in range(TRIES - 1):
+            with contextlib.suppress(Error):  # the page moved on by itself
+                return self._read(instruction)
+            self._tabs.settle()
+        return self._read(instruction)
+
+    def frame_of(self, element_id: str) -> tuple[Frame, int] | None:
+        """The frame that an id belongs to, and the id within it. The 12 of the second frame is f2-12."""
+        prefix, _, number = element_id.removeprefix("ref_").rpartition("-")
+        frames = {"": self._tabs.page.main_frame} | {f"f{n}": f for n, f in enumerate(self._frames, 1)}
+        return (frames[prefix], int(number)) if prefix in frames and number.isdecimal() else None
+
+    def _read(self, instruction: str) -> Observation:
+        page = self._tabs.page
+        title, elements = self._in(page.main_frame, "")
+        for frame in page.frames[1:]:
+            with contextlib.suppress(Error):  # a frame may come and go at any time
+                elements += self._inside(frame, page)
+        shot = self._tabs.devtools(page).send("Page.captureScreenshot", {"optimizeForSpeed": True})
+        image, pages = base64.b64decode(shot["data"]), self._tabs.context.pages
+        extra = {
+            "title": title,
+            "tabs": [self._mask(each.url) for each in pages],
+            "tab": pages.index(page) if page in pages else 0,
+            "viewport": [int.from_bytes(image[start : start + 4]) for start in (16, 20)],
+        }
+        return Observation(
+            instruction, image, tuple(elements), "\n".join(_tree(elements)), self._mask(page.url), extra
+        )
+
+    def _in(self, frame: Frame, prefix: str) -> tuple[str, list[Element]]:
+        report = in_frame(frame, "observe")
+        if (masked := self._mask(report)) != report:
+            in_frame(frame, "hide", list(map(list, self._secrets.items())))
+            masked = self._mask(in_frame(frame, "observe"))
+        document = json.loads(masked)
+        rows = document["rows"]
+        for row in rows:
+            row[1], row[-1] = row[1][:MAX_NAME_CHARACTERS], row[-1] and prefix + row[-1]
+        return document["title"], [Element(*row) for row in rows]
+
+    def _inside(self, frame: Frame, page: Page) -> list[Element]:
+        if frame not in self._frames:
+            self._frames.append(frame)
+        if not frame.url or (origin := frame_origin(frame)) is None:
+            return []
+        width, height = page.evaluate("[innerWidth, innerHeight]")
+        _, elements = self._in(frame, f"f{self._frames.index(frame) + 1}-")
+        moved = (replace(each, x=each.x + origin.x, y=each.y + origin.y) for each in elements)
+        return [
+            replace(each, showing=each.showing and 0 <= each.centre.x < width and 0 <= each.centre.y < height)
+            for each in moved
+        ]
+
+
+def frame_origin(frame: Frame) -> Point | None:
+    """Where a frame's content begins on the screen. None if it is not drawn."""
+    if frame.parent_frame is None:
+        return Point(0, 0)
+    owner = frame.frame_element()
+    if not (box := owner.bounding_box()):
+        return None
+    left, top = owner.evaluate(
+        "e => [e.clientLeft + parseFloat(getComputedStyle(e).paddingLeft),"
+        " e.clientTop + parseFloat(getComputedStyle(e).paddingTop)]"
+    )
+    return Point(round(box["x"] + left), round(box["y"] + top))
+
+
+def _tree(elements: Sequence[Element]) -> Iterator[str]:
+    """A line for each element, such as `[12] textbox 'City', value='Paris'`."""
+    for each in elements:
+        if not each.id:
+            yield f"    option {each.name!r}" if each.role == "option" else each.name
+            continue
+        states = {f"value={each.value!r}": each.value, "checked": each.checked, "focused": each.focused}
+        states |= {"disabled": not each.interactive, "not in view": not each.showing}
+        yield ", ".join(
+            [f"[{each.id}] {each.role} {each.name!r}", *(name for name in states if states[name])]
+        )

@@ -1,0 +1,88 @@
+"""`[environment.options]` for a web application."""
+
+import os
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from harvest.config.base import Settings
+from harvest.config.paths import PathText
+from harvest.config.sandbox import VariableName
+from harvest.envs.options import RelativePath
+from harvest.envs.web.hosts import Host
+from harvest.envs.web.moves import Move
+from harvest.errors import InputError
+
+MIN_SECRET_CHARACTERS = 8
+Address = Annotated[str, Field(pattern=r"^https?://[\w.-]+(:(\d{1,5}|\{port\}))?(/\S*)?$")]
+Pixels = Annotated[int, Field(ge=100, le=8192)]
+ADVICE = {
+    "*.url": 'Write an address such as "http://127.0.0.1:{port}/", or a list with one for each worker.',
+    "*.hosts.*": "Write HOST, HOST:PORT or *.DOMAIN, with no http:// and no path.",
+    "*.secrets.*": "Give the name of an environment variable that holds the secret, and not the secret.",
+}
+
+
+class Options(Settings):
+    url: Address | Annotated[list[Address], Field(min_length=1)]
+    tasks: PathText = "tasks"
+    app: PathText | None = None
+    """A folder that is copied for each worker. Commands run in the copy, or else in the campaign's folder."""
+    prepare: str | None = None
+    start: str | None = None
+    start_seconds: float = Field(default=60, gt=0, le=3600)
+    state: list[RelativePath] = Field(default_factory=list)
+    """What in the copy is put back before each episode, while the application runs."""
+    reset: str | None = None
+    login: list[Move] = Field(default_factory=list)
+    logged_in: str | None = Field(default=None, pattern=r"\S")
+    """Text that the page at `url` shows only after the log-in."""
+    secrets: list[VariableName] = Field(default_factory=list)
+    database: PathText | None = None
+    sql_command: str | None = None
+    hosts: list[Host] = Field(default_factory=list)
+    viewport: tuple[Pixels, Pixels] = (1280, 720)
+    pause_seconds: float = Field(default=0, ge=0, le=60)
+    version: str | int = 1
+
+    @property
+    def urls(self) -> list[str]:
+        return [self.url] if isinstance(self.url, str) else self.url
+
+    @property
+    def max_workers(self) -> int | None:
+        """How many episodes can run at once without sharing an application. None if there is no limit."""
+        own_port = self.start is not None and all("{port}" in url for url in self.urls)
+        return None if own_port or (self.start is None and self.reset == "") else len(self.urls)
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.start is None and (self.app or any("{port}" in url for url in self.urls)):
+            raise ValueError("app and {port} need start, the command that starts the application")
+        if self.start is None and self.reset is None:
+            raise ValueError(
+                "give start, or else reset: a command that puts the application's data back before each "
+                'episode. If no agent can change anything there, write reset = ""'
+            )
+        if self.state and self.app is None:
+            raise ValueError("state needs app, so that a copy of your files is overwritten and not they")
+        if bool(self.login) != bool(self.logged_in):
+            raise ValueError(
+                "login and logged_in go together: the steps, and text that shows that they worked"
+            )
+        return self
+
+    def secret_values(self) -> dict[str, str]:
+        """By name, from the environment's variables."""
+        values = {name: os.environ.get(name, "") for name in self.secrets}
+        for name, value in values.items():
+            if not value:
+                raise InputError(f"[environment.options] secrets names {name}, which is not set. Export it.")
+            if len(value) < MIN_SECRET_CHARACTERS:
+                raise InputError(
+                    f"{name} has fewer than {MIN_SECRET_CHARACTERS} characters, so hiding it would garble "
+                    "ordinary text. Give the account a longer password."
+                )
+            if value in repr(self.model_dump()):
+                raise InputError(f"harvest.toml holds the value of {name}. Write {{{name}}} in its place.")
+        return values

@@ -1,0 +1,126 @@
+"""A web task file: an instruction, where it starts, its checks, and parameters that make many tasks of it."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from harvest.config.base import Settings
+from harvest.documents import read_toml, require_format
+from harvest.envs.fixtures import Fixture, embedded
+from harvest.envs.options import TASK_FIX, Pattern, exactly_one, given
+from harvest.envs.web.moves import Move
+from harvest.envs.web.placeholders import BUILT_IN, names_in
+from harvest.errors import InputError
+from harvest.validation import checked, closest
+from splits import Suite
+
+FORMAT = 1
+Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) in (int, float) else value)]
+Texts = Annotated[list[Text], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+FileName = Annotated[str, Field(pattern=r"^[^/\\\n\x00.][^/\\\n\x00]{0,200}$")]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class Check(Settings):
+    """Where a text comes from, and what must hold of it."""
+
+    read: Literal["answer", "url", "page", "downloads"] | None = None
+    selector: str | None = None
+    http: str | None = None
+    sql: str | None = None
+    command: str | None = None
+    equals: Text | None = None
+    contains: Texts | None = None
+    lacks: Texts | None = None
+    matches: Pattern | None = None
+
+    @property
+    def compares(self) -> bool:
+        return bool(given(self, "equals", "contains", "lacks", "matches"))
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        exactly_one(self, "read", "selector", "http", "sql", "command")
+        if not self.compares and given(self, "read", "sql"):
+            raise ValueError("say what must hold, with equals, contains, lacks or matches")
+        return self
+
+
+class TaskFile(Settings):
+    format: Literal[1] = 1
+    instruction: str = Field(pattern=r"\S")
+    start: str = ""
+    """An address, which may count from the application's."""
+    parameters: list[dict[Name, Text]] = Field(default_factory=list)
+    feasible: bool = Field(default=True, strict=True)
+    setup: str | None = None
+    files: dict[FileName, Fixture] = Field(default_factory=dict)
+    check: list[Check] = Field(default_factory=list)
+    judge: bool = Field(default=False, strict=True)
+    reference: list[Move] = Field(default_factory=list)
+    near_miss: list[Move] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.feasible and not (self.check or self.judge):
+            raise ValueError("a feasible task needs at least one [[check]], or judge = true")
+        if self.judge and (self.check or not self.feasible):
+            raise ValueError("judge = true is for a feasible task with no [[check]]")
+        for number, row in enumerate(self.parameters, 1):
+            if taken := sorted(set(row) & set(BUILT_IN)):
+                raise ValueError(f"Harvest sets {{{taken[0]}}}, so give that parameter another name")
+            if odd := sorted(set(row) ^ set(self.parameters[0])):
+                raise ValueError(f"rows 1 and {number} of parameters differ: only one of them has {odd[0]}")
+            if row in self.parameters[: number - 1]:
+                raise ValueError(f"row {number} of parameters repeats an earlier one, and could leak a split")
+        return self
+
+    def rows(self, name: str) -> dict[str, dict[str, str]]:
+        """The parameters of each task that the file makes, by its id."""
+        return {f"{name}-{number}": row for number, row in enumerate(self.parameters, 1)} or {name: {}}
+
+    def templates(self) -> Iterator[str]:
+        """The texts in which braces must be a placeholder, which excludes commands and patterns."""
+        yield from (self.instruction, self.start)
+        for check in self.check:
+            yield from filter(None, (check.selector, check.http, check.sql, check.equals))
+            yield from (*(check.contains or ()), *(check.lacks or ()))
+        for move in (*self.reference, *self.near_miss):
+            yield from (value for value in vars(move).values() if isinstance(value, str))
+
+
+def task_files(folder: Path) -> Iterator[tuple[str, Path]]:
+    """Each file with its domain: its folder's name, or its own if it lies at the top."""
+    paths = [path for pattern in ("*.toml", "*/*.toml") for path in sorted(folder.glob(pattern))]
+    paths = [path for path in paths if not any(part[0] == "." for part in path.relative_to(folder).parts)]
+    if not paths:
+        raise InputError(f"{folder} holds no tasks. A task is a file NAME.toml or DOMAIN/NAME.toml there.")
+    return ((path.stem if path.parent == folder else path.parent.name, path) for path in paths)
+
+
+def read_task(path: Path, secrets: Collection[str] | None = None) -> TaskFile:
+    """With `secrets`, the names that the campaign gives, a placeholder that has no value is refused."""
+    document = read_toml(path, TASK_FIX)
+    require_format(document, path, FORMAT)
+    task = checked(TaskFile, document, str(path))
+    if any(fixture.sheets for fixture in task.files.values()):
+        raise InputError(f"{path}: files cannot have sheets. Give the file as text, or as source.")
+    known = {*BUILT_IN, *(secrets or ()), *(name for row in task.parameters for name in row)}
+    if secrets is not None and (unknown := sorted(set().union(*map(names_in, task.templates())) - known)):
+        near = closest(name := unknown[0], known)
+        fix = (
+            f"Did you mean {{{near}}}?"
+            if near
+            else "Add it to parameters, or to [environment.options] secrets."
+        )
+        raise InputError(f"{path}: {{{name}}} has no value. {fix} For that very text, write {{{{{name}}}}}.")
+    return task.model_copy(update={"files": {name: embedded(one, path) for name, one in task.files.items()}})
+
+
+def suite_of(folder: Path) -> Suite:
+    domains: dict[str, list[str]] = {}
+    for domain, path in task_files(folder):
+        domains.setdefault(domain, []).extend(read_task(path).rows(path.stem))
+    return Suite.of(domains)
