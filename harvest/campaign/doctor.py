@@ -16,6 +16,7 @@ from harvest.errors import HarvestError
 from harvest.models import open_model
 from harvest.models.switchboard import Switchboard, require_price
 from harvest.roles import open_roles
+from harvest.roles.remedies import library_for
 from harvest.roles.remedies.fit import describe_fit
 from harvest.rollout.assembly import check_executor
 from harvest.rollout.scorer import appoint
@@ -122,7 +123,7 @@ def _harness(folder: Path, config: Config) -> str:
 
 
 def _remedies(folder: Path, config: Config) -> str:
-    return describe_fit(folder / config.harness.path, config.harness)
+    return describe_fit(folder / config.harness.path, config.harness, library_for(config.environment.kind))
 
 
 def _model(spec: str, folder: Path, config: Config) -> str:

@@ -8,6 +8,7 @@ from statistics import fmean
 from gaft import RunFacts, analyse_all, analyse_task, read_run
 from harvest.campaign.baseline import Baselines
 from harvest.campaign.session import Session
+from harvest.envs import DescribesActions, open_environment
 from harvest.errors import OutageError
 from harvest.records import Task
 from harvest.roles.view import Comparison, SearchView, TaskCard, TaskEvidence
@@ -39,7 +40,11 @@ def search_view(session: Session, harness: str) -> SearchView:
             facts, labels = analyse_task(list(runs.values())), {j.rollout: j.labels for j in judgings}
             tasks.append(TaskEvidence(_card(task, runs), tuple(runs), facts, labels))
     card = session.workspace.read(harness, session.config.harness.card).decode("utf-8-sig", "replace")
-    return SearchView(harness, card, tuple(tasks), mean_score(search), mean_score(validation))
+    settings = session.config.environment
+    environment = open_environment(settings)
+    actions = environment.describe_actions() if isinstance(environment, DescribesActions) else ""
+    scores = mean_score(search), mean_score(validation)
+    return SearchView(harness, card, tuple(tasks), *scores, settings.kind, actions)
 
 
 def comparisons(session: Session, base: str, candidate: str, task_ids: set[str]) -> dict[str, Comparison]:

@@ -5,6 +5,7 @@ from harvest.campaign.session import Session
 from harvest.campaign.terms import comparable
 from harvest.roles import Roles
 from harvest.roles.modes import FEWEST_TASKS
+from harvest.roles.remedies import library_for
 from harvest.roles.remedies.fit import misfits_for
 from harvest.roles.view import Brief, SearchView
 from ledger.history import read_attempts
@@ -23,7 +24,8 @@ def diagnose_round(session: Session, roles: Roles, view: SearchView, number: int
     )
     if session.config.roles.engineer == "builtin":
         with session.workspace.copy_of(view.harness) as folder:
-            for misfit in misfits_for({mode.signal for mode in shared}, folder, session.config.harness):
+            signals, library = {mode.signal for mode in shared}, library_for(view.environment)
+            for misfit in misfits_for(signals, folder, session.config.harness, library):
                 session.progress.note(f"  {misfit}")
 
 

@@ -16,8 +16,14 @@ PAPER_MODEL = "anthropic:claude-sonnet-5"
 @click.argument("target", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 @click.option(
     "--example",
-    type=click.Choice(["browser", "desktop"]),
-    help="The tasks and their environment.  [default: browser, or desktop for your own agent]",
+    type=click.Choice(["browser", "desktop", "web"]),
+    help="MiniWoB++, a Linux desktop or Roundup.  [default: browser, or what your own agent needs]",
+)
+@click.option(
+    "--tasks",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Task files for your own web application, in place of an example.",
 )
 @click.option(
     "--harness",
@@ -36,6 +42,7 @@ def init(
     /,
     target: Path,
     example: str | None,
+    tasks: Path | None,
     harness: str | None,
     seed: int,
     quick: bool,
@@ -49,20 +56,24 @@ def init(
     keyed = bool(os.environ.get("ANTHROPIC_API_KEY", "").strip())
     role, campaign = PAPER_MODEL if keyed else "builtin", folder / target
     given = [name for name, value in own.items() if value is not None]
+    if tasks is not None:
+        if example not in (None, "web"):
+            raise click.UsageError(f"--tasks is for a web application. Leave out --example {example}.")
+        example, tasks = "web", folder / tasks
     if harness is None:
         if given:
             raise click.UsageError(f"--{given[0]} is for your own agent. Name that with --harness PATH.")
-        summary = init_example(campaign, example or "browser", seed, quick, role)
+        summary = init_example(campaign, example or "browser", seed, quick, role, tasks)
     elif harness == "vision":
         if others := [name for name in given if name != "backbone"]:
             raise click.UsageError(
                 f"--{others[0]} is for your own agent. If its folder is vision, write ./vision."
             )
-        summary = init_vision(campaign, example or "browser", seed, quick, role, own["backbone"])
+        summary = init_vision(campaign, example or "browser", seed, quick, role, own["backbone"], tasks)
     else:
         path = folder / os.path.expanduser(harness)  # noqa: PTH111 - it never raises
-        options = InitOptions(path, environment=example or "desktop", role=role, quick=quick, **own)
-        summary = init_own(folder, campaign, options, seed)
+        options = InitOptions(path, environment=example, role=role, quick=quick, **own)
+        summary = init_own(folder, campaign, options, seed, tasks)
     if keyed:
         click.echo(
             f"ANTHROPIC_API_KEY is set, so {PAPER_MODEL} plays all four roles, within ${DOLLAR_CAP}. "
@@ -90,7 +101,7 @@ def doctor(folder: Path, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("suite", metavar="SUITE.json", type=click.Path(path_type=Path))
+@click.argument("suite", metavar="SUITE.json|DIR", type=click.Path(path_type=Path))
 @click.option(
     "--sizes", required=True, metavar="SEARCH,VALIDATION,TEST", help="Numbers of tasks, such as 80,80,201."
 )
@@ -101,7 +112,7 @@ def doctor(folder: Path, as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def split(folder: Path, suite: Path, sizes: str, seed: int, out: Path, as_json: bool) -> None:
-    """Split a suite by domain, and seal its test tasks."""
+    """Split a suite, or a folder of web tasks, by domain, and seal its test tasks."""
     from splits import Sizes, read_suite, stratified_split, write_split
 
     numbers = [part.strip() for part in sizes.split(",")]
@@ -109,7 +120,12 @@ def split(folder: Path, suite: Path, sizes: str, seed: int, out: Path, as_json: 
         raise click.BadParameter(
             f"{sizes!r} is not three whole numbers, such as 80,80,201.", param_hint="--sizes"
         )
-    whole = read_suite(folder / suite)
+    if any((folder / suite).glob("**/*.toml")):
+        from harvest.envs.web.taskfile import suite_of
+
+        whole = suite_of(folder / suite)
+    else:
+        whole = read_suite(folder / suite)
     parts = stratified_split(whole, Sizes(*map(int, numbers)), seed)
     seal = write_split(parts, folder / out)
     columns = ("domain", "search", "validation", "test")

@@ -17,6 +17,10 @@ from harvest.errors import InputError
 from harvest.validation import Model, checked, closest
 
 LONGEST_ACTION = 100_000
+DESKTOP_ACTIONS = (
+    "An action is WAIT, DONE, FAIL, or Python that uses pyautogui and is run on the desktop. "
+    "DONE and FAIL end the run."
+)
 TASK_FIX = "A task file holds one task, with any large data in other files."
 
 

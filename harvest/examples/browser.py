@@ -48,7 +48,7 @@ def write_example(folder: Path, seed: int, scale: Scale, role: str = "builtin") 
     write_split(browser_split(seed, scale), folder / "split")
     copy_seed_harness("ranker", folder)
     text = Template((_HERE / "browser.toml").read_text(encoding="utf-8")).substitute(
-        vars(scale), workers=_workers(), role=role, dollars=DOLLAR_CAP
+        vars(scale), workers=default_workers(), role=role, dollars=DOLLAR_CAP
     )
     (folder / FILE_NAME).write_text(text, encoding="utf-8")
 
@@ -71,7 +71,7 @@ def browser_split(seed: int, scale: Scale) -> Split:
     return stratified_split(instances(chosen, 2 + scale.test_instances, seed), sizes, seed)
 
 
-def _workers() -> int:
+def default_workers() -> int:
     """One more than the cores, as a browser often waits for its next frame."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores + 1, MOST_WORKERS)

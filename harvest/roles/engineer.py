@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gaft import SignalKind
-from harvest.roles.remedies import LIBRARY
+from harvest.roles.remedies import LIBRARY, MINIWOB_CAVEAT, MINIWOB_ONLY, library_for
+from harvest.roles.remedies.edits import ClassEdit
 from harvest.roles.remedies.remedy import Remedy
 from harvest.roles.view import Brief
 from ledger.records import Check, Plan, Prediction, Proposal, Ruling
@@ -19,20 +20,21 @@ class BuiltinEngineer:
             proposal
             for remedy in open_remedies(brief, folder)
             for signal in remedy.signals
-            if (proposal := _answer(remedy, signal, brief))
+            if (proposal := _answer(remedy, signal, brief, _companions(remedy, brief, folder)))
         ]
         return min(proposals, key=lambda proposal: _rank(proposal, brief), default=None)
 
     def patch(self, brief: Brief, plan: Plan, folder: Path, failure: Ruling | None) -> None:
-        if failure is None and plan.remedy in LIBRARY:
-            LIBRARY[plan.remedy].apply(folder, brief.rules)
+        for name in _remedies_of(plan):
+            if failure is None and name in LIBRARY:
+                LIBRARY[name].apply(folder, brief.rules)
 
 
 def open_remedies(brief: Brief, folder: Path) -> list[Remedy]:
     """Those that fit the harness, and that the ledger gives no reason to skip."""
     return [
         remedy
-        for remedy in LIBRARY.values()
+        for remedy in library_for(brief.view.environment).values()
         if brief.view.harness not in _rejected_on(remedy, brief)
         and len(_rejected_on(remedy, brief)) < MOST_REJECTIONS
         and remedy.misfit(folder, brief.rules) is None
@@ -40,14 +42,22 @@ def open_remedies(brief: Brief, folder: Path) -> list[Remedy]:
 
 
 def propose(
-    remedy: Remedy, signal: SignalKind, modes: Sequence[str], tasks: Sequence[str], brief: Brief
+    remedy: Remedy,
+    signal: SignalKind,
+    modes: Sequence[str],
+    tasks: Sequence[str],
+    brief: Brief,
+    companions: Sequence[Remedy] = (),
 ) -> Proposal:
+    """A plan for the remedy and its companions, which stand or fall together."""
+    remedies = [remedy, *companions]
+    caveats = [MINIWOB_CAVEAT] if remedy.name in MINIWOB_ONLY else []
     return Proposal(
-        title=remedy.title,
+        title=", and ".join([remedy.title, *(each.title[0].lower() + each.title[1:] for each in companions)]),
         modes=tuple(modes),
         mechanism=f"The agent {signal.description}.",
-        change=remedy.summary,
-        locations=(f"{brief.rules.entry}.predict", f"{remedy.name}.py"),
+        change=" ".join([*(each.summary for each in remedies), *caveats]),
+        locations=(_hook(remedy, brief), *(f"{each.name}.py" for each in remedies)),
         predictions=(
             Prediction(
                 id="P1",
@@ -57,16 +67,34 @@ def propose(
             ),
         ),
         invariants=("The model and its decoding stay the same.", "The harness's tests still pass."),
-        remedy=remedy.name,
+        remedy="+".join(each.name for each in remedies),
     )
 
 
-def _answer(remedy: Remedy, signal: SignalKind, brief: Brief) -> Proposal | None:
+def _hook(remedy: Remedy, brief: Brief) -> str:
+    in_entry = isinstance(remedy.edits[0], ClassEdit)
+    return f"{brief.rules.entry}.predict" if in_entry else "the agent's own file"
+
+
+def _companions(remedy: Remedy, brief: Brief, folder: Path) -> list[Remedy]:
+    """Those that fit, which one that is already applied does not."""
+    return [LIBRARY[name] for name in remedy.companions if LIBRARY[name].misfit(folder, brief.rules) is None]
+
+
+def _remedies_of(plan: Proposal) -> list[str]:
+    """The one that the plan is for, and then its companions."""
+    return (plan.remedy or "").split("+")
+
+
+def _answer(
+    remedy: Remedy, signal: SignalKind, brief: Brief, companions: Sequence[Remedy]
+) -> Proposal | None:
     modes = [mode for mode in brief.modes if mode.signal == signal]
     tasks = {task for mode in modes for task in mode.tasks}
     if remedy.narrows:
         tasks = (tasks & _sometimes_avoided(signal, brief)) or tasks
-    return propose(remedy, signal, [mode.id for mode in modes], sorted(tasks), brief) if modes else None
+    ids = [mode.id for mode in modes]
+    return propose(remedy, signal, ids, sorted(tasks), brief, companions) if modes else None
 
 
 def _rank(proposal: Proposal, brief: Brief) -> tuple[int, int, int]:
@@ -74,7 +102,7 @@ def _rank(proposal: Proposal, brief: Brief) -> tuple[int, int, int]:
     rejected = [attempt.plan for attempt in brief.attempts if not attempt.promoted]
     aimed_at = {finding for mode in brief.modes if mode.id in proposal.modes for finding in mode.findings}
     return (
-        sum(plan.remedy == proposal.remedy for plan in rejected),
+        sum(_remedies_of(plan)[0] == _remedies_of(proposal)[0] for plan in rejected),
         sum(plan.base == brief.view.harness and plan.modes == proposal.modes for plan in rejected),
         -sum(f.id in aimed_at and f.task_id in proposal.predictions[0].tasks for f in brief.findings),
     )
@@ -86,4 +114,4 @@ def _sometimes_avoided(signal: SignalKind, brief: Brief) -> set[str]:
 
 
 def _rejected_on(remedy: Remedy, brief: Brief) -> list[str]:
-    return [a.plan.base for a in brief.attempts if a.plan.remedy == remedy.name and not a.promoted]
+    return [a.plan.base for a in brief.attempts if _remedies_of(a.plan)[0] == remedy.name and not a.promoted]

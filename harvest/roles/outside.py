@@ -106,6 +106,7 @@ class OutsideEngineer:
             brief=files,
             plan=plan,
             rules=brief.rules,
+            actions=brief.view.actions,
             most_files=MOST_FILES,
             most_lines=MOST_LINES,
             signals={kind.value: kind.description for kind in SignalKind},

@@ -55,6 +55,10 @@ class SearchView:
     tasks: tuple[TaskEvidence, ...]
     search_score: float
     validation_score: float
+    environment: str = ""
+    """Its kind."""
+    actions: str = ""
+    """The environment's own description of its action language, if it gives one."""
 
 
 @dataclass(frozen=True)

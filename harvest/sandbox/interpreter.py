@@ -24,7 +24,13 @@ _QUESTION = (
 _PARTS = ("bin", "lib", "lib64", "libexec", "pyvenv.cfg")
 _CONDA_PARTS = ("etc", "share", "ssl")
 _INSTALLERS = ("pip", "setuptools", "wheel", "uv")
-_ANSWERS = ("miniwob/html", "desktop_env/evaluators", "evaluation_examples", "harvest/envs/desktop/tasks")
+_ANSWERS = (
+    "miniwob/html",
+    "desktop_env/evaluators",
+    "evaluation_examples",
+    "harvest/envs/desktop/tasks",
+    "harvest/examples/roundup",
+)
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,9 @@ class Agent:
         ids = {element["name"]: id for id, element in zip(obs["element_ids"], obs["elements"])}
         name = re.search('"(.*)"', instruction)[1]
         return "I fill it in.", [
-            f"fill({ids['Product']!r}, {name!r})", f"select_option({ids['Colour']!r}, 'blue')", f"click({ids['Save']!r})"
+            f"fill({ids['Product']!r}, {name!r})",
+            f"select_option({ids['Colour']!r}, 'blue')",
+            f"click({ids['Save']!r})",
         ]
 """
 LOOPING = """
@@ -52,10 +54,13 @@ while True:
     reply = anthropic.Anthropic().messages.create(
         model="any", max_tokens=9, messages=messages, tools=[{"type": "browser_toolset_20260801"}]
     )
-    if reply.content[0].type == "text":
+    if reply.content[-1].type == "text":
         return None
     given = reply.content[0].input
-    page.mouse.click(given["target"]["x"], given["target"]["y"]) if "target" in given else page.goto(page.url + "new")
+    if target := given.get("target"):
+        page.mouse.click(target["x"], target["y"])
+    else:
+        page.goto(page.url + given["url"])
 """
 
 
@@ -136,7 +141,8 @@ def test_one_that_reports_its_steps_types_a_secret_that_reaches_no_model_or_file
     self.records_steps = True
     page.get_by_label("Confirm").press_sequentially("{SHOP_PASSWORD}")
     found = page.get_by_label("Confirm").input_value()
-    anthropic.Anthropic().messages.create(model="any", max_tokens=9, messages=[{"role": "user", "content": found}])
+    messages = [{"role": "user", "content": found}]
+    anthropic.Anthropic().messages.create(model="any", max_tokens=9, messages=messages)
     env.record({"input": {"index": 70, "text": found}}, f"I typed {found}.", point=(100, 60))
     page.get_by_text("Send").click()
     env.record({"click": {"index": 71}}, error=f"Not {found}", same_turn=True)

@@ -41,6 +41,14 @@ class BrowserEnvironment:
             f"miniwob {importlib.metadata.version('miniwob')}; {chromium_version()}; {digest(START, OBSERVE)}"
         )
 
+    def describe_actions(self) -> str:
+        return (
+            'An action is WAIT, DONE, FAIL, or pyautogui calls with literal arguments, joined by ";": '
+            "clicks, moves, drags, `scroll`, `write`, `press`, `hotkey`, `keyDown`, `keyUp`, `mouseDown` and "
+            "`mouseUp`, and `time.sleep` for a few seconds. They become real mouse and keyboard events. Any "
+            "other code is refused. The page itself may end the run, as when a form is submitted."
+        )
+
     def load_task(self, domain: str, task_id: str) -> Task:
         page, seed = pages_folder() / f"{domain}.html", task_id.removeprefix(f"{domain}-")
         if not page.is_file() or not seed.isdecimal():

@@ -14,7 +14,7 @@ from harvest.envs.desktop import machine
 from harvest.envs.desktop.home import Files, content_of, read_files, write_files
 from harvest.envs.desktop.taskfile import SHIPPED, TaskFile, read_task
 from harvest.envs.desktop.verifier import complaints, differs
-from harvest.envs.options import source_objection, validated
+from harvest.envs.options import DESKTOP_ACTIONS, source_objection, validated
 from harvest.errors import InfrastructureError
 from harvest.records import Element, Observation, ScriptResult, StepResult, Task, digest
 
@@ -48,6 +48,9 @@ class DesktopEnvironment:
     def fingerprint(self) -> str:
         self._fingerprint = self._fingerprint or machine.fingerprint()
         return self._fingerprint
+
+    def describe_actions(self) -> str:
+        return DESKTOP_ACTIONS
 
     def load_task(self, domain: str, task_id: str) -> Task:
         file = read_task(self._options.tasks, domain, task_id)

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, field_validator
 
 from harvest.config.base import Settings
 from harvest.envs.child import Child
-from harvest.envs.options import source_objection, task_json, validated
+from harvest.envs.options import DESKTOP_ACTIONS, source_objection, task_json, validated
 from harvest.envs.osworld.tree import elements_in
 from harvest.errors import InfrastructureError, InputError
 from harvest.records import Observation, ScriptResult, StepResult, Task, digest
@@ -72,6 +72,9 @@ class OSWorldEnvironment:
                 "Correct [environment.options] checkout or python."
             )
         return f"osworld {source}"
+
+    def describe_actions(self) -> str:
+        return DESKTOP_ACTIONS
 
     def load_task(self, domain: str, task_id: str) -> Task:
         folder = self._options.tasks or self._options.checkout / "evaluation_examples" / "examples"

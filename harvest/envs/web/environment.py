@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from harvest.config import FILE_NAME
 from harvest.config.paths import anchor
 from harvest.envs.browser.chromium import chromium_version, find_chromium
 from harvest.envs.options import validated
@@ -54,6 +55,10 @@ class WebEnvironment:
                 tasks[domain, task_id] = WebTask(domain, task_id, path, file, row)
         return tasks
 
+    @property
+    def max_workers(self) -> int | None:
+        return self._options.max_workers
+
     def fingerprint(self) -> str:
         options = self._options
         files = (
@@ -83,23 +88,28 @@ class WebEnvironment:
     def preflight(self, workers: int) -> None:
         """Start the application, log in, and for each task file open its page and run its checks."""
         firsts = list({task.path: task for task in reversed(self.tasks.values())}.values())
-        if (limit := self._options.max_workers) is not None and workers > limit:
+        if (limit := self.max_workers) is not None and workers > limit:
             raise InputError(
                 f"[rollouts] workers is {workers}, and episodes would disturb each other in {limit} "
                 f"application{'s' * (limit > 1)}. Set workers = {limit}, list an address for each worker in "
                 "url, or give start and url a {port}."
             )
-        where = "[environment.options]"
-        try:
-            with self.site():
-                pass
-            for task in reversed(firsts):
-                where = str(task.path)
+        self.require_site()
+        for task in reversed(firsts):
+            try:
                 with self.site() as site:
                     site.begin(task.file, task.row)
                     site.complaint("An answer.", untouched=True)
+            except InfrastructureError as error:
+                raise InputError(f"{task.path}: {error}") from error
+
+    def require_site(self) -> None:
+        """Start the application and log in, or raise InputError."""
+        try:
+            with self.site():
+                pass
         except InfrastructureError as error:
-            raise InputError(f"{where}: {error}") from error
+            raise InputError(f"{FILE_NAME}, [environment.options]: {error}") from error
 
     def reset(self, task: Task) -> Observation:
         with self.site() as site:

@@ -69,6 +69,8 @@ class Move(Settings):
     def _find(self, label: str, roles: Sequence[str], elements: Sequence[Element]) -> str:
         controls = [e for e in elements if e.interactive and e.id and (not roles or e.role in roles)]
         named = [control for control in controls if _plain(control.name) == _plain(label)]
+        # A form's heading often names both its first field and its button.
+        named = [control for control in named if control.role != "textbox"] or named
         if len(named) >= self.nth:
             return named[self.nth - 1].id
         if named:

@@ -57,7 +57,7 @@
     for (let each = node, depth = 0; each && each.tagName !== "TR" && depth < 3; each = each.parentElement, depth++) {
       for (let other = each.previousSibling; other; other = other.previousSibling) {
         const field = FIELDS.has(other.tagName) ? other : other.querySelector?.("input, select, textarea");
-        if (field && field.type !== "hidden") break;
+        if (field && field.type !== "hidden") return field === other && other.type === "submit" ? tidy(other.value) : "";
         const text = tidy(textOf(other));
         if (text) return text.length <= 80 ? text : "";
       }
@@ -73,7 +73,7 @@
     if (!FIELDS.has(node.tagName) && role !== "textbox") return tidy(textOf(node)) || tidy(node.title);
     const after = ["checkbox", "radio"].includes(role) && node.nextSibling ? textOf(node.nextSibling) : "";
     const names = [Array.from(node.labels || [], textOf).join(" "), node.placeholder, node.title, after];
-    return names.map(tidy).find(Boolean) || textBefore(node) || tidy(node.name);
+    return names.map(tidy).find(Boolean) || textBefore(node) || (node.type === "password" ? "Password" : tidy(node.name));
   };
   const valueOf = (node, role) => {
     if (node.tagName === "SELECT") return Array.from(node.selectedOptions, (option) => option.label).join(", ");

@@ -45,7 +45,12 @@ class ModelAnalyst(ModelRole):
         hints = {name: task.labels[rollout] for name, rollout in ids.items() if rollout in task.labels}
         talk = Conversation.opening(
             self._prompts.render(
-                "analyst", card=view.harness_card, signals=SignalKind, looks=MOST_LOOKS, views=MOST_VIEWS
+                "analyst",
+                card=view.harness_card,
+                actions=view.actions,
+                signals=SignalKind,
+                looks=MOST_LOOKS,
+                views=MOST_VIEWS,
             ),
             self._prompts.render("analyst_task", task=task.card, failed=list(named.failures), hints=hints),
             *exhibit.overview(IMAGES),

@@ -17,7 +17,7 @@ from harvest.roles.driven.files import Files, Refusal
 from harvest.roles.driven.tools import Tools, steady
 from harvest.roles.plans import problems_with
 from harvest.roles.prompting import Prompts
-from harvest.roles.remedies import LIBRARY
+from harvest.roles.remedies import library_for
 from harvest.roles.view import NOTEBOOK, Brief
 from ledger.records import Plan, Proposal, Ruling
 
@@ -35,18 +35,20 @@ class ModelEngineer(ModelRole):
         self._config = config
 
     def plan(self, brief: Brief, folder: Path) -> Proposal | None:
+        library = library_for(brief.view.environment)
+
         def objections(call: Closing) -> Iterator[str]:
             if isinstance(call, calls.RegisterPlan):
                 yield from problems_with(call.proposal(), brief)
                 if not all(text.strip() for text in (call.title, call.mechanism, call.change)):
                     yield "It needs a title, a mechanism and a change."
-                if call.remedy is not None and call.remedy not in LIBRARY:
+                if call.remedy is not None and not library.keys() >= set(call.remedy.split("+")):
                     yield f"There is no remedy {call.remedy}. For code of your own, give null."
 
         tools = Tools(folder, brief, self._config)
         task = self._prompts.render(
             "engineer_plan",
-            remedies=[remedy for remedy in LIBRARY.values() if remedy.misfit(folder, brief.rules) is None],
+            remedies=[remedy for remedy in library.values() if remedy.misfit(folder, brief.rules) is None],
             signals=SignalKind,
         )
         parts = [self._source(tools.files, brief, ()), task]
@@ -96,6 +98,7 @@ class ModelEngineer(ModelRole):
             copied=COPIED_WORDS,
             shortest=SHORTEST_TELLING_INSTRUCTION,
             environment=self._config.environment,
+            actions=brief.view.actions,
             search=self._config.search,
         )
         talk = Conversation.opening(system, self._prompts.render("engineer_brief", brief=brief), *parts)

@@ -14,7 +14,7 @@ from harvest.roles.driven import calls
 from harvest.roles.driven.base import Part
 from harvest.roles.driven.exhibit import MOST_VIEWS, Exhibit
 from harvest.roles.driven.files import Files, Refusal
-from harvest.roles.remedies import LIBRARY
+from harvest.roles.remedies import library_for
 from harvest.roles.view import Brief
 
 IMAGES_A_TASK = 4
@@ -77,14 +77,13 @@ class Tools:
                 self._apply(call.name)
 
     def _apply(self, name: str) -> None:
-        rules = self._brief.rules
-        if name not in LIBRARY:
-            raise Refusal(f"There is no remedy {name}. There are {', '.join(LIBRARY)}.")
-        entry = Path(rules.entry_file)
-        self.files.require_editable(str(entry), str(entry.with_name(f"{name}.py")), rules.card)
-        if misfit := LIBRARY[name].misfit(self.files.root, rules):
+        rules, library = self._brief.rules, library_for(self._brief.view.environment)
+        if name not in library:
+            raise Refusal(f"There is no remedy {name}. There are {', '.join(library)}.")
+        self.files.require_editable(rules.card)
+        if misfit := library[name].misfit(self.files.root, rules):
             raise Refusal(misfit)
-        LIBRARY[name].apply(self.files.root, rules)
+        library[name].apply(self.files.root, rules)
 
     def _test(self) -> str:
         """In a further copy, so that nothing the tests write ends up in the patch."""

@@ -1,8 +1,12 @@
-"""General remedies. Where two answer the same signal, the earlier is tried first."""
+"""The built-in remedies. Where two answer the same signal, the earlier is tried first."""
+
+from collections.abc import Mapping
 
 from gaft import SignalKind
 from harvest.roles.remedies.edits import After, Decorate, OnReset
+from harvest.roles.remedies.for_frameworks import FOR_FRAMEWORKS
 from harvest.roles.remedies.for_vision import FOR_VISION
+from harvest.roles.remedies.for_web import FOR_WEB
 from harvest.roles.remedies.remedy import Remedy
 
 # These fit an agent that, like harnesses/ranker, chooses among options built from the screen's elements.
@@ -130,4 +134,28 @@ _FOR_ANY_AGENT = (
     ),
 )
 
-LIBRARY = {remedy.name: remedy for remedy in (*_FOR_CHOOSERS, *FOR_VISION, *_FOR_ANY_AGENT)}
+Library = Mapping[str, Remedy]
+LIBRARY: Library = {
+    remedy.name: remedy
+    for remedy in (*_FOR_CHOOSERS, *FOR_VISION, *FOR_WEB, *_FOR_ANY_AGENT, *FOR_FRAMEWORKS)
+}
+MINIWOB_ONLY = (
+    "untried_first",
+    "filled_fields",
+    "finish_last",
+    "named_first",
+    "unquoted_values",
+    "control_names",
+)
+"""These lean on how MiniWoB++ words and lays out its tasks, and do harm on ordinary pages."""
+MINIWOB_CAVEAT = "This is fitted to MiniWoB++, and can do harm on ordinary pages."
+
+
+def library_for(kind: str) -> Library:
+    """The remedies on offer in an environment. A plug-in, of which nothing is known, gets them all."""
+    withheld: list[str] = []
+    if kind in ("web", "browsergym", "desktop", "osworld", "external"):
+        withheld += MINIWOB_ONLY
+    if kind in ("browser", "desktop", "osworld"):
+        withheld += [remedy.name for remedy in FOR_WEB]
+    return {name: remedy for name, remedy in LIBRARY.items() if name not in withheld}

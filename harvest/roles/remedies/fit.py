@@ -4,29 +4,31 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from harvest.config import HarnessSettings
-from harvest.roles.remedies import LIBRARY
+from harvest.roles.remedies import LIBRARY, Library
 from harvest.roles.remedies.remedy import Remedy
 
 
-def fitting(folder: Path, rules: HarnessSettings) -> list[str]:
-    return [name for name, remedy in LIBRARY.items() if remedy.obstacle(folder, rules) is None]
+def fitting(folder: Path, rules: HarnessSettings, library: Library = LIBRARY) -> list[str]:
+    return [name for name, remedy in library.items() if remedy.obstacle(folder, rules) is None]
 
 
-def describe_fit(folder: Path, rules: HarnessSettings) -> str:
-    names = fitting(folder, rules)
-    head = f"{len(names)} of {len(LIBRARY)} fit" + (
+def describe_fit(folder: Path, rules: HarnessSettings, library: Library = LIBRARY) -> str:
+    names = fitting(folder, rules, library)
+    head = f"{len(names)} of {len(library)} fit" + (
         f": {', '.join(names)}" if names else ", so only a model as [roles] engineer can patch this harness"
     )
-    return "\n      ".join([head, *_sentences(LIBRARY.values(), folder, rules)])
+    return "\n      ".join([head, *_sentences(library.values(), folder, rules)])
 
 
-def misfits_for(signals: Collection[str | None], folder: Path, rules: HarnessSettings) -> list[str]:
+def misfits_for(
+    signals: Collection[str | None], folder: Path, rules: HarnessSettings, library: Library = LIBRARY
+) -> list[str]:
     """Of the remedies for failures that no remedy, applied or not, can answer in this harness."""
-    usable = [r for r in LIBRARY.values() if r.applied(folder, rules) or not r.obstacle(folder, rules)]
+    usable = [r for r in library.values() if r.applied(folder, rules) or not r.obstacle(folder, rules)]
     answered = {signal for remedy in usable for signal in remedy.signals}
     lines = []
     for signal in sorted(set(filter(None, signals)) - answered):
-        remedies = [remedy for remedy in LIBRARY.values() if signal in remedy.signals]
+        remedies = [remedy for remedy in library.values() if signal in remedy.signals]
         lines += [f"No remedy for {signal}. {line}" for line in _sentences(remedies, folder, rules)]
     return lines
 
