@@ -13,6 +13,7 @@ from harvest.cli import cli
 from harvest.config import Config
 from harvest.config.base import Settings
 from harvest.envs import external
+from harvest.envs.browsergym import environment as browsergym
 from harvest.envs.desktop import environment as desktop
 from harvest.envs.desktop.taskfile import TaskFile
 from harvest.envs.osworld import environment as osworld
@@ -22,6 +23,7 @@ from support.docs import PAGES, ROOT, anchors, blocks, commands, inline, spans
 
 OPTIONS = {
     ("environment", "kind"): {
+        "browsergym": browsergym.Options,
         "desktop": desktop.Options,
         "external": external.Options,
         "osworld": osworld.Options,
