@@ -35,6 +35,11 @@ READINGS = {
     SignalKind.repeat: Reading(Outcome.changed_as_intended, "Try an action that has not been tried."),
     SignalKind.stall: Reading(Outcome.no_change, "Change approach when the screen stops changing."),
     SignalKind.done_after_no_effect: Reading(Outcome.no_change, "Check the last action before finishing."),
+    SignalKind.unsubmitted: Reading(Outcome.changed_not_committed, "Send the form before finishing."),
+    SignalKind.typed_link: Reading(Outcome.changed_as_intended, "Follow the link of that name."),
+    SignalKind.stray_entry: Reading(
+        Outcome.changed_wrong_content, "Use the field that the instruction names."
+    ),
     SignalKind.unaddressed: Reading(
         Outcome.changed_not_committed, "Deal with all that is named before finishing."
     ),
@@ -80,11 +85,19 @@ def _decisive_signal(task: TaskEvidence, facts: RunFacts, parting_step: int) -> 
     for kind in READINGS:
         if kind is SignalKind.repeat and _mostly_misses(facts):
             continue
+        if kind is SignalKind.gave_up and _used_every_turn(facts):
+            continue
         if not any(run.count(kind) >= facts.count(kind) for run in passing):
             for signal in facts.signals:
                 if signal.kind is kind and signal.step >= parting_step:
                     return signal
     return None
+
+
+def _used_every_turn(facts: RunFacts) -> bool:
+    """browser-use must answer on its last turn, so a FAIL there is the effect of some earlier fault."""
+    run = facts.run
+    return bool(run.steps and run.max_steps and run.steps[-1].turn >= run.max_steps)
 
 
 def _mostly_misses(facts: RunFacts) -> bool:
@@ -98,7 +111,7 @@ def _outcome(signal: Signal | None, step: StepFacts | None) -> Outcome:
     if signal is None:
         return Outcome.unknown
     outcome, changed = READINGS[signal.kind].outcome, step.changed if step else None
-    if signal.kind in (SignalKind.repeat, SignalKind.retyped) and changed is False:
+    if signal.kind in (SignalKind.repeat, SignalKind.retyped, SignalKind.stray_entry) and changed is False:
         return Outcome.no_change
     return Outcome.unknown if outcome is Outcome.no_change and changed else outcome
 

@@ -18,6 +18,7 @@ LOOPS, WORKS, FAIL = [(LAMP, 255), (LAMP, 255)], [(LAMP, 255), (GO, 128)], ("", 
         (LOOPS, "repeat", "action_no_effect"),
         ([(("click the lamp", "pyautogui.click(900, 10)"), 0)], "off_screen", "grounding_miss"),
         ([(FAIL, 0)], "gave_up", "infeasibility_misjudged"),
+        ([*LOOPS, (LAMP, 255), (FAIL, 255)], "repeat", "action_no_effect"),  # FAIL only as the steps ran out
         (WORKS, None, "unknown"),
         ([], None, "unknown"),
     ],
