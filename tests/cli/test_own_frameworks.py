@@ -74,10 +74,10 @@ STARTS = {
         "run_script(SOURCE, instruction, [instruction])",
     ),
     "own browser": (f"{ANTHROPIC}def loop(task):\n    {OPENS}\n    {ASKS}", "return loop(task=instruction)"),
-    "page": (f"{ANTHROPIC}def loop(page, task): {ASKS}", "loop(page=self.page, task=instruction)"),
+    "page": (f"{ANTHROPIC}def loop(page, task): {ASKS}", "loop(page=self.opened('page'), task=instruction)"),
     "async page": (
         f"{ANTHROPIC}async def loop(page, client, task): await client.beta.messages.create()",
-        "loop(page=await self.async_page(), client=anthropic.AsyncAnthropic(), task=instruction)",
+        "loop(page=await self.opened_async('page'), client=anthropic.AsyncAnthropic(), task=",
     ),
     "browser on import": (
         {"a.py": f"import anthropic, hands\ndef loop(task): {ASKS}", "hands.py": ANTHROPIC + OPENS},

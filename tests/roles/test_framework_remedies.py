@@ -7,12 +7,14 @@ import sys
 import numpy as np
 import pytest
 
+from gaft import read_run
 from harvest.examples.own.ordinary import draft_ordinary
 from harvest.gates.static import Giveaways, check_static
 from harvest.roles.remedies.for_frameworks import FOR_FRAMEWORKS
 from harvest.roles.remedies.modules import goal_notices, repeat_notice, step_notice
 from harvest.workspace import Workspace
 from support.adopting import copied, write
+from support.campaigns import make_campaign, session
 
 REMEDIES = {remedy.name: remedy for remedy in FOR_FRAMEWORKS}
 SOLVE = """
@@ -150,3 +152,19 @@ def test_an_async_loop_is_told_of_its_second_try_on_one_screen():
         return [env.step("click")["error"] for _ in range(env.max_steps)]
 
     assert asyncio.run(run(None, "Look.", Env())) == [None, step_notice.NOTICE]
+
+
+def test_a_patched_loop_hears_of_its_repeats_in_a_real_episode(tmp_path):
+    source = """
+        class Bot:
+            def run(self, instruction, env):
+                while not (error := env.step("pyautogui.click(1, 1)")["error"]):
+                    pass
+                return error
+        """
+    folder, rules = adopted(tmp_path, {"agent.py": source})
+    REMEDIES["step_notice"].apply(folder, rules)
+    campaign = make_campaign(tmp_path / "campaign", harness={"path": str(folder), "entry": rules.entry})
+    with session(campaign) as opened:
+        [[rollout, _]] = opened.runs(opened.campaign.seed, opened.search[:1], "search", "")
+    assert read_run(campaign / "state" / rollout.path).answer == step_notice.NOTICE

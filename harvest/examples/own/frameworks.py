@@ -58,9 +58,7 @@ ANTHROPIC = Framework(
     {
         **_COMMON,
         "client": "anthropic.Anthropic()",
-        "page": "self.page",
-        "context": "self.page.context",
-        "browser": "self.page.context.browser",
+        **{part: f'self.opened("{part}")' for part in ("browser", "context", "page")},
     },
 )
 BROWSERGYM = Framework(

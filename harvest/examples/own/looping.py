@@ -1,7 +1,6 @@
 """Drafts the entry, the adapters and the card for an agent that runs its own loop."""
 
 import ast
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -64,7 +63,7 @@ def _entry(start: Start, layout: Layout) -> str:
     awaits = any(isinstance(function, ast.AsyncFunctionDef) for function in (start.function, start.opener))
     body = "\n".join(_body(start, name))
     if awaits:
-        body = re.sub(r"self\.page\b", "(await self.async_page())", body)
+        body = body.replace("self.opened(", "await self.opened_async(")
     if "AsyncAnthropic" in "".join(ast.unparse(module.tree) for module in layout.reached) or awaits:
         body = body.replace("anthropic.Anthropic()", "anthropic.AsyncAnthropic()")
     return render(

@@ -152,7 +152,7 @@ class Finder:
         names = self._calls.names(module, [*parts, *([opener] if opener else [])])
         early = {name for each in loaded for name in self._calls.names(each, top_level(each, guarded=False))}
         start = Start(framework, module, (owner or function).name, build, opener, function, call)
-        given = any("self.page" in (argument.value or "") for argument in (*call, *(build or ())))
+        given = any("self.opened" in (argument.value or "") for argument in (*call, *(build or ())))
         has_browser = given or any(map(OPENS_BROWSER.search, names | early)) or bool(start.lacking)
         return start if self._runs(framework, names) and (has_browser or framework is BROWSER_USE) else None
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import anthropic
@@ -17,29 +16,37 @@ class Harness(Episode):
 
     def run(self, instruction: str, env: Any) -> str | None:
         self.connect(instruction, env)
-        self.replaces_task = False
+        self.parts: dict[str, Any] = {}
+        self.written_task: str | None = None
         Harness.current = self
         lend_browser(self)
         return self.play()
 
-    @cached_property
-    def page(self) -> Any:
-        return sync_playwright().start().chromium.launch().new_page()
+    def opened(self, part: str) -> Any:
+        """The `browser`, `context` or `page`, for code that is given one."""
+        if "browser" not in self.parts:
+            self.parts["browser"] = browser = sync_playwright().start().chromium.launch()
+            self.parts["context"] = browser.new_context()
+        if part not in self.parts:
+            self.parts[part] = self.parts["context"].new_page()
+        return self.parts[part]
 
-    async def async_page(self) -> Any:
-        if "page" not in vars(self):
-            browser = await (await async_playwright().start()).chromium.launch()
-            vars(self)["page"] = await browser.new_page()
-        return self.page
+    async def opened_async(self, part: str) -> Any:
+        if "browser" not in self.parts:
+            self.parts["browser"] = browser = await (await async_playwright().start()).chromium.launch()
+            self.parts["context"] = await browser.new_context()
+        if part not in self.parts:
+            self.parts[part] = await self.parts["context"].new_page()
+        return self.parts[part]
 
     def with_task(self, body: dict[str, Any]) -> dict[str, Any]:
         """A script whose task is written into its first message gets the episode's in its place."""
         messages = list(body["messages"])
         if not self.began:
-            words = " ".join(_texts([body.get("system"), *messages])).split()
-            self.began, self.replaces_task = True, " ".join(self.instruction.split()) not in " ".join(words)
-            self.written_task = next(iter(_texts(messages[0])), "")
-        if self.replaces_task:
+            self.began = True
+            if self.lacks_task(" ".join(_texts([body.get("system"), *messages]))):
+                self.written_task = next(iter(_texts(messages[0])), None)
+        if self.written_task is not None:
             messages[0] = _replaced(messages[0], self.written_task, self.instruction)
         return {**body, "messages": messages}
 

@@ -71,7 +71,7 @@ class Harness(Episode):
 
         def build_for_task(agent: Any, task: str = "", *arguments: Any, **options: Any) -> None:
             # A later agent, such as a checker, has a task of its own.
-            if not self.began and self.instruction not in task:
+            if not self.began and self.lacks_task(task):
                 task = self.instruction
             options["available_file_paths"] = [*(options.get("available_file_paths") or ()), *self.env.files]
             patience = {"llm_timeout": PATIENCE_SECONDS, "step_timeout": PATIENCE_SECONDS}

@@ -19,6 +19,8 @@ HERE = Path(__file__).resolve().parent
 class Episode:
     """What the frameworks' adapters share. The entry's class adds `start`."""
 
+    is_script = False
+
     def __init__(self, model: dict[str, Any], env: Any) -> None:
         self.model, self.env = model, env
         self.began = False
@@ -44,6 +46,10 @@ class Episode:
                 raise
             return None
         return result if isinstance(result, str) else None
+
+    def lacks_task(self, text: str) -> bool:
+        """Whether a script has kept a task of its own. Other code is handed the task, and may reword it."""
+        return self.is_script and " ".join(self.instruction.split()) not in " ".join(text.split())
 
     def is_elsewhere(self, url: str) -> bool:
         """Whether an address is on another site than the task's start."""
@@ -75,10 +81,15 @@ def load_imports(*sources: str) -> None:
     for source in sources:
         tree = _parse(source)
         compile(tree, source, "exec")
+        prelude = [n for n, node in enumerate(tree.body) if ast.unparse(node).startswith("sys.path")]
         tree.body = [
             node
-            for node in tree.body
-            if isinstance(node, (ast.Import, ast.ImportFrom)) and not names & _modules_in(node, sources)
+            for number, node in enumerate(tree.body)
+            if (
+                not names & _modules_in(node, sources)
+                if isinstance(node, (ast.Import, ast.ImportFrom))
+                else number <= max(prelude, default=-1)  # what sets up `sys.path`
+            )
         ]
         _execute(source, tree, "loaded_script")
 
