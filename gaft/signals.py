@@ -19,6 +19,9 @@ class SignalKind(StrEnum):
     unaddressed = "unaddressed"
     off_topic = "off_topic"
     lookalike = "lookalike"
+    typed_link = "typed_link"
+    stray_entry = "stray_entry"
+    unsubmitted = "unsubmitted"
     done_after_no_effect = "done_after_no_effect"
     gave_up = "gave_up"
     crashed = "crashed"
@@ -42,6 +45,9 @@ _DESCRIPTIONS = {
     SignalKind.unaddressed: "finishes with part of the instruction untouched",
     SignalKind.off_topic: "acts on something that the instruction does not mention",
     SignalKind.lookalike: "describes different places in the same words",
+    SignalKind.typed_link: "types a name that the page offers as a link",
+    SignalKind.stray_entry: "fills in a field that the instruction does not name",
+    SignalKind.unsubmitted: "finishes with a form filled in and not sent",
     SignalKind.done_after_no_effect: "declares success after an input that changed nothing",
     SignalKind.gave_up: "gives up on a task not known to be infeasible",
     SignalKind.crashed: "crashes before the run ends",

@@ -29,10 +29,14 @@ def quoted_values(text: str) -> list[str]:
     return [value for value in values if value]
 
 
+def without_quoted(text: str) -> str:
+    return _QUOTED.sub("_", text)
+
+
 def literals(instruction: str) -> list[str]:
     """Return the quoted values, then the names: tokens with a digit, or a capital that starts no sentence."""
     found = quoted_values(instruction)
-    for sentence in _SENTENCE_BREAK.split(_QUOTED.sub("_", instruction)):
+    for sentence in _SENTENCE_BREAK.split(without_quoted(instruction)):
         for index, token in enumerate(_TOKEN.findall(sentence)):
             marked = token if index else token[1:]
             named = any(map(str.isupper, marked)) or any(map(str.isdigit, token))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from gaft.detectors import endings, inputs, loops, scales, words
+from gaft.detectors import endings, forms, inputs, loops, scales, words
 from gaft.run import Run
 from gaft.signals import Signal
 from gaft.steps import StepFacts
@@ -14,6 +14,9 @@ _DETECTORS: tuple[Callable[[Run, Sequence[StepFacts]], Iterator[Signal]], ...] =
     inputs.misfires,
     inputs.retypings,
     inputs.unparsed_plans,
+    forms.typed_links,
+    forms.stray_entries,
+    forms.unsubmitted_form,
     scales.wrong_scale,
     words.unaddressed_values,
     words.off_topic_steps,

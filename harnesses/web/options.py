@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from page import Control, Page
 
 CALLS = {"fill": "fill", "select": "select_option", "upload": "upload_file"}
+CLICKABLE = ("button", "link", "checkbox", "radio", "tab", "menuitem", "item")
 LISTS = ("combobox", "listbox")
 
 
@@ -20,6 +22,11 @@ class Option:
     @property
     def enters(self) -> bool:
         return self.kind in CALLS
+
+    def clashes_with(self, other: "Option") -> bool:
+        """Whether the two would enter the same value, or use the same field."""
+        same_field = self.control and other.control and self.control.id == other.control.id
+        return self.text == other.text or bool(same_field)
 
     @property
     def description(self) -> str:
@@ -43,11 +50,20 @@ class Option:
         return f"click({self.control.id!r})"
 
 
-def list_options(instruction: str, page: Page, in_form: bool) -> list[Option]:
-    """Click, or else answer a question or enter a value. A form that is begun is not left by a link."""
-    clickable = ("button",) if in_form else ("button", "link", "checkbox", "radio", "tab", "menuitem", "item")
-    clicks = [Option("click", control) for control in page.controls if control.role in clickable]
-    return clicks + (answers(page) if instruction.rstrip().endswith("?") else entries(instruction, page))
+def list_options(instruction: str, page: Page, entered: list[Option]) -> list[Option]:
+    """Click, answer a question or enter a value. A form that is begun takes the other values, or is sent."""
+    clicks = [Option("click", control) for control in page.controls if control.role in CLICKABLE]
+    if instruction.rstrip().endswith("?"):
+        return clicks + answers(page)
+    left = [new for new in entries(instruction, page) if not any(map(new.clashes_with, entered))]
+    button = button_after(entered[-1].control, page) if entered else None
+    return ([Option("click", button)] if button else clicks) + left
+
+
+def button_after(field: Control | None, page: Page) -> Control | None:
+    """A form's button is taken to be the first that follows the field."""
+    following = dropwhile(lambda control: field is None or control.id != field.id, page.controls)
+    return next((control for control in following if control.role == "button"), None)
 
 
 def answers(page: Page) -> list[Option]:
