@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harvest.budget import Budget
+from harvest.campaign.first_episode import play_episode
 from harvest.campaign.session import freeze_seed, load_tasks, require_sound_seed
 from harvest.config import FILE_NAME, Config, EnvironmentSettings, read_config
 from harvest.envs import open_environment
@@ -18,7 +19,7 @@ from harvest.models.switchboard import Switchboard, require_price
 from harvest.roles import open_roles
 from harvest.roles.remedies import library_for
 from harvest.roles.remedies.fit import describe_fit
-from harvest.rollout.assembly import check_executor
+from harvest.rollout.assembly import check_executor, preflight
 from harvest.rollout.scorer import appoint
 from harvest.sandbox import Sandbox, missing_sandbox, require_sandbox
 from harvest.workspace import Workspace
@@ -35,7 +36,7 @@ class Checkup:
     detail: str
 
 
-def examine(folder: Path) -> Iterator[Checkup]:
+def examine(folder: Path, *, episode: bool = True) -> Iterator[Checkup]:
     yield _check("packages", _packages)
     yield _check("opencv", _opencv)
     yield _check("git", _git)
@@ -48,18 +49,26 @@ def examine(folder: Path) -> Iterator[Checkup]:
         return
     yield (checkup := _check("config", lambda: f"{FILE_NAME}, format {read_config(folder).format}"))
     if checkup.ok:
-        config = read_config(folder)
-        yield _check("sandbox", lambda: _sandbox(config))
-        yield _check("harness", lambda: _harness(folder, config))
-        yield _check("remedies", lambda: _remedies(folder, config))
-        yield _check("backbone", lambda: _model(config.backbone.model, folder, config))
-        if grounding := config.backbone.grounding:
-            yield _check("grounding", lambda: _model(grounding.model, folder, config))
-        yield _check("environment", lambda: _environment(folder, config))
-        yield _check("executor", lambda: check_executor(config))
-        yield _check("roles", lambda: _roles(folder, config))
-        if config.judge.model:
-            yield _check("judge", lambda: _judge(folder, config))
+        config, passed = read_config(folder), True
+        for checkup in _campaign_checks(folder, config):
+            passed &= checkup.ok
+            yield checkup
+        if passed and episode:
+            yield _check("episode", lambda: play_episode(folder, config))
+
+
+def _campaign_checks(folder: Path, config: Config) -> Iterator[Checkup]:
+    yield _check("sandbox", lambda: _sandbox(config))
+    yield _check("harness", lambda: _harness(folder, config))
+    yield _check("remedies", lambda: _remedies(folder, config))
+    yield _check("backbone", lambda: _model(config.backbone.model, folder, config))
+    if grounding := config.backbone.grounding:
+        yield _check("grounding", lambda: _model(grounding.model, folder, config))
+    yield _check("environment", lambda: _environment(folder, config))
+    yield _check("executor", lambda: check_executor(config))
+    yield _check("roles", lambda: _roles(folder, config))
+    if config.judge.model:
+        yield _check("judge", lambda: _judge(folder, config))
 
 
 def _check(name: str, look: Callable[[], str]) -> Checkup:
@@ -152,6 +161,7 @@ def _environment(folder: Path, config: Config) -> str:
     search, validation = load_tasks(config, split.search), load_tasks(config, split.validation)
     with contextlib.closing(open_environment(config.environment)) as environment:
         if config.rollouts.executor != "command":  # which leaves the machines to its runner
+            preflight(open_environment(config.environment), config.rollouts.workers)
             environment.reset(search[0])
         sizes = f"{len(search)} search, {len(validation)} validation and {split.seal.count} sealed tasks"
         return f"{environment.fingerprint()}; {sizes}"

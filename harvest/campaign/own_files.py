@@ -13,4 +13,6 @@ def own_files(folder: Path, config: Config) -> list[Path]:
     handoffs = [spec.removeprefix("handoff:") for spec in config.specs if spec.startswith("handoff:")]
     names = (".", STATE_FOLDER, config.tasks.split, FILE_NAME, "report.html", JUDGES_REPLIES, *handoffs)
     judges = (config.judge.calibration, OVERRIDES) if config.judge.model else ()
-    return [folder / name for name in (*names, *judges)]
+    web = config.environment.kind == "web"
+    task_files = [str(config.environment.options.get("tasks", "tasks"))] if web else []
+    return [folder / name for name in (*names, *judges, *task_files)]

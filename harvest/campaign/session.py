@@ -12,9 +12,10 @@ from harvest.campaign.own_files import own_files
 from harvest.campaign.terms import require_same_terms, terms_of
 from harvest.config import HARNESS_STORE, STATE_FOLDER, Config, read_config
 from harvest.documents import LARGEST_BYTES
-from harvest.envs import open_environment
+from harvest.envs import masker_for, open_environment
 from harvest.errors import InputError
 from harvest.gates.smoke import check_smoke
+from harvest.masking import Masker
 from harvest.models.switchboard import Switchboard
 from harvest.progress import Progress
 from harvest.records import Task
@@ -144,6 +145,7 @@ def freeze_seed(workspace: Workspace, folder: Path, config: Config) -> str:
 def require_sound_seed(workspace: Workspace, seed: str, config: Config) -> None:
     with workspace.copy_of(seed) as copy:
         _require_card(copy, config.harness.card)
+        _require_no_secret(copy, masker_for(open_environment(config.environment)))
         ruling = check_smoke(copy, config)
     if not ruling.passed:
         raise InputError(f"{ruling.reason}\nMend the harness, or correct [harness] in harvest.toml.")
@@ -160,6 +162,16 @@ def _require_card(harness: Path, name: str) -> None:
         raise InputError(f"The harness's {name} is larger than {LARGEST_BYTES >> 20} MiB. Keep it to a page.")
     if re.search("[\0\udc80-\udcff]", card.read_bytes().decode(errors="surrogateescape")):
         raise InputError(f"The harness's {name} is not UTF-8 text. Save it as UTF-8.")
+
+
+def _require_no_secret(harness: Path, mask: Masker) -> None:
+    """Its source goes into prompts and pull requests."""
+    for path in harness.rglob("*") if mask else ():
+        if path.is_file() and mask.in_bytes(content := path.read_bytes()) != content:
+            raise InputError(
+                f"The harness's {path.relative_to(harness)} holds one of [environment.options] secrets. "
+                "Write its name in braces there instead, which becomes the secret when it is typed."
+            )
 
 
 def _keep_out_of_git(state: Path) -> None:

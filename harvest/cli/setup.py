@@ -84,14 +84,15 @@ def init(
 
 
 @click.command()
+@click.option("--no-episode", is_flag=True, help="Do not play an episode, so that no model is called.")
 @json_option
 @click.pass_obj
-def doctor(folder: Path, as_json: bool) -> None:
-    """Check the set-up, and name each fix."""
+def doctor(folder: Path, no_episode: bool, as_json: bool) -> None:
+    """Check the set-up, play one episode, and name each fix."""
     from harvest.campaign.doctor import examine
 
     checkups = []
-    for checkup in examine(folder):
+    for checkup in examine(folder, episode=not no_episode):
         checkups.append(checkup)
         if not as_json:
             click.echo(f"{'ok  ' if checkup.ok else 'FAIL'}  {checkup.name}: {checkup.detail}")
