@@ -64,8 +64,8 @@ STARTS = {
     "no guard": (SOLVE + "asyncio.run(solve(sys.argv[1]))", "load_imports('a.py')"),
     "argparse": (
         (
-            f"{BROWSER_USE}async def main():\n    p.add_argument('-t', '--task')\n    p.add_argument('--slow')\n"
-            f"    {RUNS}\n{MAIN}asyncio.run(main())"
+            f"{BROWSER_USE}async def main():\n    p.add_argument('-t', '--task')\n"
+            f"    p.add_argument('--slow')\n    {RUNS}\n{MAIN}asyncio.run(main())"
         ),
         "run_script(SOURCE, instruction, ['--task', instruction])",
     ),

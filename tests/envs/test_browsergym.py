@@ -1,10 +1,7 @@
 """BrowserGym as an environment. All but the reading of actions needs the real one: `nox -s browsergym`."""
 
 import contextlib
-import os
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -12,9 +9,9 @@ from harvest.config import EnvironmentSettings
 from harvest.envs import open_environment
 from harvest.envs.browsergym.actions import read_calls
 from harvest.errors import InputError
+from support.frameworks import python_of, site
 
-ENVIRONMENT = os.environ.get("HARVEST_TEST_BROWSERGYM", "")
-real = pytest.mark.skipif(not ENVIRONMENT, reason="Run `nox -s browsergym`.")
+real, PYTHON = python_of("browsergym")
 
 QUIZ = """
 import os
@@ -39,25 +36,9 @@ register_task("quiz.decline", Quiz, {"role": "infeasible"})
 
 
 def opened(folder, **options):
-    options = {"python": f"{ENVIRONMENT}/bin/python", "pause_seconds": 0} | options
+    options = {"python": PYTHON, "pause_seconds": 0} | options
     settings = EnvironmentSettings(kind="browsergym", options=options, folder=str(folder))
     return contextlib.closing(open_environment(settings))
-
-
-@contextlib.contextmanager
-def site():
-    class Page(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.server.visits.append(self.path)
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(b"<html><p>A quiz</p>")
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Page) as server:
-        server.visits, server.host = [], f"127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 def test_calls_are_written_afresh_from_their_values():
