@@ -9,7 +9,9 @@ from harvest.config import BackboneSettings, Config, HarnessSettings
 from harvest.gates.smoke import check_smoke
 from harvest.gates.static import Giveaways, check_static
 from harvest.roles.remedies import LIBRARY
+from harvest.roles.remedies.for_frameworks import FOR_FRAMEWORKS
 from harvest.roles.remedies.for_vision import FOR_VISION
+from harvest.roles.remedies.for_web import FOR_WEB
 from harvest.workspace import Workspace
 from support.campaigns import RANKER
 
@@ -61,7 +63,8 @@ def drive(folder, instruction, screens, script=()):
 def test_each_is_a_small_patch_that_passes_l0_and_together_they_pass_l1(ranker, tmp_path, order):
     workspace = Workspace(tmp_path / "state" / "store")
     base = workspace.freeze(ranker, "Seed")
-    for remedy in [remedy for remedy in LIBRARY.values() if remedy not in FOR_VISION][::order]:
+    for_others = (*FOR_VISION, *FOR_FRAMEWORKS, *FOR_WEB)
+    for remedy in [remedy for remedy in LIBRARY.values() if remedy not in for_others][::order]:
         remedy.apply(ranker, RULES)
         version = workspace.freeze(ranker, remedy.title, base)
         assert check_static(workspace, base, version, RULES, Giveaways([], [])).passed

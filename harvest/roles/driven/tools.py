@@ -80,9 +80,9 @@ class Tools:
         rules, library = self._brief.rules, library_for(self._brief.view.environment)
         if name not in library:
             raise Refusal(f"There is no remedy {name}. There are {', '.join(library)}.")
-        self.files.require_editable(rules.card)
         if misfit := library[name].misfit(self.files.root, rules):
             raise Refusal(misfit)
+        self.files.require_editable(*library[name].touches(self.files.root, rules))
         library[name].apply(self.files.root, rules)
 
     def _test(self) -> str:

@@ -52,6 +52,11 @@ class Remedy:
             return any(folder.rglob(f"{self.name}.py"))
         return (folder / rules.entry_file).with_name(f"{self.name}.py").exists()
 
+    def touches(self, folder: Path, rules: HarnessSettings) -> tuple[str, ...]:
+        """The files that `apply` would write, as paths in the harness."""
+        path = self._edited(folder, rules)[0].relative_to(folder)
+        return path.as_posix(), path.with_name(f"{self.name}.py").as_posix(), rules.card
+
     def apply(self, folder: Path, rules: HarnessSettings) -> None:
         path, source = self._edited(folder, rules)
         path.write_bytes(source)
