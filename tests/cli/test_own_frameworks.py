@@ -1,6 +1,8 @@
 """`init --harness` on agents that run their own loop. No framework is needed: tests/frameworks has those."""
 
 import ast
+import subprocess
+import sys
 import textwrap
 
 import pytest
@@ -178,3 +180,28 @@ def test_a_plain_loop_starts(tmp_path, more, entry):
     config = Config(backbone=BackboneSettings(model="openai:gpt-x"), harness=draft.settings)
     assert (draft.settings.entry, draft.environment) == (entry, "desktop")
     assert (ruling := check_smoke(copied(draft, tmp_path / "harness"), config)).passed, ruling.reason
+
+
+STAND_INS = {
+    "browser_use.py": "class Agent:\n def __init__(self, task, llm): print(task)\n def run_sync(self): pass",
+    "harness_browser_use.py": "from harness_start import Episode as Harness",
+}
+SAYS = "from browser_use import Agent\nAgent({}, None).run_sync()"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.py": "TASK: str = 'Look.'\n" + SAYS.format("TASK")},
+        {"a.py": SAYS.format("input()")},
+        {
+            "bot/__init__.py": "",
+            "bot/__main__.py": "import sys\nfrom . import b\n" + SAYS.format("sys.argv[1]"),
+        },
+    ],
+    ids=["variable", "input", "package"],
+)
+def test_a_script_without_a_guard_runs_only_in_the_episode_and_gets_the_task(tmp_path, files):
+    harness = write(copied(drafted(tmp_path, files | {"bot/b.py": ""}), tmp_path / "harness"), STAND_INS)
+    play = "import harness_entry; print('Imported.'); harness_entry.Agent({}, None).start('Buy milk.')"
+    assert subprocess.check_output([sys.executable, "-c", play], cwd=harness) == b"Imported.\nBuy milk.\n"

@@ -28,11 +28,13 @@ class Calls:
 
     def _walk(self, start: Module, nodes: Iterable[ast.AST]) -> list[tuple[Module, ast.AST]]:
         definitions, places = self._definitions(start), [(start, node) for node in nodes]
+        followed = set()
         for module, node in places:
             for name in self._direct(module, node):
                 last = name.rpartition(".")[2]
-                if not self._is_installed(module, name):
-                    places += [place for place in definitions.get(last, ()) if place not in places]
+                if last in definitions and last not in followed and not self._is_installed(module, name):
+                    followed.add(last)
+                    places += definitions[last]
         return places
 
     def _find_definitions(self, start: Module) -> dict[str, list[tuple[Module, ast.AST]]]:
@@ -59,7 +61,7 @@ class Calls:
             # A function that is passed on, as to a thread or a wrapper, is called too.
             parts = [part for part in (called, *call.args) if isinstance(part, ast.Name | ast.Attribute)]
             names += [full_name(module, part) for part in parts]
-        return names
+        return list(dict.fromkeys(names))
 
     def _is_installed(self, module: Module, name: str) -> bool:
         first = name.partition(".")[0]

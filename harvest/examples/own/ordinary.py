@@ -41,11 +41,12 @@ def draft_ordinary(path: Path, wanted: str | None) -> Draft:
         and not is_drafted(sources.modules[earlier])
     ):
         only = earlier
-    if not find_classes(sources, only, wanted) and (start := choose_start(sources, only, wanted)):
+    predicts = bool(find_classes(sources, only, wanted))
+    if not predicts and (start := choose_start(sources, only, wanted)):
         layout = Layout(sources, listing.files, start.module)
         draft = draft_looping(start, layout)
     else:
-        agent = choose_class(sources, only, wanted, obstacle(sources, only))
+        agent = choose_class(sources, only, wanted, "" if predicts else obstacle(sources, only))
         layout = Layout(sources, listing.files, agent.module)
         draft = _draft_predicting(agent, layout)
 
