@@ -116,9 +116,8 @@ def main():
                         row.append(rate)
                         kept.append(sum(same))
                     rates.append(row)
-                    print(
-                        f"pass {repeat}: {' '.join(f'{r:.2f}' for r in row)}; same pages: {kept} of {len(runs)}"
-                    )
+                    shown = " ".join(f"{rate:.2f}" for rate in row)
+                    print(f"pass {repeat}: {shown}; ended on the same page: {kept} of {len(runs)}")
     ours, usual, raw = (statistics.median(column) for column in zip(*rates[1:], strict=True))
     print(f"{workers} processes, {len(tasks)} episodes, median of {passes} passes after one to warm up")
     print(f"Harvest's runner              {ours:.2f} episodes/s")

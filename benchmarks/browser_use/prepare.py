@@ -3,8 +3,8 @@
     python benchmarks/browser_use/prepare.py DIR --python VENV/bin/python
     harvest -C DIR run && harvest -C DIR test    # while somebody answers in DIR/backbone and DIR/roles
 
-The tasks here take more pages than the example's, and five turns are few for half of them. A capable model
-leaves nothing to improve on easier terms.
+The tasks here take more pages than the example's, and four turns are few for half of them. With five turns
+and browser-use's JavaScript action, a capable model passes every one.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from harvest.examples.own import InitOptions
 from splits import Sizes, stratified_split, write_split
 
 HERE = Path(__file__).parent
-SETTINGS = {"max_steps": 5, "repeats": 1, "rounds": 1, "attempts": 2, "workers": 3}
+SETTINGS = {"max_steps": 4, "repeats": 1, "rounds": 1, "attempts": 2, "workers": 3}
 
 
 def main():

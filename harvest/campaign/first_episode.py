@@ -46,4 +46,5 @@ def play_episode(folder: Path, config: Config) -> str:
     if steps and all(step.error for step in steps):
         raise HarvestError(f"Every action of the harness was refused. The last: {steps[-1].error}")
     cost = f", for ${rollout.usage.dollars:.2f}" if rollout.usage.dollars else ""
-    return f"{task.id} scored {rollout.score:g}; steps: {rollout.steps}, model calls: {rollout.usage.calls}{cost}"
+    counts = f"steps: {rollout.steps}, model calls: {rollout.usage.calls}"
+    return f"{task.id} scored {rollout.score:g}; {counts}{cost}"

@@ -42,7 +42,7 @@ def executed(step: Step, instruction: str) -> str:
         phrases[MOST_ACTIONS:] = [f"and {len(phrases) - MOST_ACTIONS} more actions"]
     if instruction and step.answer and step.actions[-1].kind is ActionKind.done:
         # An answer repeats the page, so the page's words may stand.
-        known = " ".join([instruction, *(f"{each.name} {each.value}" for each in step.elements)])
+        known = " ".join([instruction, "yes no", *(f"{each.name} {each.value}" for each in step.elements)])
         phrases.append(f"answers {_shown(step.answer, known)}")
     return "; ".join(phrases)
 

@@ -41,9 +41,12 @@ def _write_run(facts: RunFacts, folder: Path, link: bool) -> None:
     steps = [
         {"step": s.step.number, "said": s.step.text, "did": s.step.source, "screen": s.effect}
         | {"refused": s.step.error}
+        | ({"page": s.step.url, "feedback": s.step.feedback} if s.step.url else {})
         for s in facts.steps
     ]
-    _write(folder / "run.json", {"score": run.score, "error": run.error, "steps": steps})
+    _write(
+        folder / "run.json", {"score": run.score, "error": run.error, "answer": run.answer, "steps": steps}
+    )
     frames = [step.before for step in run.steps[:1]] + [step.after for step in run.steps]
     for number, frame in enumerate(frames):
         if frame is not None and frame.is_file():

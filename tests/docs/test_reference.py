@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 import click
 import pytest
 
+from harvest import plugins
 from harvest.cli import cli
 from harvest.config import Config
 from harvest.config.base import Settings
@@ -17,6 +18,8 @@ from harvest.envs.browsergym import environment as browsergym
 from harvest.envs.desktop import environment as desktop
 from harvest.envs.desktop.taskfile import TaskFile
 from harvest.envs.osworld import environment as osworld
+from harvest.envs.web import options as web
+from harvest.envs.web import taskfile as web_tasks
 from harvest.rollout.executors import cluster, command
 from harvest.validation import checked
 from support.docs import PAGES, ROOT, anchors, blocks, commands, inline, spans
@@ -27,6 +30,7 @@ OPTIONS = {
         "desktop": desktop.Options,
         "external": external.Options,
         "osworld": osworld.Options,
+        "web": web.Options,
     },
     ("rollouts", "executor"): {"command": command.Options, "ray": cluster.Options},
 }
@@ -81,6 +85,9 @@ def test_toml_blocks_are_valid(page):
         if "request" in document:
             checked(TaskFile, document, page)
             continue
+        if "instruction" in document:
+            checked(web_tasks.TaskFile, document, page)
+            continue
         backbone = {"model": "local:any"} | document.get("backbone", {})
         checked(Config, document | {"backbone": backbone}, page)
         for (table, key), models in OPTIONS.items():
@@ -113,6 +120,10 @@ def test_every_setting_is_documented():
         keys |= {key for model in models.values() for key in every_key(model, (table, "options"))}
     code = [set(re.findall(r"\w+", " ".join([*spans(page), *blocks(page, "toml")]))) for page in PAGES]
     assert not sorted(".".join(key) for key in keys if not any(set(key) <= words for words in code))
+
+
+def test_every_name_for_plug_ins_is_documented():
+    assert not set(plugins.__all__) - set(spans("docs/extending.md"))
 
 
 def test_every_nox_session_and_extra_is_documented():

@@ -7,9 +7,12 @@ import pytest
 
 from harvest.config import EnvironmentSettings
 from harvest.envs import open_environment
+from harvest.envs.web.app import free_port
 from harvest.errors import InputError
 from support.desktop import needs_desktop
 from support.osworld import needs_osworld, stand_in
+from support.web import OPTIONS, PASSWORD, write_shop
+from support.web import task as task_file
 
 
 @dataclass
@@ -23,6 +26,7 @@ class Case:
 
 CASES = [
     Case("browser", "click-button-sequence", "click-button-sequence-1", ("ONE", "TWO")),
+    Case("web", "look", "look", ("Add a product",)),
     Case("support.world.Panel", "press", "press-1", ("Go",)),
     pytest.param(Case("desktop", "editor", "line-numbers", ("View", "Line Numbers")), marks=needs_desktop),
     pytest.param(
@@ -33,11 +37,17 @@ CASES = [
 
 @pytest.fixture(scope="module", params=CASES, ids=lambda case: case.kind)
 def subject(request, tmp_path_factory):
-    case, options = request.param, {}
+    case, options, folder = request.param, {}, tmp_path_factory.mktemp("campaign")
     with contextlib.ExitStack() as stack:
         if case.kind == "osworld":
             _, options = stack.enter_context(stand_in(tmp_path_factory.mktemp("osworld")))
-        environment = open_environment(EnvironmentSettings(kind=case.kind, options=options))
+        if case.kind == "web":
+            stack.enter_context(pytest.MonkeyPatch.context()).setenv("SHOP_PASSWORD", PASSWORD)
+            options = OPTIONS | {"url": f"http://127.0.0.1:{free_port()}/"}
+            write_shop(folder, {"look": task_file('read = "url", contains = "new"')})
+        environment = open_environment(
+            EnvironmentSettings(kind=case.kind, options=options, folder=str(folder))
+        )
         stack.callback(environment.close)
         yield environment, environment.load_task(case.domain, case.task_id), case
 

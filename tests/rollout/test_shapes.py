@@ -12,8 +12,9 @@ from harvest.errors import OutageError
 from harvest.rollout.runner import Request
 from harvest.sandbox import missing_sandbox
 from support.campaigns import make_campaign, session
+from support.judging import calibration_of
 from support.services import Says, service  # noqa: F401
-from support.web import ADD, PASSWORD, make_web_campaign
+from support.web import ADD, ASK, PASSWORD, make_web_campaign
 
 STEPPED = """
 import re
@@ -183,6 +184,21 @@ def test_driving_a_browser_where_there_is_none_is_no_score(tmp_path):
     folder = make_campaign(tmp_path, "class Agent:\n    def run(self, instruction, env): env.connect()")
     with pytest.raises(OutageError, match='Set \\[environment\\] kind = "web"'):
         play(folder, "press")
+
+
+def test_a_task_with_no_check_is_judged_on_its_typed_actions_and_answer(tmp_path, service):  # noqa: F811
+    def judging(request):
+        verdict = (
+            "success" if 'answers \\"··· Lamp\\"' in json.dumps(request, ensure_ascii=False) else "failure"
+        )
+        return Says(f"Verdict: {verdict}")
+
+    tasks = {"ask": ASK.partition("[[check]]")[0] + "judge = true"}
+    folder = make_web_campaign(tmp_path, LOOPING, tasks, judge={"model": "openai:m", "kind": "single"})
+    calibration_of("openai:m", kind="single").write(folder / "calibration.json")
+    service.usual = judging
+    ((rollout, run),) = play(folder, "ask")
+    assert (rollout.score, run.score) == (1, None) and rollout.judge
 
 
 def test_images_in_requests_are_stored_once_by_name(tmp_path, service):  # noqa: F811

@@ -52,6 +52,11 @@ contains = "Lamp"
 """
 
 
+def task(check, more=""):
+    """The text of a task file with one check."""
+    return f'instruction = "Do it."\n{more}\ncheck = [{{ {check} }}]'
+
+
 def write_shop(folder, tasks=None):
     """`tasks` are the texts of task files, by name."""
     (folder / "shop").mkdir(parents=True, exist_ok=True)

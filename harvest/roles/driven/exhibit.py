@@ -118,7 +118,8 @@ class Exhibit:
             return [f"Run {view.run} has {len(facts.steps)} steps, and no step {view.step}."]
         step, caption = facts.steps[view.step - 1], f"Run {view.run}, step {view.step}, {view.show}:"
         if view.show == "text":
-            record = {"said": step.step.text, "did": step.step.source, "refused": step.step.error}
+            record = {"page": step.step.url, "said": step.step.text, "did": step.step.source}
+            record |= {"refused": step.step.error or "", "feedback": step.step.feedback}
             lines = [f"{name}: {clipped(text, LONGEST_STEP)}" for name, text in record.items() if text]
             return [caption, fenced("\n".join(lines))]
         if view.show == "elements":
