@@ -2,41 +2,48 @@
 
 import html
 import json
+import re
 from collections.abc import Mapping
-from urllib.parse import quote, quote_plus
 
 
 class Masker:
     """`secrets` maps each placeholder, such as {ADMIN_PASSWORD}, to its value."""
 
     def __init__(self, secrets: Mapping[str, str] | None = None) -> None:
-        pairs = [(form, name) for name, value in (secrets or {}).items() for form in _spellings(value)]
-        self._pairs = sorted(pairs, key=lambda pair: -len(pair[0]))
+        longest_first = sorted((secrets or {}).items(), key=lambda pair: -len(pair[1]))
+        self._patterns = [
+            (re.compile("".join(map(_spellings, value))), name) for name, value in longest_first
+        ]
 
     def __bool__(self) -> bool:
-        return bool(self._pairs)
+        return bool(self._patterns)
 
     def __call__(self, text: str) -> str:
-        for form, placeholder in self._pairs:
-            text = text.replace(form, placeholder)
+        for pattern, placeholder in self._patterns:
+            text = placeholder.join(pattern.split(text))
         return text
 
     def in_bytes(self, content: bytes) -> bytes:
-        for form, placeholder in self._pairs:
-            content = content.replace(form.encode(), placeholder.encode())
-        return content
+        if not self:
+            return content
+        return self(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
-def _spellings(value: str) -> set[str]:
-    """As it is, and as an address, a page, JSON or Python would write it."""
-    forms = {
-        value,
-        quote(value, safe=""),
-        quote(value),
-        quote_plus(value),
-        html.escape(value),
-        repr(value)[1:-1],
-    }
-    for _ in range(2):  # a tool call's arguments are JSON inside JSON
-        forms |= {json.dumps(form, ensure_ascii=plain)[1:-1] for form in forms for plain in (True, False)}
-    return forms
+def _spellings(character: str) -> str:
+    """A pattern for one character: as it is, or as an address, a page, JSON or Python may escape it.
+
+    Programs disagree on which characters to escape, so each is matched by itself.
+    """
+    if character.isascii() and character.isalnum():
+        return character
+    code = ord(character)
+    # JSON inside JSON, as in a tool call's arguments, doubles the backslashes.
+    unicode_escape = f"\\u{code:04x}" if character.isascii() else json.dumps(character)[1:-1]
+    escapes = [
+        "".join(f"%(?:25)*{byte:02x}" for byte in character.encode(errors="surrogateescape")),
+        unicode_escape.replace("\\", r"\\{1,4}"),
+        f"&#0*{code};|&#x0*{code:x};",
+        *([html.escape(character)] if character in '&<>"' else []),
+    ]
+    literal = {" ": "[ +]|%2[bB]", "\\": r"\\{4}|\\{1,2}"}.get(character, rf"\\{{0,3}}{re.escape(character)}")
+    return f"(?:(?i:{'|'.join(escapes)})|{literal})"

@@ -161,7 +161,7 @@ def _environment(folder: Path, config: Config) -> str:
     search, validation = load_tasks(config, split.search), load_tasks(config, split.validation)
     with contextlib.closing(open_environment(config.environment)) as environment:
         if config.rollouts.executor != "command":  # which leaves the machines to its runner
-            preflight(open_environment(config.environment), config.rollouts.workers)
+            preflight(config, folder)
             environment.reset(search[0])
         sizes = f"{len(search)} search, {len(validation)} validation and {split.seal.count} sealed tasks"
         return f"{environment.fingerprint()}; {sizes}"

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from harvest.config import Config
-from harvest.envs import ChecksSetup, Environment, masker_for, open_environment
+from harvest.envs import ChecksSetup, masker_for, open_environment
 from harvest.judge.pool import DaemonPool
 from harvest.models.line import Line
 from harvest.models.switchboard import Switchboard
@@ -25,6 +25,7 @@ from harvest.sandbox.interpreter import find_interpreter
 from harvest.workspace import Workspace
 from ledger.records import Epoch, now
 from ledger.writer import Ledger
+from splits import read_split
 
 EXECUTORS = {
     "local": "harvest.rollout.executors.local.LocalExecutor",
@@ -39,7 +40,7 @@ def open_runner(
 ) -> Iterator[Runner]:
     line, budget = models.line(config.backbone.model), models.budget
     environment = (opened := open_environment(config.environment)).fingerprint()
-    preflight(opened, config.rollouts.workers)
+    preflight(config, models.folder)
     fingerprint = f"{line.model.fingerprint()}; {environment}{further_fingerprints(config, models)}"
     if scorer := appoint(config.judge, models):
         fingerprint += f"; judge {scorer.credentials.judge}"
@@ -58,12 +59,15 @@ def open_runner(
             yield runner
 
 
-def preflight(environment: Environment, workers: int) -> None:
-    """Have the environment check its set-up, if it can."""
+def preflight(config: Config, folder: Path) -> None:
+    """Have the environment check its set-up, if it can, once it has loaded the search tasks."""
+    environment = open_environment(config.environment)
 
     def check(checking: ChecksSetup) -> None:
         with contextlib.closing(environment):
-            checking.preflight(workers)
+            for names in read_split(folder / config.tasks.split).search:
+                environment.load_task(*names)
+            checking.preflight(config.rollouts.workers)
 
     if isinstance(environment, ChecksSetup):
         # Playwright refuses a thread that has an event loop, as a notebook's does.

@@ -42,6 +42,12 @@ def score(running, check, answer=None, more=""):
         ('http = "no-such-page"', None, 0),
         ('sql = "SELECT name, gift FROM products", equals = "Lamp|0"', None, 1),
         ('command = "test -f shop.db"', None, 1),
+        ('command = "test {SHOP_PASSWORD} = \\"$SHOP_PASSWORD\\""', None, 1),
+        (
+            """sql = "SELECT length('{SHOP_PASSWORD}'), '{SHOP_PASSWORD}'", equals = "17|{SHOP_PASSWORD}" """,
+            None,
+            1,
+        ),
         ('command = "grep -q lamp"', "A desk; $(exit 0)", 0),
         ('command = "tr a-z A-Z", equals = "A LAMP"', "a lamp", 1),
     ],

@@ -1,11 +1,14 @@
 """What an agent sees and can do on real pages."""
 
+import math
 import socket
 import struct
 
 import pytest
 
+from harvest.envs.web import tabs
 from harvest.envs.web.taskfile import TaskFile
+from harvest.errors import InfrastructureError
 from harvest.records import Task
 from support.web import PASSWORD, shop, write_shop
 
@@ -126,6 +129,30 @@ def test_the_observation_waits_for_a_slow_page_and_a_slow_request(web):
     page.do("goto('/fetch')")
     page.on("click", "Load")
     assert "Arrived" in page.texts
+
+
+def test_names_take_labels_and_the_pages_text_is_what_is_visible(web):
+    page = Visit(web, "nested", {"read": "page", "equals": "Log out Go Saved"})
+    assert page["Go on"].role == "link" and web.evaluate() == 1
+
+
+def test_pages_without_scripts_or_that_never_rest(web, monkeypatch):
+    page = Visit(web, "")
+    page.do("goto('/raw')")
+    page.on("click", "Home")
+    assert "Lamp" in page.texts
+    monkeypatch.setattr(tabs, "REQUEST_SECONDS", 0.5)
+    monkeypatch.setattr(tabs, "LOADING_SECONDS", math.inf)
+    assert "Live" in Visit(web, "polling").texts
+    Visit(web, "reloading", {"read": "page", "contains": "Fresh"})
+    assert [web.evaluate() for _ in range(40)] == [1] * 40
+
+
+def test_a_first_page_that_is_blank_for_want_of_a_host_is_a_fault(web):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        place = f"127.0.0.1:{other.getsockname()[1]}"
+        with pytest.raises(InfrastructureError, match=f"is blank, and cannot reach {place}"):
+            Visit(web, f"spa?from=http://{place}/app.js")
 
 
 def test_dialogs(web):

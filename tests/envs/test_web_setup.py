@@ -56,6 +56,7 @@ def adds_a_desk(web):
         (task('read = "url", matches = "("'), "not a regular expression"),
         (task('read = "url", sql = "x", equals = ""'), "give exactly one of"),
         (task('command = "true"', 'files = { "../a" = "x" }'), "files"),
+        (task('read = "page", lacks = "Lamp"'), "lacks alone would pass on a blank page"),
         ("format = 2", "Upgrade Harvest"),
     ],
 )
@@ -147,6 +148,21 @@ def test_with_no_word_on_its_state_the_whole_copy_is_put_back(tmp_path):
     with closing(shop(write_shop(tmp_path), state=None)) as web:
         assert adds_a_desk(web) and adds_a_desk(web)
     assert [path.name for path in (tmp_path / "shop").iterdir()] == ["shop.py"]
+
+
+def test_a_server_that_keeps_its_database_open_is_restarted(tmp_path):
+    with closing(shop(write_shop(tmp_path), start="{python} shop.py {port} pooled")) as web:
+        assert adds_a_desk(web) and adds_a_desk(web)
+
+
+def test_a_linked_folder_is_copied_so_that_the_original_is_left_alone(tmp_path):
+    (real := tmp_path / "real").mkdir()
+    (write_shop(tmp_path) / "shop/data").symlink_to(real)
+    (real / "back").symlink_to(tmp_path / "shop")
+    options = {"start": "cd data && exec {python} ../shop.py {port}", "database": "data/shop.db"}
+    with closing(shop(tmp_path, state=["data/shop.db"], **options)) as web:
+        assert adds_a_desk(web)
+    assert [path.name for path in real.iterdir()] == ["back"]
 
 
 def test_an_application_that_runs_elsewhere_is_reset_by_a_command_and_logged_in_to_again(tmp_path):

@@ -30,6 +30,10 @@ PAGES = {
         <button onclick="f.click()">Choose</button>""",
     "/fetch": """<button onclick="fetch('/slow').then(() => this.after('Arrived'))">Load</button>
         <button disabled>Off</button>""",
+    "/nested": """<main aria-label="Content"><a href="/new"><b>Go <i aria-label="on"></i></b></a> Sa<b>ved</b>
+        <p style="visibility: hidden">Failed</p><noscript>Enable</noscript></main>""",
+    "/polling": "<p>Live</p><script>(async () => { for (;;) await fetch('/slow?' + Date.now()) })()</script>",
+    "/reloading": """<p>Fresh</p><script>setTimeout(() => location.reload(), 150)</script>""",
     "/slow": "<p>Late</p>",
     "/account": """<form action="/echo"><label>Confirm <input type="password" name="password"></label>
         <label>Note <input name="note"></label><button>Send</button></form>""",
@@ -38,7 +42,13 @@ LOG_IN = """<form method="post" action="/login"><label>User <input name="user"><
     <label>Password <input type="password" name="password"></label><button>Log in</button></form>"""
 
 
+# With a second argument, the server keeps one connection, as a pool does.
+KEPT = sqlite3.connect("shop.db", check_same_thread=False, isolation_level=None) if sys.argv[2:] else None
+
+
 def query(statement, *values):
+    if KEPT:
+        return KEPT.execute(statement, values).fetchall()
     with closing(sqlite3.connect("shop.db")) as database, database:
         return database.execute(statement, values).fetchall()
 
@@ -61,6 +71,10 @@ class Shop(BaseHTTPRequestHandler):
             self.send(f"<p>Right: {right}</p><p>You typed {html.escape(given['password'])}</p>", menu=True)
         elif url.path == "/link":
             self.send(f'<a href="{given["to"]}">Away</a><img src="{given["to"]}">', menu=True)
+        elif url.path == "/raw":
+            self.send('<a href="/">Home</a>', headers={"Content-Security-Policy": "sandbox"})
+        elif url.path == "/spa":
+            self.send(f'<script src="{given["from"]}"></script>')
         elif url.path == "/report.csv":
             self.send("name,stock\nLamp,12", headers={"Content-Disposition": "attachment"})
         elif url.path in PAGES:

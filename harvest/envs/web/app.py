@@ -22,6 +22,7 @@ from harvest.config.paths import anchor
 from harvest.envs.web.options import Options
 from harvest.envs.web.placeholders import filled
 from harvest.errors import InfrastructureError, InputError
+from harvest.masking import Masker
 from harvest.process import Tail, end_group
 from harvest.process.janitor import remove_tree
 from harvest.process.scratch import ended_with_us, make_scratch
@@ -52,8 +53,11 @@ def app_digest(source: Path, campaign: Path) -> str:
 class App:
     """Raises InfrastructureError whenever the application or one of its commands fails."""
 
-    def __init__(self, options: Options, campaign: Path) -> None:
+    def __init__(self, options: Options, campaign: Path, secrets: Mapping[str, str] | None = None) -> None:
         self._options, self._campaign = options, campaign.absolute()
+        self._mask = Masker(secrets)
+        self.secrets = {placeholder.strip("{}"): value for placeholder, value in (secrets or {}).items()}
+        """By name."""
         self._held, self._running = contextlib.ExitStack(), contextlib.ExitStack()
         self._process: subprocess.Popen[bytes] | None = None
         self.folder, self.url = self._campaign, ""
@@ -81,12 +85,15 @@ class App:
             raise InfrastructureError(
                 f"state names {missing[0]}, which is not in app. Correct it, or make it in prepare."
             )
-        with self._stopped_if(self._restarts):
+        for name in self._options.state:
+            if not (self.folder / name).resolve().is_relative_to(self.folder.resolve()):
+                raise InfrastructureError(f"state names {name}, which a link leads out of the copy. Move it.")
+        with self._stopped_if(self._restarts or self._holds_state_open()):
             for index, path in enumerate(self._state()):
                 _copy(path, self._scratch / f"saved-{index}")
 
     def reset(self) -> None:
-        with self._stopped_if(self._restarts):
+        with self._stopped_if(self._restarts or self._holds_state_open()):
             for index, path in enumerate(self._state()):
                 if os.path.lexists(path):  # moved first, as a server may still be removing files in it
                     path.rename((old := make_scratch()) / "old")
@@ -97,14 +104,17 @@ class App:
 
     def require_up(self) -> None:
         if not self._listens():
-            said = f" Its last output: {self._output.text()[-1000:]}" if self._process else ""
+            said = f" Its last output: {self._said()}" if self._process else ""
             raise InfrastructureError(f"The application at {self.url} has stopped answering.{said}")
 
     def run(
         self, command: str, values: Mapping[str, str] | None = None, given: str = ""
     ) -> subprocess.CompletedProcess[str]:
         """Run one of the user's commands, with `given` as its input."""
-        line, pipe = filled(command, {**(values or {}), **self.values}, shlex.quote), subprocess.PIPE
+        line, pipe = (
+            filled(command, {**self.secrets, **(values or {}), **self.values}, shlex.quote),
+            subprocess.PIPE,
+        )
         process = subprocess.Popen(
             line, shell=True, cwd=self.folder, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
         )
@@ -114,7 +124,7 @@ class App:
             except subprocess.TimeoutExpired:
                 end_group(process)
                 raise InfrastructureError(f"`{command}` took over {COMMAND_SECONDS} seconds.") from None
-        output, error = (stream.decode(errors="replace").strip() for stream in streams)
+        output, error = (self._mask(stream.decode(errors="replace").strip()) for stream in streams)
         return subprocess.CompletedProcess(line, process.returncode, output, error)
 
     def require(
@@ -168,7 +178,7 @@ class App:
         if self._listens():
             raise InfrastructureError(f"Something already answers at {self.url}. Stop it, or use {{port}}.")
         self._process = process = subprocess.Popen(
-            filled(command, self.values, shlex.quote),
+            filled(command, self.secrets | self.values, shlex.quote),
             shell=True,
             cwd=self.folder,
             stdin=subprocess.DEVNULL,
@@ -183,7 +193,7 @@ class App:
             if process.poll() or time.monotonic() > end:
                 why = f"after start_seconds, {seconds:g}, {self.url} {trouble}"
                 why = f"it ended with exit status {process.returncode}" if process.returncode else why
-                said = self._output.text()[-1500:] or "none"
+                said = self._said() or "none"
                 raise InfrastructureError(f"The application did not start: {why}. Its output: {said}")
             time.sleep(0.05)
 
@@ -206,6 +216,20 @@ class App:
         if wanted:
             self._start()
 
+    def _said(self) -> str:
+        return self._mask(self._output.text())[-1500:]
+
+    def _holds_state_open(self) -> bool:
+        """A server that keeps a file open would go on using it after it is replaced."""
+        session, state = self._process and self._process.pid, [path.resolve() for path in self._state()]
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):  # it may end, or close a file, while we look
+                if os.getsid(int(process.name)) == session:
+                    files = (Path(os.path.realpath(link)) for link in (process / "fd").iterdir())
+                    if any(file.is_relative_to(path) for file in files for path in state):
+                        return True
+        return False
+
     def _listens(self) -> bool:
         try:
             socket.create_connection(self._address, 10).close()
@@ -226,20 +250,24 @@ class App:
 
 
 def _entries(source: Path, campaign: Path) -> Iterator[Path]:
-    """Files, and folders before their content. Libraries are named but not entered."""
+    """Files, and folders before their content, through links too. Libraries are named but not entered."""
     if not source.is_dir():
         raise InputError(f"There is no folder {source}. Correct [environment.options] app.")
     if source.resolve() == campaign.resolve():
         raise InputError("[environment.options] app is the campaign's folder. Give the application its own.")
     for path in sorted(source.iterdir()):
-        if path.name not in _LEFT_OUT and path.resolve() != campaign.resolve():
+        # A link to a folder on the way here would never end.
+        circular = path.is_symlink() and any(
+            step.resolve().is_relative_to(os.path.realpath(path)) for step in (source, *source.parents)
+        )
+        if path.name not in _LEFT_OUT and not circular and os.path.realpath(path) != str(campaign.resolve()):
             yield path
-            if path.is_dir() and not _is_linked(path):
+            if path.is_dir() and not _holds_libraries(path):
                 yield from _entries(path, campaign)
 
 
-def _is_linked(folder: Path) -> bool:
-    return folder.is_symlink() or folder.name == "node_modules" or (folder / "pyvenv.cfg").exists()
+def _holds_libraries(folder: Path) -> bool:
+    return folder.name == "node_modules" or (folder / "pyvenv.cfg").exists()
 
 
 def _copy_app(source: Path, target: Path, campaign: Path) -> None:
@@ -248,7 +276,7 @@ def _copy_app(source: Path, target: Path, campaign: Path) -> None:
         copy = target / path.relative_to(source)
         if path.is_file():
             shutil.copy(path, copy)
-        elif path.is_dir() and _is_linked(path):
+        elif path.is_dir() and _holds_libraries(path):
             copy.symlink_to(path.resolve())
         elif path.is_dir():
             copy.mkdir()

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote, unquote, urljoin
 
-from playwright.sync_api import Error
+from playwright.sync_api import Error, Page
 
 from harvest.envs.web.app import App
 from harvest.envs.web.options import Options
@@ -15,6 +15,7 @@ from harvest.envs.web.placeholders import filled
 from harvest.envs.web.tabs import Tabs, in_frame
 from harvest.envs.web.taskfile import Check
 from harvest.errors import InfrastructureError
+from harvest.masking import Masker
 
 MAX_DOWNLOAD_BYTES = 2**24
 _TEXT_OR_VALUE = """(nodes) => nodes.map((node) => node.tagName === "SELECT"
@@ -33,7 +34,7 @@ def address(text: str, values: Mapping[str, str]) -> str:
 
 
 def page_text(tabs: Tabs) -> str:
-    return " ".join(in_frame(frame, "text") for frame in tabs.page.frames if frame.url)
+    return " ".join(tabs.read(lambda page: [in_frame(frame, "text") for frame in page.frames if frame.url]))
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Checker:
     app: App
     tabs: Tabs
     values: Mapping[str, str]
+    mask: Masker
     answer: str | None
     untouched: bool = False
     """Whether no agent has acted, so that being locked out cannot be its doing."""
@@ -51,7 +53,7 @@ class Checker:
         found = []
         for number, check in enumerate(checks, 1):
             try:
-                complaint = self._mismatch(check, self._text(check))
+                complaint = self._mismatch(check, self.mask(self._text(check)))
             except _AbsentError as error:
                 complaint = str(error)
             except (InfrastructureError, Error, sqlite3.Error, re.error) as error:
@@ -62,14 +64,15 @@ class Checker:
         return found
 
     def _text(self, check: Check) -> str:
+        values = {**self.app.secrets, **self.values}
         if check.selector is not None:
             return self._selected(
                 filled(check.selector, self.values, lambda v: re.sub(r"[\\\"']", r"\\\g<0>", v))
             )
         if check.http is not None:
-            return self._fetched(address(check.http, self.values))
+            return self._fetched(address(check.http, values))
         if check.sql is not None:
-            return self._rows(filled(check.sql, self.values, lambda value: value.replace("'", "''")))
+            return self._rows(filled(check.sql, values, lambda value: value.replace("'", "''")))
         if check.command is not None:
             return self._output(check.command, check.compares)
         if check.read == "answer":
@@ -111,8 +114,11 @@ class Checker:
         return None
 
     def _selected(self, selector: str) -> str:
-        frames = (frame for frame in self.tabs.page.frames if frame.url)
-        if not (texts := [text for f in frames for text in f.locator(selector).evaluate_all(_TEXT_OR_VALUE)]):
+        def matches(page: Page) -> list[str]:
+            found = (frame.locator(selector) for frame in page.frames if frame.url)
+            return [text for each in found for text in each.evaluate_all(_TEXT_OR_VALUE)]
+
+        if not (texts := self.tabs.read(matches)):
             raise _AbsentError(f"nothing on the page matches {selector!r}")
         return "\n".join(texts)
 

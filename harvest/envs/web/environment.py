@@ -1,6 +1,7 @@
 """A web application as an environment."""
 
 import contextlib
+import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from harvest.config.paths import anchor
 from harvest.envs.browser.chromium import chromium_version, find_chromium
 from harvest.envs.options import validated
 from harvest.envs.web.app import app_digest
+from harvest.envs.web.hosts import ADD_HOSTS
 from harvest.envs.web.options import ADVICE, Options
 from harvest.envs.web.taskfile import TaskFile, read_task, task_files
 from harvest.errors import InfrastructureError, InputError
@@ -102,6 +104,8 @@ class WebEnvironment:
                     site.complaint("An answer.", untouched=True)
             except InfrastructureError as error:
                 raise InputError(f"{task.path}: {error}") from error
+        if blocked := ", ".join(sorted(site.blocked_hosts)):
+            logging.getLogger(__name__).warning("The pages cannot reach %s. %s", blocked, ADD_HOSTS)
 
     def require_site(self) -> None:
         """Start the application and log in, or raise InputError."""

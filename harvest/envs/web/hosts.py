@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field
 
+ADD_HOSTS = "List what the application needs under [environment.options] hosts."
 Host = Annotated[str, Field(pattern=r"^(\*\.[\w.-]+|[\w.-]+(:\d{1,5})?)$")]
 """HOST, HOST:PORT or *.DOMAIN."""
 

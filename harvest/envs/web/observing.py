@@ -14,7 +14,6 @@ from harvest.masking import Masker
 from harvest.records import Element, Observation
 
 MAX_NAME_CHARACTERS = 500
-TRIES = 4
 
 
 class Observer:
@@ -23,11 +22,7 @@ class Observer:
         self._frames: list[Frame] = []
 
     def observe(self, instruction: str) -> Observation:
-        for _ in range(TRIES - 1):
-            with contextlib.suppress(Error):  # the page moved on by itself
-                return self._read(instruction)
-            self._tabs.settle()
-        return self._read(instruction)
+        return self._tabs.read(lambda page: self._read(page, instruction))
 
     def frame_of(self, element_id: str) -> tuple[Frame, int] | None:
         """The frame that an id belongs to, and the id within it. The 12 of the second frame is f2-12."""
@@ -35,8 +30,7 @@ class Observer:
         frames = {"": self._tabs.page.main_frame} | {f"f{n}": f for n, f in enumerate(self._frames, 1)}
         return (frames[prefix], int(number)) if prefix in frames and number.isdecimal() else None
 
-    def _read(self, instruction: str) -> Observation:
-        page = self._tabs.page
+    def _read(self, page: Page, instruction: str) -> Observation:
         title, elements = self._in(page.main_frame, "")
         for frame in page.frames[1:]:
             with contextlib.suppress(Error):  # a frame may come and go at any time

@@ -21,14 +21,23 @@
     node.tagName === "SLOT" && node.getRootNode().host
       ? node.assignedNodes({ flatten: true })
       : (node.shadowRoot || node).childNodes;
-  const parentOf = (node) => node.assignedSlot || node.parentNode || node.host;
-  const isHidden = (node) => getComputedStyle(node).display === "none";
-  const textOf = (node) => {
-    if (node.nodeType === Node.TEXT_NODE) return node.data;
-    if (node.nodeType !== Node.ELEMENT_NODE || FIELDS.has(node.tagName) || isHidden(node)) return "";
-    const text = node.getAttribute("aria-label") || node.alt || Array.from(childrenOf(node), textOf).join("");
-    return getComputedStyle(node).display === "inline" && node.tagName !== "BR" ? text : ` ${text} `;
+  const parentOf = (node) => {
+    const parent = node.assignedSlot || node.parentNode;
+    return parent instanceof ShadowRoot ? parent.host : parent;
   };
+  const isDrawn = (node, style) => node.tagName !== "NOSCRIPT" && (style.display === "contents" || node.checkVisibility());
+  const isVisible = (text) => getComputedStyle(parentOf(text)).visibility === "visible";
+  // With `labels`, an icon or a picture counts by its label, as it does in the name of a control.
+  const wordsOf = (node, labels) => {
+    if (node.nodeType === Node.TEXT_NODE) return isVisible(node) ? node.data : "";
+    if (node.nodeType !== Node.ELEMENT_NODE || FIELDS.has(node.tagName)) return "";
+    const style = getComputedStyle(node);
+    if (!isDrawn(node, style)) return "";
+    const label = labels && (node.getAttribute("aria-label") || node.getAttribute("alt"));
+    const text = label || Array.from(childrenOf(node), (child) => wordsOf(child, labels)).join("");
+    return ["inline", "contents"].includes(style.display) && node.tagName !== "BR" ? text : ` ${text} `;
+  };
+  const textOf = (node) => wordsOf(node, true);
   const topAt = (x, y) => {
     let top = document.elementFromPoint(x, y), inner;
     while ((inner = top?.shadowRoot?.elementFromPoint(x, y)) && inner !== top) top = inner;
@@ -48,8 +57,7 @@
     if (node.tagName === "A" && node.hasAttribute("href")) return "link";
     if (TAG_ROLES[node.tagName]) return TAG_ROLES[node.tagName];
     if (node.isContentEditable && !node.parentElement?.isContentEditable) return "textbox";
-    const above = parentOf(node).host || parentOf(node);
-    const pointer = style.cursor === "pointer" && getComputedStyle(above).cursor !== "pointer";
+    const pointer = style.cursor === "pointer" && getComputedStyle(parentOf(node)).cursor !== "pointer";
     return node.tagName !== "LABEL" && (pointer || node.onclick || node.draggable) ? "item" : null;
   };
   // Many forms label a field only by the text before it, often in the neighbouring cell of a table.
@@ -116,9 +124,9 @@
     const addText = (node) => {
       const range = document.createRange();
       range.selectNodeContents(node);
-      const box = boxOf(range), owner = node.parentElement || parentOf(node).host;
-      if (!box || getComputedStyle(owner).visibility !== "visible") return;
-      const showing = isOnTop(owner, box) || isOnTop(parentOf(node), box) || isOnTop(parentOf(parentOf(node)), box);
+      const box = boxOf(range);
+      if (!box || !isVisible(node)) return;
+      const showing = isOnTop(node.parentElement || parentOf(node), box);
       rows.push(["text", tidy(node.data), ...place(box), false, showing, "", false, false, ""]);
     };
     walk(document.body || document.documentElement, (node, insideControl) => {
@@ -126,7 +134,7 @@
       if (node.nodeType === Node.TEXT_NODE && !insideControl && tidy(node.data)) addText(node);
       if (node.nodeType !== Node.ELEMENT_NODE) return;
       const style = getComputedStyle(node);
-      if (style.display === "none" || (style.display !== "contents" && !node.checkVisibility())) return;
+      if (!isDrawn(node, style)) return;
       let role = style.visibility === "visible" ? roleOf(node, style) : null;
       if (role === "item" && insideControl) role = null;
       if (role) addControl(node, role);
@@ -148,6 +156,7 @@
   };
 
   const settle = async () => {
+    if (matchMedia("(scripting: none)").matches) return document.readyState; // no timer would ever fire
     const after = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
     const frame = () => new Promise(requestAnimationFrame);
     await Promise.race([frame().then(frame), after(250)]);
@@ -166,7 +175,6 @@
       return true;
     }, true);
 
-  const text = () => tidyAll(textOf(document.body || document.documentElement));
-  const tidyAll = (words) => words.replace(/\s+/g, " ");
+  const text = () => wordsOf(document.body || document.documentElement, false).replace(/\s+/g, " ");
   return { observe, aim, find, settle, hide, text, lastUsed: () => state.lastUsed || 0 }[call](argument);
 }

@@ -12,7 +12,7 @@ from harvest.envs.web.acting import Actor
 from harvest.envs.web.app import App
 from harvest.envs.web.browser import Browser
 from harvest.envs.web.checks import Checker, address, page_text
-from harvest.envs.web.hosts import host_of
+from harvest.envs.web.hosts import ADD_HOSTS, host_of
 from harvest.envs.web.moves import Move, NoSuchControlError
 from harvest.envs.web.observing import Observer
 from harvest.envs.web.options import Options
@@ -29,11 +29,13 @@ class Site:
 
     def __init__(self, options: Options, campaign: Path, secrets: Mapping[str, str]) -> None:
         self._options, self._campaign, self._secrets = options, campaign, secrets
-        self._mask, self._app = Masker(secrets), App(options, campaign)
+        self._mask, self._app = Masker(secrets), App(options, campaign, secrets)
         self._browser: Browser | None = None
         self._storage: StorageState | None = None
         self._instruction, self._used = "", False
         self._files: dict[str, bytes] = {}
+        self.blocked_hosts: set[str] = set()
+        """Those from which a first page wanted scripts, styles or data."""
 
     def open(self) -> None:
         options = self._options
@@ -133,7 +135,7 @@ class Site:
         """Why the task is not passed as things stand."""
         self._app.require_up()
         checker = Checker(
-            self._options, self._app, self._tabs, self._values, answer or self._answer, untouched
+            self._options, self._app, self._tabs, self._values, self._mask, answer or self._answer, untouched
         )
         complaints = checker.complaints(self._task.check)
         if self._gave_up == self._task.feasible:
@@ -162,6 +164,11 @@ class Site:
                 f"{url} answers with HTTP {answer.status}. Correct url, or the task's start."
             )
         self._tabs.settle(self._options.pause_seconds)
+        self.blocked_hosts |= (blocked := self._tabs.blocked_hosts)
+        if blocked and not self.look().observation.elements:
+            raise InfrastructureError(
+                f"{url} is blank, and cannot reach {', '.join(sorted(blocked))}. {ADD_HOSTS}"
+            )
 
     def _is_logged_in(self) -> bool:
         """A reset or a time limit may have ended the session."""
@@ -187,7 +194,7 @@ class Site:
             raise InfrastructureError(
                 f"The page shows {self._options.logged_in!r} before the log-in too. Correct logged_in."
             )
-        values = self._app.values | {name.strip("{}"): value for name, value in self._secrets.items()}
+        values = self._app.secrets | self._app.values
         if stuck := self.play(self._options.login, values):
             raise InfrastructureError(f"The log-in stops at {stuck}. Correct login.")
         if not self._shows_log_in():

@@ -2,8 +2,9 @@
 
 import contextlib
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from playwright.sync_api import BrowserContext, CDPSession, Dialog, Download, Error, Frame, Page, Request
 
@@ -12,14 +13,21 @@ from harvest.envs.web.hosts import host_of
 PAGE_SCRIPT = (Path(__file__).parent / "page.js").read_text(encoding="utf-8")
 LOADING_SECONDS = 30.0
 REQUEST_SECONDS = 5.0
-"""A request that is open for longer is taken for a long poll, and not waited for."""
+"""An address that is still being asked for after so long is taken for a poll, and not waited for again."""
 POPUP_SECONDS = 3.0
+READING_TRIES = 4
+Result = TypeVar("Result")
 _ENDLESS = ("websocket", "eventsource", "media")
+_NEEDED = ("script", "stylesheet", "xhr", "fetch")
 
 
 def in_frame(frame: Frame | Page, call: str, argument: object = None) -> Any:
     """Call one of page.js's functions."""
     return frame.evaluate(PAGE_SCRIPT, [call, argument])
+
+
+def _resource(request: Request) -> str:
+    return request.url.partition("?")[0]
 
 
 class Tabs:
@@ -30,10 +38,13 @@ class Tabs:
         """Whether to accept it, and the reply if it asks for text."""
         self.failed_to_load = False
         self._news: list[str] = []
-        self._requests: dict[Request, float] = {}
+        self.blocked_hosts: set[str] = set()
+        """Those from which a page wanted scripts, styles or data."""
+        self._requests: set[Request] = set()
+        self._polls: set[str] = set()
         self._devtools: dict[Page, CDPSession] = {}
         self._order: list[Page] = []
-        self._popup_due = 0.0
+        self._popup_due = self._settling_since = 0.0
         context.on("page", self._opened)
         context.on("dialog", self._answer)
         context.on("request", self._requested)
@@ -58,6 +69,14 @@ class Tabs:
             session.send("Page.enable")
         return self._devtools[page]
 
+    def read(self, reading: Callable[[Page], Result]) -> Result:
+        """Read the tab in front, and again if the page moves on by itself meanwhile."""
+        for _ in range(READING_TRIES - 1):
+            with contextlib.suppress(Error):
+                return reading(self.page)
+            self.settle()
+        return reading(self.page)
+
     def take_news(self) -> str:
         """What has happened that the screen does not show."""
         news, self._news = self._news, []
@@ -65,7 +84,8 @@ class Tabs:
 
     def settle(self, pause_seconds: float = 0) -> None:
         """Wait until pages have loaded, requests have ended and animations have run."""
-        end = time.monotonic() + LOADING_SECONDS
+        self._settling_since = time.monotonic()
+        end = self._settling_since + LOADING_SECONDS
         while time.monotonic() < end:
             page = self.page
             # An error here means that the page went away, which is what is waited for.
@@ -77,11 +97,17 @@ class Tabs:
                     return
                 while self._busy and time.monotonic() < end:
                     self.page.wait_for_timeout(10)
+        self._requests.clear()  # a page that never ends loading is waited for once
 
     @property
     def _busy(self) -> bool:
         now = time.monotonic()
-        return self._popup_due > now or any(due > now for due in self._requests.values())
+        if now > self._settling_since + REQUEST_SECONDS:
+            self._polls |= {_resource(each) for each in self._requests if not each.is_navigation_request()}
+        waited_for = (
+            each.is_navigation_request() or _resource(each) not in self._polls for each in self._requests
+        )
+        return self._popup_due > now or any(waited_for)
 
     def _opened(self, page: Page) -> None:
         self._popup_due = 0
@@ -98,19 +124,21 @@ class Tabs:
 
     def _requested(self, request: Request) -> None:
         if request.resource_type not in _ENDLESS:
-            seconds = LOADING_SECONDS if request.is_navigation_request() else REQUEST_SECONDS
-            self._requests[request] = time.monotonic() + seconds
+            self._requests.add(request)
 
     def _ended(self, request: Request) -> None:
-        self._requests.pop(request, None)
+        self._requests.discard(request)
         if request.is_navigation_request():
             self._popup_due = 0 if len(self._order) > 1 else self._popup_due
 
     def _failed(self, request: Request) -> None:
         self._ended(request)
-        if not request.is_navigation_request() or "ERR_ABORTED" in (failure := request.failure or ""):
+        blocked = "ERR_NAME_NOT_RESOLVED" in (failure := request.failure or "")
+        if blocked and request.resource_type in _NEEDED:
+            self.blocked_hosts.add(host_of(request.url))
+        if not request.is_navigation_request() or "ERR_ABORTED" in failure:
             return
-        if "ERR_NAME_NOT_RESOLVED" in failure:
+        if blocked:
             self._news.append(f"The browser cannot reach {host_of(request.url)}.")
         else:
             self.failed_to_load = True

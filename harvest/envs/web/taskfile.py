@@ -45,6 +45,9 @@ class Check(Settings):
         exactly_one(self, "read", "selector", "http", "sql", "command")
         if not self.compares and given(self, "read", "sql"):
             raise ValueError("say what must hold, with equals, contains, lacks or matches")
+        positive = given(self, "equals", "contains", "matches")
+        if self.lacks and not positive and (self.http is not None or self.read == "page"):
+            raise ValueError("lacks alone would pass on a blank page or the log-in page. Add contains")
         return self
 
 
