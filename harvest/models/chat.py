@@ -99,6 +99,8 @@ class Question:
     """Fit to name a folder, and the same when a resumed campaign asks again."""
     stop: tuple[str, ...] = ()
     """A local model's reply ends before the first of these."""
+    options: int = 0
+    """If not 0, the reply lists numbers from 1 to this. A local model can write nothing else."""
 
     @property
     def system(self) -> str:
