@@ -1,20 +1,24 @@
-"""Requests a second through the gateway from concurrent episodes, against one-at-a-time `generate`.
+"""Requests a second through the gateway from concurrent episodes, on the tuned path and the plain one.
 
-    python benchmarks/local_throughput.py                                       # on a GPU
-    python benchmarks/local_throughput.py --episodes 4 --steps 1 --tokens 16    # on a CPU
+    python benchmarks/local_throughput.py                                     # on a GPU
+    python benchmarks/local_throughput.py --frames 4 --steps 15 --paths tuned
+    python benchmarks/local_throughput.py --shape smolvlm --episodes 4 --steps 1 --tokens 16    # on a CPU
 
-A request is the vision harness's own: its rules, a task, a history and a 1280x720 screenshot, sampled at
-temperature 1. Each episode asks again as soon as it is answered. Both sides decode and prepare every picture,
-and have the same weights, device, precision and threads; both are warm before they are timed. Without --model
-nothing is downloaded: the network has SmolVLM-256M's shape and random weights, and sees one tile a picture.
+A request is the vision harness's own: its rules, a task, a history and a new 1920x1080 screenshot, sampled at
+temperature 1. Each episode asks again as soon as it is answered. Each path first warms up on other frames.
+Without --model nothing is downloaded: the network has the chosen shape and random weights.
+
+The floor is for Qwen3-VL-8B's shape: each new frame and each whole prompt at the card's measured rate of
+matrix products, and each step of decoding at its measured memory bandwidth.
 """
 
 import argparse
-import base64
+import functools
 import http.client
 import importlib
 import io
 import json
+import os
 import random
 import socket
 import sys
@@ -22,17 +26,18 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import PIL.Image
 import PIL.ImageDraw
 import torch
-import transformers
 import untrained
 
 import harnesses
 from harvest.budget import Budget
 from harvest.config import BackboneSettings, BudgetSettings
-from harvest.models.devices import pick_device
+from harvest.models import generation
+from harvest.models.devices import TUNED_CUDA, pick_device
 from harvest.models.switchboard import Switchboard
 from harvest.rollout.gateway.meter import Meter
 from harvest.rollout.gateway.server import Gateway
@@ -40,109 +45,147 @@ from ledger.writer import Ledger
 
 sys.path.append(str(Path(harnesses.__file__).parent / "vision"))
 prompt, coordinates = map(importlib.import_module, ("prompt", "coordinates"))
+PATCHES = 8160
+REPLY = "I open the list.\n```python\npyautogui.click(40, 80)\n```"
 
 
-def request(number):
-    """No two have the same picture, and their histories differ in length."""
-    source, picture = random.Random(number), PIL.Image.new("RGB", (1280, 720), "white")
+def screenshot(source):
+    picture = PIL.Image.new("RGB", (1920, 1080), "white")
     for _ in range(60):
-        place = (source.randrange(1200), source.randrange(700))
+        place = (source.randrange(1840), source.randrange(1060))
         PIL.ImageDraw.Draw(picture).text(place, f"Item {source.random():.6f}", "black")
     picture.save(png := io.BytesIO(), "PNG")
-    replies = ["I open the list.\n```python\npyautogui.click(40, 80)\n```"] * (number % 4)
-    space = coordinates.space_for("", png.getvalue())
-    return prompt.build_messages("Open the largest item.", replies, png.getvalue(), space)
+    return png.getvalue()
+
+
+def episode(number, steps, frames):
+    """Gives its requests. No two episodes share a screenshot, and their tasks differ in length."""
+    source, requests = random.Random(number), []
+    shots, task = [screenshot(source) for _ in range(steps)], f"Open w{number} {'now ' * (number % 16)}"
+    for step, shot in enumerate(shots):
+        messages = prompt.build_messages(task, [REPLY] * step, shot, coordinates.space_for("", shot))
+        for earlier in range(max(0, step + 1 - frames), step):
+            messages[1 + 2 * earlier]["content"] += [
+                prompt.text("The screen now:"),
+                prompt.image(shots[earlier]),
+            ]
+        requests.append(json.dumps({"messages": messages}))
+    return requests
 
 
 def through_gateway(gateway, requests):
-    """One episode. Gives the tokens that were written for it."""
+    """Plays one episode, and gives its usage."""
     meter = Meter(gateway.address)
     meter.begin(meter.key, len(requests))
-    for messages in requests:
+    for body in requests:
         connection = http.client.HTTPConnection("gateway")
         connection.sock = socket.socket(socket.AF_UNIX)
         connection.sock.connect(gateway.address.socket)
-        body, key = json.dumps({"messages": messages}), {"Authorization": f"Bearer {meter.key}"}
-        connection.request("POST", "/v1/chat/completions", body, key)
+        connection.request("POST", "/v1/chat/completions", body, {"Authorization": f"Bearer {meter.key}"})
         response = connection.getresponse()
         if (answer := response.read()) and response.status != 200:
             sys.exit(answer.decode())
         connection.close()
-    return meter.end().usage.output_tokens
+    return meter.end().usage
 
 
-def plainly(reader, network, messages, tokens):
-    def part(given):
-        if given["type"] == "text":
-            return given
-        data = base64.b64decode(given["image_url"]["url"].partition(",")[2])
-        return {"type": "image", "image": PIL.Image.open(io.BytesIO(data)).convert("RGB")}
+def ceilings():
+    """Measures the GPU's FLOP/s in bfloat16, and its bytes a second."""
 
-    def parts(content):
-        return [prompt.text(content)] if isinstance(content, str) else list(map(part, content))
+    def rate(work):
+        for repeats in (3, 10):  # the first round warms up
+            torch.cuda.synchronize()
+            started = time.perf_counter()
+            for _ in range(repeats):
+                work()
+        torch.cuda.synchronize()
+        return repeats / (time.perf_counter() - started)
 
-    inputs = reader.apply_chat_template(
-        [message | {"content": parts(message["content"])} for message in messages],
-        add_generation_prompt=True,
-        tokenize=True,
-        return_dict=True,
-        return_tensors="pt",
-    ).to(network.device, network.dtype)
-    with torch.inference_mode():
-        made = network.generate(**inputs, max_new_tokens=tokens, do_sample=True, top_k=0)
-    made = made[0, inputs["input_ids"].shape[1] :].tolist()
-    reader.decode(made)
-    return len(made)
+    matrix = torch.randn(8192, 8192, dtype=torch.bfloat16, device="cuda")
+    source, target = torch.randn(2, 2**28, device="cuda")
+    return 2 * 8192**3 * rate(lambda: matrix @ matrix), 2 * source.nbytes * rate(lambda: target.copy_(source))
 
 
-def report(label, requests, work):
-    started = time.perf_counter()
-    tokens = sum(work())
-    seconds = time.perf_counter() - started
+def floor(rows, length, tokens, flops, bandwidth):
+    """Gives the least seconds for one request from each episode."""
+    vision = 2 * 0.41e9 * PATCHES + 27 * 4 * PATCHES**2 * 1152
+    text = 2 * 6.95e9 * length + 36 * 2 * length**2 * 4096
+    return rows * (vision + text) / flops + tokens * (2 * 7.57e9 + rows * length * 147456) / bandwidth
+
+
+def measure(path, spec, options, limits):
+    backbone, count = BackboneSettings(model=spec, max_tokens=options.tokens), options.episodes
+    warm_up = [episode(count + number, 1, 1) for number in range(count if torch.cuda.is_available() else 1)]
+    timed = [episode(number, options.steps, options.frames) for number in range(count)]
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Ledger(Path(scratch, "state")) as ledger,
+        mock.patch.object(generation, "TUNED_MODELS", generation.TUNED_MODELS if path == "tuned" else ()),
+        Gateway(line := Switchboard(Budget(ledger, 1, BudgetSettings())).line(spec), backbone) as gateway,
+        ThreadPoolExecutor(count) as pool,
+    ):
+
+        def play(episodes):
+            started = time.perf_counter()
+            used = list(pool.map(lambda requests: through_gateway(gateway, requests), episodes))
+            return used, time.perf_counter() - started
+
+        print(f"{path}: loaded and warm in {play(warm_up)[1]:.0f} s", flush=True)
+        inner = line.model._generator._network.model
+        with mock.patch.object(
+            inner, "get_image_features", counting(inner.get_image_features, encoded := [])
+        ):
+            used, seconds = play(timed)
+    requests, made = count * options.steps, sum(usage.output_tokens for usage in used)
+    length = sum(usage.input_tokens for usage in used) / requests
     print(
-        f"{label}: {requests / seconds:.3f} requests/s ({requests} in {seconds:.1f} s, {tokens} tokens out)"
+        f"{path}: {requests / seconds:.2f} requests/s ({requests} in {seconds:.1f} s, {length:.0f} tokens "
+        f"in and {made / requests:.0f} out each); {sum(encoded)} frames encoded, {requests} distinct"
     )
-    return requests / seconds
+    if limits:
+        least = options.steps * floor(count, length, made / requests, *limits)
+        print(f"{path}: {seconds / least:.2f} times the floor of {requests / least:.2f} requests/s")
+    if torch.cuda.is_available():
+        print(f"{path}: peak {torch.cuda.max_memory_reserved() / 2**30:.1f} GiB reserved", flush=True)
+
+
+def counting(encode, counts):
+    @functools.wraps(encode)  # `generate` reads its signature
+    def counted(*arguments, **named):
+        output = encode(*arguments, **named)
+        counts.append(len(output.pooler_output))
+        return output
+
+    return counted
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--model", help="a vision model on the hub or in a folder")
+    parser.add_argument("--model", help="a vision model on the hub or in a folder, of the given shape")
+    parser.add_argument("--shape", choices=["qwen3-vl-8b", "smolvlm", "other"], default="qwen3-vl-8b")
+    parser.add_argument("--paths", nargs="+", choices=["plain", "tuned"], default=["plain", "tuned"])
     parser.add_argument("--episodes", type=int, default=16)
     parser.add_argument("--steps", type=int, default=4, help="requests of each episode")
+    parser.add_argument("--frames", type=int, default=1, help="the latest screenshots that a request shows")
     parser.add_argument("--tokens", type=int, default=128, help="the longest reply")
-    options, device = parser.parse_args(), pick_device()
-    transformers.utils.logging.disable_progress_bar()
-    requests = [request(number) for number in range(options.episodes * options.steps)]
+    options, device, limits = parser.parse_args(), pick_device(), None
+    os.environ[TUNED_CUDA] = "1"
+    if options.shape == "other" and not options.model:
+        parser.error("--shape other needs --model")
     print(torch.cuda.get_device_name() if device.name == "cuda" else device.name, device.precision)
-
-    with tempfile.TemporaryDirectory() as scratch, Ledger(Path(scratch, "state")) as ledger:
-        backbone = BackboneSettings(
-            model=f"local:{options.model or untrained.build(Path(scratch, 'model'))}",
-            max_tokens=options.tokens,
-        )
-        line = Switchboard(Budget(ledger, 1, BudgetSettings())).line(backbone.model)
-        with Gateway(line, backbone) as gateway, ThreadPoolExecutor(options.episodes) as pool:
-
-            def play(every):
-                episodes = [every[start :: options.episodes] for start in range(options.episodes)]
-                return list(pool.map(lambda episode: through_gateway(gateway, episode), episodes))
-
-            play(requests[: 1 if device.name == "cpu" else options.episodes])
-            batched = report(f"gateway, {options.episodes} episodes", len(requests), lambda: play(requests))
-
-        # PyTorch counts threads for each thread, and only a new one starts from the number that Harvest set.
-        with ThreadPoolExecutor(1) as fresh:
-            torch.set_num_threads(threads := fresh.submit(torch.get_num_threads).result())
-        reader, network = line.model._generator._reader, line.model._generator._network
-        plainly(reader, network, requests[0], 2 if device.name == "cpu" else options.tokens)
-        few = requests[: max(4, len(requests) // 4)]
-        single = report(
-            "generate, one at a time",
-            len(few),
-            lambda: [plainly(reader, network, messages, options.tokens) for messages in few],
-        )
-    print(f"ratio: {batched / single:.2f}, with {threads} CPU thread(s) on each side")
+    if device.name == "cuda" and options.shape == "qwen3-vl-8b":
+        limits = ceilings()
+        print(f"ceilings: {limits[0] / 1e12:.0f} TFLOP/s, {limits[1] / 1e12:.2f} TB/s")
+    with tempfile.TemporaryDirectory() as scratch:
+        if options.model is None and options.shape == "smolvlm":
+            untrained.build(Path(scratch))
+        elif options.model is None:
+            untrained.build_qwen(Path(scratch), device=device.name)
+        for path in sorted(options.paths):  # the tuned path's thread keeps its weights a while, so it is last
+            device.free_memory()
+            if device.name == "cuda":
+                torch.cuda.reset_peak_memory_stats()
+            measure(path, f"local:{options.model or scratch}", options, limits)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from typing import Any
 from harvest.errors import PassingError
 from harvest.models.chat import Question, Reply
 from harvest.models.devices import Device, is_out_of_memory
+from harvest.models.shutdown import using_torch
 
 WAITING_SHARE = 0.1
 """Of the last batch's time: so long may the next one wait for callers who are likely to come back."""
@@ -23,9 +24,13 @@ class Job:
     """A request and its reply so far. It can leave a batch at any token, and go on in another."""
 
     question: Question
-    inputs: dict[str, Any]
+    inputs: Any
+    """In the form that its path reads."""
+    length: int
     room: int
     deadline: float
+    allowed: Callable[[list[int]], list[int]] | None = None
+    """Gives the tokens that may follow those made, if the reply has a fixed form."""
     made: list[int] = field(default_factory=list)
     alone: bool = False
     outcome: Future[Reply] = field(default_factory=Future)
@@ -43,20 +48,20 @@ class Batcher:
         self._working = False
         self._expected, self._patience, self._full_batches = 0, 0.0, 0
 
-    def answer(self, job: Job, run: Run) -> Reply:
+    def submit(self, job: Job, run: Run) -> None:
         with self._changed:
             self._queue.append(job)
             self._changed.notify()
             if not self._working:
                 threading.Thread(target=self._work, args=(run,), daemon=True).start()
                 self._working = True
-        return job.outcome.result()
 
     def _work(self, run: Run) -> None:
         while batch := self._gather():
             started = time.monotonic()
             if live := [job for job in batch if not expire(job)]:
-                self._try(live, run)
+                with using_torch():
+                    self._try(live, run)
             with self._changed:
                 self._expected = len(batch) + len(self._queue)
                 self._queue[:0] = [job for job in batch if not job.outcome.done()]
@@ -103,14 +108,18 @@ class Batcher:
             self.limit, self._full_batches = len(batch) // 2, 0
             sys.stderr.write(f"  Out of memory on {self._device.name}. Batches now hold {self.limit}.\n")
         elif not batch[0].outcome.done():
-            cause = f"One request does not fit in the {self._device.name} memory that is free."
-            batch[0].outcome.set_exception(PassingError(f"{cause} Free some, or use a smaller model."))
+            batch[0].outcome.set_exception(out_of_memory(self._device))
 
     def _grow(self, size: int) -> None:
         """Memory may have run out for a few long requests, or because of another program."""
         self._full_batches += size == self.limit
         if self._full_batches >= BATCHES_BEFORE_GROWING:
             self.limit, self._full_batches = min(self.limit + 1 + self.limit // 4, self._largest), 0
+
+
+def out_of_memory(device: Device) -> PassingError:
+    cause = f"One request does not fit in the {device.name} memory that is free."
+    return PassingError(f"{cause} Free some, or use a smaller model.")
 
 
 def expire(job: Job) -> bool:

@@ -1,7 +1,20 @@
 """Where a local chat model runs, and what to do when that place is full."""
 
+import contextlib
 import gc
+import os
 from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+TUNED_CUDA = "HARVEST_TUNED_CUDA"
+
+
+class Memory(NamedTuple):
+    """In bytes."""
+
+    free: int
+    total: int
 
 
 @dataclass(frozen=True)
@@ -10,6 +23,23 @@ class Device:
     precision: str
     batch: int
     """The largest by default. Only CUDA reliably reports a lack of memory; elsewhere the process may die."""
+
+    @property
+    def tuned(self) -> bool:
+        """Whether the tuned path and rankers run here. On CUDA they are untested, and so opt-in."""
+        import torch
+
+        if self.name == "cuda":
+            return not torch.version.hip and os.environ.get(TUNED_CUDA) == "1"
+        return self.name == "cpu"
+
+    def memory(self) -> Memory:
+        import torch
+
+        if self.name != "cuda":
+            return _host_memory()
+        free, total = torch.cuda.mem_get_info()
+        return Memory(free + torch.cuda.memory_reserved() - torch.cuda.memory_allocated(), total)
 
     def free_memory(self) -> None:
         import torch
@@ -28,6 +58,16 @@ def pick_device() -> Device:
     if torch.backends.mps.is_available():
         return Device("mps", "bfloat16" if torch.backends.mps.is_macos_or_newer(14, 0) else "float32", 8)
     return Device("cpu", "float32", 8)  # half precision is slower on most CPUs
+
+
+def _host_memory() -> Memory:
+    """Counts a container's limit, past which the kernel kills the process without a word."""
+    free = total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with contextlib.suppress(OSError, IndexError):
+        free = 1024 * int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0])
+    with contextlib.suppress(OSError, ValueError):
+        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return Memory(min(free, total), total)
 
 
 def is_out_of_memory(error: Exception) -> bool:

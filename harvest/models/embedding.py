@@ -9,12 +9,12 @@ from harvest.errors import InputError
 POOLING = "1_Pooling/config.json"
 LOGITS_PER_COSINE = 20.0
 """The scale at which sentence-transformers' ranking loss trains by default."""
-MOST_TOKENS = 256
+MAX_TOKENS = 256
 _KNOWN_POOLINGS = (["pooling_mode_mean_tokens"], ["pooling_mode_cls_token"])
 
 
 class Embedder:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, device: str) -> None:
         import transformers
 
         stated = json.loads((folder / POOLING).read_bytes())
@@ -23,7 +23,7 @@ class Embedder:
             raise InputError(f"{folder / POOLING} asks for neither mean nor CLS pooling. Use another model.")
         self._averages = pooling == _KNOWN_POOLINGS[0]
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-        self._network = transformers.AutoModel.from_pretrained(folder).eval()
+        self._network = transformers.AutoModel.from_pretrained(folder).to(device).eval()
 
     def score(self, query: str, documents: Sequence[str]) -> list[tuple[float, int]]:
         """Each document's logit, and the tokens of it and the query."""
@@ -33,8 +33,8 @@ class Embedder:
         vectors, lengths = [], []
         for texts in ([query], list(documents)):
             batch = self._tokenizer(
-                texts, padding=True, truncation=True, max_length=MOST_TOKENS, return_tensors="pt"
-            )
+                texts, padding=True, truncation=True, max_length=MAX_TOKENS, return_tensors="pt"
+            ).to(self._network.device)
             with torch.inference_mode():
                 states, mask = self._network(**batch).last_hidden_state, batch["attention_mask"]
                 pooled = (states * mask[..., None]).sum(1) if self._averages else states[:, 0]

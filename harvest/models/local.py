@@ -19,10 +19,12 @@ from harvest.models.chat import Question, Reply
 from harvest.models.devices import pick_device
 from harvest.models.embedding import POOLING, Embedder
 from harvest.models.generation import Generator
+from harvest.models.loading import progress_bars, require_memory
+from harvest.models.shutdown import using_torch
 from harvest.models.weights import fingerprint_of
 
 BATCH = 64
-MOST_REMEMBERED = 200_000
+MAX_REMEMBERED = 200_000
 _NEEDED_FILES = [
     "config.json",
     "generation_config.json",
@@ -59,8 +61,12 @@ class LocalModel:
             self._largest_batch = settings.concurrency
 
     def fingerprint(self) -> str:
-        """The same weights answer differently at another precision."""
-        precision = pick_device().precision if self.only_chats else "float32"
+        """Names the weights and their precision. It is asked first, so it refuses a model too big to load."""
+        precision = "float32"
+        if self.only_chats:
+            device = pick_device()
+            require_memory(self._name, self._folder, device, device.memory().total)
+            precision = device.precision
         suffix = "" if precision == "float32" else f" {precision}"
         if self._folder.parent.name == "snapshots":
             return self._folder.name + suffix
@@ -72,8 +78,8 @@ class LocalModel:
         return not (self._folder / POOLING).is_file() and any(kind.endswith(_CHAT_KINDS) for kind in kinds)
 
     def rank(self, query: str, documents: Sequence[str]) -> Ranking:
-        with self._lock:
-            if len(self._known) > MOST_REMEMBERED:
+        with self._lock, using_torch():
+            if len(self._known) > MAX_REMEMBERED:
                 self._known.clear()
             new = [document for document in dict.fromkeys(documents) if (query, document) not in self._known]
             for start in range(0, len(new), BATCH):
@@ -83,7 +89,7 @@ class LocalModel:
 
     def chat(self, question: Question, seconds: float) -> Reply:
         deadline = time.monotonic() + seconds
-        with contextlib.nullcontext() if "_generator" in vars(self) else _LOADING:
+        with contextlib.nullcontext() if "_generator" in vars(self) else _LOADING, using_torch():
             generator = self._generator
         return generator.reply(question, deadline)
 
@@ -97,7 +103,7 @@ class LocalModel:
         tokenizer, network = self._loaded
         batch = tokenizer(
             [query] * len(documents), documents, padding=True, truncation=True, return_tensors="pt"
-        )
+        ).to(network.device)
         with torch.inference_mode():
             scores = network(**batch).logits[:, -1].tolist()
         for document, score, tokens in zip(
@@ -133,24 +139,25 @@ class LocalModel:
         self._prepare(
             "ForSequenceClassification", otherwise="is no cross-encoder or embedding model, so it cannot rank"
         )
-        network = transformers.AutoModelForSequenceClassification.from_pretrained(self._folder)
-        return transformers.AutoTokenizer.from_pretrained(self._folder), network.eval()
+        with progress_bars(shown=False):
+            network = transformers.AutoModelForSequenceClassification.from_pretrained(self._folder)
+        return transformers.AutoTokenizer.from_pretrained(self._folder), network.to(_ranking_device()).eval()
 
     @functools.cached_property
     def _embedder(self) -> Embedder | None:
         if not (self._folder / POOLING).is_file():
             return None
         self._prepare("", otherwise="cannot embed")
-        return Embedder(self._folder)
+        with progress_bars(shown=False):
+            return Embedder(self._folder, _ranking_device())
 
     @functools.cached_property
     def _generator(self) -> Generator:
         self._prepare(*_CHAT_KINDS, otherwise="cannot chat")
         if (generator := _GENERATORS.get(folder := self._folder.resolve())) is None:
             device = pick_device()
-            generator = _GENERATORS[folder] = Generator(
-                folder, device, self._largest_batch or device.batch, sees="vision_config" in self._config
-            )
+            rows, sees = self._largest_batch or device.batch, "vision_config" in self._config
+            generator = _GENERATORS[folder] = Generator(self._name, folder, device, rows, sees=sees)
         return generator
 
     @functools.cached_property
@@ -165,9 +172,13 @@ class LocalModel:
     def _prepare(self, *kinds: str, otherwise: str) -> None:
         """Refuses a model that is of none of these kinds."""
         import torch
-        import transformers
 
         if not all(name.endswith(kinds) for name in self._config.get("architectures") or []):
             raise InputError(f"local:{self._name} {otherwise}. Choose another model.")
-        transformers.utils.logging.disable_progress_bar()
         torch.set_num_threads(max(1, (os.cpu_count() or 1) // 2))  # the environments need cores too
+
+
+def _ranking_device() -> str:
+    """Rankers keep their precision on a GPU, and so their fingerprint."""
+    device = pick_device()
+    return device.name if device.tuned else "cpu"

@@ -61,6 +61,11 @@ class Sampler:
         import torch
 
         scores = scores.index_fill(1, self._forbidden, -torch.inf) / self._temperatures
+        for row, job in enumerate(self._jobs):
+            if job.allowed and not job.outcome.done():
+                kept = scores[row, allowed := job.allowed(job.made)]
+                scores[row] = -torch.inf
+                scores[row, allowed] = kept
         if self._shares is not None:
             ranked, order = scores.softmax(1).sort(dim=1, descending=True, stable=True)
             beyond = ranked.cumsum(1) - ranked >= self._shares

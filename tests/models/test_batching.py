@@ -1,32 +1,24 @@
-"""`local:` chat models, on tiny networks with random weights."""
+"""`local:` chat models on the plain path, on tiny networks with random weights."""
 
 import dataclasses
-import io
 import json
-import runpy
 import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import openai
 import pytest
 
 from harvest.config import ModelSettings
 from harvest.errors import InputError, PassingError, RejectedError
-from harvest.models import batching, generation, open_model
-from harvest.models.chat import Conversation, Decoding, Image, Question, Turn
+from harvest.models import batching, generation, open_model, padded
+from harvest.models.chat import Image
 from harvest.models.devices import pick_device
+from support.networks import PATIENCE, TEXT, VISION, build, picture, question
 from support.services import admitted, board, client
 
 torch = pytest.importorskip("torch")
-build = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/untrained.py"))["build"]
-SMALL = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
-# Large weights, so that a reply depends on every word and picture, and no two scores are nearly tied.
-TEXT = SMALL | {"vocab_size": 300, "max_position_embeddings": 100, "initializer_range": 0.4}
-VISION = SMALL | {"image_size": 32, "patch_size": 4, "initializer_range": 0.4}
-PATIENCE = 300
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +34,7 @@ def served(folders, tmp_path, monkeypatch):
     """On the CPU on any machine, since half precision makes a reply depend on its batch."""
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    monkeypatch.setattr(generation, "TUNED_MODELS", ())
     return lambda kind: Watched(open_model(f"local:{shutil.copytree(folders[kind], tmp_path / kind)}"))
 
 
@@ -64,7 +57,7 @@ class Watched:
 
     def await_queue(self, length):
         end = time.monotonic() + PATIENCE
-        while len(self.model._generator._batcher._queue) < length:
+        while len(self.model._generator._path._batcher._queue) < length:
             assert time.monotonic() < end
             time.sleep(0.001)
 
@@ -83,17 +76,6 @@ class Watched:
             assert holding.wait(PATIENCE)
             replies = list(pool.map(self.ask, questions))
         return [opening.result(), *replies] if opener else replies
-
-
-def picture(colour):
-    import PIL.Image
-
-    PIL.Image.new("RGB", (40, 30), colour).save(data := io.BytesIO(), "PNG")
-    return Image(data.getvalue())
-
-
-def question(*parts, max_tokens=8, **decoding):
-    return Question(Conversation("", (Turn("user", parts),)), Decoding(max_tokens, **decoding))
 
 
 def mixed():
@@ -121,16 +103,16 @@ def test_a_reply_does_not_depend_on_its_batch(served, kind):
 def test_a_greedy_reply_is_that_of_plain_generate(served):
     model = served("vision")
     generator, asked = model.model._generator, mixed()[0]
-    inputs = generator._read(asked)
+    inputs = generator._reader.read(asked)
     made = generator._network.generate(**inputs, max_new_tokens=8)[0, inputs["input_ids"].shape[1] :]
-    assert model.ask(asked).text == generator._reader.decode(made, skip_special_tokens=True)
+    assert model.ask(asked).text == generator._reader.text(made)
 
 
 def test_samples_follow_the_temperature_and_top_p():
     from harvest.models.rows import Sampler
 
     def shares(**decoding):
-        jobs = [batching.Job(question("", seed=n, **decoding), {}, 1, 0) for n in range(2000)]
+        jobs = [batching.Job(question("", seed=n, **decoding), {}, 1, 1, 0) for n in range(2000)]
         scores = torch.tensor([[0.1, 0.6, 0.3]]).log().expand(len(jobs), 3)
         return (Sampler(jobs, "cpu", [])(None, scores).argmax(1).bincount(minlength=3) / len(jobs)).tolist()
 
@@ -147,7 +129,7 @@ def test_a_stop_string_or_the_end_token_ends_only_its_own_reply(served):
     stopped, whole = model.ask_together([stopping, asked])
     assert (stopped.text.split(), stopped.ending, whole.text.split()) == (words[:2], "complete", words)
     assert stopped.tokens.output < whole.tokens.output
-    model.model._generator._ends.add(model.model._generator._reader.convert_tokens_to_ids(words[1]))
+    model.model._generator._ends.add(model.model._generator._reader.tokenizer.convert_tokens_to_ids(words[1]))
     ended, other = model.ask_together([asked, question("w5")])
     assert (ended.ending, len(ended.text.split()), other.tokens.output) == ("complete", 2, 8)
 
@@ -200,7 +182,7 @@ def test_one_bad_request_fails_no_other(served, error, kind):
 
 
 def test_a_long_reply_lets_others_in_and_is_unchanged(served, monkeypatch):
-    monkeypatch.setattr(generation, "TOKENS_BEFORE_YIELDING", 4)
+    monkeypatch.setattr(padded, "TOKENS_BEFORE_YIELDING", 4)
     model, long = served("vision"), question("w9", picture("red"), temperature=2.0, seed=1, max_tokens=20)
     alone = [model.ask(asked) for asked in (long, *mixed())]
     assert model.ask_together(mixed(), opener=long) == alone
@@ -262,6 +244,7 @@ def test_the_best_device_is_picked_and_its_precision_is_in_the_fingerprint(
 ):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: recent)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (2**33, 2**33))
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     monkeypatch.setattr(torch.backends.mps, "is_macos_or_newer", lambda *_: recent)
     assert (pick_device().name, pick_device().precision) == expected

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from harvest.models.choosing import read_ranking
+from harvest.models.choosing import NumberList, read_ranking
 from support.services import APIS, Says, admitted, board, client
 
 
@@ -45,3 +45,17 @@ def test_the_gateway_asks_a_chat_model_and_meters_it(service, ledger):
         assert "2. red door" in str(service.requests[0])
         usage = meter.end().usage
     assert (usage.calls, usage.input_tokens, usage.output_tokens) == (1, 1000, 100)
+
+
+def test_a_local_reply_can_only_list_distinct_options():
+    vocabulary = [*"0123456789,", "\u0120", "12", "13", "Sure", "<end>"]
+    numbers = NumberList({text: token for token, text in enumerate(vocabulary)}, [15])
+
+    def after(*pieces):
+        return {vocabulary[token] for token in numbers.allowed(12, list(map(vocabulary.index, pieces)))}
+
+    assert after() == {*"123456789", "\u0120", "12"}
+    assert after("1") == {*"012,", "<end>"}
+    assert after(*"1,1") == set("012")
+    assert after("12", *",2,") == {*"13456789", "\u0120"}
+    assert after(*"2,3,4,5,6") == {"<end>"}

@@ -14,9 +14,11 @@ import pytest
 from pydantic import BaseModel
 
 from harvest.errors import BadReplyError, InputError, RejectedError
-from harvest.models import open_model
+from harvest.models import local, open_model
 from harvest.models.chat import Conversation, Decoding, Image, Question, Turn
+from harvest.models.devices import Device
 from ledger.calls import Call
+from support.networks import ask_at_random, generated, random_questions
 from support.services import APIS, admitted, board, client
 
 pytestmark = pytest.mark.skipif("HARVEST_LLAMA_SERVER" not in os.environ, reason="opt in with `nox -s llama`")
@@ -101,8 +103,22 @@ def test_a_local_vision_model_reads_an_image_and_does_not_rank():
     PIL.ImageDraw.Draw(picture).text((90, 20), "SAVE", fill="black", font_size=80)
     picture.save(data, "PNG")
     model = open_model("local:HuggingFaceTB/SmolVLM-256M-Instruct")
-    model._generator._reader.image_processor.do_image_splitting = False  # five times quicker
+    model._generator._reader.processor.image_processor.do_image_splitting = False  # five times quicker
     question = Question(about(Image(data.getvalue()), "What word is written?"), Decoding(10, temperature=0))
     assert "save" in model.chat(question, 600).text.lower()
     with pytest.raises(InputError, match="cannot rank"):
         model.rank("a", ["b"])
+
+
+@pytest.mark.parametrize("name", ["SmolLM2-135M-Instruct", "SmolVLM-256M-Instruct"])
+def test_the_tuned_path_gives_the_greedy_tokens_of_generate(monkeypatch, name):
+    monkeypatch.setattr(local, "pick_device", lambda: Device("cpu", "float32", 4))
+    monkeypatch.setattr(local, "_GENERATORS", {})
+    model = open_model(f"local:HuggingFaceTB/{name}")
+    if "VLM" in name:  # two tiles and the whole picture, in place of up to 17
+        model._generator._reader.processor.image_processor.size["longest_edge"] = 600
+    words = ["Describe", "the", "colour", "and", "shape", "of", "this", "picture.", FRANCE]
+    questions = random_questions(3, 8, words, 24)
+    made, rows = ask_at_random(model, questions, seed=0)
+    assert made == [generated(model, asked) for asked in questions]
+    assert len(set(rows)) >= 3
