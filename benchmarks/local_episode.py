@@ -28,7 +28,8 @@ def main():
     with tempfile.TemporaryDirectory() as temporary:
         write_example(Path(temporary), 1, FULL)
         settings = Path(temporary, "harvest.toml")
-        text = re.sub(r"(?m)^model = .*", f'model = "local:{options.model}"', settings.read_text())
+        backbone = f'model = "local:{options.model}"\nconstrain_ranking = true'
+        text = re.sub(r"(?m)^model = .*", backbone, settings.read_text())
         settings.write_text(re.sub(r"(?m)^workers = .*", "workers = 1", text))
         with open_session(Path(temporary), Progress(io.StringIO())) as session:
             tasks = session.search[:: max(1, len(session.search) // options.episodes)][: options.episodes]

@@ -23,6 +23,8 @@ class PinnedSettings(Settings):
 class BackboneSettings(PinnedSettings):
     grounding: PinnedSettings | None = None
     """A second frozen model, for a harness that has one find things on the screen."""
+    constrain_ranking: bool = Field(default=False, exclude=True)
+    """A local chat model that ranks may write only the list. It is the gateway's, so no harness is told."""
 
     @property
     def specs(self) -> tuple[str, ...]:

@@ -17,10 +17,15 @@ _PIECE = re.compile(r"[0-9, ]+")
 _TIE_BREAK = 0.01
 
 
-def ranking_question(query: str, documents: Sequence[str], decoding: Decoding) -> Question:
+def ranking_question(
+    query: str, documents: Sequence[str], decoding: Decoding, constrained: bool = False
+) -> Question:
+    """With `constrained`, a model that can be held to a list of numbers is."""
     options = "\n".join(f"{number}. {' '.join(text.split())}" for number, text in enumerate(documents, 1))
     conversation = Conversation.opening(_SYSTEM, f"Request: {query}\n\nOptions:\n{options}")
-    return Question(conversation, decoding, name=f"rerank-{decoding.seed}", options=len(documents))
+    return Question(
+        conversation, decoding, name=f"rerank-{decoding.seed}", options=len(documents) if constrained else 0
+    )
 
 
 class NumberList:

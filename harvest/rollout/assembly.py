@@ -126,6 +126,7 @@ def setting_of(config: Config) -> str:
         config.harness.entry,
         config.rollouts.deadline_seconds,
         *sorted(decoding.items()),
+        *["constrain_ranking"] * backbone.constrain_ranking,
     )
 
 

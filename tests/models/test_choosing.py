@@ -4,7 +4,10 @@ import random
 
 import pytest
 
-from harvest.models.choosing import NumberList, read_ranking
+from harvest.config import Config
+from harvest.models.chat import Decoding
+from harvest.models.choosing import NumberList, ranking_question, read_ranking
+from harvest.rollout.assembly import setting_of
 from support.services import APIS, Says, admitted, board, client
 
 
@@ -45,6 +48,15 @@ def test_the_gateway_asks_a_chat_model_and_meters_it(service, ledger):
         assert "2. red door" in str(service.requests[0])
         usage = meter.end().usage
     assert (usage.calls, usage.input_tokens, usage.output_tokens) == (1, 1000, 100)
+
+
+def test_constraining_a_ranking_is_asked_for_and_changes_a_rollouts_identity():
+    plain, held = (Config(backbone={"model": "local:m", "constrain_ranking": on}) for on in (False, True))
+    assert setting_of(plain) != setting_of(held)
+    assert plain.backbone.model_dump() == held.backbone.model_dump(), (
+        "A harness gets the keys that it always did."
+    )
+    assert ranking_question("Go.", ["a", "b"], Decoding(9)).options == 0
 
 
 def test_a_local_reply_can_only_list_distinct_options():

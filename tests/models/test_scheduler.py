@@ -159,7 +159,9 @@ def test_a_ranking_is_a_short_list_of_distinct_options(opened, kind):
     model = opened(kind)
     for seed in range(8):
         count = random.Random(seed).randint(1, 9)
-        reply = model.chat(ranking_question("w1", WORDS[:count], Decoding(4096, 5.0, seed=seed)), PATIENCE)
+        reply = model.chat(
+            ranking_question("w1", WORDS[:count], Decoding(4096, 5.0, seed=seed), constrained=True), PATIENCE
+        )
         named = [int(number) for number in reply.text.split(",")]
         assert reply.ending == "complete" and len(set(named)) == len(named) <= 5
         assert set(named) <= set(range(1, count + 1))

@@ -116,6 +116,7 @@ class Gateway:
         if backbone.grounding is not None:
             assert grounding is not None, "[backbone.grounding] needs a line of its own"
             self._grounding = _Pinned("grounding", grounding, backbone.grounding)
+        self._constrained = backbone.constrain_ranking
         self._episodes: dict[str, _Episode] = {}
         self._lock = threading.Condition()
         self.on_step: Callable[[bytes], None] = lambda body: None
@@ -260,7 +261,9 @@ class Gateway:
         request = RerankRequest.model_validate_json(post.body)
         if not request.documents:
             return request.answer([], 0)
-        question = ranking_question(request.query, request.documents, pinned.decoding(episode))
+        question = ranking_question(
+            request.query, request.documents, pinned.decoding(episode), self._constrained
+        )
         with self._calling(episode, pinned):
             bill = pinned.line.call(
                 pinned.purpose(episode), most_tokens_in(question), partial(model.chat, question)
