@@ -12,7 +12,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gaft import Element
 from harvest.envs.web.app import free_port
+from harvest.envs.web.moves import Move
 from harvest.envs.web.placeholders import filled
 from harvest.envs.web.taskfile import read_task, suite_of
 from harvest.errors import InfrastructureError, InputError
@@ -57,6 +59,8 @@ def adds_a_desk(web):
         (task('read = "url", sql = "x", equals = ""'), "give exactly one of"),
         (task('command = "true"', 'files = { "../a" = "x" }'), "files"),
         (task('read = "page", lacks = "Lamp"'), "lacks alone would pass on a blank page"),
+        (ADD.replace("[[check]]", "[check]"), "in double brackets"),
+        (f"{ADD}feasible = true", "Move it above the first"),
         ("format = 2", "Upgrade Harvest"),
     ],
 )
@@ -78,6 +82,11 @@ def test_a_task_changes_with_its_own_row_and_checks_alone(tmp_path):
         False,
     ]
     assert not set(first) & set(contents(ADD.replace("SELECT colour", "SELECT gift")))
+
+
+def test_a_move_finds_a_label_whatever_its_case_colon_and_quotes():
+    button = Element("button", "Yes, I\u2019m sure:", 0, 0, 9, 9, True, True, id="4")
+    assert Move(click="yes, I'm sure").as_action([button], {}) == "click('4')"
 
 
 def test_files_as_people_save_them_and_in_folders(tmp_path):
@@ -108,7 +117,8 @@ def test_a_value_is_never_read_as_a_placeholder(first, second):
         ),
         ({"app": None}, "state needs app"),
         ({"logged_in": None}, "login and logged_in go together"),
-        ({"secrets": ["NOT_SET"]}, "NOT_SET, which is not set"),
+        ({"secrets": []}, 'login uses {SHOP_PASSWORD}. Add "SHOP_PASSWORD" to secrets'),
+        ({"secrets": ["SHOP_PASSWORD", "NOT_SET"]}, "NOT_SET, which is not set"),
         ({"prepare": f"echo '{PASSWORD}'"}, "holds the value of SHOP_PASSWORD"),
         ({"app": "nowhere"}, "There is no folder .*nowhere"),
         (

@@ -13,6 +13,7 @@ from harvest.records import Element
 from harvest.validation import closest
 
 _FIELDS = ("textbox", "slider")
+_PLAIN_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _LISTS = ("combobox", "listbox")
 
 
@@ -45,6 +46,10 @@ class Move(Settings):
         if (self.text is None) != (self.fill is self.select is self.upload is None):
             raise ValueError("text goes with fill, select and upload, which each need it")
         return self
+
+    @property
+    def texts(self) -> list[str]:
+        return [value for value in vars(self).values() if isinstance(value, str)]
 
     def as_action(self, elements: Sequence[Element], values: Mapping[str, str]) -> str:
         """The action that an agent would send on this screen."""
@@ -84,4 +89,4 @@ class Move(Settings):
 
 
 def _plain(label: str) -> str:
-    return " ".join(label.casefold().split()).rstrip(":* ")
+    return " ".join(label.casefold().translate(_PLAIN_QUOTES).split()).rstrip(":* ")

@@ -11,6 +11,7 @@ from harvest.config.sandbox import VariableName
 from harvest.envs.options import RelativePath
 from harvest.envs.web.hosts import Host
 from harvest.envs.web.moves import Move
+from harvest.envs.web.placeholders import BUILT_IN, names_in
 from harvest.errors import InputError
 
 MIN_SECRET_CHARACTERS = 8
@@ -70,6 +71,9 @@ class Options(Settings):
             raise ValueError(
                 "login and logged_in go together: the steps, and text that shows that they worked"
             )
+        used = {name for move in self.login for text in move.texts for name in names_in(text)}
+        if unknown := sorted(used.difference(BUILT_IN, self.secrets)):
+            raise ValueError(f'login uses {{{unknown[0]}}}. Add "{unknown[0]}" to secrets')
         return self
 
     def secret_values(self) -> dict[str, str]:

@@ -161,7 +161,8 @@ class Site:
             and not (self._options.login and answer.status in (401, 403))
         ):
             raise InfrastructureError(
-                f"{url} answers with HTTP {answer.status}. Correct url, or the task's start."
+                f"{url} answers with HTTP {answer.status}. Correct url, or the task's start. A start "
+                "counts from url as a link would, so end url with /, and do not begin start with one."
             )
         self._tabs.settle(self._options.pause_seconds)
         self.blocked_hosts |= (blocked := self._tabs.blocked_hosts)

@@ -91,7 +91,13 @@ class TaskFile(Settings):
             yield from filter(None, (check.selector, check.http, check.sql, check.equals))
             yield from (*(check.contains or ()), *(check.lacks or ()))
         for move in (*self.reference, *self.near_miss):
-            yield from (value for value in vars(move).values() if isinstance(value, str))
+            yield from move.texts
+
+
+_ADVICE = {
+    "check": "Begin each check with [[check]], in double brackets.",
+    **{f"check.*.{key}": "Move it above the first [[check]]." for key in TaskFile.model_fields},
+}
 
 
 def task_files(folder: Path) -> Iterator[tuple[str, Path]]:
@@ -107,7 +113,7 @@ def read_task(path: Path, secrets: Collection[str] | None = None) -> TaskFile:
     """With `secrets`, the names that the campaign gives, a placeholder that has no value is refused."""
     document = read_toml(path, TASK_FIX)
     require_format(document, path, FORMAT)
-    task = checked(TaskFile, document, str(path))
+    task = checked(TaskFile, document, str(path), advice=_ADVICE)
     if any(fixture.sheets for fixture in task.files.values()):
         raise InputError(f"{path}: files cannot have sheets. Give the file as text, or as source.")
     known = {*BUILT_IN, *(secrets or ()), *(name for row in task.parameters for name in row)}
