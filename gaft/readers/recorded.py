@@ -3,9 +3,10 @@
 import gzip
 import json
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, fields
-from functools import cached_property, partial
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,8 +30,8 @@ class NewerRecordError(ValueError):
 class Lazy(Sequence[Item]):
     """A sequence that is read from disk when it is first used."""
 
-    def __init__(self, read: Callable[[], Sequence[Item]]) -> None:
-        self._read = read
+    @abstractmethod
+    def _read(self) -> Sequence[Item]: ...
 
     @cached_property
     def _items(self) -> Sequence[Item]:
@@ -44,6 +45,24 @@ class Lazy(Sequence[Item]):
 
     def __iter__(self) -> Iterator[Item]:
         return iter(self._items)
+
+
+@dataclass
+class _StoredElements(Lazy[Element]):
+    frame: Path
+
+    def _read(self) -> Sequence[Element]:
+        return found if isinstance(found := read_elements(self.frame), tuple) else ()
+
+
+@dataclass
+class _StoredExchanges(Lazy[Exchange]):
+    folder: Path
+    step_index: int
+
+    def _read(self) -> Sequence[Exchange]:
+        document = _unpack(self.folder / EXCHANGES)
+        return tuple(Exchange(**each) for each in document["steps"][self.step_index]) if document else ()
 
 
 def record_of(run: Run) -> bytes:
@@ -85,16 +104,7 @@ def read_elements(frame: Path) -> tuple[Element, ...] | str | None:
 
 
 def elements_on(frame: Path | None) -> Sequence[Element]:
-    return () if frame is None else Lazy(partial(_elements_alone, frame))
-
-
-def _elements_alone(frame: Path) -> Sequence[Element]:
-    return found if isinstance(found := read_elements(frame), tuple) else ()
-
-
-def _exchanges(folder: Path, index: int) -> Sequence[Exchange]:
-    document = _unpack(folder / EXCHANGES)
-    return tuple(Exchange(**each) for each in document["steps"][index]) if document else ()
+    return () if frame is None else _StoredElements(frame)
 
 
 def _unpack(path: Path) -> Any:
@@ -132,7 +142,7 @@ def _run(document: Any, folder: Path, max_steps: int | None) -> Run:
             before=images.named(row["before"]),
             after=images.named(row["after"]),
             elements=elements_on(images.named(row["before"])),
-            exchanges=Lazy(partial(_exchanges, folder, index)),
+            exchanges=_StoredExchanges(folder, index),
         )
         for index, row in enumerate(rows)
     )

@@ -36,7 +36,7 @@ def test_a_campaign_on_the_users_own_application(tmp_path, monkeypatch):
     settings.write_text(re.sub(r"(?m)^(repeats|rounds|attempts|workers) = \d+", r"\1 = 1", text))
     assert harvest(settings.parent, "run").returncode in (0, 3)
     tested = json.loads(harvest(settings.parent, "test", "--json").stdout)
-    assert tested["test"]["tasks"] == 2
+    assert tested["tasks"] == 2
     found = json.loads(harvest(settings.parent, "inspect", "state/rollouts/search", "--json").stdout)["runs"]
     assert all(run["steps"][0]["url"].startswith("http://127.0.0.1:") and "answer" in run for run in found)
 

@@ -10,7 +10,8 @@ import sys
 import time
 from pathlib import Path
 
-from harvest.records import Task
+from harvest.records import StepResult, Task
+from harvest.rollout.harness import observation_message
 from support.world import Panel
 
 MOMENT = "20260101@120000"
@@ -46,7 +47,7 @@ def play(agent, panel, task: Task, folder, arena):
     if arena:
         log(folder, step_num=0, action=None, **arena_keys(folder, "reset", seen))
     for turn in range(int(os.environ["HARVEST_MAX_STEPS"])):
-        obs = vars(seen) | {"elements": [vars(element) for element in seen.elements]}
+        obs = observation_message(StepResult(seen))["obs"] | {"screenshot": seen.screenshot}
         response, (action,) = agent.predict(seen.instruction, obs)
         result = panel.step(action)
         seen = result.observation
