@@ -14,6 +14,7 @@ import multiprocessing
 import statistics
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from playwright.sync_api import Error, sync_playwright
@@ -42,7 +43,7 @@ def open_site(folder):
         (page := context.new_page()).goto(app.url)
         page.fill("[name=__login_name]", "robin")
         page.fill("[name=__login_password]", "example-password")
-        page.click("[value=Login]")
+        page.get_by_role("button", name="Login").click()
         page.get_by_text("Logout").wait_for()
         storage = context.storage_state()
     app.save_state()
@@ -63,7 +64,11 @@ def replay(steps, locators):
                 perform(page, action, path != following, locators)
             except Error:
                 return False
-            page.screenshot()
+            try:
+                page.screenshot()
+            except Error:  # a click is loading the same page again
+                page.wait_for_load_state()
+                page.screenshot()
         return page.url.partition("?")[0] == app.url + steps[-1][0].partition("?")[0]
 
 
@@ -92,7 +97,7 @@ def perform(page, action, loads, locators):
 
 def timed(work, *arguments):
     started = time.perf_counter()
-    results = work(*arguments)
+    results = list(work(*arguments))
     return results, len(results) / (time.perf_counter() - started)
 
 
@@ -104,7 +109,9 @@ def main():
         init_example(folder := Path(temporary), "web", 1, False, "builtin")
         with open_session(folder, Progress(io.StringIO())) as session:
             workers, tasks = session.config.rollouts.workers, [*session.search, *session.validation]
-            with multiprocessing.get_context("spawn").Pool(workers, open_site, [folder]) as pool:
+            with ProcessPoolExecutor(
+                workers, multiprocessing.get_context("spawn"), open_site, [folder]
+            ) as pool:
                 for repeat in range(passes + 1):
                     requests = [Request(session.campaign.seed, task, "search", repeat) for task in tasks]
                     rollouts, ours = timed(session.runner.run, requests, "")
@@ -112,7 +119,7 @@ def main():
                     scripts = [[(path_of(step.url), step.actions[0]) for step in run.steps] for run in runs]
                     row, kept = [ours], []
                     for locators in (True, False):
-                        same, rate = timed(pool.starmap, replay, [(each, locators) for each in scripts], 1)
+                        same, rate = timed(pool.map, replay, scripts, [locators] * len(scripts))
                         row.append(rate)
                         kept.append(sum(same))
                     rates.append(row)

@@ -6,7 +6,9 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -18,7 +20,8 @@ from harvest.envs.web.moves import Move
 from harvest.envs.web.placeholders import filled
 from harvest.envs.web.taskfile import read_task, suite_of
 from harvest.errors import InfrastructureError, InputError
-from support.campaigns import harvest, processes_mentioning
+from support.campaigns import harvest
+from support.kills import wait_until_gone
 from support.web import ADD, ASK, OPTIONS, PASSWORD, make_web_campaign, shop, task, write_shop
 
 IDLE = "class Agent:\n    def run(self, instruction, env): return 'A lamp.'"
@@ -214,9 +217,14 @@ def test_run_pays_for_nothing_while_a_check_of_any_split_cannot_run(tmp_path):
     assert not (folder / "state/rollouts").exists()
 
     (folder / "tasks/add.toml").write_text(ADD)
-    examined = json.loads(harvest(folder, "doctor", "--json", env={"MARK": str(folder)}).stdout)["checks"]
+    temporary = Path(tempfile.mkdtemp())  # short, as sockets lie in it
+    examined = json.loads(harvest(folder, "doctor", "--json", env={"TMPDIR": str(temporary)}).stdout)[
+        "checks"
+    ]
     assert all(each["ok"] for each in examined) and "scored 0; steps: 1" in examined[-1]["detail"]
-    assert not (folder / "state/rollouts").exists() and not processes_mentioning(f"MARK={folder}")
+    assert not (folder / "state/rollouts").exists()
+    wait_until_gone(temporary)
+    temporary.rmdir()
 
 
 def test_doctor_finds_a_harness_that_starts_and_cannot_play(tmp_path):

@@ -14,7 +14,8 @@ from support.networks import PATIENCE, question, tiny
 
 pytest.importorskip("torch")
 GENERATING = """
-import sys, threading
+import signal, sys, threading
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts with it ignored
 from harvest.models import open_model
 from harvest.models.chat import Conversation, Decoding, Question
 

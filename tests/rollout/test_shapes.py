@@ -188,12 +188,14 @@ def test_driving_a_browser_where_there_is_none_is_no_score(tmp_path):
 
 def test_a_task_with_no_check_is_judged_on_its_typed_actions_and_answer(tmp_path, service):  # noqa: F811
     def judging(request):
-        verdict = "SUCCESS" if 'answers \\"··· Lamp\\"' in json.dumps(request, ensure_ascii=False) else "FAIL"
+        verdict = "SUCCESS" if 'answers \\"The Lamp\\"' in json.dumps(request) else "FAIL"
         return Says(f"Judge: {verdict}")
 
     tasks = {"ask": ASK.partition("[[check]]")[0] + "judge = true"}
     folder = make_web_campaign(tmp_path, LOOPING, tasks, judge={"model": "openai:m", "kind": "single"})
-    calibration_of("openai:m", kind="single").write(folder / "calibration.json")
+    calibration_of("openai:m", kind="single").model_copy(update={"served": "m"}).write(
+        folder / "calibration.json"
+    )
     service.usual = judging
     ((rollout, run),) = play(folder, "ask")
     assert (rollout.score, run.score) == (1, None) and rollout.judge
