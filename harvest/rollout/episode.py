@@ -15,6 +15,7 @@ from harvest.envs import Environment, RunsScripts, SharesBrowser, masker_for
 from harvest.errors import InfrastructureError, ModelError, StartError
 from harvest.process.scratch import require_room
 from harvest.records import Observation, ScriptResult, StepResult, storable
+from harvest.rollout.deadline import Deadline
 from harvest.rollout.gateway.meter import LiveStep, Meter
 from harvest.rollout.harness import (
     STARTING_SECONDS,
@@ -37,7 +38,6 @@ MOST_CALLS_IN_A_TURN = 50
 MOST_CHARACTERS = 64_000_000
 """In all the responses, actions and scripts of an episode, which are held in memory and then stored."""
 LONGEST_ERROR = 4000
-STALL_SECONDS = 2.0
 
 Guard = Callable[[], contextlib.AbstractContextManager[None]]
 """Surrounds each call to the environment, so that one that hangs is noticed."""
@@ -55,7 +55,7 @@ class Episode:
         self._guard, self._mask = guard, masker_for(environment)
         self._scripts: list[dict[str, object]] = []
         self._exchanges: list[Exchange] = []
-        self._in_environment = self._at_gateway = 0.0
+        self._deadline = Deadline(setup.deadline_seconds, meter)
         self._characters = self._turn = 0
         self._browser: SharesBrowser | None = None
 
@@ -107,7 +107,7 @@ class Episode:
             self._begin(job)
             reply: Reply = observation_message(self._last)
             while reply is not None:
-                reply = self._answer(self._harness.ask(reply, self._seconds_left))
+                reply = self._answer(self._harness.ask(reply, self._deadline.seconds_left))
         except HarnessCrashError as error:
             status: RolloutStatus = "timed_out" if isinstance(error, HarnessTimeoutError) else "crashed"
             return status, self._mask(str(error))[-LONGEST_ERROR:]
@@ -121,7 +121,7 @@ class Episode:
             self._harness.begin(job.key.id, model, countdown(STARTING_SECONDS), steps)
         except HarnessCrashError as error:
             raise StartError(f"The harness no longer starts: {str(error)[-LONGEST_ERROR:]}") from error
-        self._own_since, self._in_environment = time.monotonic(), 0.0
+        self._deadline.restart()
 
     def _answer(self, message: Message) -> Reply:
         match message.kind:
@@ -234,14 +234,14 @@ class Episode:
         self._tell(step)
 
     def _collect_exchanges(self) -> None:
-        with self._off_the_clock():
+        with self._deadline.paused():
             self._exchanges += self._meter.take_exchanges()
 
     def _tell(self, step: Step | None) -> None:
         """Lets the judge work meanwhile. A step that does not arrive is read from the store later."""
         if not self._job.task.judged:
             return
-        with self._off_the_clock(), contextlib.suppress(ModelError, ValueError):
+        with self._deadline.paused(), contextlib.suppress(ModelError, ValueError):
             live = LiveStep(
                 rollout=self._job.key.id,
                 number=step.number if step else 0,
@@ -276,26 +276,10 @@ class Episode:
             raise InfrastructureError(f"The evaluator gave {score}, which is not a score from 0 to 1.")
         return score
 
-    def _seconds_left(self) -> float:
-        """The deadline counts the harness's own time alone, so a slow service never scores against it."""
-        left = self._setup.deadline_seconds - (time.monotonic() - self._own_since - self._in_environment)
-        if left + self._at_gateway <= 0:
-            asked = time.monotonic()
-            self._at_gateway = self._meter.read().waited_seconds
-            if time.monotonic() - asked > STALL_SECONDS:
-                raise ModelError("The gateway stood still, as it does when Harvest is suspended.")
-        return left + self._at_gateway
-
     @contextlib.contextmanager
     def _environment_time(self) -> Iterator[None]:
-        with self._off_the_clock(), self._guard():
+        with self._deadline.paused(), self._guard():
             yield
-
-    @contextlib.contextmanager
-    def _off_the_clock(self) -> Iterator[None]:
-        started = time.monotonic()
-        yield
-        self._in_environment += time.monotonic() - started
 
 
 def _placed(

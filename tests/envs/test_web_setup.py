@@ -163,6 +163,23 @@ def test_with_no_word_on_its_state_the_whole_copy_is_put_back(tmp_path):
     assert [path.name for path in (tmp_path / "shop").iterdir()] == ["shop.py"]
 
 
+@pytest.mark.parametrize("ending", ["", "os.kill(os.getpid(), 9)"], ids=["exit", "kill"])
+def test_the_application_ends_with_the_process_that_started_it(tmp_path, ending):
+    program = f"""
+import os, pathlib
+from harvest.envs.web.app import App
+from harvest.envs.web.options import Options
+(app := App(Options(**{OPTIONS!r}), pathlib.Path({str(write_shop(tmp_path))!r}))).open()
+print(app.values["port"], flush=True)
+{ending}
+"""
+    (temporary := tmp_path / "temporary").mkdir()
+    variables = os.environ | {"TMPDIR": str(temporary)}
+    done = subprocess.run([sys.executable, "-c", program], env=variables, capture_output=True, check=False)
+    wait_until_gone(temporary)
+    assert not listens(int(done.stdout))
+
+
 def test_a_server_that_keeps_its_database_open_is_restarted(tmp_path):
     with closing(shop(write_shop(tmp_path), start="{python} shop.py {port} pooled")) as web:
         assert adds_a_desk(web) and adds_a_desk(web)

@@ -2,11 +2,9 @@
 
 import contextlib
 import fcntl
-import hashlib
 import http.client
 import os
 import shlex
-import shutil
 import signal
 import socket
 import subprocess
@@ -19,9 +17,10 @@ from urllib.parse import urlsplit
 
 from harvest.config import STATE_FOLDER
 from harvest.config.paths import anchor
+from harvest.envs.web.app_files import copy_app, copy_path
 from harvest.envs.web.options import Options
 from harvest.envs.web.placeholders import filled
-from harvest.errors import InfrastructureError, InputError
+from harvest.errors import InfrastructureError
 from harvest.masking import Masker
 from harvest.process import Tail, end_group
 from harvest.process.janitor import remove_tree
@@ -30,24 +29,11 @@ from harvest.process.scratch import ended_with_us, make_scratch
 COMMAND_SECONDS = 300
 STOPPING_SECONDS = 5
 _SQLITE_SUFFIXES = ("", "-wal", "-shm", "-journal")
-_LEFT_OUT = (".git", "__pycache__")
 
 
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
-
-
-def app_digest(source: Path, campaign: Path) -> str:
-    """Names the content of the files that each worker gets, other than logs and libraries."""
-    total = hashlib.sha256()
-    for path in _entries(source, campaign):
-        if path.is_file() and path.suffix != ".log":
-            with path.open("rb") as file:
-                total.update(
-                    os.fsencode(path.relative_to(source)) + hashlib.file_digest(file, "sha256").digest()
-                )
-    return total.hexdigest()[:12]
 
 
 class App:
@@ -74,7 +60,7 @@ class App:
         self.values |= {"python": sys.executable, "campaign": str(self._campaign)}
         if options.app is not None:
             self.folder = self._scratch / "app"
-            _copy_app(Path(anchor(options.app, self._campaign)), self.folder, self._campaign)
+            copy_app(Path(anchor(options.app, self._campaign)), self.folder, self._campaign)
         if options.prepare:
             self.require("prepare", options.prepare)
         self._start()
@@ -90,7 +76,7 @@ class App:
                 raise InfrastructureError(f"state names {name}, which a link leads out of the copy. Move it.")
         with self._stopped_if(self._restarts or self._holds_state_open()):
             for index, path in enumerate(self._state()):
-                _copy(path, self._scratch / f"saved-{index}")
+                copy_path(path, self._scratch / f"saved-{index}")
 
     def reset(self) -> None:
         with self._stopped_if(self._restarts or self._holds_state_open()):
@@ -98,7 +84,7 @@ class App:
                 if os.path.lexists(path):  # moved first, as a server may still be removing files in it
                     path.rename((old := make_scratch()) / "old")
                     remove_tree(old)
-                _copy(self._scratch / f"saved-{index}", path)
+                copy_path(self._scratch / f"saved-{index}", path)
         if self._options.reset:
             self.require("reset", self._options.reset)
 
@@ -139,7 +125,7 @@ class App:
         return done.stdout
 
     def close(self) -> None:
-        self._stop()
+        self._running.close()
         self._held.close()
 
     @property
@@ -188,7 +174,7 @@ class App:
         )
         assert process.stdout is not None
         self._output, end = Tail(process.stdout), time.monotonic() + seconds
-        self._running.enter_context(ended_with_us(process.pid))
+        self._running.enter_context(self._serving(process))
         while (trouble := self._trouble()) is not None:
             if process.poll() or time.monotonic() > end:
                 why = f"after start_seconds, {seconds:g}, {self.url} {trouble}"
@@ -197,21 +183,25 @@ class App:
                 raise InfrastructureError(f"The application did not start: {why}. Its output: {said}")
             time.sleep(0.05)
 
-    def _stop(self) -> None:
-        process, self._process = self._process, None
-        if process is not None:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGTERM)
-            end = time.monotonic() + STOPPING_SECONDS
-            while self._listens() and time.monotonic() < end:
-                time.sleep(0.02)
-            end_group(process, STOPPING_SECONDS)
-        self._running.close()
+    @contextlib.contextmanager
+    def _serving(self, process: subprocess.Popen[bytes]) -> Iterator[None]:
+        """Stop the server on leaving, which also happens if Python exits without `close`."""
+        with ended_with_us(process.pid):
+            try:
+                yield
+            finally:
+                self._process = None
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGTERM)
+                end = time.monotonic() + STOPPING_SECONDS
+                while self._listens() and time.monotonic() < end:
+                    time.sleep(0.02)
+                end_group(process, STOPPING_SECONDS)
 
     @contextlib.contextmanager
     def _stopped_if(self, wanted: bool) -> Iterator[None]:
         if wanted:
-            self._stop()
+            self._running.close()
         yield
         if wanted:
             self._start()
@@ -247,43 +237,3 @@ class App:
                 return f"answers with HTTP {answer.status}" if answer.status >= 500 else None
         except (OSError, http.client.HTTPException) as error:
             return f"does not answer ({getattr(error, 'reason', error)})"
-
-
-def _entries(source: Path, campaign: Path) -> Iterator[Path]:
-    """Files, and folders before their content, through links too. Libraries are named but not entered."""
-    if not source.is_dir():
-        raise InputError(f"There is no folder {source}. Correct [environment.options] app.")
-    if source.resolve() == campaign.resolve():
-        raise InputError("[environment.options] app is the campaign's folder. Give the application its own.")
-    for path in sorted(source.iterdir()):
-        # A link to a folder on the way here would never end.
-        circular = path.is_symlink() and any(
-            step.resolve().is_relative_to(os.path.realpath(path)) for step in (source, *source.parents)
-        )
-        if path.name not in _LEFT_OUT and not circular and os.path.realpath(path) != str(campaign.resolve()):
-            yield path
-            if path.is_dir() and not _holds_libraries(path):
-                yield from _entries(path, campaign)
-
-
-def _holds_libraries(folder: Path) -> bool:
-    return folder.name == "node_modules" or (folder / "pyvenv.cfg").exists()
-
-
-def _copy_app(source: Path, target: Path, campaign: Path) -> None:
-    target.mkdir()
-    for path in _entries(source, campaign):
-        copy = target / path.relative_to(source)
-        if path.is_file():
-            shutil.copy(path, copy)
-        elif path.is_dir() and _holds_libraries(path):
-            copy.symlink_to(path.resolve())
-        elif path.is_dir():
-            copy.mkdir()
-
-
-def _copy(source: Path, target: Path) -> None:
-    if source.is_dir():
-        shutil.copytree(source, target, symlinks=True)
-    elif source.exists():
-        shutil.copy2(source, target)

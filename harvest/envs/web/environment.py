@@ -12,7 +12,7 @@ from harvest.config import FILE_NAME
 from harvest.config.paths import anchor
 from harvest.envs.browser.chromium import chromium_version, find_chromium
 from harvest.envs.options import validated
-from harvest.envs.web.app import app_digest
+from harvest.envs.web.app_files import app_digest
 from harvest.envs.web.hosts import ADD_HOSTS
 from harvest.envs.web.options import ADVICE, Options
 from harvest.envs.web.taskfile import TaskFile, read_task, task_files
