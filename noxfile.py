@@ -41,7 +41,7 @@ def imports(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the tests. Arguments after `--` go to pytest."""
-    session.run("pytest", "--numprocesses=2", *session.posargs)
+    session.run("pytest", "--numprocesses=2", "--dist=worksteal", *session.posargs)
     if not session.posargs:
         # From its own folder and with only the standard library, as they run in a user's copy.
         for folder in SEED_HARNESSES:

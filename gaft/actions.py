@@ -131,7 +131,7 @@ def same_actions(first: Sequence[Action], second: Sequence[Action]) -> bool:
 @lru_cache(maxsize=8192)
 def parse_actions(source: str) -> tuple[Action, ...]:
     """Read an action in any language that `gaft.languages` has. Never executes it and never raises."""
-    # Importing libcst is slow, and many callers want only the types above.
+    # The languages need the types above.
     from gaft.languages import read_actions
 
     source, size = whole_characters(source.strip()), 0

@@ -152,9 +152,9 @@ MINIWOB_CAVEAT = "This is fitted to MiniWoB++, and can do harm on ordinary pages
 
 
 def library_for(kind: str) -> Library:
-    """The remedies on offer in an environment. A plug-in, of which nothing is known, gets them all."""
+    """The remedies on offer in an environment. One of the user's own, which may be anything, gets all."""
     withheld: list[str] = []
-    if kind in ("web", "browsergym", "desktop", "osworld", "external"):
+    if kind in ("web", "browsergym", "desktop", "osworld"):
         withheld += MINIWOB_ONLY
     if kind in ("browser", "desktop", "osworld"):
         withheld += [remedy.name for remedy in FOR_WEB]
