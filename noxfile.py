@@ -11,7 +11,7 @@ nox.options.sessions = ["lint", "types", "imports", "tests"]
 
 SEED_HARNESSES = sorted(card.parent for card in Path("harnesses").glob("*/HARNESS.md"))
 REMEDY_MODULES = Path("harvest/roles/remedies/modules")
-ADAPTERS = Path("harvest/examples/own/adapters")
+ADAPTERS = Path("harvest/adopt/adapters")
 SMALL_CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 

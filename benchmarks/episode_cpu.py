@@ -15,7 +15,7 @@ from pathlib import Path
 from harvest.campaign.session import open_session
 from harvest.examples.browser import FULL, write_example
 from harvest.progress import Progress
-from harvest.rollout.runner import Request
+from harvest.rollout.runner import RolloutRequest
 
 
 def family(pid):
@@ -55,7 +55,7 @@ def main():
             tasks, readings = [*session.search, *session.validation], []
             tasks = tasks[:: max(1, len(tasks) // episodes)][:episodes]
             for repeat in range(2):
-                requests = [Request(session.campaign.seed, task, "search", repeat) for task in tasks]
+                requests = [RolloutRequest(session.campaign.seed, task, "search", repeat) for task in tasks]
                 rollouts = session.runner.run(requests, "")
                 readings.append(cpu_ms())
     used = readings[1] - readings[0]

@@ -17,7 +17,7 @@ import numpy as np
 
 from harvest.config import SearchSettings
 from harvest.gates import policy
-from ledger.records import Ruling
+from ledger.records import CheckResult
 
 N, K = 80, 3
 TASKS = [str(number) for number in range(2 * N)]
@@ -108,7 +108,7 @@ class SimulatedTrial:
         self.name = str(candidate.lots.random())
 
     def past(self, task):
-        return [leader.scores(task) for leader in self.leaders[-policy.LEADERS_RECALLED :]]
+        return [leader.scores(task) for leader in self.leaders[-policy.MAX_PAST_INCUMBENTS :]]
 
     def scores(self, asks):
         return [self.arms[a.arm].score(a.task, self.name if a.fresh else None, a.repeat) for a in asks]
@@ -116,7 +116,7 @@ class SimulatedTrial:
     def behaviour(self):
         for task in self.predicted:
             self.leaders[-1].top_up(task, K)
-        return Ruling(gate="behaviour", passed=self.behaves, reason="")
+        return CheckResult(gate="behaviour", passed=self.behaves, reason="")
 
 
 def one_patch(world, kind, settings, seed, predicts=True):
@@ -128,7 +128,7 @@ def one_patch(world, kind, settings, seed, predicts=True):
     incumbent.begin_round(settings)
     before, behaves = incumbent.spent, not predicts or rng.random() < BEHAVES.get(kind, 0.9)
     trial = SimulatedTrial([incumbent], candidate, predicted if predicts else [], behaves)
-    return policy.judge(trial, settings).promote, incumbent.spent - before + candidate.spent
+    return policy.run_gate(trial, settings).promote, incumbent.spent - before + candidate.spent
 
 
 def one_campaign(world, settings, seed, stop_reason=policy.stop_reason):
@@ -142,7 +142,7 @@ def one_campaign(world, settings, seed, stop_reason=policy.stop_reason):
         new, predicted = world.patch(rng, rates, kind)
         candidate = Harness(new, world, lots)
         trial = SimulatedTrial(leaders, candidate, predicted, rng.random() < BEHAVES[kind])
-        judgement = policy.judge(trial, settings)
+        judgement = policy.run_gate(trial, settings)
         if judgement.promote:
             useless += new.sum() <= rates.sum()
             rates, rejected_at = new, []

@@ -7,7 +7,7 @@ import gepa
 
 from gaft import analyse, read_run
 from harvest.roles.remedies import LIBRARY
-from harvest.rollout.runner import Request
+from harvest.rollout.runner import RolloutRequest
 
 
 class Adapter:
@@ -34,7 +34,7 @@ class Adapter:
         harness, requests = self.harness(candidate), []
         for task in batch:
             split = "search" if task in self.session.search else "validation"
-            requests.append(Request(harness, task, split, self.repeats[harness, task.id]))
+            requests.append(RolloutRequest(harness, task, split, self.repeats[harness, task.id]))
             self.repeats[harness, task.id] += 1
         rollouts = self.session.runner.run(requests, "GEPA")
         scores = [rollout.score if rollout else 0.0 for rollout in rollouts]

@@ -19,13 +19,14 @@ from gaft import find_runs
 from harvest.budget import Budget
 from harvest.config import BudgetSettings, ModelSettings
 from harvest.errors import BadReplyError
-from harvest.judge import Design, Judge
+from harvest.judge import Judge, JudgeDesign
 from harvest.judge.measuring import calibrate, labelled
 from harvest.judge.stored import judge_runs
-from harvest.models import asking, local, open_model
-from harvest.models.chat import Prose
-from harvest.models.devices import Device
-from harvest.models.line import Line
+from harvest.models import local, open_model
+from harvest.models import structured as asking
+from harvest.models.chat import TextReply
+from harvest.models.client import MeteredClient
+from harvest.models.local.devices import Device
 from harvest.models.prices import FREE
 from harvest.progress import Progress
 from ledger.writer import Ledger
@@ -60,11 +61,11 @@ class Rationed:
         return self._model.chat(question, seconds) if question.schema and "{" in reply.text else reply
 
 
-class Postponing(asking.Asker):
+class Postponing(asking.StructuredClient):
     """Asks for descriptions alone, since Seek's long prompts would pad every batch that they joined."""
 
     def ask(self, conversation, shape):
-        if not issubclass(shape, Prose):
+        if not issubclass(shape, TextReply):
             raise BadReplyError("Not yet.")
         return super().ask(conversation, shape)
 
@@ -74,7 +75,7 @@ def main():
     parser.add_argument("paths", type=Path, nargs="+")
     parser.add_argument("--out", type=Path, required=True)
     arguments = parser.parse_args()
-    asking.MOST_REPLIES, local.pick_device = 1, lambda: Device("cpu", "bfloat16", BATCH)
+    asking.MAX_REPLIES, local.pick_device = 1, lambda: Device("cpu", "bfloat16", BATCH)
     runs, spec = labelled(find_runs(*arguments.paths).runs), f"local:{MODEL}"
     patient = {"concurrency": BATCH, "timeout_seconds": 7200, "deadline_seconds": 7200}
     model = open_model(f"local:{with_small_tiles(arguments.out / 'model')}", ModelSettings(**patient))
@@ -83,9 +84,9 @@ def main():
             if (arguments.out / f"{kind}.json").exists():
                 continue
             settings, began = ModelSettings(max_tokens=tokens, **patient), time.process_time()
-            line = Line(spec, Rationed(model), settings, FREE, Budget(ledger, 0, BudgetSettings()))
-            asker = asking.Asker(line, "judge")
-            judge = Judge(Design(kind=kind, model=spec), asker, at_once=BATCH)
+            line = MeteredClient(spec, Rationed(model), settings, FREE, Budget(ledger, 0, BudgetSettings()))
+            asker = asking.StructuredClient(line, ledger, "judge")
+            judge = Judge(JudgeDesign(kind=kind, model=spec), asker, at_once=BATCH)
             if kind == "seeking":
                 judge_runs(judge, Postponing(line, "judge"), runs, len(runs), Progress())
             calibration, _ = calibrate(judge, judge_runs(judge, asker, runs, len(runs), Progress()))

@@ -21,7 +21,7 @@ from harvest.rollout.recording import Recording
 from harvest.rollout.store import RECEIPT, Receipt, Store
 from ledger.records import Rollout, Usage
 
-MOST_BROWSER_STEPS = 4
+MAX_BROWSER_STEPS = 4
 
 
 def copy_browser_runs(campaigns, out, each, lots):
@@ -31,7 +31,7 @@ def copy_browser_runs(campaigns, out, each, lots):
     for path in receipts:
         run = Receipt.model_validate_json(path.read_bytes()).rollout
         taken = families[run.score]
-        fits = run.status == "completed" and 0 < run.steps <= MOST_BROWSER_STEPS
+        fits = run.status == "completed" and 0 < run.steps <= MAX_BROWSER_STEPS
         if fits and len(taken) < each and run.domain not in taken and run.task_id not in tasks:
             taken.add(run.domain)
             tasks.add(run.task_id)

@@ -24,9 +24,9 @@ from pathlib import Path
 from statistics import median
 
 from gaft import find_runs
-from harvest.judge import Design, Judge
+from harvest.judge import Judge, JudgeDesign
 from harvest.judge.verdict import Scores
-from harvest.models.chat import Image, Prose
+from harvest.models.chat import Image, TextReply
 
 SCORES = dict.fromkeys(Scores.model_fields, 0)
 CONCLUSION = {"reason": "", "evidence": [], "verdict": "abstain", "scores": SCORES, "labels": []}
@@ -39,14 +39,14 @@ class Counter:
 
     def ask(self, conversation, shape):
         self.images.append(sum(isinstance(part, Image) for part in conversation.turns[0].parts))
-        return Prose(text="A screen.") if shape is Prose else shape.model_validate_json(SEEK)
+        return TextReply(text="A screen.") if shape is TextReply else shape.model_validate_json(SEEK)
 
 
 def count_calls(arguments):
     print("| Runs | Number | Steps | Calls without GAFT | With | Saved | Most images |\n" + "|---" * 7 + "|")
     for path in arguments.paths:
         runs = [run for run in find_runs(path).runs if run.steps and run.steps[-1].after]
-        judge = Judge(Design(model="stand-in"), model := Counter(), at_once=1)
+        judge = Judge(JudgeDesign(model="stand-in"), model := Counter(), at_once=1)
         for run in runs:
             judge.judge(replace(run, instruction=run.instruction or "Unknown."))
         steps = [step for run in runs for step in run.steps]

@@ -16,7 +16,7 @@ from pathlib import Path
 from harvest.campaign.session import open_session
 from harvest.examples.browser import FULL, write_example
 from harvest.progress import Progress
-from harvest.rollout.runner import Request
+from harvest.rollout.runner import RolloutRequest
 
 
 def main():
@@ -35,7 +35,9 @@ def main():
             tasks = session.search[:: max(1, len(session.search) // options.episodes)][: options.episodes]
             for number, task in enumerate(tasks):
                 started = time.perf_counter()
-                (rollout,) = session.runner.run([Request(session.campaign.seed, task, "search", 0)], "")
+                (rollout,) = session.runner.run(
+                    [RolloutRequest(session.campaign.seed, task, "search", 0)], ""
+                )
                 seconds, used = time.perf_counter() - started, rollout.usage
                 print(
                     f"{seconds:5.1f} s, {rollout.steps} steps, {rollout.status}, {used.input_tokens} tokens "

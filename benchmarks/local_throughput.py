@@ -36,9 +36,9 @@ import untrained
 import harnesses
 from harvest.budget import Budget
 from harvest.config import BackboneSettings, BudgetSettings
-from harvest.models import generation
-from harvest.models.devices import TUNED_CUDA, pick_device
-from harvest.models.switchboard import Switchboard
+from harvest.models.local import generation
+from harvest.models.local.devices import TUNED_CUDA, pick_device
+from harvest.models.registry import ModelRegistry
 from harvest.rollout.gateway.meter import Meter
 from harvest.rollout.gateway.server import Gateway
 from ledger.writer import Ledger
@@ -121,7 +121,9 @@ def measure(path, spec, options, limits):
         tempfile.TemporaryDirectory() as scratch,
         Ledger(Path(scratch, "state")) as ledger,
         mock.patch.object(generation, "TUNED_MODELS", generation.TUNED_MODELS if path == "tuned" else ()),
-        Gateway(line := Switchboard(Budget(ledger, 1, BudgetSettings())).line(spec), backbone) as gateway,
+        Gateway(
+            line := ModelRegistry(Budget(ledger, 1, BudgetSettings()), ledger).client(spec), backbone
+        ) as gateway,
         ThreadPoolExecutor(count) as pool,
     ):
 

@@ -13,8 +13,8 @@ import random
 from pathlib import Path
 
 from harvest.config import SearchSettings
-from harvest.gates.policy import judge
-from ledger.records import Ruling
+from harvest.gates.policy import run_gate
+from ledger.records import CheckResult
 
 POOL = Path(__file__).with_name("browser_pool.json")
 
@@ -36,20 +36,22 @@ class NoOp:
         return [self.lots.choice(self.pool[ask.task]) for ask in asks]
 
     def behaviour(self):
-        return Ruling(gate="behaviour", passed=True, reason="")
+        return CheckResult(gate="behaviour", passed=True, reason="")
 
 
 def record(folder, runs):
+    from harvest.campaign.frozen_config import read_config_with_gate
     from harvest.campaign.session import open_session
-    from harvest.campaign.terms import choose_settings
     from harvest.progress import Progress
-    from harvest.rollout.runner import Request
+    from harvest.rollout.runner import RolloutRequest
 
-    with open_session(folder, Progress(), config=choose_settings(folder)) as session:
+    with open_session(folder, Progress(), config=read_config_with_gate(folder)) as session:
         splits = {"search": session.search, "validation": session.validation}
         pool = {split: {task.id: [] for task in tasks} for split, tasks in splits.items()}
         for repeat in range(runs):
-            requests = [Request(session.campaign.seed, t, s, repeat) for s in splits for t in splits[s]]
+            requests = [
+                RolloutRequest(session.campaign.seed, t, s, repeat) for s in splits for t in splits[s]
+            ]
             for rollout in filter(None, session.runner.run(requests, f"pass {repeat + 1}")):
                 pool[rollout.split][rollout.task_id].append(rollout.score)
             POOL.write_text(json.dumps({"format": 1, **pool}, separators=(",", ":")) + "\n")
@@ -72,7 +74,7 @@ def main():
     print("| Gate | No-ops | Passed | Rollouts of both harnesses |\n|---|---|---|---|")
     for gate in ("paper", "staged"):
         trials = [NoOp(pool, f"{arguments.seed}:{number}") for number in range(arguments.trials)]
-        passed = sum(judge(trial, SearchSettings(gate=gate)).promote for trial in trials)
+        passed = sum(run_gate(trial, SearchSettings(gate=gate)).promote for trial in trials)
         spent = sum(trial.spent for trial in trials) / len(trials)
         print(f"| {gate} | {len(trials)} | {passed / len(trials):.1%} | {spent:.0f} |")
 

@@ -45,7 +45,7 @@ def inflate(real, ledger, tasks, rounds):
             for n in range(REPEATS)
         ]
 
-    ledger.add(like(real.read(records.Campaign)[0], seed="h0"))
+    ledger.add(like(real.read(records.CampaignRecord)[0], seed="h0"))
     names, base, number = list(sources), "h0", 0
     ledger.add(*runs(base, names))
     for round in range(1, rounds + 1):

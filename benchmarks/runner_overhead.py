@@ -23,7 +23,7 @@ from harvest.envs.browser.chromium import ARGUMENTS, find_chromium, pages_folder
 from harvest.envs.browser.environment import HEIGHT, START, WIDTH
 from harvest.examples.browser import FULL, write_example
 from harvest.progress import Progress
-from harvest.rollout.runner import Request
+from harvest.rollout.runner import RolloutRequest
 
 
 def open_page():
@@ -70,7 +70,9 @@ def main():
             with multiprocessing.get_context("spawn").Pool(workers, open_page) as pool:
                 rates = []
                 for repeat in range(passes + 1):
-                    requests = [Request(session.campaign.seed, task, "search", repeat) for task in tasks]
+                    requests = [
+                        RolloutRequest(session.campaign.seed, task, "search", repeat) for task in tasks
+                    ]
                     rollouts, ours = timed(session.runner.run, requests, "")
                     runs = [read_run(session.state / rollout.path) for rollout in rollouts]
                     row = [ours]

@@ -14,7 +14,7 @@ from gaft import analyse, many, read_run
 from harvest.campaign.evidence import FACTS
 from harvest.records import Observation, StepResult
 from harvest.rollout.recording import Recording
-from harvest.rollout.runner import Request
+from harvest.rollout.runner import RolloutRequest
 from harvest.rollout.store import Store
 from ledger.records import Rollout, Usage
 from ledger.writer import Ledger
@@ -101,7 +101,7 @@ def generate(folder, times):
     with session(folder) as opened:
         incumbent, store = opened.campaign.seed, Store(opened.state)
         keys = [
-            opened.runner._key(Request(incumbent, task, split, repeat))
+            opened.runner._key(RolloutRequest(incumbent, task, split, repeat))
             for split, tasks in (("search", opened.search), ("validation", opened.validation))
             for task in tasks
             for repeat in range(REPEATS)

@@ -12,15 +12,15 @@ import shutil
 from dataclasses import astuple, replace
 from pathlib import Path
 
+from harvest.campaign.frozen_config import read_config_with_gate
 from harvest.campaign.sealed import measure_gain, run_sealed_test
 from harvest.campaign.search import search
 from harvest.campaign.session import load_tasks, open_session, roles_for
-from harvest.campaign.terms import choose_settings
 from harvest.examples.browser import FAMILIES, FULL, ensure_example, families, instances
 from harvest.progress import Progress
 from harvest.roles.engineer import BuiltinEngineer, open_remedies, propose
 from ledger.reader import open_snapshot
-from ledger.records import Campaign
+from ledger.records import CampaignRecord
 
 
 class DrawsLots(BuiltinEngineer):
@@ -50,7 +50,7 @@ def row(seed, what, before, after, gain, low, high, history):
 
 def diagnosed(folder, seed):
     ensure_example(folder, seed, FULL)
-    with open_session(folder, Progress(), config=choose_settings(folder, "paper")) as session:
+    with open_session(folder, Progress(), config=read_config_with_gate(folder, "paper")) as session:
         history, result = search(session, roles_for(session)), run_sealed_test(session)
         row(seed, "sealed test", result.seed, result.selected, result.gain, result.low, result.high, history)
         held_out = load_tasks(session.config, instances(families("held_out"), 2, seed))
@@ -67,8 +67,8 @@ def control(folder, seed):
             settings.replace('engineer = "builtin"', 'engineer = "__main__.DrawsLots"')
         )
     with open_snapshot(copy / "state") as reader:
-        new = reader.count(Campaign) == 1
-    with open_session(copy, Progress(), new=new, config=choose_settings(copy, "paper")) as session:
+        new = reader.count(CampaignRecord) == 1
+    with open_session(copy, Progress(), new=new, config=read_config_with_gate(copy, "paper")) as session:
         history, result = search(session, roles_for(session)), run_sealed_test(session)
         row(seed, "control", result.seed, result.selected, result.gain, result.low, result.high, history)
 

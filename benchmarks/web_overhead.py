@@ -26,16 +26,16 @@ from harvest.config import read_config
 from harvest.envs.browser.chromium import ARGUMENTS, find_chromium
 from harvest.envs.web.app import App
 from harvest.envs.web.hosts import chromium_arguments, host_of
-from harvest.envs.web.options import Options
+from harvest.envs.web.options import WebOptions
 from harvest.progress import Progress
-from harvest.rollout.runner import Request
+from harvest.rollout.runner import RolloutRequest
 
 VIEWPORT = {"width": 1280, "height": 720}
 
 
 def open_site(folder):
     global app, browser, storage  # noqa: PLW0603 - one for each process of the pool
-    app = App(Options.model_validate(read_config(folder).environment.options), folder)
+    app = App(WebOptions.model_validate(read_config(folder).environment.options), folder)
     app.open()
     arguments = [*ARGUMENTS, *chromium_arguments([host_of(app.url)])]
     browser = sync_playwright().start().chromium.launch(executable_path=find_chromium(), args=arguments)
@@ -113,7 +113,9 @@ def main():
                 workers, multiprocessing.get_context("spawn"), open_site, [folder]
             ) as pool:
                 for repeat in range(passes + 1):
-                    requests = [Request(session.campaign.seed, task, "search", repeat) for task in tasks]
+                    requests = [
+                        RolloutRequest(session.campaign.seed, task, "search", repeat) for task in tasks
+                    ]
                     rollouts, ours = timed(session.runner.run, requests, "")
                     runs = [read_run(session.state / rollout.path) for rollout in rollouts]
                     scripts = [[(path_of(step.url), step.actions[0]) for step in run.steps] for run in runs]

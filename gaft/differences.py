@@ -22,13 +22,13 @@ SAME_STRUCTURE = 0.9
 SSIM_WINDOW = 7
 # Noise never fills a strip this wide, and a pale highlight does.
 BLOCK = 16
-MOST_DOUBTS = 200
+MAX_DOUBTS = 200
 # Compression rings around a mark at less than this share of the mark's own contrast.
 RINGING = 0.33
 
 
 @dataclass(frozen=True)
-class Patch:
+class ChangedArea:
     """A cluster of changed pixels: its bounds, and the pictures and the mask within them."""
 
     region: Region
@@ -43,7 +43,7 @@ class Patch:
 
         return cv2.countNonZero(self.mask)
 
-    def core(self) -> Patch:
+    def core(self) -> ChangedArea:
         """The strong part alone, without a shadow or the halo that compression adds."""
         import cv2
 
@@ -51,10 +51,10 @@ class Patch:
         strong = (strength > RINGING * strength.max()).view("uint8")
         inner = Region(*cv2.boundingRect(strong))
         region = Region(self.region.x + inner.x, self.region.y + inner.y, inner.width, inner.height)
-        return Patch(region, self.old[inner.window], self.new[inner.window], strong[inner.window])
+        return ChangedArea(region, self.old[inner.window], self.new[inner.window], strong[inner.window])
 
 
-def find_patches(old: Pixels, new: Pixels, lossy: bool) -> list[Patch]:
+def find_changed_areas(old: Pixels, new: Pixels, lossy: bool) -> list[ChangedArea]:
     """`lossy` says that a file's format may have added noise; without it, noise is recognised by its look."""
     windows = list(_touched(old, new))
     masks = [_differing(old[window], new[window], CLEAN_THRESHOLD) for window in windows]
@@ -62,7 +62,7 @@ def find_patches(old: Pixels, new: Pixels, lossy: bool) -> list[Patch]:
     if noisy:
         masks = [_through_noise(old[w], new[w], mask) for w, mask in zip(windows, masks, strict=True)]
     patches = [p for w, mask in zip(windows, masks, strict=True) for p in _clusters(old, new, w, mask)]
-    if noisy and len(patches) <= MOST_DOUBTS:
+    if noisy and len(patches) <= MAX_DOUBTS:
         patches = [patch for patch in patches if not _is_noise(old, new, patch.region)]
     return [replace(patch, noisy=True) for patch in patches] if lossy or noisy else patches
 
@@ -111,7 +111,7 @@ def _through_noise(old: Pixels, new: Pixels, mask: Pixels) -> Pixels:
     return cast(Pixels, cv2.bitwise_or(strokes, areas))
 
 
-def _clusters(old: Pixels, new: Pixels, window: tuple[slice, slice], mask: Pixels) -> Iterator[Patch]:
+def _clusters(old: Pixels, new: Pixels, window: tuple[slice, slice], mask: Pixels) -> Iterator[ChangedArea]:
     import cv2
 
     side = 2 * GROUPING_RADIUS + 1
@@ -121,7 +121,7 @@ def _clusters(old: Pixels, new: Pixels, window: tuple[slice, slice], mask: Pixel
         dx, dy, width, height = cv2.boundingRect(mask[top : top + down, left : left + across])
         own = mask[top + dy : top + dy + height, left + dx : left + dx + width]
         region = Region(window[1].start + left + dx, window[0].start + top + dy, width, height)
-        yield Patch(region, old[region.window], new[region.window], own)
+        yield ChangedArea(region, old[region.window], new[region.window], own)
 
 
 def _is_noise(old: Pixels, new: Pixels, region: Region) -> bool:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gaft.actions import Point
-from gaft.differences import Patch
+from gaft.differences import ChangedArea
 from gaft.pixels import Pixels, Size
 from gaft.regions import Region
 
 # Anything smaller is a browser viewport, whose screenshots show the page alone.
-SMALLEST_DESKTOP = Size(640, 480)
+MIN_DESKTOP_SIZE = Size(640, 480)
 
 # A pointer or a caret is taller than a ticked box or a character of ordinary text.
 POINTER_HEIGHT = 14
@@ -38,13 +38,13 @@ class PointerMove:
 
 
 def drop_distractions(
-    patches: Sequence[Patch], size: Size, pointer: PointerMove, thin_marks: bool = False
-) -> list[Patch]:
+    patches: Sequence[ChangedArea], size: Size, pointer: PointerMove, thin_marks: bool = False
+) -> list[ChangedArea]:
     """Return the patches that neither the pointer, a caret nor a clock explains.
 
     `thin_marks` says that the step may have typed or erased something shaped like a caret, such as an "l".
     """
-    if size.width < SMALLEST_DESKTOP.width or size.height < SMALLEST_DESKTOP.height:
+    if size.width < MIN_DESKTOP_SIZE.width or size.height < MIN_DESKTOP_SIZE.height:
         return list(patches)
     tallest = _extent(TALLEST_POINTER, size)
     left = [
@@ -68,7 +68,7 @@ def _extent(limit: tuple[float, int], size: Size) -> int:
     return max(round(limit[0] * size.height), limit[1])
 
 
-def _is_caret_or_speck(patch: Patch) -> bool:
+def _is_caret_or_speck(patch: ChangedArea) -> bool:
     region = patch.region
     if region.width * region.height <= SPECK_AREA:
         return True
@@ -77,7 +77,7 @@ def _is_caret_or_speck(patch: Patch) -> bool:
     return patch.core().region.width <= max(CARET_WIDTH, region.height // 10)
 
 
-def _is_pointer(patch: Patch, pointer: PointerMove, tallest: int, size: Size) -> bool:
+def _is_pointer(patch: ChangedArea, pointer: PointerMove, tallest: int, size: Size) -> bool:
     start, end, region = pointer.start, pointer.end, patch.region
     if end is None or max(region.width, region.height) > 2 * tallest + 8:
         return False
@@ -109,7 +109,7 @@ def _is_pointer(patch: Patch, pointer: PointerMove, tallest: int, size: Size) ->
     return touching and own_size and hanging and gains == loses
 
 
-def _has_pointer_shape(patch: Patch, point: Point, tallest: int, at_edge: bool) -> bool:
+def _has_pointer_shape(patch: ChangedArea, point: Point, tallest: int, at_edge: bool) -> bool:
     """An arrow or a hand hangs below its position; a text cursor or a cross is centred on it."""
     region = patch.region
     if region.distance_to(point) > 4 or max(region.width, region.height) > tallest:
@@ -131,7 +131,7 @@ def _has_pointer_shape(patch: Patch, point: Point, tallest: int, at_edge: bool) 
     return region.width <= 0.65 * region.height or is_cross
 
 
-def _reaches_behind(patch: Patch, tip: Point) -> bool:
+def _reaches_behind(patch: ChangedArea, tip: Point) -> bool:
     """A box that changes under the pointer shows to the left of its tip, where no arrow or finger is."""
     region = patch.region
     behind = patch.mask[: max(0, tip.y + 2 - region.y), : max(0, tip.x - 2 - region.height // 32 - region.x)]

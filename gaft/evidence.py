@@ -12,8 +12,8 @@ from gaft.steps import StepFacts
 
 View = Literal["before", "after", "crop"]
 
-FEWEST_CHARACTERS = 1000
-MOST_DETAILS = 3
+MIN_CHARS = 1000
+MAX_DETAILS = 3
 # Characters of words and of code for a key step and for any other, from generous to terse.
 _ALLOWANCES = ((4000, 4000), (2000, 800), (1200, 400), (800, 200), (400, 100), (200, 60))
 _CAPTIONS = {
@@ -54,8 +54,8 @@ def pack_evidence(
     Raises:
         ValueError: the runs are not of exactly one task, or the budget is too small to say anything.
     """
-    if max_images < 0 or max_characters < FEWEST_CHARACTERS:
-        raise ValueError(f"the budget must be at least 0 images and {FEWEST_CHARACTERS} characters")
+    if max_images < 0 or max_characters < MIN_CHARS:
+        raise ValueError(f"the budget must be at least 0 images and {MIN_CHARS} characters")
     names = list(runs)
     partings = {
         names[d.run]: (names[d.reference], d.step) for d in analyse_task([*runs.values()]).divergences
@@ -158,8 +158,8 @@ def _details(signals: Sequence[Signal]) -> str:
     if len(steps) == 1:
         return signals[0].detail
     told = [f"Step {_spans(numbers)}: {detail}" for detail, numbers in steps.items()]
-    more = [f"And {len(told) - MOST_DETAILS} more."] if told[MOST_DETAILS:] else []
-    return " ".join([*told[:MOST_DETAILS], *more])
+    more = [f"And {len(told) - MAX_DETAILS} more."] if told[MAX_DETAILS:] else []
+    return " ".join([*told[:MAX_DETAILS], *more])
 
 
 def _block(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gaft.actions import Point
-from gaft.differences import find_patches
+from gaft.differences import find_changed_areas
 from gaft.distractions import PointerMove, drop_distractions
 from gaft.pixels import Frame, Size
 from gaft.regions import Region
@@ -15,7 +15,7 @@ from gaft.scrolling import find_scroll
 __all__ = ["Change", "PointerMove", "Region", "compare_frames"]
 
 # The largest regions say all that there is to say about a busy screen.
-MOST_REGIONS = 50
+MAX_REGIONS = 50
 # "Near" is this share of the screen's longer side, and never less than a small control.
 NEAR_SHARE = 0.05
 NEAR_PIXELS = 16
@@ -81,7 +81,7 @@ def compare(
     if old.shape != new.shape:
         return replace(_change([Region(0, 0, *size)], size.width * size.height, size, point), resized=True)
     patches = drop_distractions(
-        find_patches(old, new, before.lossy or after.lossy), size, pointer, thin_marks
+        find_changed_areas(old, new, before.lossy or after.lossy), size, pointer, thin_marks
     )
     regions = [patch.region for patch in patches]
     change = _change(regions, sum(patch.count for patch in patches), size, point)
@@ -93,7 +93,7 @@ def _change(regions: list[Region], pixels: int, size: Size, point: Point | None)
     ordered = sorted(regions, key=lambda region: region.width * region.height, reverse=True)
     return Change(
         changed=bool(regions),
-        regions=tuple(ordered[:MOST_REGIONS]),
+        regions=tuple(ordered[:MAX_REGIONS]),
         fraction=min(1.0, pixels / (size.width * size.height)) if pixels else 0.0,
         near_action=None if point is None else any(region.distance_to(point) <= reach for region in regions),
     )

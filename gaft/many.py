@@ -21,7 +21,7 @@ from gaft.run import Run, Step
 from gaft.steps import StepFacts, align_steps
 
 # Each worker holds two decoded frames, and beyond this many the disk is the limit.
-MOST_WORKERS = 8
+MAX_WORKERS = 8
 
 
 def analyse_all(runs: Iterable[Run], *, cache: Path | str | None = None) -> Iterator[RunFacts]:
@@ -31,7 +31,7 @@ def analyse_all(runs: Iterable[Run], *, cache: Path | str | None = None) -> Iter
     """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     # Threads suffice: decoding and comparing release the interpreter's lock.
-    pool = ThreadPoolExecutor(min(cores, MOST_WORKERS))
+    pool = ThreadPoolExecutor(min(cores, MAX_WORKERS))
     try:
         yield from pool.map(partial(_analyse, None if cache is None else Path(cache)), runs)
     finally:

@@ -9,7 +9,7 @@ from gaft.actions import Point
 from gaft.pixels import Pixels
 from gaft.regions import Region
 
-SMALLEST_PANE = 40
+MIN_PANE_PIXELS = 40
 # Of the pixels that changed, the share that a shift may leave unexplained: borders and a scroll bar.
 UNEXPLAINED = 0.1
 THRESHOLD = 32
@@ -23,7 +23,7 @@ def find_scroll(old: Pixels, new: Pixels, regions: list[Region]) -> Point | None
     import cv2
 
     pane = reduce(Region.joined, regions)
-    if min(pane.width, pane.height) < SMALLEST_PANE:
+    if min(pane.width, pane.height) < MIN_PANE_PIXELS:
         return None
     ours, theirs = old[pane.window][..., 1], new[pane.window][..., 1]
     if down := _shift(ours[:, ::STRIDE].copy(), theirs[:, ::STRIDE].copy()):

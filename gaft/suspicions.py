@@ -9,8 +9,8 @@ from gaft.run import Run, RunStatus
 from gaft.steps import Ending, find_ending
 
 # A weak agent fails a few tasks in a row by itself.
-FEWEST_AT_ZERO = 5
-FEWEST_STOPPING = 3
+MIN_AT_ZERO = 5
+MIN_STOPPING = 3
 # Where no step limit was recorded, a round number of turns is taken for one.
 ROUND_LIMIT = 5
 
@@ -38,7 +38,7 @@ def _at_zero(domain: str, runs: Sequence[Run]) -> Iterator[Suspicion]:
     # Giving up passes an infeasible task even when the application never opened.
     scored = [run for run in runs if run.score is not None and run.feasible is not False]
     tasks = len({run.task_id for run in scored})
-    if tasks >= FEWEST_AT_ZERO and not any(run.score for run in scored):
+    if tasks >= MIN_AT_ZERO and not any(run.score for run in scored):
         detail = (
             f"All {len(scored)} scored runs of {tasks} feasible tasks in {domain} scored 0. "
             "Check that its application starts, its files download and its evaluator runs."
@@ -48,7 +48,7 @@ def _at_zero(domain: str, runs: Sequence[Run]) -> Iterator[Suspicion]:
 
 def _same_stop(domain: str | None, runs: Sequence[Run]) -> Iterator[Suspicion]:
     turns = {run.steps[-1].turn if run.steps else 0 for run in runs}
-    if len({run.task_id for run in runs}) < FEWEST_STOPPING or len(turns) != 1:
+    if len({run.task_id for run in runs}) < MIN_STOPPING or len(turns) != 1:
         return
     turn = turns.pop()
     if any(_stopped_normally(run, turn) for run in runs):

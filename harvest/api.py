@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TextIO
 
-from harvest.errors import BudgetError, HarvestError, InputError
+from harvest.errors import BudgetError, InputError
 
 if TYPE_CHECKING:
     from harvest.campaign.session import Session
@@ -84,7 +84,7 @@ class Campaign:
 
         if (self.folder / FILE_NAME).exists() and not (self.folder / STATE_FOLDER).exists():
             return Status()
-        with _as_our_errors(), open_ledger(self.folder) as reader:
+        with open_ledger(self.folder) as reader:
             return read_status(reader)
 
     def sql(self, query: str) -> list[dict[str, Any]]:
@@ -94,10 +94,9 @@ class Campaign:
         from ledger.analysis import Ledgers
         from ledger.formats import as_objects
 
-        with _as_our_errors():
-            open_ledger(self.folder).close()
-            with Ledgers({self.folder.name: self.folder / STATE_FOLDER}) as ledgers:
-                return as_objects(ledgers.select(query))
+        open_ledger(self.folder).close()
+        with Ledgers({self.folder.name: self.folder / STATE_FOLDER}) as ledgers:
+            return as_objects(ledgers.select(query))
 
     def report(self, out: Place) -> None:
         """Write the last campaign as one HTML file."""
@@ -105,41 +104,24 @@ class Campaign:
         from harvest.config import STATE_FOLDER
         from harvest.report import write_report
 
-        with _as_our_errors(), open_ledger(self.folder) as reader:
+        with open_ledger(self.folder) as reader:
             write_report(reader, self.folder / STATE_FOLDER, Path(out))
 
     @contextlib.contextmanager
     def _session(
         self, gate: Gate | None = None, *, new: bool = False, begun: bool = False, own_budget: bool = False
     ) -> Iterator[Session]:
+        from harvest.campaign.frozen_config import read_config_with_gate
         from harvest.campaign.session import open_session
         from harvest.campaign.status import open_ledger
-        from harvest.campaign.terms import choose_settings
 
-        with _as_our_errors():
-            if begun:
-                open_ledger(self.folder).close()
-            config, progress = choose_settings(self.folder, gate, new=new), self._progress()
-            with open_session(
-                self.folder, progress, new=new, config=config, own_budget=own_budget
-            ) as session:
-                yield session
+        if begun:
+            open_ledger(self.folder).close()
+        config, progress = read_config_with_gate(self.folder, gate, new=new), self._progress()
+        with open_session(self.folder, progress, new=new, config=config, own_budget=own_budget) as session:
+            yield session
 
     def _progress(self) -> Progress:
         from harvest.progress import Progress
 
         return Progress(self._log)
-
-
-@contextlib.contextmanager
-def _as_our_errors() -> Iterator[None]:
-    """The packages below have errors of their own, which are not public."""
-    from ledger.errors import LedgerError, QueryError
-    from splits import SplitError
-
-    try:
-        yield
-    except (SplitError, QueryError) as error:
-        raise InputError(str(error)) from error
-    except LedgerError as error:
-        raise HarvestError(str(error)) from error

@@ -9,14 +9,14 @@ from typing import NoReturn
 
 from harvest.config import BudgetSettings
 from harvest.errors import BudgetError
-from ledger.calls import Call, Cap, Hold, Shift, read_known_dollars, read_seconds
+from ledger.calls import Cap, ModelCall, Reservation, WallTime, read_known_dollars, read_seconds
 from ledger.errors import LedgerError
-from ledger.reader import Reader
+from ledger.reader import LedgerReader
 from ledger.records import Fault, Rollout
 from ledger.writer import Ledger
 
 CLOCK_EVERY_SECONDS = 30.0
-GLANCE_SECONDS = 0.2
+POLL_SECONDS = 0.2
 
 
 class Budget:
@@ -33,7 +33,7 @@ class Budget:
     ) -> None:
         """With `afresh`, the caps count only what is spent from now on. `raised_by` names an option."""
         self._raised_by = raised_by
-        self.ledger, self.campaign, self.caps = ledger, campaign, caps
+        self._ledger, self.campaign, self.caps = ledger, campaign, caps
         self.reached: Cap | None = None
         self._spent = 0.0 if afresh else read_known_dollars(ledger, campaign)
         self._rollouts_before = rollouts_used(ledger, campaign) if afresh else 0
@@ -91,12 +91,12 @@ class Budget:
         self.require_open()
         if self.caps.rollouts is None:
             return wanted
-        left = self.caps.rollouts + self._rollouts_before - rollouts_used(self.ledger, self.campaign)
+        left = self.caps.rollouts + self._rollouts_before - rollouts_used(self._ledger, self.campaign)
         if left <= 0:
             self._stop("rollouts", f"The campaign has used its {self.caps.rollouts:,} rollouts.")
         return min(wanted, left)
 
-    def hold(self, hold: Hold) -> None:
+    def hold(self, hold: Reservation) -> None:
         """Set aside the most that a call can cost, waiting for calls in flight if they are in the way."""
         cap, most = math.inf if self.caps.dollars is None else self.caps.dollars, hold.dollars or 0
         with self._changed:
@@ -108,18 +108,18 @@ class Budget:
                         f"${self._spent:,.2f} of ${cap:,.2f} is spent, and the {hold.role}'s next call "
                         f"could cost ${most:,.2f}.",
                     )
-                self._changed.wait(GLANCE_SECONDS)
+                self._changed.wait(POLL_SECONDS)
                 self.require_open()
             if hold.dollars != 0:
-                self.ledger.add(hold)
+                self._ledger.add(hold)
             self._held[hold.id] = hold.dollars
 
-    def settle(self, call: Call) -> None:
+    def settle(self, call: ModelCall) -> None:
         with self._changed:
             del self._held[call.id]
             self.count(call.dollars or 0)
             self._changed.notify_all()
-            self.ledger.add(call)
+            self._ledger.add(call)
 
     def count(self, dollars: float) -> None:
         with self._changed:
@@ -146,8 +146,8 @@ class Budget:
 
     def _clock(self) -> None:
         since, self._clocked = self._clocked, time.monotonic()
-        self.ledger.add(Shift(campaign=self.campaign, seconds=self._clocked - since, cap=self.reached))
+        self._ledger.add(WallTime(campaign=self.campaign, seconds=self._clocked - since, cap=self.reached))
 
 
-def rollouts_used(reader: Reader, campaign: int) -> int:
+def rollouts_used(reader: LedgerReader, campaign: int) -> int:
     return reader.count(Rollout, campaign=campaign) + reader.count(Fault, campaign=campaign)

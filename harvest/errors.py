@@ -3,17 +3,9 @@
 import shlex
 import sys
 
-
-class HarvestError(Exception):
-    """Something failed. Finished work is kept."""
-
-    exit_code = 1
-
-
-class InputError(HarvestError):
-    """A file, setting or argument is wrong."""
-
-    exit_code = 2
+from harvest_core.errors import HarvestError as HarvestError  # noqa: PLC0414
+from harvest_core.errors import InputError as InputError  # noqa: PLC0414
+from harvest_core.old_names import keep_old_names
 
 
 class MissingExtraError(HarvestError):
@@ -48,7 +40,7 @@ class ModelError(InfrastructureError):
     """A model service failed."""
 
 
-class PassingError(ModelError):
+class TransientError(ModelError):
     """A failure that another try may not meet. `billed` if the provider may have charged for it."""
 
     def __init__(self, message: str, *, billed: bool = False, retry_after: float = 0) -> None:
@@ -83,3 +75,6 @@ class OutageError(HarvestError):
 class NewerFormatError(HarvestError):
     def __init__(self, path: object) -> None:
         super().__init__(f"{path} has a newer format than this Harvest reads. Upgrade Harvest.")
+
+
+keep_old_names(__name__)

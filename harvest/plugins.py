@@ -4,25 +4,24 @@ from gaft import Element
 from harvest.config import ModelSettings
 from harvest.config.rollouts import RolloutSettings
 from harvest.envs import (
-    ChecksSetup,
-    DescribesActions,
+    ActionDescriber,
+    BrowserSharer,
     Environment,
-    HoldsSecrets,
-    RunsScripts,
-    SharesBrowser,
+    ScriptRunner,
+    SecretHolder,
+    SetupChecker,
 )
-from harvest.errors import InfrastructureError, InputError, ModelError, PassingError, RejectedError
-from harvest.models import Configurable, Model, Ranking, Ranks
-from harvest.models.chat import Chats, Conversation, Decoding, Image, Question, Reply, Turn
+from harvest.errors import InfrastructureError, InputError, ModelError, RejectedError, TransientError
+from harvest.models import Configurable, Model, Ranking, RankingModel
+from harvest.models.chat import ChatMessage, ChatModel, ChatRequest, Conversation, Decoding, Image, Reply
 from harvest.records import Observation, ScriptResult, SharedBrowser, StepResult, Task
 from harvest.roles import Analyst, Clusterer, Engineer, Validator
 from harvest.roles.view import Brief, Comparison, SearchView, TaskCard, TaskEvidence
-from harvest.rollout.jobs import Executor, Job, Outcome, Setup
+from harvest.rollout.jobs import Executor, Job, JobResult, WorkerSetup
 from ledger.calls import Tokens
 from ledger.records import (
     Assessment,
-    Check,
-    Claim,
+    CheckResult,
     Diagnosis,
     Finding,
     Grouping,
@@ -31,23 +30,25 @@ from ledger.records import (
     Prediction,
     Proposal,
     Quote,
-    Ruling,
+    SignalCheck,
+    SignalClaim,
 )
 
 __all__ = [
+    "ActionDescriber",
     "Analyst",
     "Assessment",
     "Brief",
-    "Chats",
-    "Check",
-    "ChecksSetup",
-    "Claim",
+    "BrowserSharer",
+    "ChatMessage",
+    "ChatModel",
+    "ChatRequest",
+    "CheckResult",
     "Clusterer",
     "Comparison",
     "Configurable",
     "Conversation",
     "Decoding",
-    "DescribesActions",
     "Diagnosis",
     "Element",
     "Engineer",
@@ -55,40 +56,39 @@ __all__ = [
     "Executor",
     "Finding",
     "Grouping",
-    "HoldsSecrets",
     "Image",
     "InfrastructureError",
     "InputError",
     "Job",
+    "JobResult",
     "Mode",
     "Model",
     "ModelError",
     "ModelSettings",
     "Observation",
-    "Outcome",
-    "PassingError",
     "Plan",
     "Prediction",
     "Proposal",
-    "Question",
     "Quote",
     "Ranking",
-    "Ranks",
+    "RankingModel",
     "RejectedError",
     "Reply",
     "RolloutSettings",
-    "Ruling",
-    "RunsScripts",
     "ScriptResult",
+    "ScriptRunner",
     "SearchView",
-    "Setup",
+    "SecretHolder",
+    "SetupChecker",
     "SharedBrowser",
-    "SharesBrowser",
+    "SignalCheck",
+    "SignalClaim",
     "StepResult",
     "Task",
     "TaskCard",
     "TaskEvidence",
     "Tokens",
-    "Turn",
+    "TransientError",
     "Validator",
+    "WorkerSetup",
 ]

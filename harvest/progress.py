@@ -1,17 +1,26 @@
-"""Tells the user, on stderr, what is happening and how long it should take."""
+"""Tells the user what is happening and how long it should take. Every message goes through here."""
 
+import contextlib
 import sys
 import time
+from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import TextIO
 
 from harvest.formatting import duration
 
 LOG_EVERY_SECONDS = 20.0
 REDRAW_EVERY_SECONDS = 0.2
+_active: ContextVar["Progress | None"] = ContextVar("progress", default=None)
+
+
+def note(text: str) -> None:
+    """Write one line for the user: to the running campaign's log, or else to stderr."""
+    (_active.get() or Progress()).note(text)
 
 
 class Progress:
-    """One line that is redrawn on a terminal, or a line now and then in a log."""
+    """Writes messages and a progress line to a stream, by default stderr. A terminal's line is redrawn."""
 
     def __init__(self, stream: TextIO | None = None) -> None:
         self._stream = stream or sys.stderr
@@ -20,7 +29,17 @@ class Progress:
         self._done = self._total = self._all_done = 0
         self._marked = self._shown = self._all_seconds = 0.0
 
+    @contextlib.contextmanager
+    def activate(self) -> Iterator[None]:
+        """Make `note` write here until the block ends, also from threads that start within it."""
+        token = _active.set(self)
+        try:
+            yield
+        finally:
+            _active.reset(token)
+
     def note(self, text: str) -> None:
+        """Write one line."""
         self._write(f"{text}\n")
 
     def begin(self, label: str, total: int, unit: str = "rollouts") -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gaft import Element as Element  # noqa: PLC0414 - plug-ins import it from here
+from harvest_core.old_names import keep_old_names
 
 STOP_REASONS = {
     "round_cap": "it reached its number of rounds",
@@ -26,7 +27,7 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:20]
 
 
-def storable(text: str) -> str:
+def to_valid_utf8(text: str) -> str:
     """Text that is cut in mid-character holds half a surrogate pair, which is not UTF-8."""
     return text.encode(errors="replace").decode()
 
@@ -80,3 +81,6 @@ class ScriptResult:
     returncode: int
     output: str = ""
     error: str = ""
+
+
+keep_old_names(__name__)

@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 
 from harvest.errors import InputError
 
-MOST_FAULTS = 10
+MAX_FAULTS = 10
 Model = TypeVar("Model", bound=BaseModel)
 Key = tuple[str | int, ...]
 
@@ -31,7 +31,7 @@ _WANTED = {
 _SECRET = re.compile(r"(^|[._])(key|secret|password|token)$", re.IGNORECASE)
 
 
-def checked(
+def validate_document(
     model: type[Model],
     document: object,
     where: str,
@@ -48,15 +48,15 @@ def checked(
     try:
         result = model.model_validate(document)
     except ValidationError as error:
-        faults = list(explainer.faults(error.errors(include_url=False)[: 10 * MOST_FAULTS]))
+        faults = list(explainer.faults(error.errors(include_url=False)[: 10 * MAX_FAULTS]))
     else:
         if not (faults := list(_let_through(document, result, under))):
             return result
-    lines = [f"{where}: {fault}" for fault in faults[:MOST_FAULTS]]
-    raise InputError("\n".join([*lines, *([f"{where}: and more."] if faults[MOST_FAULTS:] else [])]))
+    lines = [f"{where}: {fault}" for fault in faults[:MAX_FAULTS]]
+    raise InputError("\n".join([*lines, *([f"{where}: and more."] if faults[MAX_FAULTS:] else [])]))
 
 
-def closest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+def closest_match(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     """Case, and the choice of - or _, count for nothing."""
     plain = {one.lower().replace("-", "_"): one for one in known}
     close = difflib.get_close_matches(name[:200].lower().replace("-", "_"), plain, n=1, cutoff=cutoff)
@@ -110,7 +110,7 @@ class _Explainer:
     def _missing(self, key: Key, table: Any, faulty: Iterable[Key]) -> Iterator[str]:
         name, known = dotted((*self.under, *key)), self._beside(key)
         strangers = [one for one in table if isinstance(one, str) and one not in known]
-        typed = next((one for one in strangers if closest(one, known) == key[-1]), None)
+        typed = next((one for one in strangers if closest_match(one, known) == key[-1]), None)
         if typed is None:
             yield f"{name} is missing. Add it."
         elif (*key[:-1], typed) not in faulty:
@@ -121,8 +121,12 @@ class _Explainer:
         # A line at the end of a TOML file belongs to the last table, whichever its writer meant.
         others = [other for other in _keys(self.whole) if other[:-1] != (*self.under, *key[:-1])]
         homes = [dotted(other) for other in others if other[-1] == name]
-        close = closest(name, known, 0.8 if homes else 0.6)
-        if close is None and not homes and (far := closest(name, [str(one[-1]) for one in others], 0.8)):
+        close = closest_match(name, known, 0.8 if homes else 0.6)
+        if (
+            close is None
+            and not homes
+            and (far := closest_match(name, [str(one[-1]) for one in others], 0.8))
+        ):
             homes = [dotted(other) for other in others if other[-1] == far]
         if meant := [dotted((*self.under, *key[:-1], close))] if close else homes[:3]:
             return f"Did you mean {' or '.join(meant)}?"
@@ -149,7 +153,7 @@ def _let_through(given: object, taken: object, key: Key) -> Iterator[str]:
             if name in fields:
                 yield from _let_through(value, fields[name], (*key, name))
             elif isinstance(taken, BaseModel) and (
-                meant := closest(name, fields.keys() - given.keys(), 0.85)
+                meant := closest_match(name, fields.keys() - given.keys(), 0.85)
             ):
                 yield _misspelt((*key, meant), name)
     elif isinstance(given, list) and isinstance(taken, list | tuple):

@@ -8,13 +8,13 @@ from pathlib import Path
 import duckdb
 
 from ledger.errors import QueryError
-from ledger.reader import Reader, Table, current_snapshot
+from ledger.reader import LedgerReader, Table, current_snapshot
 
 _NUMBERED = ("campaign", "attempt")
-_SMALLEST_STRIDE = 1000
+_MIN_STRIDE = 1000
 
 
-class Ledgers(Reader):
+class Ledgers(LedgerReader):
     """`states` maps a name to a state folder. With several, each view holds the rows of them all."""
 
     def __init__(self, states: Mapping[str, Path]) -> None:
@@ -102,7 +102,7 @@ class Ledgers(Reader):
             for index in range(len(self._names))
         )
         ((largest,),) = self._connection.execute(f"SELECT coalesce(max(id), 0) FROM ({numbers})").fetchall()
-        stride = max(_SMALLEST_STRIDE, 10 ** len(str(largest)))
+        stride = max(_MIN_STRIDE, 10 ** len(str(largest)))
         for view, columns in views:
             parts = []
             for index, name in enumerate(self._names):

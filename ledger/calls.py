@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ledger.reader import Reader
-from ledger.records import Record, Value
+from harvest_core.old_names import keep_old_names
+from harvest_core.records import FrozenModel
+from ledger.reader import LedgerReader
+from ledger.records import Record
 
-Ending = Literal["complete", "cut_off", "refused"]
+FinishReason = Literal["complete", "cut_off", "refused"]
 Cap = Literal["dollars", "rollouts", "hours"]
 
 
-class Tokens(Value):
+class Tokens(FrozenModel):
     input: int = 0
     """All of the input, cached or not."""
     output: int = 0
@@ -18,7 +20,7 @@ class Tokens(Value):
     cache_write: int = 0
 
 
-class Purpose(Value):
+class CallTags(FrozenModel):
     role: str
     attempt: int | None = None
     rollout: str | None = None
@@ -26,7 +28,7 @@ class Purpose(Value):
     """A digest of what a role asked. Its replies are stored under it."""
 
 
-class Hold(Purpose, Record):
+class Reservation(CallTags, Record):
     """The most that a call can cost, written before it is sent. It counts until its Call is written."""
 
     table = "holds"
@@ -37,7 +39,7 @@ class Hold(Purpose, Record):
     """None when the price is unknown."""
 
 
-class Call(Hold):
+class ModelCall(Reservation):
     """One try at a model, with its reply or its error."""
 
     table = "calls"
@@ -45,12 +47,12 @@ class Call(Hold):
     confirmed: bool = True
     """False if the provider never said what it used, so that `dollars` is the most it can have cost."""
     seconds: float
-    ending: Ending | None = None
+    ending: FinishReason | None = None
     reply: str | None = None
     error: str | None = None
 
 
-class Shift(Record):
+class WallTime(Record):
     """A stretch of time in which a command worked on the campaign."""
 
     table = "shifts"
@@ -61,7 +63,7 @@ class Shift(Record):
 
 
 @dataclass(frozen=True)
-class Cost:
+class RoleCost:
     role: str
     model: str
     calls: int
@@ -70,30 +72,30 @@ class Cost:
     dollars: float | None
 
 
-def read_costs(reader: Reader, campaign: int) -> tuple[Cost, ...]:
+def read_costs(reader: LedgerReader, campaign: int) -> tuple[RoleCost, ...]:
     table = reader.query(
         "SELECT role, model, sum(calls)::BIGINT, sum(input_tokens)::BIGINT, sum(output_tokens)::BIGINT, "
         "CASE WHEN count(dollars) = count(*) THEN sum(dollars) END "
         f"FROM costs WHERE campaign = {campaign:d} GROUP BY ALL ORDER BY ALL"
     )
-    return tuple(Cost(*row) for row in table.rows)
+    return tuple(RoleCost(*row) for row in table.rows)
 
 
-def read_seconds(reader: Reader, campaign: int) -> float:
+def read_seconds(reader: LedgerReader, campaign: int) -> float:
     table = reader.query(
         f"SELECT coalesce(sum(seconds), 0) FROM records.shifts WHERE campaign = {campaign:d}"
     )
     return float(table.rows[0][0])
 
 
-def read_known_dollars(reader: Reader, campaign: int) -> float:
+def read_known_dollars(reader: LedgerReader, campaign: int) -> float:
     table = reader.query(
         f"SELECT coalesce(sum(dollars), 0) FROM records.charges WHERE campaign = {campaign:d}"
     )
     return float(table.rows[0][0])
 
 
-def read_unpriced(reader: Reader, campaign: int, model: str) -> Tokens:
+def read_unpriced(reader: LedgerReader, campaign: int, model: str) -> Tokens:
     """What the model used while its price was unknown."""
     sums = ", ".join(f"sum(tokens.{name})" for name in Tokens.model_fields)
     table = reader.query(
@@ -102,3 +104,6 @@ def read_unpriced(reader: Reader, campaign: int, model: str) -> Tokens:
     )
     counts = next((row[1:] for row in table.rows if row[0] == model), ())
     return Tokens(**dict(zip(Tokens.model_fields, counts, strict=False)))
+
+
+keep_old_names(__name__)

@@ -1,16 +1,17 @@
 """What `harvest compare` found. An arm is one backbone, harness and step budget."""
 
-from ledger.judgings import Judged
-from ledger.records import Record, Value
+from harvest_core.records import FrozenModel
+from ledger.judgings import JudgeSummary
+from ledger.records import Record
 
 
-class DomainScore(Value):
+class DomainScore(FrozenModel):
     domain: str
     tasks: int
     score: float
 
 
-class ArmResult(Value):
+class ArmResult(FrozenModel):
     arm: int
     """Its number in the comparison, from 1."""
     backbone: str
@@ -37,7 +38,7 @@ class ArmResult(Value):
     domains: tuple[DomainScore, ...]
 
 
-class Difference(Value):
+class Difference(FrozenModel):
     """`arm` minus `against`, task by task. The interval and `p` allow for all of a comparison's pairs."""
 
     arm: int
@@ -48,7 +49,7 @@ class Difference(Value):
     established: bool
 
 
-class Comparison(Record):
+class ArmComparison(Record):
     table = "comparisons"
     campaign: int
     opening: int
@@ -62,4 +63,4 @@ class Comparison(Record):
     """The differences in settings that were announced."""
     rows: tuple[ArmResult, ...]
     differences: tuple[Difference, ...]
-    judged: Judged | None = None
+    judged: JudgeSummary | None = None

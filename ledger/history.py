@@ -4,18 +4,18 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
-from ledger.reader import Reader
+from ledger.reader import LedgerReader
 from ledger.records import (
-    Campaign,
+    AssessmentRecord,
+    CampaignRecord,
+    CheckRecord,
     Decision,
-    GateResult,
     Mode,
     Patch,
     Plan,
     Round,
     SealedResult,
     Stop,
-    Verdict,
 )
 
 
@@ -25,8 +25,8 @@ class Attempt:
 
     plan: Plan
     patch: Patch | None
-    gates: tuple[GateResult, ...]
-    verdicts: tuple[Verdict, ...]
+    gates: tuple[CheckRecord, ...]
+    verdicts: tuple[AssessmentRecord, ...]
     decision: Decision | None
 
     @property
@@ -41,7 +41,7 @@ class Attempt:
 
 @dataclass(frozen=True)
 class History:
-    campaign: Campaign
+    campaign: CampaignRecord
     rounds: tuple[Round, ...]
     modes: tuple[Mode, ...]
     attempts: tuple[Attempt, ...]
@@ -77,16 +77,16 @@ class History:
         return [decision for decision in decisions if decision.charged == charged]
 
 
-def read_attempts(reader: Reader, **where: int) -> tuple[Attempt, ...]:
+def read_attempts(reader: LedgerReader, **where: int) -> tuple[Attempt, ...]:
     plans = reader.read(Plan, **where)
     numbers = [plan.attempt for plan in plans]
     patches = {patch.attempt: patch for patch in reader.read(Patch, attempt=numbers)}
     decisions = {decision.attempt: decision for decision in reader.read(Decision, attempt=numbers)}
     gates, verdicts = defaultdict(list), defaultdict(list)
-    for gate in reader.read(GateResult, attempt=numbers):
+    for gate in reader.read(CheckRecord, attempt=numbers):
         if gate.revision == patches[gate.attempt].revision:
             gates[gate.attempt].append(gate)
-    for verdict in reader.read(Verdict, attempt=numbers):
+    for verdict in reader.read(AssessmentRecord, attempt=numbers):
         verdicts[verdict.attempt].append(verdict)
     return tuple(
         Attempt(plan, patches.get(n), tuple(gates[n]), tuple(verdicts[n]), decisions.get(n))
@@ -94,7 +94,7 @@ def read_attempts(reader: Reader, **where: int) -> tuple[Attempt, ...]:
     )
 
 
-def read_history(reader: Reader, campaign: Campaign) -> History:
+def read_history(reader: LedgerReader, campaign: CampaignRecord) -> History:
     return History(
         campaign,
         tuple(reader.read(Round, campaign=campaign.id)),

@@ -1,19 +1,20 @@
 """Runs that another runner made, as `harvest diagnose` found them."""
 
-from ledger.records import Record, Value
+from harvest_core.records import FrozenModel
+from ledger.records import Record
 
 ROUND = 1
 HARNESS = "imported"
 
 
-class SetupFault(Value):
+class SetupFault(FrozenModel):
     kind: str
     domain: str | None
     runs: int
     detail: str
 
 
-class Import(Record):
+class RunImport(Record):
     """One reading of some result folders. Its findings and modes carry its `id` as their campaign."""
 
     table = "imports"

@@ -3,11 +3,13 @@
 import json
 from typing import Literal
 
-from ledger.reader import Reader
-from ledger.records import Campaign, Record, Value
+from harvest_core.old_names import keep_old_names
+from harvest_core.records import FrozenModel
+from ledger.reader import LedgerReader
+from ledger.records import CampaignRecord, Record
 
 
-class Credentials(Value):
+class JudgeAccuracy(FrozenModel):
     judge: str
     """Its identity: a digest of its model, design, prompts and fit."""
     model: str
@@ -21,17 +23,17 @@ class Credentials(Value):
     success_recall: float
 
 
-class Appointment(Credentials, Record):
+class JudgeAccuracyRecord(JudgeAccuracy, Record):
     table = "appointments"
     campaign: int
 
 
-class Remark(Value):
+class StepNote(FrozenModel):
     step: int
     text: str
 
 
-class Judging(Record):
+class VerdictRecord(Record):
     """A verdict on a stored episode. One on which the judge abstained is no rollout, and may get another."""
 
     table = "judgings"
@@ -43,12 +45,12 @@ class Judging(Record):
     judge: str
     verdict: Literal["success", "failure", "abstain"]
     reason: str
-    evidence: tuple[Remark, ...] = ()
-    labels: tuple[Remark, ...] = ()
+    evidence: tuple[StepNote, ...] = ()
+    labels: tuple[StepNote, ...] = ()
     path: str
 
 
-class Judged(Credentials):
+class JudgeSummary(JudgeAccuracy):
     """What stands beside every figure of a campaign that has a judge."""
 
     abstentions: int
@@ -69,14 +71,17 @@ class Judged(Credentials):
         )
 
 
-def read_judged(reader: Reader, campaign: Campaign) -> Judged | None:
+def read_judge_summary(reader: LedgerReader, campaign: CampaignRecord) -> JudgeSummary | None:
     if json.loads(campaign.terms).get("judge.model") is None:
         return None
-    if (appointment := reader.last(Appointment, campaign=campaign.id)) is None:
+    if (appointment := reader.last(JudgeAccuracyRecord, campaign=campaign.id)) is None:
         return None
     counted = reader.query(
         f"SELECT count(*) FROM judgings WHERE campaign = {campaign.id:d} AND verdict = 'abstain'"
     )
-    return Judged(
-        **appointment.model_dump(include=set(Credentials.model_fields)), abstentions=counted.rows[0][0]
+    return JudgeSummary(
+        **appointment.model_dump(include=set(JudgeAccuracy.model_fields)), abstentions=counted.rows[0][0]
     )
+
+
+keep_old_names(__name__)

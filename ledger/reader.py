@@ -18,7 +18,7 @@ from ledger.schema import is_current, migrate
 
 SNAPSHOT = "ledger.duckdb"
 # No other files, no downloads of extensions, and no way to turn either back on.
-SHUT_IN: dict[str, Any] = {
+NO_EXTERNAL_ACCESS: dict[str, Any] = {
     "enable_external_access": False,
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -26,7 +26,7 @@ SHUT_IN: dict[str, Any] = {
 }
 
 R = TypeVar("R", bound=Record)
-Wanted = str | int | Sequence[str] | Sequence[int]
+Filter = str | int | Sequence[str] | Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -35,23 +35,23 @@ class Table:
     rows: tuple[tuple[Any, ...], ...]
 
 
-class Reader:
+class LedgerReader:
     """Safe to share between threads, which take turns at its one connection."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._connection = connection
         self._turn = threading.RLock()
 
-    def read(self, kind: type[R], **where: Wanted) -> list[R]:
+    def read(self, kind: type[R], **where: Filter) -> list[R]:
         """Records in the order written. A filter is a value, or a list of accepted values."""
         rows = self._select("to_json(r)", kind, where, "ORDER BY rowid")
         return [kind.model_validate_json(text) for (text,) in rows]
 
-    def last(self, kind: type[R], **where: Wanted) -> R | None:
+    def last(self, kind: type[R], **where: Filter) -> R | None:
         rows = self._select("to_json(r)", kind, where, "ORDER BY rowid DESC LIMIT 1")
         return kind.model_validate_json(rows[0][0]) if rows else None
 
-    def count(self, kind: type[Record], **where: Wanted) -> int:
+    def count(self, kind: type[Record], **where: Filter) -> int:
         return int(self._select("count(*)", kind, where)[0][0])
 
     def query(self, sql: str) -> Table:
@@ -78,7 +78,7 @@ class Reader:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _select(self, what: str, kind: type[Record], where: dict[str, Wanted], tail: str = "") -> list[Any]:
+    def _select(self, what: str, kind: type[Record], where: dict[str, Filter], tail: str = "") -> list[Any]:
         accepted = {name: [v] if isinstance(v, str | int) else list(v) for name, v in where.items()}
         tests = [
             f'"{name}"::VARCHAR IN (SELECT unnest(from_json({json_literal(values)}, \'["VARCHAR"]\')))'
@@ -94,9 +94,9 @@ def json_literal(value: object) -> str:
     return "'" + json.dumps(value).replace("'", "''") + "'"
 
 
-def open_snapshot(state: Path) -> Reader:
+def open_snapshot(state: Path) -> LedgerReader:
     with current_snapshot(state) as path:
-        return Reader(_connect(path))
+        return LedgerReader(_connect(path))
 
 
 @contextlib.contextmanager
@@ -119,7 +119,7 @@ def current_snapshot(state: Path) -> Iterator[Path]:
 
 def _connect(path: Path) -> duckdb.DuckDBPyConnection:
     try:
-        return duckdb.connect(path, read_only=True, config=SHUT_IN)
+        return duckdb.connect(path, read_only=True, config=NO_EXTERNAL_ACCESS)
     except duckdb.Error as error:
         raise LedgerError(
             f"Cannot read {path}: {error}. Open it elsewhere only read-only; `harvest run` rewrites it."
@@ -130,7 +130,7 @@ def _upgrade(path: Path, copy: Path) -> None:
     try:
         if (log := path.with_name(f"{path.name}.wal")).exists():  # a killed writer's own file has one
             shutil.copyfile(log, copy.with_name(log.name))
-        with duckdb.connect(shutil.copyfile(path, copy), config=SHUT_IN) as connection:
+        with duckdb.connect(shutil.copyfile(path, copy), config=NO_EXTERNAL_ACCESS) as connection:
             migrate(connection, path)
     except (duckdb.Error, OSError) as error:
         raise LedgerError(

@@ -3,7 +3,10 @@
 from datetime import UTC, datetime
 from typing import ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from harvest_core.old_names import keep_old_names
+from harvest_core.records import FrozenModel
 
 SplitName = Literal["search", "validation", "test"]
 RolloutStatus = Literal["completed", "crashed", "timed_out"]
@@ -17,16 +20,12 @@ def now() -> datetime:
     return datetime.now(UTC).replace(tzinfo=None)
 
 
-class Value(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Record(Value):
+class Record(FrozenModel):
     table: ClassVar[str]
     recorded_at: datetime = Field(default_factory=now)
 
 
-class Campaign(Record):
+class CampaignRecord(Record):
     table = "campaigns"
     id: int
     seed: str
@@ -54,7 +53,7 @@ class Epoch(Record):
     fingerprint: str
 
 
-class Usage(Value):
+class Usage(FrozenModel):
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -62,7 +61,7 @@ class Usage(Value):
     """None when a price is unknown."""
 
 
-class RolloutKey(Value):
+class RolloutKey(FrozenModel):
     """Everything that identifies a rollout, and the campaign and split that first asked for it."""
 
     id: str
@@ -109,20 +108,20 @@ class Fault(Record):
     reason: str
 
 
-class Quote(Value):
+class Quote(FrozenModel):
     rollout: str
     step: int
     text: str
 
 
-class Claim(Value):
+class SignalClaim(FrozenModel):
     """That GAFT shows a signal at a step of the diagnosed run."""
 
     signal: str
     step: int
 
 
-class Diagnosis(Value):
+class Diagnosis(FrozenModel):
     """An Analyst's account of one failed run, before it is verified."""
 
     harness: str
@@ -139,7 +138,7 @@ class Diagnosis(Value):
     reference: str | None = None
     """A better run of the same task."""
     quotes: tuple[Quote, ...] = ()
-    claims: tuple[Claim, ...] = ()
+    claims: tuple[SignalClaim, ...] = ()
 
 
 class Finding(Diagnosis, Record):
@@ -163,7 +162,7 @@ class Analysis(Record):
     task_id: str
 
 
-class Grouping(Value):
+class Grouping(FrozenModel):
     """A Clusterer's group of findings. It keeps its `id` from round to round."""
 
     id: str
@@ -195,20 +194,20 @@ class Round(Record):
     validation: float
 
 
-class Check(Value):
+class SignalCheck(FrozenModel):
     """That runs of a task will show a GAFT signal less often than before."""
 
     fewer: str
 
 
-class Prediction(Value):
+class Prediction(FrozenModel):
     id: str
     statement: str
     tasks: tuple[str, ...]
-    check: Check | None = None
+    check: SignalCheck | None = None
 
 
-class Proposal(Value):
+class Proposal(FrozenModel):
     """What an Engineer intends, stated before it edits anything."""
 
     title: str
@@ -239,25 +238,25 @@ class Patch(Record):
     diff: str
 
 
-class Ruling(Value):
+class CheckResult(FrozenModel):
     gate: str
     passed: bool
     reason: str
 
 
-class GateResult(Ruling, Record):
+class CheckRecord(CheckResult, Record):
     table = "gate_results"
     attempt: int
     revision: int
 
 
-class Assessment(Value):
+class Assessment(FrozenModel):
     verdict: VerdictName
     reason: str
     citations: tuple[Quote, ...] = ()
 
 
-class Verdict(Assessment, Record):
+class AssessmentRecord(Assessment, Record):
     table = "verdicts"
     attempt: int
     prediction: str
@@ -283,7 +282,7 @@ class Decision(Record):
     cost_change: float | None = None
 
 
-class Opening(Record):
+class SealOpening(Record):
     """The seal was opened. This is written before any test task is run."""
 
     table = "openings"
@@ -308,3 +307,6 @@ class SealedResult(Record):
     gain: float
     low: float
     high: float
+
+
+keep_old_names(__name__)

@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast
 import duckdb
 
 from ledger.errors import LedgerError
-from ledger.reader import SHUT_IN, SNAPSHOT, R, Reader, Wanted, json_literal, open_snapshot
+from ledger.reader import NO_EXTERNAL_ACCESS, SNAPSHOT, Filter, LedgerReader, R, json_literal, open_snapshot
 from ledger.records import Record
 from ledger.schema import migrate
 
@@ -23,7 +23,7 @@ PUBLISH_EVERY_SECONDS = 5.0
 T = TypeVar("T")
 
 
-class Ledger(Reader):
+class Ledger(LedgerReader):
     """Holds the state folder's lock until closed. A record is on disk when `add` returns."""
 
     def __init__(self, state: Path) -> None:
@@ -33,17 +33,17 @@ class Ledger(Reader):
             held.enter_context(_locked(state))
             with self._explaining():
                 self._create()
-                super().__init__(held.enter_context(duckdb.connect(self._live, config=SHUT_IN)))
+                super().__init__(held.enter_context(duckdb.connect(self._live, config=NO_EXTERNAL_ACCESS)))
                 migrate(self._connection, self._live)
             self._shapes = self._read_shapes()
             self._answers: dict[str, dict[str, Any]] = defaultdict(dict)
             self.publish()
             self._held = held.pop_all()
 
-    def read(self, kind: type[R], **where: Wanted) -> list[R]:
+    def read(self, kind: type[R], **where: Filter) -> list[R]:
         return list(self._remembered(super().read, kind, where))
 
-    def last(self, kind: type[R], **where: Wanted) -> R | None:
+    def last(self, kind: type[R], **where: Filter) -> R | None:
         return self._remembered(super().last, kind, where)
 
     def add(self, *records: Record) -> None:
@@ -80,7 +80,7 @@ class Ledger(Reader):
         with self._turn, self._held:
             self.publish()
 
-    def _remembered(self, ask: Callable[..., T], kind: type[Record], where: dict[str, Wanted]) -> T:
+    def _remembered(self, ask: Callable[..., T], kind: type[Record], where: dict[str, Filter]) -> T:
         """The search asks the same often, and an answer holds until `add` changes its table."""
         with self._turn:
             answers, question = self._answers[kind.table], json.dumps([ask.__name__, where], default=list)
@@ -123,7 +123,7 @@ class Ledger(Reader):
 
 
 @contextlib.contextmanager
-def hold_still(state: Path) -> Iterator[Reader]:
+def open_locked(state: Path) -> Iterator[LedgerReader]:
     """Every record, even those not yet published, with writers shut out. It works on a full disk."""
     with (
         _locked(state),

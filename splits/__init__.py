@@ -1,6 +1,6 @@
 """Task suites, stratified splitting, and the seal on the test split."""
 
-from splits.errors import SplitError
+from harvest_core.old_names import keep_old_names
 from splits.seal import OpenSplit, Seal, open_seal, read_split, write_split
 from splits.stratify import Sizes, Split, stratified_split
 from splits.suite import Suite, read_suite, write_suite
@@ -10,7 +10,6 @@ __all__ = [
     "Seal",
     "Sizes",
     "Split",
-    "SplitError",
     "Suite",
     "open_seal",
     "read_split",
@@ -19,3 +18,6 @@ __all__ = [
     "write_split",
     "write_suite",
 ]
+
+
+keep_old_names(__name__)

@@ -7,10 +7,10 @@ import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
-from splits.errors import SplitError
-from splits.files import read_json, write_json
+from harvest_core.errors import InputError
+from harvest_core.files import read_json, write_json
 from splits.stratify import Split
-from splits.suite import Suite, check_parts, parse_suite, read_suite, write_suite
+from splits.suite import MAX_SUITE_BYTES, Suite, check_parts, parse_suite, read_suite, write_suite
 
 FORMAT = 1
 
@@ -61,7 +61,7 @@ def write_split(split: Split, folder: Path | str) -> Seal:
             raise _occupied(path)
     resuming = (folder / _SEALED).exists()
     if not resuming and (folder / _SEAL).exists():
-        raise SplitError(
+        raise InputError(
             f"{folder / _SEAL}: cannot be checked without {_SEALED}. Put that back, or choose another folder."
         )
     sealed = _read_sealed(folder) if resuming else _Sealed(secrets.token_hex(32), split.test)
@@ -100,7 +100,7 @@ def open_seal(folder: Path | str) -> Suite:
     split = read_split(folder)
     sealed = _read_sealed(folder)
     if sealed.seal != split.seal:
-        raise SplitError(
+        raise InputError(
             f"{folder / _SEALED}: does not match the commitment in {_SEAL}, so one of the two has changed. "
             f"{_RESTORE}"
         )
@@ -111,12 +111,12 @@ def open_seal(folder: Path | str) -> Suite:
 def _check_folder(folder: Path, **parts: Suite) -> None:
     try:
         check_parts(**parts)
-    except SplitError as error:
-        raise SplitError(f"{folder}: {error}") from None
+    except InputError as error:
+        raise InputError(f"{folder}: {error}") from None
 
 
-def _occupied(path: Path) -> SplitError:
-    return SplitError(f"{path}: belongs to a different split. Choose another folder, or delete that split.")
+def _occupied(path: Path) -> InputError:
+    return InputError(f"{path}: belongs to a different split. Choose another folder, or delete that split.")
 
 
 def _read_seal(folder: Path) -> Seal:
@@ -124,7 +124,7 @@ def _read_seal(folder: Path) -> Seal:
     record = _read_versioned(path)
     count = record.get("count")
     if type(count) is not int or count < 1:
-        raise SplitError(f'{path}: "count" is not a positive whole number. {_RESTORE}')
+        raise InputError(f'{path}: "count" is not a positive whole number. {_RESTORE}')
     return Seal(count, _hex_field(record, "commitment", path))
 
 
@@ -135,16 +135,16 @@ def _read_sealed(folder: Path) -> _Sealed:
 
 
 def _read_versioned(path: Path) -> dict[str, object]:
-    record = read_json(path, _RESTORE)
+    record = read_json(path, _RESTORE, MAX_SUITE_BYTES)
     if not isinstance(record, dict) or type(version := record.get("format")) is not int or version < 1:
-        raise SplitError(f'{path}: has no valid "format" number. {_RESTORE}')
+        raise InputError(f'{path}: has no valid "format" number. {_RESTORE}')
     if version > FORMAT:
-        raise SplitError(f"{path}: has format {version}, and this release reads {FORMAT}. Upgrade Harvest.")
+        raise InputError(f"{path}: has format {version}, and this release reads {FORMAT}. Upgrade Harvest.")
     return record
 
 
 def _hex_field(record: dict[str, object], key: str, path: Path) -> str:
     value = record.get(key)
     if not isinstance(value, str) or not _HEX_256.fullmatch(value):
-        raise SplitError(f'{path}: "{key}" is not 64 hexadecimal digits. {_RESTORE}')
+        raise InputError(f'{path}: "{key}" is not 64 hexadecimal digits. {_RESTORE}')
     return value

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import cycle
 
-from splits.errors import SplitError
+from harvest_core.errors import InputError
 from splits.suite import Suite, check_parts
 
 
@@ -19,7 +19,7 @@ class Sizes:
 
     def __post_init__(self) -> None:
         if any(type(size) is not int or size < 1 for size in (self.search, self.validation, self.test)):
-            raise SplitError(f"the sizes {self} are not usable. Give three whole numbers of at least 1.")
+            raise InputError(f"the sizes {self} are not usable. Give three whole numbers of at least 1.")
 
     @property
     def total(self) -> int:
@@ -44,7 +44,7 @@ class Split:
 def stratified_split(suite: Suite, sizes: Sizes, seed: int) -> Split:
     """Split by the paper's rule. The seed decides which tasks go where, never how many."""
     if sizes.total != len(suite):
-        raise SplitError(
+        raise InputError(
             f"the sizes {sizes} sum to {sizes.total}, but the suite has {len(suite)} tasks. "
             f"Give sizes that sum to {len(suite)}."
         )

@@ -9,9 +9,10 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Self
 
-from splits.errors import SplitError
-from splits.files import read_json, write_json
+from harvest_core.errors import InputError
+from harvest_core.files import read_json, write_json
 
+MAX_SUITE_BYTES = 16 * 2**20
 _FORMAT = 'A suite is a JSON file of the form {"domain": ["task-id", ...]}.'
 
 # Domains and ids name result folders, which have to survive a move between operating systems.
@@ -40,7 +41,7 @@ class Suite:
         """Build a suite from the ids of each domain. Domains without tasks are left out."""
         for domain, ids in domains.items():
             if isinstance(ids, str | Mapping) or not isinstance(ids, Iterable):
-                raise SplitError(
+                raise InputError(
                     f"{_brief.repr(domain)} holds {_brief.repr(ids)}, not a list of task ids. {_FORMAT}"
                 )
         return cls(tuple((domain, task) for domain, ids in domains.items() for task in ids))
@@ -66,7 +67,7 @@ class Suite:
 
 def read_suite(path: Path | str) -> Suite:
     """Read an OSWorld suite file, such as `test_nogdrive.json`."""
-    return parse_suite(read_json(Path(path), _FORMAT), Path(path))
+    return parse_suite(read_json(Path(path), _FORMAT, MAX_SUITE_BYTES), Path(path))
 
 
 def write_suite(suite: Suite, path: Path | str) -> None:
@@ -77,11 +78,11 @@ def write_suite(suite: Suite, path: Path | str) -> None:
 def parse_suite(value: object, source: Path) -> Suite:
     """Check a JSON value that was read from `source`."""
     if not isinstance(value, dict):
-        raise SplitError(f"{source}: holds {_brief.repr(value)}, not an object. {_FORMAT}")
+        raise InputError(f"{source}: holds {_brief.repr(value)}, not an object. {_FORMAT}")
     try:
         return Suite.of(value)
-    except SplitError as error:
-        raise SplitError(f"{source}: {error}") from None
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
 
 
 def check_parts(**suites: Suite) -> None:
@@ -89,11 +90,11 @@ def check_parts(**suites: Suite) -> None:
     owners: dict[str, str] = {}
     for name, suite in suites.items():
         if not suite:
-            raise SplitError(f"the {name} part has no tasks. Give it at least one.")
+            raise InputError(f"the {name} part has no tasks. Give it at least one.")
         for _, task in suite:
             owner = owners.setdefault(_folded(task), name)
             if owner != name:
-                raise SplitError(f"the task {task!r} is in both {owner} and {name}. Keep it in one of them.")
+                raise InputError(f"the task {task!r} is in both {owner} and {name}. Keep it in one of them.")
 
 
 def _check_tasks(tasks: Iterable[tuple[str, str]]) -> None:
@@ -104,12 +105,12 @@ def _check_tasks(tasks: Iterable[tuple[str, str]]) -> None:
         _check_name(task, f"in {domain!r}, the task id")
         spelling = spellings.setdefault(_folded(domain), domain)
         if spelling != domain:
-            raise SplitError(
+            raise InputError(
                 f"the domains {spelling!r} and {domain!r} differ only in case or encoding. Merge them."
             )
         if home := homes.get(_folded(task)):
             where = f"in {domain!r}" if home == domain else f"in {home!r} and {domain!r}"
-            raise SplitError(f"the task id {task!r} appears twice, {where}. List each id once.")
+            raise InputError(f"the task id {task!r} appears twice, {where}. List each id once.")
         homes[_folded(task)] = domain
 
 
@@ -120,9 +121,9 @@ def _folded(name: str) -> str:
 
 def _check_name(name: object, role: str) -> None:
     if not isinstance(name, str):
-        raise SplitError(f"{role} {_brief.repr(name)} is not a string. {_FORMAT}")
+        raise InputError(f"{role} {_brief.repr(name)} is not a string. {_FORMAT}")
     if not name.isprintable() or not 0 < len(name.encode()) <= _MAX_NAME_BYTES or _UNSAFE.search(name):
-        raise SplitError(
+        raise InputError(
             f"{role} {_brief.repr(name)} cannot name a folder. Use 1 to {_MAX_NAME_BYTES} bytes of printable "
             'text, with none of <>:"/\\|?*, no dot or space at either end, and no device name such as NUL.'
         )

@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from harvest.campaign.session import require_sound_seed
+from harvest.campaign.session import require_valid_seed
 from harvest.config import Config, read_config
 from harvest.envs import open_environment
 from harvest.envs.desktop.taskfile import read_task
@@ -14,7 +14,7 @@ from harvest.envs.osworld.environment import OSWorldEnvironment
 from harvest.errors import InputError
 from harvest.models.prices import listed_prices, price_of
 from harvest.workspace import Workspace
-from splits import SplitError, read_suite
+from splits import read_suite
 
 BACKBONE = '[backbone]\nmodel = "openai:m"\n'
 CONFIG = BACKBONE + '[harness]\npath = "é"\n[prices]\n"openai:m" = { input = 2, output = 0.5 }\n'
@@ -44,7 +44,7 @@ def read(folder, name, content):
 
 
 def complaint(folder, name, content):
-    with pytest.raises((InputError, SplitError)) as raised:
+    with pytest.raises(InputError) as raised:
         read(folder, name, content)
     assert str(raised.value).startswith(f"{folder / name}: ")
     return str(raised.value)
@@ -263,4 +263,4 @@ def test_a_card_that_patches_would_garble_is_refused(tmp_path, name, content, wo
     workspace = Workspace(tmp_path / "store.git")
     seed = workspace.freeze(tmp_path / "harness", "Seed")
     with pytest.raises(InputError, match=words):
-        require_sound_seed(workspace, seed, Config(backbone={"model": "a:b"}))
+        require_valid_seed(workspace, seed, Config(backbone={"model": "a:b"}))

@@ -12,9 +12,9 @@ import re
 import shutil
 from pathlib import Path
 
+from harvest.adopt import InitOptions
 from harvest.campaign.init import init_own
 from harvest.envs.web.taskfile import suite_of
-from harvest.examples.own import InitOptions
 from splits import Sizes, stratified_split, write_split
 
 HERE = Path(__file__).parent

@@ -30,7 +30,7 @@ TARGETS = {
 }
 HANG_CPU_SECONDS = 5
 HANG_SECONDS = 120
-MOST_BYTES = 2 * 2**30
+MAX_BYTES = 2 * 2**30
 
 
 def play(target, seed, number):
@@ -40,7 +40,7 @@ def play(target, seed, number):
 
 def work(target, seed, seconds, number, faults):
     if target != "browser":  # Chromium would inherit the limit
-        resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
+        resource.setrlimit(resource.RLIMIT_DATA, (MAX_BYTES, MAX_BYTES))
     clock, seen = time.monotonic if target == "browser" else time.process_time, set()
     end = clock() + seconds
     while clock() < end:

@@ -11,7 +11,7 @@ from gaft.steps import StepFacts
 
 # Agent S3 sleeps for exactly this long when it cannot evaluate its own plan.
 UNPARSED_SLEEP = 1.333
-MOST_PLACES_NAMED = 4
+MAX_PLACES_NAMED = 4
 
 _CLEARING_KEYS = frozenset({"backspace", "delete", "del"})
 _COMMAND_KEYS = frozenset({"ctrl", "command", "cmd", "meta"})
@@ -46,8 +46,8 @@ def misfires(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
 
 def _places(step: Step) -> str:
     names = list(dict.fromkeys(map(str, step.points)))
-    if len(names) > MOST_PLACES_NAMED:
-        names[MOST_PLACES_NAMED - 1 :] = [f"{len(names) - MOST_PLACES_NAMED + 1} other places"]
+    if len(names) > MAX_PLACES_NAMED:
+        names[MAX_PLACES_NAMED - 1 :] = [f"{len(names) - MAX_PLACES_NAMED + 1} other places"]
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
@@ -74,7 +74,7 @@ def retypings(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _TypedText:
     place: Point
     step: int
     text: str
@@ -87,9 +87,9 @@ class _Fields:
     pointer: Point | None = None
     focus: Point | None = None
     just_clicked: bool = False
-    entries: list[_Entry] = field(default_factory=list)
+    entries: list[_TypedText] = field(default_factory=list)
 
-    def follow(self, action: Action, step: int) -> _Entry | None:
+    def follow(self, action: Action, step: int) -> _TypedText | None:
         """Apply one action. Return the entry that it typed on top of, if any."""
         if action.point is not None:
             self.pointer = None if action.relative else action.point
@@ -114,14 +114,14 @@ class _Fields:
             self.focus = None
         return None
 
-    def _type(self, text: str, step: int) -> _Entry | None:
+    def _type(self, text: str, step: int) -> _TypedText | None:
         if self.focus is None or not text:
             return None
         earlier = next((entry for entry in self.entries if same_place(entry.place, self.focus)), None)
         # New words straight after the last ones only continue them.
         continues = earlier is not None and not self.just_clicked and earlier.text != text
         self._clear()
-        self.entries.append(_Entry(self.focus, step, text))
+        self.entries.append(_TypedText(self.focus, step, text))
         self.just_clicked = False
         if "\n" in text or "\t" in text:
             self.focus = None

@@ -8,9 +8,9 @@ from gaft.steps import StepFacts
 
 GRID = 1000
 # Many tasks stay in the top left of a wide screen, so this needs many places, most of them dead.
-FEWEST_PLACES = 6
+MIN_PLACES = 6
 DEAD_SHARE = 0.6
-FEWEST_OUTSIDE = 3
+MIN_OUTSIDE = 3
 
 
 def wrong_scale(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
@@ -26,13 +26,13 @@ def wrong_scale(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
     if max(right, low) <= 1 and len(aimed) > 1:
         detail = f"Every position is between 0 and 1: fractions were sent as pixels of a {screen} screen."
         yield Signal(SignalKind.wrong_scale, aimed[0].step.number, detail)
-    elif len({facts.step.point for facts in outside}) >= FEWEST_OUTSIDE and right > size.width:
+    elif len({facts.step.point for facts in outside}) >= MIN_OUTSIDE and right > size.width:
         detail = f"Positions reach x={right} and y={low}, as on a larger screen than this {screen} one."
         yield Signal(SignalKind.wrong_scale, outside[0].step.number, detail)
     elif (
         size.width >= 1.5 * GRID
         and 0.9 * GRID <= right <= GRID >= low
-        and len({facts.step.point for facts in dead}) >= max(FEWEST_PLACES, DEAD_SHARE * len(points))
+        and len({facts.step.point for facts in dead}) >= max(MIN_PLACES, DEAD_SHARE * len(points))
     ):
         detail = (
             f"No position passes {GRID} on a {screen} screen and {len(dead)} of {len(aimed)} had no effect, "

@@ -9,7 +9,7 @@ from pathlib import Path
 from gaft.readers.files import real_path, text_of
 from gaft.readers.osreward import read_trace
 from gaft.readers.osworld import INITIAL_FRAME, LOG, RESULT, read_episodes
-from gaft.readers.settings import Settings, SettingsFinder
+from gaft.readers.settings import RunnerSettings, SettingsFinder
 from gaft.readers.tasks import TaskFiles
 from gaft.run import Run
 
@@ -18,14 +18,14 @@ _LONE_FRAME = re.compile(rf"({INITIAL_FRAME})\.\w+")
 
 
 @dataclass(frozen=True)
-class Batch:
+class FoundRuns:
     """Runs in the order of their paths. Each warning starts with the path that it is about."""
 
     runs: tuple[Run, ...]
     warnings: tuple[str, ...]
 
 
-def find_runs(*paths: Path | str, tasks: Path | str | None = None, max_steps: int | None = None) -> Batch:
+def find_runs(*paths: Path | str, tasks: Path | str | None = None, max_steps: int | None = None) -> FoundRuns:
     """Read all the runs under `paths`. A broken file costs a warning, and never the batch.
 
     `tasks` is a folder of OSWorld's task files. `max_steps` defaults to the value in the runner's args.json.
@@ -54,7 +54,7 @@ def find_runs(*paths: Path | str, tasks: Path | str | None = None, max_steps: in
             warnings += [text_of(f"{place}: {problem}") for problem in dict.fromkeys(problems)]
     if tasks is not None and (absent := sorted({run.task_id for run in runs if run.instruction is None})):
         warnings.append(f"{tasks}: no task file for {len(absent)} of the tasks, such as {absent[0]}")
-    return Batch(tuple(runs), tuple(warnings))
+    return FoundRuns(tuple(runs), tuple(warnings))
 
 
 def _places(root: Path, seen: set[Path], warnings: list[str]) -> Iterator[Path]:
@@ -116,7 +116,7 @@ def _joined(run: Run, task_files: TaskFiles, problems: list[str]) -> Run:
     )
 
 
-def _without_secrets(run: Run, settings: Settings) -> Run:
+def _without_secrets(run: Run, settings: RunnerSettings) -> Run:
     if not settings.secrets:
         return run
     hide = settings.hide

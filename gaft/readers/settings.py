@@ -9,7 +9,7 @@ from gaft.readers.files import read_object, real_path, step_number
 
 # From a task's folder: an attempt, the task, the domain, a trial, and a model's name with a slash in it.
 LEVELS_UP = 6
-SHORTEST_SECRET = 6
+MIN_SECRET_CHARS = 6
 _SECRET_NAME = re.compile(r"key|token|secret|passw|credential|auth", re.IGNORECASE)
 _IN_URL = re.compile(
     r"://[^/:@\s]*:([^/@\s]+)@|[?&](?=[\w-]*(?:key|token|sig))[\w-]*+=([^&\s]+)", re.IGNORECASE
@@ -17,7 +17,7 @@ _IN_URL = re.compile(
 
 
 @dataclass(frozen=True)
-class Settings:
+class RunnerSettings:
     max_steps: int | None = None
     secrets: tuple[str, ...] = field(default=(), repr=False)
 
@@ -30,22 +30,22 @@ class Settings:
 
 class SettingsFinder:
     def __init__(self) -> None:
-        self._read: dict[Path, Settings] = {}
+        self._read: dict[Path, RunnerSettings] = {}
 
-    def find(self, place: Path, problems: list[str]) -> Settings:
+    def find(self, place: Path, problems: list[str]) -> RunnerSettings:
         """The nearest step limit at or above a run, and the secrets of every args.json there."""
         place = real_path(place)
         found = [self._of(folder, problems) for folder in [place, *place.parents][: LEVELS_UP + 1]]
         secrets = {secret for settings in found for secret in settings.secrets}
         limit = next((settings.max_steps for settings in found if settings.max_steps), None)
-        return Settings(limit, tuple(sorted(secrets, key=len, reverse=True)))
+        return RunnerSettings(limit, tuple(sorted(secrets, key=len, reverse=True)))
 
-    def _of(self, folder: Path, problems: list[str]) -> Settings:
+    def _of(self, folder: Path, problems: list[str]) -> RunnerSettings:
         if folder not in self._read:
             arguments = read_object(folder / "args.json", problems)
             limit = step_number(arguments.get("max_steps"))
-            secrets = tuple(s for s in _secrets("", arguments) if len(s) >= SHORTEST_SECRET)
-            self._read[folder] = Settings(limit if limit and limit > 0 else None, secrets)
+            secrets = tuple(s for s in _secrets("", arguments) if len(s) >= MIN_SECRET_CHARS)
+            self._read[folder] = RunnerSettings(limit if limit and limit > 0 else None, secrets)
         return self._read[folder]
 
 

@@ -7,18 +7,18 @@ from gaft.readers.files import Row, read_object, text_of
 
 
 @dataclass(frozen=True)
-class TaskFile:
+class TaskInfo:
     instruction: str
     feasible: bool | None
     domain: str = ""
 
 
-def task_from(document: Row, domain: str = "") -> TaskFile | None:
+def task_from(document: Row, domain: str = "") -> TaskInfo | None:
     if not isinstance(document.get("instruction"), str):
         return None
     evaluator = document.get("evaluator")
     feasible = evaluator.get("func") != "infeasible" if isinstance(evaluator, dict) else None
-    return TaskFile(text_of(document["instruction"]), feasible, domain)
+    return TaskInfo(text_of(document["instruction"]), feasible, domain)
 
 
 class TaskFiles:
@@ -34,7 +34,7 @@ class TaskFiles:
     def __contains__(self, task_id: str) -> bool:
         return task_id in self._paths
 
-    def find(self, task_id: str, domain: str, problems: list[str]) -> TaskFile | None:
+    def find(self, task_id: str, domain: str, problems: list[str]) -> TaskInfo | None:
         """An id can occur in two suites, so the run's domain decides between them."""
         for path in sorted(self._paths.get(task_id, ()), key=lambda path: path.parent.name != domain):
             if task := task_from(read_object(path, problems), path.parent.name):

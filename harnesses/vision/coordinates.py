@@ -20,8 +20,8 @@ GRID = 1000
 
 # How the server resizes an image for the "resized" models, unless it was started with other limits.
 PATCH = 28
-FEWEST_PIXELS = 3136
-MOST_PIXELS = 12_845_056
+MIN_PIXELS = 3136
+MAX_PIXELS = 12_845_056
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ def resized(width: int, height: int) -> tuple[int, int]:
     """The nearest size in whole patches, scaled if its area is out of bounds."""
     columns, rows = round(width / PATCH), round(height / PATCH)
     area = columns * rows * PATCH**2
-    if not FEWEST_PIXELS <= area <= MOST_PIXELS:
-        bound, whole = (MOST_PIXELS, math.floor) if area > MOST_PIXELS else (FEWEST_PIXELS, math.ceil)
+    if not MIN_PIXELS <= area <= MAX_PIXELS:
+        bound, whole = (MAX_PIXELS, math.floor) if area > MAX_PIXELS else (MIN_PIXELS, math.ceil)
         excess = math.sqrt(width * height / bound)
         columns, rows = (max(1, whole(side / excess / PATCH)) for side in (width, height))
     return columns * PATCH, rows * PATCH

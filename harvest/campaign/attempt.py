@@ -6,17 +6,17 @@ from harvest.campaign.session import Session
 from harvest.campaign.trial import PlannedTrial
 from harvest.errors import HarvestError, OutageError
 from harvest.gates.smoke import check_smoke
-from harvest.gates.static import Giveaways, check_static
-from harvest.gates.trial import Judgement
+from harvest.gates.static import LeakPatterns, check_static
+from harvest.gates.trial import TrialResult
 from harvest.process.scratch import require_room
 from harvest.roles import Engineer, Roles
-from harvest.roles.plans import problems_with
+from harvest.roles.plans import plan_errors
 from harvest.roles.view import NOTEBOOK, Brief
-from ledger.records import Decision, GateResult, Patch, Plan, Ruling
+from ledger.records import CheckRecord, CheckResult, Decision, Patch, Plan
 from ledger.trials import TrialRuns
 
-MOST_REVISIONS = 4
-MOST_FREE_FAILURES = 10
+MAX_REVISIONS = 4
+MAX_INVALID_PATCHES = 10
 
 
 def register_plan(
@@ -29,7 +29,7 @@ def register_plan(
         proposal = engineer.plan(brief, folder)
     if proposal is None:
         return None
-    if problems := " ".join(problems_with(proposal, brief)):
+    if problems := " ".join(plan_errors(proposal, brief)):
         raise HarvestError(f"The Engineer's plan is not valid. {problems} Run again to ask for another.")
     number = session.ledger.count(Plan) + 1
     plan = Plan(
@@ -44,14 +44,14 @@ def register_plan(
 
 
 def decide(session: Session, roles: Roles, brief: Brief, plan: Plan) -> Decision:
-    patch = sound_patch(session, roles.engineer, brief, plan)
+    patch = write_valid_patch(session, roles.engineer, brief, plan)
     if isinstance(patch, Decision):
         return patch
     session.ledger.publish()
-    return hold_trial(session, roles, plan, patch)
+    return run_trial(session, roles, plan, patch)
 
 
-def hold_trial(session: Session, roles: Roles, plan: Plan, patch: Patch) -> Decision:
+def run_trial(session: Session, roles: Roles, plan: Plan, patch: Patch) -> Decision:
     trial = PlannedTrial(session, plan, patch.harness, roles.validator)
     judgement, effort = trial.judge()
     decision = Decision(
@@ -76,11 +76,11 @@ def hold_trial(session: Session, roles: Roles, plan: Plan, patch: Patch) -> Deci
     return decision
 
 
-def reason_for(judgement: Judgement) -> str:
+def reason_for(judgement: TrialResult) -> str:
     return " ".join(ruling.reason for ruling in judgement.rulings if ruling.passed == judgement.promote)
 
 
-def sound_patch(session: Session, engineer: Engineer, brief: Brief, plan: Plan) -> Patch | Decision:
+def write_valid_patch(session: Session, engineer: Engineer, brief: Brief, plan: Plan) -> Patch | Decision:
     """The patch once it passes L0 and L1, or the recorded rejection of one that never did."""
     patch, failure = _settled_patch(session, engineer, brief, plan)
     if failure is None:
@@ -94,11 +94,11 @@ def sound_patch(session: Session, engineer: Engineer, brief: Brief, plan: Plan) 
 
 def _settled_patch(
     session: Session, engineer: Engineer, brief: Brief, plan: Plan
-) -> tuple[Patch, Ruling | None]:
+) -> tuple[Patch, CheckResult | None]:
     """The patch once it passes L0 and L1, or the last one and its failure when repairs run out."""
     patch = session.ledger.last(Patch, attempt=plan.attempt)
     failure = _local_failure(session, brief, plan, patch) if patch else None
-    while patch is None or (failure is not None and patch.revision < MOST_REVISIONS):
+    while patch is None or (failure is not None and patch.revision < MAX_REVISIONS):
         with session.workspace.copy_of(patch.harness if patch else plan.base) as folder:
             engineer.patch(brief, plan, folder, failure)
             harness = session.workspace.freeze(folder, plan.title, parent=plan.base)
@@ -116,8 +116,8 @@ def _settled_patch(
     return patch, failure
 
 
-def _local_failure(session: Session, brief: Brief, plan: Plan, patch: Patch) -> Ruling | None:
-    results = session.ledger.read(GateResult, attempt=patch.attempt, revision=patch.revision)
+def _local_failure(session: Session, brief: Brief, plan: Plan, patch: Patch) -> CheckResult | None:
+    results = session.ledger.read(CheckRecord, attempt=patch.attempt, revision=patch.revision)
     if not results:
         results = [
             _result(patch, ruling) for ruling in _check_candidate(session, brief, plan.base, patch.harness)
@@ -126,7 +126,7 @@ def _local_failure(session: Session, brief: Brief, plan: Plan, patch: Patch) -> 
     return next((result for result in results if not result.passed), None)
 
 
-def _check_candidate(session: Session, brief: Brief, base: str, candidate: str) -> list[Ruling]:
+def _check_candidate(session: Session, brief: Brief, base: str, candidate: str) -> list[CheckResult]:
     for earlier in session.history().attempts:
         if (
             earlier.decision
@@ -135,13 +135,15 @@ def _check_candidate(session: Session, brief: Brief, base: str, candidate: str) 
             and earlier.patch.harness == candidate
         ):
             reason = f"Attempt {earlier.plan.attempt} was this very harness."
-            return [Ruling(gate="L0", passed=False, reason=reason)]
+            return [CheckResult(gate="L0", passed=False, reason=reason)]
     return check_locally(session, base, candidate, [task.card.instruction for task in brief.view.tasks])
 
 
-def check_locally(session: Session, base: str, candidate: str, instructions: Sequence[str]) -> list[Ruling]:
+def check_locally(
+    session: Session, base: str, candidate: str, instructions: Sequence[str]
+) -> list[CheckResult]:
     """L0, and L1 if that passes."""
-    giveaways = Giveaways([task.id for task in (*session.search, *session.validation)], instructions)
+    giveaways = LeakPatterns([task.id for task in (*session.search, *session.validation)], instructions)
     static = check_static(session.workspace, base, candidate, session.config.harness, giveaways)
     if not static.passed:
         return [static]
@@ -164,5 +166,5 @@ def _require_working_setup(session: Session, base: str) -> None:
         )
 
 
-def _result(patch: Patch, ruling: Ruling) -> GateResult:
-    return GateResult(**ruling.model_dump(), attempt=patch.attempt, revision=patch.revision)
+def _result(patch: Patch, ruling: CheckResult) -> CheckRecord:
+    return CheckRecord(**ruling.model_dump(), attempt=patch.attempt, revision=patch.revision)

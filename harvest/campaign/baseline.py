@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from harvest.campaign.session import Session
-from harvest.gates.policy import LEADERS_RECALLED, is_settled, validation_repeats
+from harvest.gates.policy import MAX_PAST_INCUMBENTS, is_settled, validation_repeats
 from harvest.records import Task
-from harvest.rollout.runner import Request
+from harvest.rollout.runner import RolloutRequest
 from ledger.history import Attempt
 from ledger.records import Rollout, SplitName
 from ledger.trials import TrialRuns
@@ -36,7 +36,7 @@ class Baselines:
         leaders = [self._session.campaign.seed, *(a.patch.harness for a in history.promotions if a.patch)]
         leaders = [*(harness for harness in leaders if harness != history.incumbent), history.incumbent]
         past: dict[str, list[list[float]]] = defaultdict(list)
-        for harness in leaders[-LEADERS_RECALLED:]:
+        for harness in leaders[-MAX_PAST_INCUMBENTS:]:
             standing = self._standing(harness, self._session.search, "search", self._settled(harness))
             standing += self._standing(harness, self._session.validation, "validation")
             names = {(request.task.id, request.draw, request.repeat) for request in standing}
@@ -49,7 +49,7 @@ class Baselines:
                 past[task.id].append(scores[task.id])
         return past
 
-    def _run(self, requests: Sequence[Request], label: str) -> list[list[Rollout | None]]:
+    def _run(self, requests: Sequence[RolloutRequest], label: str) -> list[list[Rollout | None]]:
         by_task = defaultdict(list)
         for request, rollout in zip(requests, self._session.runner.run(requests, label), strict=True):
             by_task[request.task.id].append(rollout)
@@ -72,7 +72,7 @@ class Baselines:
 
     def _standing(
         self, harness: str, tasks: Sequence[Task], split: SplitName, settled: Collection[str] = ()
-    ) -> list[Request]:
+    ) -> list[RolloutRequest]:
         """No run is preferred for its score. A settled task gets no runs beyond those paid for."""
         paid = defaultdict(list)
         for rollout in self._tried(harness, self._won_by(harness)):
@@ -82,7 +82,7 @@ class Baselines:
         for task in tasks:
             first = sorted(paid[task.id], key=lambda run: (run[0] != "search", run))
             chosen = list(dict.fromkeys(first + ([] if task.id in settled else usual)))[:wanted]
-            requests += [Request(harness, task, split, repeat, draw) for draw, repeat in chosen]
+            requests += [RolloutRequest(harness, task, split, repeat, draw) for draw, repeat in chosen]
         return requests
 
     def _wanted(self, split: SplitName) -> int:

@@ -4,17 +4,17 @@ import logging
 from collections.abc import Sequence
 
 from gaft.categories import Category
-from harvest.campaign.terms import same_split
+from harvest.campaign.frozen_config import same_split
 from harvest.errors import ModelError
 from harvest.records import digest
 from harvest.roles import Analyst, Clusterer
-from harvest.roles.modes import settle_modes
-from harvest.roles.together import answered_or_declined
-from harvest.roles.verifier import category_of, objection_to
+from harvest.roles.modes import build_modes
+from harvest.roles.parallel import answered_or_declined
+from harvest.roles.verifier import category_of, verification_error
 from harvest.roles.view import SearchView
 from ledger.omissions import NotAnalysed
-from ledger.reader import Reader
-from ledger.records import Analysis, Campaign, Finding, Mode
+from ledger.reader import LedgerReader
+from ledger.records import Analysis, CampaignRecord, Finding, Mode
 from ledger.writer import Ledger
 
 
@@ -33,7 +33,7 @@ def analyse_failures(analyst: Analyst, view: SearchView, ledger: Ledger, campaig
             continue
         findings = []
         for number, diagnosis in enumerate(diagnoses):
-            objection = objection_to(diagnosis, view.harness, task)
+            objection = verification_error(diagnosis, view.harness, task)
             findings.append(
                 Finding(
                     **diagnosis.model_dump(),
@@ -49,19 +49,19 @@ def analyse_failures(analyst: Analyst, view: SearchView, ledger: Ledger, campaig
         ledger.add(*findings, done)
 
 
-def verified_findings(reader: Reader, campaign: int, round: int) -> tuple[Finding, ...]:
+def verified_findings(reader: LedgerReader, campaign: int, round: int) -> tuple[Finding, ...]:
     """In an order that does not depend on which task was finished first."""
     findings = [f for f in reader.read(Finding, campaign=campaign, round=round) if f.dropped is None]
     return tuple(sorted(findings, key=lambda finding: (finding.domain, finding.task_id, finding.rollout)))
 
 
-def find_modes(clusterer: Clusterer, reader: Reader, campaign: int, round: int) -> Sequence[Mode]:
+def find_modes(clusterer: Clusterer, reader: LedgerReader, campaign: int, round: int) -> Sequence[Mode]:
     findings = verified_findings(reader, campaign, round)
     # Under another split, a mode may describe this campaign's validation or test tasks.
-    ours = reader.last(Campaign, id=campaign)
-    alike = [other.id for other in reader.read(Campaign) if ours and same_split(ours, other)]
+    ours = reader.last(CampaignRecord, id=campaign)
+    alike = [other.id for other in reader.read(CampaignRecord) if ours and same_split(ours, other)]
     earlier = [
         mode if mode.campaign == campaign else mode.model_copy(update={"tasks": (), "findings": ()})
         for mode in {mode.id: mode for mode in reader.read(Mode, campaign=[campaign, *alike])}.values()
     ]
-    return settle_modes(clusterer.cluster(findings, earlier), findings, earlier, campaign, round)
+    return build_modes(clusterer.cluster(findings, earlier), findings, earlier, campaign, round)

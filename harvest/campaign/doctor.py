@@ -10,40 +10,40 @@ from pathlib import Path
 
 from harvest.budget import Budget
 from harvest.campaign.first_episode import play_episode
-from harvest.campaign.session import freeze_seed, load_tasks, require_sound_seed
+from harvest.campaign.session import freeze_seed, load_tasks, require_valid_seed
 from harvest.config import FILE_NAME, Config, EnvironmentSettings, read_config
 from harvest.envs import open_environment
 from harvest.errors import HarvestError
 from harvest.models import open_model
-from harvest.models.switchboard import Switchboard, require_price
+from harvest.models.registry import ModelRegistry, require_price
 from harvest.roles import open_roles
 from harvest.roles.remedies import library_for
 from harvest.roles.remedies.fit import describe_fit
 from harvest.rollout.assembly import check_executor, preflight
-from harvest.rollout.scorer import appoint
+from harvest.rollout.campaign_judge import load_judge
 from harvest.sandbox import Sandbox, missing_sandbox, require_sandbox
 from harvest.workspace import Workspace
 from ledger.writer import Ledger
-from splits import SplitError, read_split
+from splits import read_split
 
 _OWN_ENVIRONMENT = "Install Harvest in a virtual environment of its own."
 
 
 @dataclass(frozen=True)
-class Checkup:
+class SetupCheck:
     name: str
     ok: bool
     detail: str
 
 
-def examine(folder: Path, *, episode: bool = True) -> Iterator[Checkup]:
+def check_setup(folder: Path, *, episode: bool = True) -> Iterator[SetupCheck]:
     yield _check("packages", _packages)
     yield _check("opencv", _opencv)
     yield _check("git", _git)
     if not (folder / FILE_NAME).exists():
         yield _check("sandbox", lambda: _sandbox(None))
         yield _check("browser", lambda: open_environment(EnvironmentSettings()).fingerprint())
-        yield Checkup(
+        yield SetupCheck(
             "campaign", True, f"There is no {FILE_NAME} here, so only the installation was checked."
         )
         return
@@ -57,7 +57,7 @@ def examine(folder: Path, *, episode: bool = True) -> Iterator[Checkup]:
             yield _check("episode", lambda: play_episode(folder, config))
 
 
-def _campaign_checks(folder: Path, config: Config) -> Iterator[Checkup]:
+def _campaign_checks(folder: Path, config: Config) -> Iterator[SetupCheck]:
     yield _check("sandbox", lambda: _sandbox(config))
     yield _check("harness", lambda: _harness(folder, config))
     yield _check("remedies", lambda: _remedies(folder, config))
@@ -71,17 +71,17 @@ def _campaign_checks(folder: Path, config: Config) -> Iterator[Checkup]:
         yield _check("judge", lambda: _judge(folder, config))
 
 
-def _check(name: str, look: Callable[[], str]) -> Checkup:
+def _check(name: str, look: Callable[[], str]) -> SetupCheck:
     try:
-        return Checkup(name, True, look())
-    except (HarvestError, SplitError) as error:
-        return Checkup(name, False, str(error))
+        return SetupCheck(name, True, look())
+    except HarvestError as error:
+        return SetupCheck(name, False, str(error))
 
 
 def _packages() -> str:
     """Our package names are common words, which other distributions use too."""
     root = Path(__file__).resolve().parents[2]
-    for name in ("gaft", "splits", "ledger", "harnesses"):
+    for name in ("harvest_core", "gaft", "splits", "ledger", "harnesses"):
         spec = importlib.util.find_spec(name)
         if spec is None or spec.origin is None or Path(spec.origin).resolve().parents[1] != root:
             raise HarvestError(
@@ -127,7 +127,7 @@ def _sandbox(config: Config | None) -> str:
 def _harness(folder: Path, config: Config) -> str:
     with tempfile.TemporaryDirectory(prefix="harvest-") as temporary:
         workspace = Workspace(Path(temporary) / "store")
-        require_sound_seed(workspace, freeze_seed(workspace, folder, config), config)
+        require_valid_seed(workspace, freeze_seed(workspace, folder, config), config)
     return f"{config.harness.entry} starts" + (", and its tests pass" if config.harness.tests else "")
 
 
@@ -143,15 +143,15 @@ def _model(spec: str, folder: Path, config: Config) -> str:
 def _roles(folder: Path, config: Config) -> str:
     """They are opened as a campaign would open them, and asked nothing."""
     with tempfile.TemporaryDirectory(prefix="harvest-") as temporary, Ledger(Path(temporary)) as ledger:
-        models = Switchboard(Budget(ledger, 0, config.budget), folder, config.models, config.prices)
-        roles = open_roles(config, models.asks, folder)
+        models = ModelRegistry(Budget(ledger, 0, config.budget), ledger, folder, config.models, config.prices)
+        roles = open_roles(config, models.structured, folder)
     return ", ".join(type(role).__name__ for role in vars(roles).values())
 
 
 def _judge(folder: Path, config: Config) -> str:
     with tempfile.TemporaryDirectory(prefix="harvest-") as temporary, Ledger(Path(temporary)) as ledger:
-        models = Switchboard(Budget(ledger, 0, config.budget), folder, config.models, config.prices)
-        scorer = appoint(config.judge, models)
+        models = ModelRegistry(Budget(ledger, 0, config.budget), ledger, folder, config.models, config.prices)
+        scorer = load_judge(config.judge, models, ledger)
     assert scorer is not None
     return f"{config.judge.model} catches at least {scorer.credentials.low:.0%} of failed runs"
 

@@ -8,13 +8,13 @@ from statistics import fmean
 from gaft import RunFacts, analyse_all, analyse_task, read_run
 from harvest.campaign.baseline import Baselines
 from harvest.campaign.session import Session
-from harvest.envs import DescribesActions, open_environment
+from harvest.envs import ActionDescriber, open_environment
 from harvest.errors import OutageError
 from harvest.records import Task
 from harvest.roles.view import Comparison, SearchView, TaskCard, TaskEvidence
+from harvest.rollout.cleanup import was_cleaned
 from harvest.rollout.judging import with_score
-from harvest.rollout.sweeping import was_cleaned
-from ledger.judgings import Judging
+from ledger.judgings import VerdictRecord
 from ledger.records import Rollout
 
 FACTS = "cache/facts"
@@ -36,13 +36,13 @@ def search_view(session: Session, harness: str) -> SearchView:
     tasks = []
     for task, rollouts in zip(session.search, search, strict=True):
         if runs := _facts(session, task, rollouts):
-            judgings = session.ledger.read(Judging, rollout=list(runs)) if task.judged else []
+            judgings = session.ledger.read(VerdictRecord, rollout=list(runs)) if task.judged else []
             facts, labels = analyse_task(list(runs.values())), {j.rollout: j.labels for j in judgings}
             tasks.append(TaskEvidence(_card(task, runs), tuple(runs), facts, labels))
     card = session.workspace.read(harness, session.config.harness.card).decode("utf-8-sig", "replace")
     settings = session.config.environment
     environment = open_environment(settings)
-    actions = environment.describe_actions() if isinstance(environment, DescribesActions) else ""
+    actions = environment.describe_actions() if isinstance(environment, ActionDescriber) else ""
     scores = mean_score(search), mean_score(validation)
     return SearchView(harness, card, tuple(tasks), *scores, settings.kind, actions)
 

@@ -4,13 +4,13 @@ import json
 from collections import defaultdict
 from pathlib import Path
 
+from harvest.campaign.frozen_config import frozen_config
 from harvest.campaign.status import open_ledger
-from harvest.campaign.terms import terms_of
 from harvest.config import FILE_NAME, STATE_FOLDER, read_config
 from harvest.errors import InputError
 from harvest.report.export import Manifest, write_export
-from ledger.reader import Reader
-from ledger.records import Analysis, Campaign, Opening, Rollout
+from ledger.reader import LedgerReader
+from ledger.records import Analysis, CampaignRecord, Rollout, SealOpening
 from splits import read_split
 
 
@@ -23,15 +23,15 @@ def export_runs(folder: Path, out: Path, *, screens: int, judged: bool) -> Manif
     return write_export(rollouts, tasks, folder / STATE_FOLDER, out, screens=screens, judged=judged)
 
 
-def _always_searched(reader: Reader, rollouts: list[Rollout], folder: Path) -> set[str]:
+def _always_searched(reader: LedgerReader, rollouts: list[Rollout], folder: Path) -> set[str]:
     """The tasks known to be search tasks in every split: the ledger's, and the one in the folder.
 
     A rollout's own split is not enough. A later campaign may reuse it for validation without a trace, or
     hold its task under a seal that was never opened.
     """
-    split_of = {c.id: json.loads(c.terms).get("the split") for c in reader.read(Campaign)}
+    split_of = {c.id: json.loads(c.terms).get("the split") for c in reader.read(CampaignRecord)}
     searched: dict[str | None, set[str]] = defaultdict(set, {split: set() for split in split_of.values()})
-    held_out = {task for opening in reader.read(Opening) for task in opening.tasks}
+    held_out = {task for opening in reader.read(SealOpening) for task in opening.tasks}
     for rollout in rollouts:
         known = searched[split_of.get(rollout.campaign)] if rollout.split == "search" else held_out
         known.add(rollout.task_id)
@@ -40,5 +40,5 @@ def _always_searched(reader: Reader, rollouts: list[Rollout], folder: Path) -> s
     if (folder / FILE_NAME).exists():
         config = read_config(folder)
         split = read_split(folder / config.tasks.split)
-        searched[terms_of(config, split)["the split"]] = {task for _, task in split.search}
+        searched[frozen_config(config, split)["the split"]] = {task for _, task in split.search}
     return set.intersection(*searched.values()) - held_out if searched else set()

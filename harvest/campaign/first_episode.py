@@ -8,11 +8,11 @@ from harvest.budget import Budget
 from harvest.campaign.session import freeze_seed, load_tasks
 from harvest.config import Config
 from harvest.errors import HarvestError
-from harvest.models.switchboard import Switchboard
+from harvest.models.registry import ModelRegistry
 from harvest.process.scratch import temporary_folder
 from harvest.progress import Progress
 from harvest.rollout.assembly import open_runner
-from harvest.rollout.runner import Request
+from harvest.rollout.runner import RolloutRequest
 from harvest.workspace import Workspace
 from ledger.records import Fault
 from ledger.writer import Ledger
@@ -29,9 +29,11 @@ def play_episode(folder: Path, config: Config) -> str:
     task = min(tasks, key=lambda each: (each.judged, not each.feasible))
     with temporary_folder() as temporary, Ledger(state := Path(temporary)) as ledger:
         workspace = Workspace(state / "store")
-        models = Switchboard(Budget(ledger, 0, config.budget), folder, config.models, config.prices)
-        with open_runner(config, models, state, workspace, Progress(io.StringIO())) as runner:
-            (rollout,) = runner.run([Request(freeze_seed(workspace, folder, config), task, "search", 0)], "")
+        models = ModelRegistry(Budget(ledger, 0, config.budget), ledger, folder, config.models, config.prices)
+        with open_runner(config, models, ledger, state, workspace, Progress(io.StringIO())) as runner:
+            (rollout,) = runner.run(
+                [RolloutRequest(freeze_seed(workspace, folder, config), task, "search", 0)], ""
+            )
         if rollout is None:
             fault = ledger.last(Fault)
             raise HarvestError(f"{task.id} could not be played: {fault.reason if fault else 'no reason'}")

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from harvest.adopt import InitOptions, draft_own, write_own
+from harvest.adopt.draft import Adoption
 from harvest.envs.desktop.taskfile import SHIPPED, list_tasks
 from harvest.envs.web.taskfile import suite_of
 from harvest.examples.browser import FULL, QUICK, browser_split, write_example
 from harvest.examples.desktop import desktop_split, write_desktop_example
 from harvest.examples.folder import require_unused
-from harvest.examples.own import InitOptions, draft_own, write_own
-from harvest.examples.own.draft import Draft
 from harvest.examples.vision import SERVED_MODEL, switch_to_vision
 from harvest.examples.web import ROUNDUP_TASKS, WebSetup, own_app_setup, roundup_setup, write_web_example
 from harvest.models.prices import price_of
 from harvest.roles.remedies import library_for
-from harvest.roles.remedies.fit import fitting
+from harvest.roles.remedies.fit import applicable_remedies
 
 
 def init_example(
@@ -69,7 +69,7 @@ def init_own(folder: Path, campaign: Path, options: InitOptions, seed: int, task
     harness = campaign / draft.settings.path
     added = f", and added {' and '.join(draft.added)}" if draft.added else ""
     library = library_for(draft.environment)
-    fits = len(fitting(harness, draft.settings, library))
+    fits = len(applicable_remedies(harness, draft.settings, library))
     lines = [
         f"Found {draft.found}. Copied its {len(draft.files)} files to {harness}{added}.",
         f"{fits} of {len(library)} built-in remedies fit it. `doctor` says why another does not.",
@@ -95,7 +95,7 @@ def _describe_app(campaign: Path) -> str:
     return f"describe the application under [environment.options] in {settings}, then: {command}"
 
 
-def _next_steps(campaign: Path, draft: Draft, options: InitOptions, tasks: Path | None) -> Iterator[str]:
+def _next_steps(campaign: Path, draft: Adoption, options: InitOptions, tasks: Path | None) -> Iterator[str]:
     settings, command = campaign / "harvest.toml", f"harvest -C {shlex.quote(str(campaign))}"
     if draft.backbone is None:
         yield f"In {settings}, set [backbone] model."

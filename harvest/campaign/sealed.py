@@ -9,7 +9,7 @@ from harvest.errors import InputError, OutageError
 from harvest.gates.trial import paired_means
 from harvest.records import Task
 from harvest.stats import Estimate, cluster_mean
-from ledger.records import Opening, SealedResult
+from ledger.records import SealedResult, SealOpening
 from splits import open_seal
 
 PURPOSE = "test"
@@ -34,7 +34,7 @@ def run_sealed_test(session: Session) -> SealedResult:
             "or end it with `harvest run --stop`."
         )
     tasks = load_tasks(session.config, open_seal(session.folder / session.config.tasks.split))
-    opening = session.ledger.last(Opening, campaign=session.campaign.id, purpose=PURPOSE)
+    opening = session.ledger.last(SealOpening, campaign=session.campaign.id, purpose=PURPOSE)
     opening = opening or record_opening(session, PURPOSE, tasks)
     gain = measure_gain(session, history.stop.selected, tasks)
     result = SealedResult(
@@ -54,9 +54,9 @@ def run_sealed_test(session: Session) -> SealedResult:
     return result
 
 
-def record_opening(session: Session, purpose: str, tasks: Sequence[Task]) -> Opening:
-    opening = Opening(
-        id=session.ledger.count(Opening) + 1,
+def record_opening(session: Session, purpose: str, tasks: Sequence[Task]) -> SealOpening:
+    opening = SealOpening(
+        id=session.ledger.count(SealOpening) + 1,
         campaign=session.campaign.id,
         commitment=session.split.seal.commitment,
         purpose=purpose,
@@ -66,9 +66,9 @@ def record_opening(session: Session, purpose: str, tasks: Sequence[Task]) -> Ope
     return opening
 
 
-def count_earlier(session: Session, opening: Opening) -> int:
+def count_earlier(session: Session, opening: SealOpening) -> int:
     """Openings that showed any of the same tasks, as sealing them again does not make them unseen."""
-    earlier = [other for other in session.ledger.read(Opening) if other.id < opening.id]
+    earlier = [other for other in session.ledger.read(SealOpening) if other.id < opening.id]
     return sum(not set(other.tasks).isdisjoint(opening.tasks) for other in earlier)
 
 

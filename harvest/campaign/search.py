@@ -1,6 +1,6 @@
 """The search loop. It keeps no state of its own: every turn starts by reading the ledger."""
 
-from harvest.campaign.attempt import MOST_FREE_FAILURES, decide, hold_trial, register_plan
+from harvest.campaign.attempt import MAX_INVALID_PATCHES, decide, register_plan, run_trial
 from harvest.campaign.evidence import run_baseline, search_view
 from harvest.campaign.population import evolve
 from harvest.campaign.population.lineage import read_population
@@ -22,7 +22,7 @@ def search(session: Session, roles: Roles) -> History:
             # Most resumes land here, and need no view, which takes reading every frame.
             run_baseline(session, history.incumbent)
             _announce(session, begun.plan, history)
-            _conclude(session, hold_trial(session, roles, begun.plan, patch))
+            _conclude(session, run_trial(session, roles, begun.plan, patch))
             continue
         if view is None or view.harness != history.incumbent:
             view = search_view(session, history.incumbent)
@@ -58,7 +58,7 @@ def _stop_reason(history: History, settings: SearchSettings) -> str | None:
     rejected_at = [decision.stage for decision in history.rejected(charged=True)]
     if reason := stop_reason(len(history.promotions), rejected_at, settings):
         return reason
-    return "no_valid_patch" if history.rejections(charged=False) >= MOST_FREE_FAILURES else None
+    return "no_valid_patch" if history.rejections(charged=False) >= MAX_INVALID_PATCHES else None
 
 
 def _announce(session: Session, plan: Plan, history: History) -> None:

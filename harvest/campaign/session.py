@@ -8,26 +8,27 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harvest.budget import Budget
-from harvest.campaign.own_files import own_files
-from harvest.campaign.terms import require_same_terms, terms_of
+from harvest.campaign.files import campaign_files
+from harvest.campaign.frozen_config import frozen_config, require_same_config
 from harvest.config import HARNESS_STORE, STATE_FOLDER, Config, read_config
-from harvest.documents import LARGEST_BYTES
 from harvest.envs import masker_for, open_environment
 from harvest.errors import InputError
 from harvest.gates.smoke import check_smoke
 from harvest.masking import Masker
-from harvest.models.switchboard import Switchboard
+from harvest.models.chat import StructuredModel
+from harvest.models.registry import ModelRegistry
 from harvest.progress import Progress
 from harvest.records import Task
 from harvest.roles import Roles, open_roles
 from harvest.rollout.assembly import open_runner
-from harvest.rollout.runner import Request, Runner
-from harvest.rollout.scorer import assigned, matches
+from harvest.rollout.campaign_judge import assigned, matches
+from harvest.rollout.runner import RolloutRequest, Runner
 from harvest.sandbox import require_sandbox
-from harvest.validation import closest
+from harvest.validation import closest_match
 from harvest.workspace import Workspace
+from harvest_core.files import MAX_BYTES
 from ledger.history import History, read_history
-from ledger.records import Campaign, Rollout, SplitName, Stop
+from ledger.records import CampaignRecord, Decision, Plan, Rollout, SplitName, Stop
 from ledger.writer import Ledger
 from splits import OpenSplit, Suite, read_split
 
@@ -36,7 +37,7 @@ from splits import OpenSplit, Suite, read_split
 class Session:
     folder: Path
     config: Config
-    campaign: Campaign
+    campaign: CampaignRecord
     split: OpenSplit
     search: tuple[Task, ...]
     validation: tuple[Task, ...]
@@ -44,7 +45,7 @@ class Session:
     workspace: Workspace
     runner: Runner
     progress: Progress
-    models: Switchboard
+    models: ModelRegistry
 
     @property
     def state(self) -> Path:
@@ -59,7 +60,7 @@ class Session:
         """K runs of each task. A search goes through `Baselines`, which reuses those of a trial."""
         repeats, draw = self.config.search.repeats, "test" if split == "test" else "search"
         requests = [
-            Request(harness, task, split, repeat, draw) for task in tasks for repeat in range(repeats)
+            RolloutRequest(harness, task, split, repeat, draw) for task in tasks for repeat in range(repeats)
         ]
         rollouts = self.runner.run(requests, label)
         return [rollouts[start : start + repeats] for start in range(0, len(rollouts), repeats)]
@@ -84,10 +85,10 @@ def open_session(
                 f"[judge] tasks has {pattern!r}, which matches no search or validation task. "
                 f"Write it as DOMAIN/TASK, such as '{search[0].domain}/*'."
             )
-    with Ledger(state) as ledger:
+    with progress.activate(), Ledger(state) as ledger:
         _keep_out_of_git(state)
         workspace = Workspace(state / HARNESS_STORE)
-        last, terms = ledger.last(Campaign), terms_of(config, split)
+        last, terms = ledger.last(CampaignRecord), frozen_config(config, split)
         seed = freeze_seed(workspace, folder, config)
         # Repeating an interrupted `run --new` resumes it.
         begun = (
@@ -96,19 +97,21 @@ def open_session(
             and not ledger.count(Stop, campaign=last.id)
         )
         if last is None or (new and not begun):
-            require_sound_seed(workspace, seed, config)
+            require_valid_seed(workspace, seed, config)
             number = last.id + 1 if last else 1
-            campaign = Campaign(id=number, seed=seed, backbone=config.backbone.model, terms=json.dumps(terms))
+            campaign = CampaignRecord(
+                id=number, seed=seed, backbone=config.backbone.model, terms=json.dumps(terms)
+            )
         else:
-            require_same_terms(campaign := last, terms)
+            require_same_config(campaign := last, terms)
             if seed != campaign.seed:
                 progress.note(
                     f"{config.harness.path} has changed since campaign {campaign.id} began, which goes on "
                     "from its own copy. `harvest run --new` starts from the folder as it is."
                 )
         budget = Budget(ledger, campaign.id, config.budget, afresh=own_budget)
-        models = Switchboard(budget, folder, config.models, config.prices)
-        with open_runner(config, models, state, workspace, progress) as runner:
+        models = ModelRegistry(budget, ledger, folder, config.models, config.prices)
+        with open_runner(config, models, ledger, state, workspace, progress) as runner:
             if campaign is not last:  # only now, so that a wrong setting can still be corrected
                 ledger.add(campaign)
                 ledger.publish()
@@ -129,8 +132,20 @@ def open_session(
 
 
 def roles_for(session: Session) -> Roles:
+    """Open the four roles. The Engineer's and Validator's model calls are tagged with their attempt."""
+    ledger = session.ledger
+
+    def current_attempt() -> int:
+        plan = ledger.last(Plan, campaign=session.campaign.id)
+        undecided = plan is not None and not ledger.count(Decision, attempt=plan.attempt)
+        return plan.attempt if plan and undecided else ledger.count(Plan) + 1
+
+    def open_model(spec: str, role: str) -> StructuredModel:
+        tagged = role in ("engineer", "validator")
+        return session.models.structured(spec, role, current_attempt if tagged else lambda: None)
+
     require_sandbox(session.config)
-    return open_roles(session.config, session.models.asks, session.folder)
+    return open_roles(session.config, open_model, session.folder)
 
 
 def load_tasks(config: Config, suite: Suite) -> tuple[Task, ...]:
@@ -139,10 +154,12 @@ def load_tasks(config: Config, suite: Suite) -> tuple[Task, ...]:
 
 
 def freeze_seed(workspace: Workspace, folder: Path, config: Config) -> str:
-    return workspace.freeze(folder / config.harness.path, "Seed harness", leave_out=own_files(folder, config))
+    return workspace.freeze(
+        folder / config.harness.path, "Seed harness", leave_out=campaign_files(folder, config)
+    )
 
 
-def require_sound_seed(workspace: Workspace, seed: str, config: Config) -> None:
+def require_valid_seed(workspace: Workspace, seed: str, config: Config) -> None:
     with workspace.copy_of(seed) as copy:
         _require_card(copy, config.harness.card)
         _require_no_secret(copy, masker_for(open_environment(config.environment)))
@@ -155,11 +172,11 @@ def _require_card(harness: Path, name: str) -> None:
     """Patches add to it and git compares it by lines, so UTF-16 will not do as it does for other files."""
     card = harness / name
     if not card.is_file():
-        near = closest(name, (path.name for path in harness.iterdir() if path.is_file()), 0.8)
+        near = closest_match(name, (path.name for path in harness.iterdir() if path.is_file()), 0.8)
         fix = f"Rename {near}" if near else "Write a page there on its loop, actions and logs"
         raise InputError(f"The harness has no {name}. {fix}, or correct [harness] card.")
-    if card.stat().st_size > LARGEST_BYTES:
-        raise InputError(f"The harness's {name} is larger than {LARGEST_BYTES >> 20} MiB. Keep it to a page.")
+    if card.stat().st_size > MAX_BYTES:
+        raise InputError(f"The harness's {name} is larger than {MAX_BYTES >> 20} MiB. Keep it to a page.")
     if re.search("[\0\udc80-\udcff]", card.read_bytes().decode(errors="surrogateescape")):
         raise InputError(f"The harness's {name} is not UTF-8 text. Save it as UTF-8.")
 

@@ -7,17 +7,18 @@ from harvest.budget import rollouts_used
 from harvest.config import STATE_FOLDER, BudgetSettings, Config, read_config
 from harvest.formatting import duration
 from harvest.models.prices import price_of
-from harvest.models.switchboard import require_price
-from ledger.calls import Cap, Cost, Shift, read_costs, read_seconds
+from harvest.models.registry import require_price
+from harvest_core.records import FrozenModel
+from ledger.calls import Cap, RoleCost, WallTime, read_costs, read_seconds
 from ledger.history import read_history
-from ledger.reader import SNAPSHOT, Reader, open_snapshot
-from ledger.records import Campaign, Rollout, Stop, Value
+from ledger.reader import SNAPSHOT, LedgerReader, open_snapshot
+from ledger.records import CampaignRecord, Rollout, Stop
 from splits import read_split
 
 IN_EPISODES = ("backbone", "grounding", "judge")
 
 
-class Spending(Value):
+class Spending(FrozenModel):
     dollars: float | None = 0.0
     """None when a price is unknown."""
     rollouts: int = 0
@@ -25,10 +26,10 @@ class Spending(Value):
     hours: float = 0.0
     cap_reached: Cap | None = None
     """The cap that ended the last command, while the search can still go on."""
-    costs: tuple[Cost, ...] = ()
+    costs: tuple[RoleCost, ...] = ()
 
 
-class Outlook(Value):
+class CostEstimate(FrozenModel):
     caps: BudgetSettings
     spent: Spending
     baseline_rollouts: int
@@ -46,8 +47,8 @@ class Outlook(Value):
     prices: dict[str, str]
 
 
-def read_spending(reader: Reader, campaign: int) -> Spending:
-    costs, shift = read_costs(reader, campaign), reader.last(Shift, campaign=campaign)
+def read_spending(reader: LedgerReader, campaign: int) -> Spending:
+    costs, shift = read_costs(reader, campaign), reader.last(WallTime, campaign=campaign)
     return Spending(
         dollars=_total(costs),
         rollouts=rollouts_used(reader, campaign),
@@ -70,7 +71,7 @@ def spending_text(spending: Spending) -> str:
     return "\n".join(lines)
 
 
-def look_ahead(folder: Path, *, new: bool = False) -> Outlook:
+def estimate_cost(folder: Path, *, new: bool = False) -> CostEstimate:
     """Calls no model, runs nothing and writes nothing."""
     config = read_config(folder)
     split, search = read_split(folder / config.tasks.split), config.search
@@ -79,7 +80,7 @@ def look_ahead(folder: Path, *, new: bool = False) -> Outlook:
     baseline, test, pace = each, 2 * split.seal.count * search.repeats, spent
     if (folder / STATE_FOLDER / SNAPSHOT).is_file():
         with open_snapshot(folder / STATE_FOLDER) as reader:
-            campaign = reader.last(Campaign, backbone=config.backbone.model)
+            campaign = reader.last(CampaignRecord, backbone=config.backbone.model)
             if campaign:
                 history, scored = read_history(reader, campaign), reader.count(Rollout, campaign=campaign.id)
                 pace, decided = (
@@ -109,7 +110,7 @@ def look_ahead(folder: Path, *, new: bool = False) -> Outlook:
         "rollouts": (1, 0),
         "hours": (hours, 0),
     }
-    return Outlook(
+    return CostEstimate(
         caps=config.budget,
         spent=spent,
         baseline_rollouts=baseline,
@@ -128,7 +129,7 @@ def look_ahead(folder: Path, *, new: bool = False) -> Outlook:
     )
 
 
-def outlook_text(outlook: Outlook) -> str:
+def estimate_text(outlook: CostEstimate) -> str:
     lines = [
         f"Baseline: {outlook.baseline_rollouts:,} rollouts still to run.",
         f"Attempts: at most {outlook.most_attempts}, of {outlook.attempt_rollouts:,} rollouts a full pass.",
@@ -177,12 +178,12 @@ def _prices(config: Config) -> dict[str, str]:
     return described
 
 
-def _total(costs: Sequence[Cost]) -> float | None:
+def _total(costs: Sequence[RoleCost]) -> float | None:
     known = [cost.dollars for cost in costs if cost.dollars is not None]
     return sum(known) if len(known) == len(costs) else None
 
 
-def _share(costs: Sequence[Cost], count: int) -> float | None:
+def _share(costs: Sequence[RoleCost], count: int) -> float | None:
     total = _total(costs)
     return total / count if count and total is not None else None
 

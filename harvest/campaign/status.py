@@ -5,20 +5,21 @@ from pathlib import Path
 from harvest.campaign.spending import Spending, read_spending
 from harvest.config import STATE_FOLDER
 from harvest.errors import InputError
+from harvest_core.records import FrozenModel
 from ledger.history import Attempt, History, read_history
-from ledger.judgings import Judged, read_judged
-from ledger.reader import SNAPSHOT, Reader, open_snapshot
-from ledger.records import Campaign, Fault, Rollout, Value
+from ledger.judgings import JudgeSummary, read_judge_summary
+from ledger.reader import SNAPSHOT, LedgerReader, open_snapshot
+from ledger.records import CampaignRecord, Fault, Rollout
 
 
-class RoundStatus(Value):
+class RoundStatus(FrozenModel):
     round: int
     harness: str
     search: float
     validation: float
 
 
-class AttemptStatus(Value):
+class AttemptStatus(FrozenModel):
     attempt: int
     round: int
     title: str
@@ -34,7 +35,7 @@ class AttemptStatus(Value):
     cost_change: float | None = None
 
 
-class SealedStatus(Value):
+class SealedStatus(FrozenModel):
     seed: float
     selected: float
     gain: float
@@ -43,10 +44,10 @@ class SealedStatus(Value):
     domains: int
     earlier_openings: int
     unresolved: int
-    judged: Judged | None = None
+    judged: JudgeSummary | None = None
 
 
-class Status(Value):
+class Status(FrozenModel):
     campaign: int | None = None
     """None before the first `run`."""
     backbone: str | None = None
@@ -60,14 +61,14 @@ class Status(Value):
     rounds: tuple[RoundStatus, ...] = ()
     attempts: tuple[AttemptStatus, ...] = ()
     test: SealedStatus | None = None
-    judged: Judged | None = None
+    judged: JudgeSummary | None = None
 
     @property
     def promoted(self) -> bool:
         return self.harness != self.seed
 
 
-def open_ledger(folder: Path) -> Reader:
+def open_ledger(folder: Path) -> LedgerReader:
     if not (folder / STATE_FOLDER / SNAPSHOT).is_file():
         raise InputError(
             f"There is no ledger in {folder}. Pass -C DIR, or start a campaign with `harvest run`."
@@ -75,11 +76,11 @@ def open_ledger(folder: Path) -> Reader:
     return open_snapshot(folder / STATE_FOLDER)
 
 
-def read_status(reader: Reader) -> Status:
-    if (campaign := reader.last(Campaign)) is None:
+def read_status(reader: LedgerReader) -> Status:
+    if (campaign := reader.last(CampaignRecord)) is None:
         return Status()
     history, spending = read_history(reader, campaign), read_spending(reader, campaign.id)
-    judged = read_judged(reader, campaign)
+    judged = read_judge_summary(reader, campaign)
     return Status(
         campaign=campaign.id,
         backbone=campaign.backbone,
@@ -114,7 +115,7 @@ def _attempt_status(attempt: Attempt) -> AttemptStatus:
     )
 
 
-def _sealed_status(history: History, judged: Judged | None) -> SealedStatus | None:
+def _sealed_status(history: History, judged: JudgeSummary | None) -> SealedStatus | None:
     if (result := history.result) is None:
         return None
     return SealedStatus(

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from harvest.config import FILE_NAME, read_config
-from harvest.documents import read_toml
 from harvest.envs.desktop import proof as desktop
 from harvest.envs.desktop.taskfile import SHIPPED, list_tasks, read_task
 from harvest.envs.options import TASK_FIX
@@ -16,6 +15,7 @@ from harvest.envs.proof import Proof
 from harvest.envs.web import proof as web
 from harvest.envs.web.environment import WebEnvironment, WebTask
 from harvest.errors import InputError
+from harvest_core.files import read_toml
 
 Chosen = TypeVar("Chosen")
 

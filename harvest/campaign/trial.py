@@ -4,20 +4,20 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from harvest.campaign.assessments import assess_predictions
 from harvest.campaign.baseline import Baselines
 from harvest.campaign.evidence import comparisons
 from harvest.campaign.session import Session
-from harvest.campaign.verdicts import assess_predictions
 from harvest.gates.behaviour import check_behaviour
-from harvest.gates.effort import Effort, check_effort, compare_effort
-from harvest.gates.policy import judge
+from harvest.gates.policy import run_gate
 from harvest.gates.retries import CAUSABLE, check_retries, tasks_to_recheck
-from harvest.gates.trial import Arm, Ask, Judgement
+from harvest.gates.trial import Arm, RunRequest, TrialResult
+from harvest.gates.usage import UsageChange, check_usage, compare_usage
 from harvest.records import digest
 from harvest.roles import Validator
-from harvest.rollout.runner import Request
+from harvest.rollout.runner import RolloutRequest
 from ledger.history import read_attempts
-from ledger.records import Fault, Plan, Rollout, Ruling, SplitName
+from ledger.records import CheckResult, Fault, Plan, Rollout, SplitName
 
 
 class RolloutTrial:
@@ -35,12 +35,12 @@ class RolloutTrial:
         self.name = _draw_name(base, candidate, label)
         self.rollouts: dict[Arm, dict[str, Rollout]] = {"incumbent": {}, "candidate": {}}
 
-    def judge(self) -> tuple[Judgement, Effort]:
+    def judge(self) -> tuple[TrialResult, UsageChange]:
         settings = self._session.config.search
-        judgement = judge(self, settings)
+        judgement = run_gate(self, settings)
         incumbent, candidate = (runs.values() for runs in self.rollouts.values())
-        effort = compare_effort(incumbent, candidate)
-        judgement = replace(judgement, rulings=judgement.rulings + check_effort(effort, settings))
+        effort = compare_usage(incumbent, candidate)
+        judgement = replace(judgement, rulings=judgement.rulings + check_usage(effort, settings))
         if judgement.promote and (tasks := tasks_to_recheck(incumbent, candidate, self._faulted())):
             judgement = replace(judgement, rulings=(*judgement.rulings, self._recheck(tasks)))
         return judgement, effort
@@ -48,14 +48,14 @@ class RolloutTrial:
     def past(self, task: str) -> Sequence[Sequence[float]]:
         return self._past.get(task, [])
 
-    def scores(self, asks: Sequence[Ask]) -> list[float | None]:
+    def scores(self, asks: Sequence[RunRequest]) -> list[float | None]:
         return [rollout.score if rollout else None for rollout in self._run(asks, self.name)]
 
-    def behaviour(self) -> Ruling:
-        return Ruling(gate="behaviour", passed=True, reason="Nothing was predicted.")
+    def behaviour(self) -> CheckResult:
+        return CheckResult(gate="behaviour", passed=True, reason="Nothing was predicted.")
 
-    def _recheck(self, tasks: Sequence[str]) -> Ruling:
-        asks = [Ask(arm, task, n, fresh=True) for n, task in enumerate(tasks) for arm in self.rollouts]
+    def _recheck(self, tasks: Sequence[str]) -> CheckResult:
+        asks = [RunRequest(arm, task, n, fresh=True) for n, task in enumerate(tasks) for arm in self.rollouts]
         rollouts, faulted = self._run(asks, f"{self.name}-retries"), self._faulted()
         met = [rollout is None or rollout.id in faulted for rollout in rollouts]
         return check_retries(list(zip(met[::2], met[1::2], strict=True)))
@@ -64,9 +64,9 @@ class RolloutTrial:
         faults = self._session.ledger.read(Fault, harness=list(self._harnesses.values()), source=CAUSABLE)
         return {fault.rollout for fault in faults}
 
-    def _run(self, asks: Sequence[Ask], fresh_draw: str) -> list[Rollout | None]:
+    def _run(self, asks: Sequence[RunRequest], fresh_draw: str) -> list[Rollout | None]:
         requests = [
-            Request(
+            RolloutRequest(
                 self._harnesses[ask.arm],
                 self._tasks[ask.task],
                 self._split_of(ask.task),
@@ -100,7 +100,7 @@ class PlannedTrial(RolloutTrial):
         for runs in Baselines(session).evidence(plan.base, tasks, "search", self._label):
             self.rollouts["incumbent"] |= {rollout.id: rollout for rollout in runs if rollout}
 
-    def behaviour(self) -> Ruling:
+    def behaviour(self) -> CheckResult:
         plan, session = self._plan, self._session
         compared = comparisons(session, plan.base, self._harnesses["candidate"], set(self.predicted))
         verdicts = assess_predictions(self._validator, plan, compared, session.ledger)

@@ -4,22 +4,23 @@ from pathlib import Path
 from typing import Literal
 
 from harvest.campaign.attempt import check_locally, reason_for
-from harvest.campaign.own_files import own_files
+from harvest.campaign.files import campaign_files
 from harvest.campaign.session import Session
 from harvest.campaign.trial import RolloutTrial
 from harvest.config import FILE_NAME
 from harvest.errors import InputError
-from harvest.gates.trial import Judgement
-from ledger.judgings import Judged, read_judged
-from ledger.records import Rollout, Ruling, Value
+from harvest.gates.trial import TrialResult
+from harvest_core.records import FrozenModel
+from ledger.judgings import JudgeSummary, read_judge_summary
+from ledger.records import CheckResult, Rollout
 
 
-class Tried(Value):
+class Tried(FrozenModel):
     decision: Literal["promote", "reject"]
     reason: str
     incumbent: str
     candidate: str
-    gates: tuple[Ruling, ...]
+    gates: tuple[CheckResult, ...]
     rollouts: int = 0
     """Of both harnesses, whether or not they were already stored."""
     estimate: float | None = None
@@ -28,7 +29,7 @@ class Tried(Value):
     validation_change: float | None = None
     steps_change: float | None = None
     cost_change: float | None = None
-    judged: Judged | None = None
+    judged: JudgeSummary | None = None
 
 
 def try_harness(session: Session, folder: Path, against: Path | None = None) -> Tried:
@@ -41,7 +42,7 @@ def try_harness(session: Session, folder: Path, against: Path | None = None) -> 
             "before a campaign has begun, the folder that [harness] path names."
         )
     checks = tuple(check_locally(session, base, candidate, _known_instructions(session)))
-    if not (local := Judgement(checks)).promote:
+    if not (local := TrialResult(checks)).promote:
         return Tried(
             decision="reject", reason=reason_for(local), incumbent=base, candidate=candidate, gates=checks
         )
@@ -61,14 +62,14 @@ def try_harness(session: Session, folder: Path, against: Path | None = None) -> 
         validation_change=judgement.validation_change,
         steps_change=effort.steps,
         cost_change=effort.cost,
-        judged=read_judged(session.ledger, session.campaign),
+        judged=read_judge_summary(session.ledger, session.campaign),
     )
 
 
 def _freeze(session: Session, folder: Path, parent: str | None) -> str:
     """The folder may be another checkout of one that holds the campaign's own files."""
     roots = [session.folder, folder] if (folder / FILE_NAME).exists() else [session.folder]
-    leave_out = [path for root in roots for path in own_files(root, session.config)]
+    leave_out = [path for root in roots for path in campaign_files(root, session.config)]
     return session.workspace.freeze(folder, "Tried harness", parent=parent, leave_out=leave_out)
 
 

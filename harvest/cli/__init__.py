@@ -23,27 +23,16 @@ class _Harvest(click.Group):
             if _interrupted.is_set():
                 click.echo("\nInterrupted. Finished rollouts are kept; the same command resumes.", err=True)
                 ctx.exit(INTERRUPTED)
-            if (code := _exit_code(error)) is None:
+            if not isinstance(error, HarvestError | OSError) or isinstance(error, BrokenPipeError):
                 raise
             click.echo(f"Error: {error}", err=True)
-            ctx.exit(code)
+            ctx.exit(error.exit_code if isinstance(error, HarvestError) else 1)
 
 
 def _interrupt(*_: object) -> None:
     """The flag outlives the exception, which DuckDB turns into an error of its own in mid-query."""
     _interrupted.set()
     raise KeyboardInterrupt
-
-
-def _exit_code(error: BaseException) -> int | None:
-    from ledger.errors import LedgerError, QueryError
-    from splits import SplitError
-
-    if isinstance(error, HarvestError):
-        return error.exit_code
-    if isinstance(error, SplitError | QueryError):
-        return 2
-    return 1 if isinstance(error, LedgerError | OSError) and not isinstance(error, BrokenPipeError) else None
 
 
 @click.group(cls=_Harvest, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -37,10 +37,10 @@ def run(
     if stop and (new or nightly):
         raise click.UsageError("--stop ends the current campaign. Leave out --new and --nightly.")
     if dry_run:
-        from harvest.campaign.spending import look_ahead, outlook_text
+        from harvest.campaign.spending import estimate_cost, estimate_text
 
-        outlook = look_ahead(folder, new=new)
-        click.echo(outlook.model_dump_json(indent=2) if as_json else outlook_text(outlook))
+        outlook = estimate_cost(folder, new=new)
+        click.echo(outlook.model_dump_json(indent=2) if as_json else estimate_text(outlook))
         return
     campaign = Campaign(folder)
     status = campaign.stop() if stop else campaign.run(gate=gate, new=new, nightly=nightly)

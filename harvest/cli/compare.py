@@ -11,7 +11,7 @@ from harvest.cli.output import json_option, judged_mark, print_json, print_judge
 from harvest.formatting import counted, points
 
 if TYPE_CHECKING:
-    from ledger.comparisons import ArmResult, Comparison
+    from ledger.comparisons import ArmComparison, ArmResult
 
 PLOT = "compare.svg"
 
@@ -42,14 +42,14 @@ def compare_arms(folder: Path, /, suite: Path | None, as_json: bool, **wanted: A
 
     Give --backbone, --harness and --max-steps as often as you like.
     """
-    from harvest.campaign.compare import Wanted, compare
+    from harvest.campaign.compare import CompareOptions, compare
+    from harvest.campaign.frozen_config import read_config_with_gate
     from harvest.campaign.session import open_session
-    from harvest.campaign.terms import choose_settings
     from harvest.progress import Progress
     from harvest.report.comparison import write_plot
 
-    with open_session(folder, Progress(), config=choose_settings(folder)) as session:
-        result = compare(session, Wanted(suite=suite and folder / suite, **wanted))
+    with open_session(folder, Progress(), config=read_config_with_gate(folder)) as session:
+        result = compare(session, CompareOptions(suite=suite and folder / suite, **wanted))
         plot = session.state / PLOT
     if as_json:
         print_json(result.model_dump(mode="json"))
@@ -59,7 +59,7 @@ def compare_arms(folder: Path, /, suite: Path | None, as_json: bool, **wanted: A
     click.echo(f"Plot: {plot}", err=True)
 
 
-def _print(result: Comparison) -> None:
+def _print(result: ArmComparison) -> None:
     rows = result.rows
     click.echo(f"{result.tasks} tasks from {result.domains} domains, {result.repeats} runs of each.\n")
     print_table(

@@ -18,16 +18,16 @@ from harvest.errors import InputError
 if TYPE_CHECKING:
     from gaft import Run
     from harvest.config import Price
-    from harvest.judge import Calibration, Design, Judge
+    from harvest.judge import Calibration, Judge, JudgeDesign
     from harvest.judge.calibration import Rate
-    from harvest.judge.stored import Judged
+    from harvest.judge.stored import JudgedRun
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 @dataclass(frozen=True)
-class _Options:
+class _JudgeArguments:
     paths: tuple[Path, ...]
     model: str | None
     kind: str | None
@@ -86,7 +86,7 @@ def judge(folder: Path, /, **given: Any) -> None:
     from harvest.judge.stored import judge_runs
     from harvest.progress import Progress
 
-    options = _Options(**given)
+    options = _JudgeArguments(**given)
     _check(options, folder)
     known = (
         read_calibration(folder / options.calibration)
@@ -121,7 +121,7 @@ def judge(folder: Path, /, **given: Any) -> None:
         _print_calibration(calibration, path)
 
 
-def _check(options: _Options, folder: Path) -> None:
+def _check(options: _JudgeArguments, folder: Path) -> None:
     if options.serve and (options.paths or options.calibrate):
         raise InputError("--serve takes its runs over HTTP. Leave out PATH and --calibrate.")
     if not options.serve and not options.paths:
@@ -130,14 +130,16 @@ def _check(options: _Options, folder: Path) -> None:
         raise InputError(f"The folder of {options.calibration} does not exist. Create it first.")
 
 
-def _design(options: _Options, folder: Path, known: Calibration | None) -> Design:
+def _design(options: _JudgeArguments, folder: Path, known: Calibration | None) -> JudgeDesign:
     from pydantic import ValidationError
 
-    from harvest.documents import read_text
-    from harvest.judge import Design
+    from harvest.judge import JudgeDesign
+    from harvest_core.files import read_text
 
     given = {
-        name: getattr(options, name) for name in Design.model_fields if getattr(options, name) is not None
+        name: getattr(options, name)
+        for name in JudgeDesign.model_fields
+        if getattr(options, name) is not None
     }
     if options.prompt:
         given["prompt"] = read_text(
@@ -159,12 +161,12 @@ def _design(options: _Options, folder: Path, known: Calibration | None) -> Desig
             )
         given["kind"] = "single"
     try:
-        return Design(**given)
+        return JudgeDesign(**given)
     except ValidationError as error:
         raise InputError("Write --verdict-line as 'Label: PASSING WORD|FAILING WORD'.") from error
 
 
-def _runs(options: _Options, folder: Path, mode: str) -> Sequence[Run]:
+def _runs(options: _JudgeArguments, folder: Path, mode: str) -> Sequence[Run]:
     from harvest.campaign.imported.results import find_results
     from harvest.judge.measuring import labelled
     from harvest.progress import Progress
@@ -182,7 +184,7 @@ def _runs(options: _Options, folder: Path, mode: str) -> Sequence[Run]:
     return kept
 
 
-def _serve(chosen: Judge, options: _Options) -> None:
+def _serve(chosen: Judge, options: _JudgeArguments) -> None:
     from harvest.judge.server import TOKEN_VARIABLE, JudgeServer
 
     with JudgeServer(chosen, options.host, options.port, os.environ.get(TOKEN_VARIABLE)) as server:
@@ -191,13 +193,13 @@ def _serve(chosen: Judge, options: _Options) -> None:
         server.serve_forever()
 
 
-def _run_json(judged: Judged) -> dict[str, object]:
+def _run_json(judged: JudgedRun) -> dict[str, object]:
     run = judged.run
     named = {"task_id": run.task_id, "domain": run.domain, "path": run.path, "episode": run.episode}
     return {**named, "score": run.score, **judged.verdict.model_dump(), "usage": judged.usage.model_dump()}
 
 
-def _print_verdicts(judged: Sequence[Judged], as_json: bool) -> None:
+def _print_verdicts(judged: Sequence[JudgedRun], as_json: bool) -> None:
     if as_json:
         print_json({"runs": [*map(_run_json, judged)]})
         return

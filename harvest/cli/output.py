@@ -13,7 +13,7 @@ from harvest.records import STOP_REASONS
 
 if TYPE_CHECKING:
     from harvest.campaign.status import SealedStatus, Status
-    from ledger.judgings import Judged
+    from ledger.judgings import JudgeSummary
 
 NOTHING_PROMOTED = 3
 
@@ -79,11 +79,11 @@ def print_status(status: Status, as_json: bool) -> None:
     print_judged(status.judged)
 
 
-def judged_mark(judged: Judged | None) -> str:
+def judged_mark(judged: JudgeSummary | None) -> str:
     return " (judged)" if judged else ""
 
 
-def print_judged(judged: Judged | None) -> None:
+def print_judged(judged: JudgeSummary | None) -> None:
     if judged:
         click.echo(f"\nJudged by {judged.model}. {judged.notice}")
 

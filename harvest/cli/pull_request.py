@@ -31,9 +31,11 @@ def pr(folder: Path, /, repo: Path | None, no_push: bool, as_json: bool, **chose
 
     The body goes to stdout. Your files, index and current branch are left alone.
     """
-    from harvest.campaign.pull_request import Options, propose
+    from harvest.campaign.pull_request import PullRequestOptions, propose_pull_request
 
-    proposed = propose(folder, Options(repo=repo and folder / repo, push=not no_push, **chosen))
+    proposed = propose_pull_request(
+        folder, PullRequestOptions(repo=repo and folder / repo, push=not no_push, **chosen)
+    )
     if as_json:
         print_json(proposed.model_dump())
     else:

@@ -72,7 +72,7 @@ def sql(
 
     form = _format(form, out, as_json)
     if query == "-":
-        from harvest.documents import read_stream
+        from harvest_core.files import read_stream
 
         query = read_stream(sys.stdin.buffer, "The query on stdin", "Give one SELECT statement.")
     with _open_ledgers(folder, others, out) as ledgers:

@@ -103,9 +103,9 @@ def diagnose(
     price: Price | None,
 ) -> None:
     """Explain the failures among existing runs, in a report and a ledger."""
-    from harvest.campaign.imported.diagnose import check_terms, diagnose_results
+    from harvest.campaign.imported.diagnose import check_arguments, diagnose_results
 
-    check_terms(folder / out, model, price)
+    check_arguments(folder / out, model, price)
     results = _read(folder, paths, tasks, max_steps, no_cache)
     diagnosed = diagnose_results(results, folder / out, model, dollars, price)
     if as_json:

@@ -49,9 +49,9 @@ def init(
     **own: str,
 ) -> None:
     """Write a campaign folder: settings, a harness and a split."""
+    from harvest.adopt import InitOptions
     from harvest.campaign.init import init_example, init_own, init_vision
     from harvest.examples.folder import DOLLAR_CAP
-    from harvest.examples.own import InitOptions
 
     keyed = bool(os.environ.get("ANTHROPIC_API_KEY", "").strip())
     role, campaign = PAPER_MODEL if keyed else "builtin", folder / target
@@ -89,10 +89,10 @@ def init(
 @click.pass_obj
 def doctor(folder: Path, no_episode: bool, as_json: bool) -> None:
     """Check the set-up, play one episode, and name each fix."""
-    from harvest.campaign.doctor import examine
+    from harvest.campaign.doctor import check_setup
 
     checkups = []
-    for checkup in examine(folder, episode=not no_episode):
+    for checkup in check_setup(folder, episode=not no_episode):
         checkups.append(checkup)
         if not as_json:
             click.echo(f"{'ok  ' if checkup.ok else 'FAIL'}  {checkup.name}: {checkup.detail}")

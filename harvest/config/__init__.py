@@ -5,16 +5,17 @@ from pathlib import Path
 
 from pydantic import Field
 
-from harvest.config.base import Settings
 from harvest.config.harness import HarnessSettings
 from harvest.config.judge import JudgeSettings
 from harvest.config.models import BackboneSettings, BudgetSettings, ModelSettings, Price, RoleSettings
 from harvest.config.rollouts import EnvironmentSettings, RolloutSettings, TaskSettings
 from harvest.config.sandbox import SandboxSettings
 from harvest.config.search import SearchSettings
-from harvest.documents import read_toml, require_format
+from harvest.config.specs import ModelSpec, RoleSpec
 from harvest.errors import InputError
-from harvest.validation import checked, closest, dotted
+from harvest.validation import closest_match, dotted, validate_document
+from harvest_core.files import read_toml, require_format
+from harvest_core.records import FrozenModel
 
 __all__ = [
     "BackboneSettings",
@@ -24,8 +25,10 @@ __all__ = [
     "HarnessSettings",
     "JudgeSettings",
     "ModelSettings",
+    "ModelSpec",
     "Price",
     "RoleSettings",
+    "RoleSpec",
     "SandboxSettings",
     "SearchSettings",
     "read_config",
@@ -46,7 +49,7 @@ _ADVICE = {
 }
 
 
-class Config(Settings):
+class Config(FrozenModel):
     format: int = Field(default=FORMAT, ge=1, le=FORMAT)
     backbone: BackboneSettings
     harness: HarnessSettings = HarnessSettings()
@@ -62,10 +65,9 @@ class Config(Settings):
     prices: dict[str, Price] = Field(default_factory=dict)
 
     @property
-    def specs(self) -> tuple[str, ...]:
+    def specs(self) -> tuple[ModelSpec, ...]:
         """The SPEC of every model in use."""
-        named = (*self.backbone.specs, *self.judge.specs, *vars(self.roles).values())
-        return tuple(spec for spec in named if ":" in spec)
+        return (*self.backbone.specs, *self.judge.specs, *self.roles.specs)
 
 
 def read_config(folder: Path) -> Config:
@@ -74,7 +76,7 @@ def read_config(folder: Path) -> Config:
         raise InputError(f"No {FILE_NAME} in {folder}. {_finding(folder)}")
     document = read_toml(path, "`harvest init DIR` writes one to start from.")
     require_format(document, path, FORMAT)
-    config = checked(Config, document, str(path), advice=_ADVICE)
+    config = validate_document(Config, document, str(path), advice=_ADVICE)
     _check_names(config, path)
     private = [STATE_FOLDER, config.tasks.split]
     if isinstance(task_files := config.environment.options.get("tasks"), str) and "\0" not in task_files:
@@ -102,7 +104,9 @@ def _check_names(config: Config, path: Path) -> None:
         for name in (name for name in getattr(config, table) if name not in specs):
             provider, colon, model = name.partition(":")
             alike = (s for s in specs if s.partition(":")[2].lower() == (model if colon else name).lower())
-            meant = next((s for s in alike if not colon or closest(provider, s.split(":")[:1], 0.75)), None)
+            meant = next(
+                (s for s in alike if not colon or closest_match(provider, s.split(":")[:1], 0.75)), None
+            )
             if meant or not colon:
                 fix = f"Did you mean {dotted((table, meant))}?" if meant else 'Write "PROVIDER:NAME".'
                 raise InputError(f"{path}: {dotted((table, name))} names no model in use. {fix}")

@@ -6,11 +6,11 @@ from typing import Self
 
 from pydantic import Field
 
-from harvest.config.base import Settings
 from harvest.config.paths import PathText, anchor
+from harvest_core.records import FrozenModel
 
 
-class HarnessSettings(Settings):
+class HarnessSettings(FrozenModel):
     path: str = "harness"
     entry: str = Field(default="agent:Agent", pattern=r"^[\w.]+:\w+$")
     python: PathText | None = None

@@ -4,12 +4,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from harvest.config.base import Settings
 from harvest.config.paths import PathText
+from harvest.config.specs import ModelSpec
+from harvest_core.records import FrozenModel
 
 
-class JudgeSettings(Settings):
-    model: str | None = None
+class JudgeSettings(FrozenModel):
+    model: ModelSpec | None = None
     """Without one, the campaign has no judge."""
     kind: Literal["single", "seeking"] = "seeking"
     calibration: PathText = "calibration.json"
@@ -19,5 +20,5 @@ class JudgeSettings(Settings):
     """Patterns of DOMAIN/TASK. The judge scores these, and those whose own file asks for it."""
 
     @property
-    def specs(self) -> tuple[str, ...]:
+    def specs(self) -> tuple[ModelSpec, ...]:
         return () if self.model is None else (self.model,)

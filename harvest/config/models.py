@@ -4,16 +4,17 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from harvest.config.base import Settings
+from harvest.config.specs import ModelSpec, RoleSpec
+from harvest_core.records import FrozenModel
 
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
-class PinnedSettings(Settings):
+class PinnedSettings(FrozenModel):
     """A model that a harness calls, and the decoding that the gateway holds it to."""
 
-    model: str
+    model: ModelSpec
     temperature: float = Field(default=1.0, ge=0, allow_inf_nan=False)
     top_p: float | None = Field(default=None, gt=0, le=1)
     max_tokens: int = Field(default=4096, ge=1)
@@ -27,18 +28,23 @@ class BackboneSettings(PinnedSettings):
     """A local chat model that ranks may write only the list. It is the gateway's, so no harness is told."""
 
     @property
-    def specs(self) -> tuple[str, ...]:
+    def specs(self) -> tuple[ModelSpec, ...]:
         return (self.model, self.grounding.model) if self.grounding else (self.model,)
 
 
-class RoleSettings(Settings):
-    analyst: str = "builtin"
-    clusterer: str = "builtin"
-    engineer: str = "builtin"
-    validator: str = "builtin"
+class RoleSettings(FrozenModel):
+    analyst: RoleSpec = RoleSpec("builtin")
+    clusterer: RoleSpec = RoleSpec("builtin")
+    engineer: RoleSpec = RoleSpec("builtin")
+    validator: RoleSpec = RoleSpec("builtin")
+
+    @property
+    def specs(self) -> tuple[ModelSpec, ...]:
+        """The models that play a role."""
+        return tuple(role.model for role in vars(self).values() if role.model)
 
 
-class ModelSettings(Settings):
+class ModelSettings(FrozenModel):
     """How one model is reached. `max_tokens` and `effort` are for roles; [backbone] has its own."""
 
     base_url: str | None = Field(default=None, pattern=r"^https?://[^\s/]")
@@ -53,7 +59,7 @@ class ModelSettings(Settings):
     """For one call, with all its tries."""
 
 
-class Price(Settings):
+class Price(FrozenModel):
     """Dollars for a million tokens. Cached input costs as much as other input unless it is given."""
 
     input: Amount
@@ -62,7 +68,7 @@ class Price(Settings):
     cache_write: Amount | None = None
 
 
-class BudgetSettings(Settings):
+class BudgetSettings(FrozenModel):
     dollars: Amount | None = None
     rollouts: int | None = Field(default=None, ge=0, strict=True)
     hours: Amount | None = None

@@ -4,10 +4,10 @@ from typing import Any
 
 from pydantic import Field
 
-from harvest.config.base import Settings
+from harvest_core.records import FrozenModel
 
 
-class EnvironmentSettings(Settings):
+class EnvironmentSettings(FrozenModel):
     kind: str = "browser"
     max_steps: int = Field(default=15, ge=1)
     patience_seconds: float = Field(default=600, gt=0, allow_inf_nan=False)
@@ -17,11 +17,11 @@ class EnvironmentSettings(Settings):
     """Where paths among the options count from. `read_config` sets it to the campaign's folder."""
 
 
-class TaskSettings(Settings):
+class TaskSettings(FrozenModel):
     split: str = "split"
 
 
-class RolloutSettings(Settings):
+class RolloutSettings(FrozenModel):
     executor: str = "local"
     options: dict[str, Any] = Field(default_factory=dict)
     """For the executor."""

@@ -6,13 +6,13 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
-from harvest.config.base import Settings
 from harvest.config.paths import PathText, anchor
+from harvest_core.records import FrozenModel
 
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
-class OutsideEngineerSettings(Settings):
+class OutsideEngineerSettings(FrozenModel):
     """What an outside coding agent gets beyond the harness and its evidence."""
 
     variables: tuple[VariableName, ...] = ()
@@ -22,7 +22,7 @@ class OutsideEngineerSettings(Settings):
     """For each run of its command."""
 
 
-class SandboxSettings(Settings):
+class SandboxSettings(FrozenModel):
     allow_unconfined: bool = False
     required: bool = False
     """Never run without a sandbox, even with the built-in Engineer."""

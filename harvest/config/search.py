@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from harvest.config.base import Settings
+from harvest_core.records import FrozenModel
 
 
-class SearchSettings(Settings):
+class SearchSettings(FrozenModel):
     strategy: Literal["rounds", "population"] = "rounds"
     gate: Literal["staged", "paper"] = "staged"
     repeats: int = Field(default=3, ge=1)

@@ -7,9 +7,10 @@ from typing import Protocol, runtime_checkable
 
 from harvest.config import EnvironmentSettings
 from harvest.config.paths import anchor
+from harvest.importing import load_class
 from harvest.masking import Masker
 from harvest.records import Observation, ScriptResult, SharedBrowser, StepResult, Task
-from harvest.registry import resolve
+from harvest_core.old_names import keep_old_names
 
 ENVIRONMENTS = {
     "browser": "harvest.envs.browser.environment.BrowserEnvironment",
@@ -46,32 +47,32 @@ class Environment(Protocol):
 
 
 @runtime_checkable
-class RunsScripts(Protocol):
+class ScriptRunner(Protocol):
     """An environment with a guest in which a harness may run code."""
 
     def run_script(self, language: str, script: str) -> ScriptResult: ...
 
 
 @runtime_checkable
-class DescribesActions(Protocol):
+class ActionDescriber(Protocol):
     def describe_actions(self) -> str:
         """The action language and the observation, in a paragraph or two for the roles."""
 
 
 @runtime_checkable
-class ChecksSetup(Protocol):
+class SetupChecker(Protocol):
     def preflight(self, workers: int) -> None:
         """Raise InputError if so many workers could not play and score the tasks. No rollout comes before."""
 
 
 @runtime_checkable
-class HoldsSecrets(Protocol):
+class SecretHolder(Protocol):
     def secrets(self) -> Mapping[str, str]:
         """Each placeholder and its value, which Harvest then keeps out of prompts and records."""
 
 
 @runtime_checkable
-class SharesBrowser(Protocol):
+class BrowserSharer(Protocol):
     """An environment whose browser a harness may drive by itself."""
 
     def share_browser(self, folder: Path) -> SharedBrowser:
@@ -85,11 +86,11 @@ class SharesBrowser(Protocol):
 
 
 def masker_for(environment: Environment) -> Masker:
-    return Masker(environment.secrets() if isinstance(environment, HoldsSecrets) else {})
+    return Masker(environment.secrets() if isinstance(environment, SecretHolder) else {})
 
 
 def open_environment(settings: EnvironmentSettings) -> Environment:
-    factory, options = resolve(settings.kind, ENVIRONMENTS, "environment"), dict(settings.options)
+    factory, options = load_class(settings.kind, ENVIRONMENTS, "environment"), dict(settings.options)
     for name in getattr(factory, "PATH_OPTIONS", ()):
         if isinstance(options.get(name), str):
             options[name] = anchor(options[name], Path(settings.folder))
@@ -98,3 +99,6 @@ def open_environment(settings: EnvironmentSettings) -> Environment:
         factory(options, folder=Path(settings.folder)) if wants_folder else factory(options)
     )
     return environment
+
+
+keep_old_names(__name__)

@@ -13,7 +13,7 @@ from typing import Any
 from harvest.errors import InfrastructureError
 from harvest.process import Tail, end_group
 
-LONGEST_ANSWER_BYTES = 128 * 2**20
+MAX_ANSWER_BYTES = 128 * 2**20
 
 
 class Child:
@@ -57,6 +57,6 @@ class Child:
                 raise TimeoutError(f"silent for {patience:g} seconds")
             if not (chunk := os.read(self._answers.fileno(), 2**20)):
                 raise OSError("it ended")
-            if len(line := line + chunk) > LONGEST_ANSWER_BYTES:
+            if len(line := line + chunk) > MAX_ANSWER_BYTES:
                 raise OSError("its answer is too long")
         return line

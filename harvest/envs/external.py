@@ -7,20 +7,20 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from gaft.readers.tasks import task_from
-from harvest.config.base import Settings
-from harvest.envs.options import task_json, validated
+from harvest.envs.options import task_json, validate_options
 from harvest.errors import InputError
 from harvest.records import Observation, StepResult, Task, digest
+from harvest_core.records import FrozenModel
 
 NEEDS_A_RUNNER = 'Only your own runner can play external tasks. Set [rollouts] executor = "command".'
 
 
-class Options(Settings):
+class ExternalOptions(FrozenModel):
     tasks: Path
     version: str | int = 1
 
 
-class _TaskFile(BaseModel):
+class _ExternalTaskFile(BaseModel):
     instruction: str = Field(pattern=r"\S")
     evaluator: Any = None
 
@@ -29,13 +29,13 @@ class ExternalEnvironment:
     PATH_OPTIONS = ("tasks",)
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._options = validated(Options, options, "[environment.options]")
+        self._options = validate_options(ExternalOptions, options, "[environment.options]")
 
     def fingerprint(self) -> str:
         return f"external {self._options.version}"
 
     def load_task(self, domain: str, task_id: str) -> Task:
-        _, spec = task_json(_TaskFile, self._options.tasks, domain, task_id)
+        _, spec = task_json(_ExternalTaskFile, self._options.tasks, domain, task_id)
         file = task_from(spec)
         assert file is not None
         return Task(

@@ -6,16 +6,16 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from harvest.config.base import Settings
 from harvest.envs.options import RelativePath, exactly_one
 from harvest.errors import InputError
+from harvest_core.records import FrozenModel
 
-LARGEST_FIXTURE_BYTES = 16 * 2**20
+MAX_FIXTURE_BYTES = 16 * 2**20
 SheetName = Annotated[str, Field(pattern=r"^[^\\/*?:\[\]]{1,31}$")]
 Cell = str | int | float
 
 
-class Fixture(Settings):
+class Fixture(FrozenModel):
     text: str | None = None
     sheets: dict[SheetName, list[list[Cell]]] | None = Field(default=None, min_length=1)
     source: RelativePath | None = None
@@ -39,6 +39,6 @@ def embedded(fixture: Fixture, task: Path) -> Fixture:
     if fixture.source is None:
         return fixture
     source = task.parent / fixture.source
-    if not source.is_file() or source.stat().st_size > LARGEST_FIXTURE_BYTES:
+    if not source.is_file() or source.stat().st_size > MAX_FIXTURE_BYTES:
         raise InputError(f"{task} needs {source} to be a file of at most 16 MB. Add it, or correct the name.")
     return Fixture(base64=base64.b64encode(source.read_bytes()).decode())

@@ -11,12 +11,12 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from harvest.config import FILE_NAME, Config
-from harvest.config.base import Settings
-from harvest.documents import read_json
 from harvest.errors import InputError
-from harvest.validation import Model, checked, closest
+from harvest.validation import Model, closest_match, validate_document
+from harvest_core.files import read_json
+from harvest_core.records import FrozenModel
 
-LONGEST_ACTION = 100_000
+MAX_ACTION_CHARS = 100_000
 DESKTOP_ACTIONS = (
     "An action is WAIT, DONE, FAIL, or Python that uses pyautogui and is run on the desktop. "
     "DONE and FAIL end the run."
@@ -43,20 +43,20 @@ RelativePath = Annotated[str, Field(max_length=250), AfterValidator(_inside)]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 
 
-def given(record: Settings, *names: str) -> list[str]:
+def given(record: FrozenModel, *names: str) -> list[str]:
     return [name for name in names if getattr(record, name) is not None]
 
 
-def exactly_one(record: Settings, *names: str) -> None:
+def exactly_one(record: FrozenModel, *names: str) -> None:
     if len(given(record, *names)) != 1:
         raise ValueError(f"give exactly one of {', '.join(names)}")
 
 
-def validated(
+def validate_options(
     model: type[Model], options: Mapping[str, Any], table: str, advice: Mapping[str, str] | None = None
 ) -> Model:
     """Check a table of options, such as `[environment.options]`."""
-    return checked(
+    return validate_document(
         model, options, FILE_NAME, under=tuple(table.strip("[]").split(".")), elsewhere=Config, advice=advice
     )
 
@@ -66,7 +66,9 @@ def task_path(folder: Path, domain: str, name: str) -> Path:
     inside = Path(domain, name).parts == (domain, name) and domain != ".."
     if inside and os.path.lexists(path):
         return path
-    near = closest(f"{domain}/{name}", (f"{one.parent.name}/{one.name}" for one in folder.glob("*/*")), 0.85)
+    near = closest_match(
+        f"{domain}/{name}", (f"{one.parent.name}/{one.name}" for one in folder.glob("*/*")), 0.85
+    )
     guess = f" The nearest is {near}." if near else ""
     raise InputError(
         f"There is no task file {path}.{guess} Correct the suite, or [environment.options] tasks."
@@ -77,13 +79,13 @@ def task_json(model: type[Model], folder: Path, domain: str, task_id: str) -> tu
     """The part of a task file that `model` describes, and all of it."""
     path = task_path(folder, domain, f"{task_id}.json")
     document = read_json(path, TASK_FIX)
-    return checked(model, document, str(path)), document
+    return validate_document(model, document, str(path)), document
 
 
-def source_objection(source: str) -> str | None:
+def action_source_error(source: str) -> str | None:
     """Why an action cannot be sent to a guest. It is only parsed here."""
-    if len(source) > LONGEST_ACTION:
-        return f"One action holds at most {LONGEST_ACTION:,} characters."
+    if len(source) > MAX_ACTION_CHARS:
+        return f"One action holds at most {MAX_ACTION_CHARS:,} characters."
     try:
         with warnings.catch_warnings(action="ignore"):
             ast.parse(source)

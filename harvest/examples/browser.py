@@ -16,7 +16,7 @@ from splits import Sizes, Split, Suite, read_split, stratified_split, write_spli
 
 _HERE = Path(__file__).parent
 FAMILIES = tomllib.loads((_HERE / "families.toml").read_text(encoding="utf-8"))
-MOST_WORKERS = 8
+MAX_WORKERS = 8
 
 
 @dataclass(frozen=True)
@@ -74,4 +74,4 @@ def browser_split(seed: int, scale: Scale) -> Split:
 def default_workers() -> int:
     """One more than the cores, as a browser often waits for its next frame."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores + 1, MOST_WORKERS)
+    return min(cores + 1, MAX_WORKERS)

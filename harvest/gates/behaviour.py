@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ledger.records import Prediction, Ruling, Verdict
+from ledger.records import AssessmentRecord, CheckResult, Prediction
 
 
-def check_behaviour(predictions: Sequence[Prediction], verdicts: Sequence[Verdict]) -> Ruling:
+def check_behaviour(predictions: Sequence[Prediction], verdicts: Sequence[AssessmentRecord]) -> CheckResult:
     """Every prediction needs more tasks that support it than tasks that refute it."""
     if not predictions:
-        return Ruling(gate="behaviour", passed=False, reason="The plan predicts nothing.")
+        return CheckResult(gate="behaviour", passed=False, reason="The plan predicts nothing.")
     passed, tallies = True, []
     for prediction in predictions:
         count = Counter(verdict.verdict for verdict in verdicts if verdict.prediction == prediction.id)
@@ -18,4 +18,4 @@ def check_behaviour(predictions: Sequence[Prediction], verdicts: Sequence[Verdic
             f"{prediction.id}: {count['supported']} supported, {count['refuted']} refuted, "
             f"{count['inconclusive']} inconclusive."
         )
-    return Ruling(gate="behaviour", passed=passed, reason=" ".join(tallies))
+    return CheckResult(gate="behaviour", passed=passed, reason=" ".join(tallies))

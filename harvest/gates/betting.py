@@ -16,15 +16,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from harvest.gates.tally import Vector
+from harvest.gates.scores import Vector
 from harvest.stats import Estimate
 
-MOST_LOST = 0.8
+MAX_LOST = 0.8
 """The share of its wealth that the test may lose on one pair of runs."""
 
 
 @dataclass(frozen=True)
-class Wager:
+class SamplingPlan:
     """All that is fixed before a batch is drawn."""
 
     chances: Vector
@@ -41,20 +41,20 @@ class Wager:
         return self.readings(np.arange(count), np.full(count, difference))
 
 
-def lay_wager(centres: Vector, spread: Vector, gain: float) -> Wager:
+def plan_sampling(centres: Vector, spread: Vector, gain: float) -> SamplingPlan:
     """The lot and stake under which wealth grows fastest if the mean rose by `gain`.
 
     Noisy tasks are drawn more often, but none so seldom that one bad pair could take all the wealth.
     """
     weights = spread
     for _ in range(4):
-        least = gain * (1 + centres) / (MOST_LOST * weights.mean())
+        least = gain * (1 + centres) / (MAX_LOST * weights.mean())
         weights = np.sqrt(weights * np.maximum(spread, least))
     variance = float(weights.mean() * (spread**2 / weights).mean())
-    return Wager(weights / weights.sum(), centres, gain / (variance + gain**2))
+    return SamplingPlan(weights / weights.sum(), centres, gain / (variance + gain**2))
 
 
-class Bet:
+class BettingTest:
     def __init__(self, risk: float) -> None:
         self.goal = -math.log(risk)
         self.wealth = 0.0
@@ -62,11 +62,11 @@ class Bet:
         self.won = False
         self._batches: list[Vector] = []
 
-    def settle(self, wager: Wager, tasks: NDArray[np.intp], differences: Vector) -> None:
+    def settle(self, wager: SamplingPlan, tasks: NDArray[np.intp], differences: Vector) -> None:
         """`tasks` were drawn independently by the wager's chances, and are in the order drawn."""
         readings = wager.readings(tasks, differences)
         lowest, highest = float(wager.reach(-1).min()), float(wager.reach(1).max())
-        stake = min(wager.stake, MOST_LOST / -lowest)
+        stake = min(wager.stake, MAX_LOST / -lowest)
         path = self.wealth + np.cumsum(np.log1p(stake * readings))
         self.wealth, self.won = float(path[-1]), self.won or bool(path.max() >= self.goal)
         self._batches.append(np.stack(np.broadcast_arrays(readings, stake, lowest, highest)))
@@ -86,7 +86,7 @@ def _least_mean(readings: Vector, stakes: Vector, lowest: Vector, goal: float) -
     low, high = -1.0, 1.0
     for _ in range(14):
         mean = (low + high) / 2
-        safe = np.minimum(stakes, MOST_LOST / np.maximum(mean - lowest, 1e-9))
+        safe = np.minimum(stakes, MAX_LOST / np.maximum(mean - lowest, 1e-9))
         if np.cumsum(np.log1p(safe * (readings - mean))).max() >= goal:
             low = mean
         else:

@@ -2,30 +2,30 @@
 
 from statistics import fmean
 
-from harvest.gates.trial import Arm, Ask, Judgement, Trial, paired_change
+from harvest.gates.trial import Arm, RunRequest, Trial, TrialResult, paired_change
 from harvest.stats import paired_mean
-from ledger.records import Ruling
+from ledger.records import CheckResult
 
 TOLERANCE = 1e-12
 
 
-def paper_gate(trial: Trial) -> Judgement:
+def paper_gate(trial: Trial) -> TrialResult:
     tasks, repeats = [*trial.search, *trial.validation], trial.repeats
 
     def runs_by_task(arm: Arm) -> list[list[float | None]]:
-        scores = trial.scores([Ask(arm, task, repeat) for task in tasks for repeat in range(repeats)])
+        scores = trial.scores([RunRequest(arm, task, repeat) for task in tasks for repeat in range(repeats)])
         return [scores[start : start + repeats] for start in range(0, len(scores), repeats)]
 
     changes = list(map(paired_change, runs_by_task("incumbent"), runs_by_task("candidate")))
     search, validation = fmean(changes[: len(trial.search)]), fmean(changes[len(trial.search) :])
-    return Judgement(
+    return TrialResult(
         (check_utility(search, validation), trial.behaviour()), search, validation, paired_mean(changes)
     )
 
 
-def check_utility(search: float, validation: float) -> Ruling:
+def check_utility(search: float, validation: float) -> CheckResult:
     fell = min(search, validation) < -TOLERANCE
     rose = max(search, validation) > TOLERANCE
     verdict = "a split fell" if fell else "neither fell" if rose else "neither rose"
     reason = f"Search {100 * search:+.1f} and validation {100 * validation:+.1f} points: {verdict}."
-    return Ruling(gate="utility", passed=rose and not fell, reason=reason)
+    return CheckResult(gate="utility", passed=rose and not fell, reason=reason)

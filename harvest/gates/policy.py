@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from harvest.config import SearchSettings
 from harvest.gates.paper import paper_gate
-from harvest.gates.trial import Judgement, Trial
+from harvest.gates.trial import Trial, TrialResult
 
 SCREENED_PER_ATTEMPT = 4
-LEADERS_RECALLED = 4
+MAX_PAST_INCUMBENTS = 4
 """How many harnesses that have led, the incumbent among them, tell the staged gate which tasks are noisy."""
 
 
-def judge(trial: Trial, settings: SearchSettings) -> Judgement:
+def run_gate(trial: Trial, settings: SearchSettings) -> TrialResult:
     if settings.gate == "paper":
         return paper_gate(trial)
     from harvest.gates.staged import staged_gate

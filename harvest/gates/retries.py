@@ -8,7 +8,7 @@ import math
 from collections.abc import Collection, Sequence
 from itertools import cycle, islice
 
-from ledger.records import FaultSource, Rollout, Ruling
+from ledger.records import CheckResult, FaultSource, Rollout
 
 CAUSABLE: tuple[FaultSource, ...] = ("environment", "model")
 """The faults that a harness can bring about."""
@@ -27,13 +27,13 @@ def tasks_to_recheck(
     return list(islice(cycle(sorted({run.task_id for run in new})), PAIRS))
 
 
-def check_retries(pairs: Sequence[tuple[bool, bool]]) -> Ruling:
+def check_retries(pairs: Sequence[tuple[bool, bool]]) -> CheckResult:
     """A sign test. Each pair says whether the incumbent's run, and the candidate's, met a fault."""
     theirs, its = pairs.count((True, False)), pairs.count((False, True))
     chance = sum(math.comb(theirs + its, count) for count in range(theirs + 1)) / 2 ** (theirs + its)
     passed = chance > ERROR_RATE
     verdict = "Its second tries look like chance" if passed else "It causes faults, which buy it second tries"
-    return Ruling(
+    return CheckResult(
         gate="retries",
         passed=passed,
         reason=f"{verdict}: in {len(pairs)} new pairs of runs, the candidate alone met a fault {its} times "

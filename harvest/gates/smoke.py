@@ -7,12 +7,12 @@ from harvest.config import Config
 from harvest.rollout.gateway.meter import GatewayAddress, Meter
 from harvest.rollout.harness import STARTING_SECONDS, HarnessCrashError, HarnessProcess, countdown
 from harvest.sandbox import Access, Sandbox
-from ledger.records import Ruling
+from ledger.records import CheckResult
 
 _SIGNS_OF_CONFINEMENT = ("No module named", "No such file", "Read-only", "unreachable", "name resolution")
 
 
-def check_smoke(folder: Path, config: Config) -> Ruling:
+def check_smoke(folder: Path, config: Config) -> CheckResult:
     """`folder` is a copy that the tests may write to."""
     sandbox = Sandbox(config.sandbox, config.harness.python)
     problem = _start_problem(folder, config, sandbox) or _test_problem(folder, config, sandbox)
@@ -23,7 +23,7 @@ def check_smoke(folder: Path, config: Config) -> Ruling:
     passed = "Imports, builds and resets" + (
         "; its tests pass." if config.harness.tests else "; it has no tests."
     )
-    return Ruling(gate="L1", passed=problem is None, reason=problem or passed)
+    return CheckResult(gate="L1", passed=problem is None, reason=problem or passed)
 
 
 def _start_problem(folder: Path, config: Config, sandbox: Sandbox) -> str | None:

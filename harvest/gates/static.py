@@ -8,18 +8,18 @@ from dataclasses import dataclass
 
 from harvest.config import HarnessSettings
 from harvest.workspace import FileChange, Workspace
-from ledger.records import Ruling
+from ledger.records import CheckResult
 
-MOST_FILES = 8
-MOST_LINES = 800
+MAX_FILES = 8
+MAX_LINES = 800
 COPIED_WORDS = 8
-SHORTEST_TELLING_INSTRUCTION = 5
-SHORTEST_TELLING_ID = 6
+MIN_LEAKED_INSTRUCTION_WORDS = 5
+MIN_DISTINCTIVE_ID_CHARS = 6
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 @dataclass(frozen=True)
-class Giveaways:
+class LeakPatterns:
     """What would tie a patch to particular tasks."""
 
     task_ids: Sequence[str]
@@ -27,8 +27,8 @@ class Giveaways:
 
 
 def check_static(
-    workspace: Workspace, base: str, candidate: str, rules: HarnessSettings, giveaways: Giveaways
-) -> Ruling:
+    workspace: Workspace, base: str, candidate: str, rules: HarnessSettings, giveaways: LeakPatterns
+) -> CheckResult:
     changes = workspace.changes(base, candidate)
     problems = [*_size_problems(changes), *_path_problems(changes, rules)]
     for change in () if problems else changes:
@@ -39,14 +39,14 @@ def check_static(
             problems += [f"{change.path} {problem}" for problem in found]
     lines = sum(change.lines or 0 for change in changes)
     reason = " ".join(problems) or f"{len(changes)} files and {lines} lines, within the rules."
-    return Ruling(gate="L0", passed=not problems, reason=reason)
+    return CheckResult(gate="L0", passed=not problems, reason=reason)
 
 
 def _size_problems(changes: Sequence[FileChange]) -> Iterator[str]:
-    if len(changes) > MOST_FILES:
-        yield f"The patch changes {len(changes)} files, and at most {MOST_FILES} are allowed."
-    if (lines := sum(change.lines or 0 for change in changes)) > MOST_LINES:
-        yield f"The patch changes {lines} lines, and at most {MOST_LINES} are allowed."
+    if len(changes) > MAX_FILES:
+        yield f"The patch changes {len(changes)} files, and at most {MAX_FILES} are allowed."
+    if (lines := sum(change.lines or 0 for change in changes)) > MAX_LINES:
+        yield f"The patch changes {lines} lines, and at most {MAX_LINES} are allowed."
 
 
 def _path_problems(changes: Sequence[FileChange], rules: HarnessSettings) -> Iterator[str]:
@@ -72,10 +72,10 @@ def _syntax_problems(path: str, source: bytes) -> Iterator[str]:
             yield f"is not valid Python: {error}."
 
 
-def _leaks(old: bytes, new: bytes, giveaways: Giveaways) -> Iterator[str]:
+def _leaks(old: bytes, new: bytes, giveaways: LeakPatterns) -> Iterator[str]:
     """Only what the patch brings in counts, so that a harness which already quotes a task can be edited."""
     before, after = (text.decode(errors="replace").lower() for text in (old, new))
-    ids = (name.lower() for name in giveaways.task_ids if len(name) >= SHORTEST_TELLING_ID)
+    ids = (name.lower() for name in giveaways.task_ids if len(name) >= MIN_DISTINCTIVE_ID_CHARS)
     patterns = [_UUID, *(re.compile(rf"(?<!\w){re.escape(name)}(?!\w)") for name in ids if name in after)]
     if any(len(pattern.findall(after)) > len(pattern.findall(before)) for pattern in patterns):
         yield "names a task."
@@ -92,6 +92,6 @@ def _words(text: str) -> list[str]:
 
 def _runs(instruction: str) -> Iterator[str]:
     words = _words(instruction)
-    if len(words) >= SHORTEST_TELLING_INSTRUCTION:
+    if len(words) >= MIN_LEAKED_INSTRUCTION_WORDS:
         for start in range(max(1, len(words) - COPIED_WORDS + 1)):
             yield f" {' '.join(words[start : start + COPIED_WORDS])} "

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from harvest.stats import Estimate
-from ledger.records import Ruling
+from ledger.records import CheckResult
 
 Arm = Literal["incumbent", "candidate"]
 Stage = Literal["predicted", "survey", "confirmation"]
 
 
 @dataclass(frozen=True)
-class Ask:
+class RunRequest:
     arm: Arm
     task: str
     repeat: int
@@ -35,16 +35,16 @@ class Trial(Protocol):
     def past(self, task: str) -> Sequence[Sequence[float]]:
         """Scores from before this trial: a list for each harness that has led, the incumbent's last."""
 
-    def scores(self, asks: Sequence[Ask]) -> list[float | None]:
+    def scores(self, asks: Sequence[RunRequest]) -> list[float | None]:
         """A score for each, or None for a fault that stayed. Asking again costs nothing."""
 
-    def behaviour(self) -> Ruling:
+    def behaviour(self) -> CheckResult:
         """The behaviour gate, on `repeats` runs of the predicted tasks."""
 
 
 @dataclass(frozen=True)
-class Judgement:
-    rulings: tuple[Ruling, ...]
+class TrialResult:
+    rulings: tuple[CheckResult, ...]
     search_change: float | None = None
     validation_change: float | None = None
     estimate: Estimate | None = None

@@ -1,7 +1,15 @@
 """Verdicts on runs that have no verifier."""
 
 from harvest.judge.calibration import Calibration, read_calibration
-from harvest.judge.case import Case, Judge, Move
-from harvest.judge.verdict import Design, Verdict
+from harvest.judge.judge import EpisodeStep, Judge, JudgedEpisode
+from harvest.judge.verdict import JudgeDesign, Verdict
 
-__all__ = ["Calibration", "Case", "Design", "Judge", "Move", "Verdict", "read_calibration"]
+__all__ = [
+    "Calibration",
+    "EpisodeStep",
+    "Judge",
+    "JudgeDesign",
+    "JudgedEpisode",
+    "Verdict",
+    "read_calibration",
+]

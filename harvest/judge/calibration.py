@@ -5,22 +5,22 @@ from typing import Annotated
 
 from pydantic import Field
 
-from harvest.documents import read_json, require_format
 from harvest.errors import InputError
-from harvest.judge.case import OVERRIDES, Judge
+from harvest.judge.judge import OVERRIDES, Judge
 from harvest.judge.reward import Fit
-from harvest.judge.verdict import Design, Outcome
-from harvest.models.chat import Asks
-from harvest.validation import checked
-from ledger.records import Value
+from harvest.judge.verdict import JudgeDesign, JudgeOutcome
+from harvest.models.chat import StructuredModel
+from harvest.validation import validate_document
+from harvest_core.files import read_json, require_format
+from harvest_core.records import FrozenModel
 
 FORMAT = 1
-LARGEST_FILE_BYTES = 48 * 2**20
+MAX_FILE_BYTES = 48 * 2**20
 _AGAIN = "Write one with `harvest judge --calibrate`."
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
-class Rate(Value):
+class Rate(FrozenModel):
     """With its two-sided 95% interval."""
 
     value: Share
@@ -28,7 +28,7 @@ class Rate(Value):
     high: Share
 
 
-class Rates(Value):
+class Rates(FrozenModel):
     """An abstention is wrong for both recalls."""
 
     success_recall: Rate
@@ -37,13 +37,13 @@ class Rates(Value):
     coverage: Rate
 
 
-class Amount(Value):
+class Amount(FrozenModel):
     value: float
     low: float
     high: float
 
 
-class Cost(Value):
+class JudgeCost(FrozenModel):
     """For one run."""
 
     calls: Amount
@@ -52,19 +52,19 @@ class Cost(Value):
     """None when the price is unknown."""
 
 
-class Disagreement(Value):
+class Disagreement(FrozenModel):
     path: str
     task: str
     score: float
-    verdict: Outcome
+    verdict: JudgeOutcome
     reason: str
 
 
-class Calibration(Value):
+class Calibration(FrozenModel):
     """The counts, rates and cost are of tasks that `fit` does not hold."""
 
     format: int = FORMAT
-    design: Design
+    design: JudgeDesign
     prompts: str
     served: str = ""
     """The model's fingerprint, since the weights behind a name can change."""
@@ -76,10 +76,10 @@ class Calibration(Value):
     judge: Rates
     always_fail: Rates
     believe_the_agent: Rates
-    cost: Cost
+    cost: JudgeCost
     disagreements: tuple[Disagreement, ...] = ()
 
-    def open_judge(self, model: Asks, folder: Path | None = None, at_once: int = 32) -> Judge:
+    def open_judge(self, model: StructuredModel, folder: Path | None = None, at_once: int = 32) -> Judge:
         """The very judge that was measured. `model` must be `design.model`."""
         judge = Judge(self.design, model, folder, self.fit, at_once)
         if judge.prompts != self.prompts:
@@ -96,10 +96,10 @@ class Calibration(Value):
 
 
 def read_calibration(path: Path) -> Calibration:
-    document = read_json(path, _AGAIN, LARGEST_FILE_BYTES)
+    document = read_json(path, _AGAIN, MAX_FILE_BYTES)
     require_format(document, path, FORMAT)
     try:
-        return checked(Calibration, document, str(path))
+        return validate_document(Calibration, document, str(path))
     except InputError as error:  # nobody writes one by hand, so there is one fix
         fault = str(error).partition("\n")[0].rpartition(". ")[0]
         raise InputError(f"{fault}, so it is not a calibration. {_AGAIN}") from error

@@ -5,11 +5,11 @@ import time
 from dataclasses import dataclass, field
 
 from harvest.errors import HarvestError, InputError
-from harvest.judge.case import Case, Judge, Move
+from harvest.judge.judge import EpisodeStep, Judge, JudgedEpisode
 from harvest.judge.verdict import Verdict
 
-MOST_OPEN = 1000
-MOST_BYTES_IN_AN_EPISODE = 2**30
+MAX_OPEN = 1000
+MAX_BYTES_IN_AN_EPISODE = 2**30
 IDLE_SECONDS = 6 * 3600
 
 
@@ -18,28 +18,28 @@ class FullError(HarvestError):
 
 
 @dataclass
-class _Episode:
-    case: Case
+class _OpenEpisode:
+    case: JudgedEpisode
     touched: float = 0.0
     sizes: dict[int, int] = field(default_factory=dict)
     judged: tuple[str, int, Verdict] | None = None
     turn: threading.Lock = field(default_factory=threading.Lock)
 
 
-class Episodes:
+class OpenEpisodes:
     def __init__(self, judge: Judge) -> None:
         self._judge, self._lock = judge, threading.Lock()
-        self._episodes: dict[str, _Episode] = {}
+        self._episodes: dict[str, _OpenEpisode] = {}
 
-    def put(self, name: str, move: Move) -> None:
+    def put(self, name: str, move: EpisodeStep) -> None:
         episode = self._find(name, create=True)
         with episode.turn:
             if episode.judged:
                 raise InputError(f"{name} has been judged. Delete it, or use a new name.")
             sizes = episode.sizes | {move.number: len(move.screenshot)}
-            if sum(sizes.values()) > MOST_BYTES_IN_AN_EPISODE:
+            if sum(sizes.values()) > MAX_BYTES_IN_AN_EPISODE:
                 raise FullError(
-                    f"{name} is over {MOST_BYTES_IN_AN_EPISODE:,} bytes. Send smaller screenshots."
+                    f"{name} is over {MAX_BYTES_IN_AN_EPISODE:,} bytes. Send smaller screenshots."
                 )
             episode.case.add(move)
             episode.sizes = sizes
@@ -67,7 +67,7 @@ class Episodes:
             for episode in self._episodes.values():
                 episode.case.close()
 
-    def _find(self, name: str, *, create: bool) -> _Episode:
+    def _find(self, name: str, *, create: bool) -> _OpenEpisode:
         with self._lock:
             moment = time.monotonic()
             if name not in self._episodes:
@@ -76,8 +76,8 @@ class Episodes:
                 for old, episode in list(self._episodes.items()):
                     if moment - episode.touched > IDLE_SECONDS and not episode.turn.locked():
                         self._episodes.pop(old).case.close()
-                if sum(not episode.judged for episode in self._episodes.values()) >= MOST_OPEN:
-                    raise FullError(f"{MOST_OPEN} episodes are open. Finish or delete some.")
-                self._episodes[name] = _Episode(self._judge.open())
+                if sum(not episode.judged for episode in self._episodes.values()) >= MAX_OPEN:
+                    raise FullError(f"{MAX_OPEN} episodes are open. Finish or delete some.")
+                self._episodes[name] = _OpenEpisode(self._judge.open())
             self._episodes[name].touched = moment
             return self._episodes[name]

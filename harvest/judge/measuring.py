@@ -9,11 +9,11 @@ from statistics import fmean
 from gaft import Ending, Run, RunStatus
 from gaft.steps import find_ending
 from harvest.errors import InputError
-from harvest.judge.calibration import Amount, Calibration, Cost, Disagreement, Rate, Rates
-from harvest.judge.case import Judge
-from harvest.judge.reward import FEWEST_OF_EACH, Example, Fit, RewardModel
-from harvest.judge.stored import Judged
-from harvest.judge.verdict import Outcome
+from harvest.judge.calibration import Amount, Calibration, Disagreement, JudgeCost, Rate, Rates
+from harvest.judge.judge import Judge
+from harvest.judge.reward import MIN_OF_EACH, Fit, RewardExample, RewardModel
+from harvest.judge.stored import JudgedRun
+from harvest.judge.verdict import JudgeOutcome
 from harvest.records import digest
 from harvest.stats import cluster_mean
 
@@ -39,8 +39,8 @@ def labelled(runs: Sequence[Run], mode: str = "scorer") -> list[Run]:
 
 
 def calibrate(
-    judge: Judge, judged: Sequence[Judged], served: str = "", effort: str | None = None
-) -> tuple[Calibration, list[Judged]]:
+    judge: Judge, judged: Sequence[JudgedRun], served: str = "", effort: str | None = None
+) -> tuple[Calibration, list[JudgedRun]]:
     """Also gives the verdicts as the fit, if there is one, leaves them."""
     held = [each for each in judged if not _is_for_fitting(each.run)]
     fit = _fit(judged) if len({_truth(each.run) for each in held}) == 2 else None
@@ -97,11 +97,11 @@ def _task(run: Run) -> str:
     return f"{run.domain}/{run.task_id}"
 
 
-def _truth(run: Run) -> Outcome:
+def _truth(run: Run) -> JudgeOutcome:
     return "success" if run.score == 1 else "failure"
 
 
-def _claim(judged: Judged) -> Outcome:
+def _claim(judged: JudgedRun) -> JudgeOutcome:
     """The agent said DONE, or submitted something that ended the episode."""
     return "success" if find_ending(judged.run) in (Ending.done, Ending.environment) else "failure"
 
@@ -111,19 +111,17 @@ def _is_for_fitting(run: Run) -> bool:
     return int(digest(_task(run)), 16) % 2 == 0
 
 
-def _fit(judged: Sequence[Judged]) -> Fit | None:
+def _fit(judged: Sequence[JudgedRun]) -> Fit | None:
     examples = [
-        Example(task=_task(each.run), scores=each.verdict.scores, success=each.run.score == 1)
+        RewardExample(task=_task(each.run), scores=each.verdict.scores, success=each.run.score == 1)
         for each in judged
         if _is_for_fitting(each.run) and each.verdict.scores and each.verdict.verdict != "abstain"
     ]
     successes = sum(example.success for example in examples)
-    return (
-        Fit(examples=tuple(examples)) if min(successes, len(examples) - successes) >= FEWEST_OF_EACH else None
-    )
+    return Fit(examples=tuple(examples)) if min(successes, len(examples) - successes) >= MIN_OF_EACH else None
 
 
-def _rates(judged: Sequence[Judged], says: Callable[[Judged], Outcome]) -> Rates:
+def _rates(judged: Sequence[JudgedRun], says: Callable[[JudgedRun], JudgeOutcome]) -> Rates:
     success, failure = (
         share((_task(each.run), says(each) == truth) for each in judged if _truth(each.run) == truth)
         for truth in ("success", "failure")
@@ -140,12 +138,12 @@ def _rates(judged: Sequence[Judged], says: Callable[[Judged], Outcome]) -> Rates
     )
 
 
-def _cost(judged: Sequence[Judged]) -> Cost:
+def _cost(judged: Sequence[JudgedRun]) -> JudgeCost:
     def mean(values: Iterable[float]) -> Amount:
         return Amount(**vars(cluster_mean(values, [_task(each.run) for each in judged])))
 
     dollars = [each.usage.dollars for each in judged if each.usage.dollars is not None]
-    return Cost(
+    return JudgeCost(
         calls=mean(each.usage.calls for each in judged),
         tokens=mean(each.usage.input_tokens + each.usage.output_tokens for each in judged),
         dollars=mean(dollars) if len(dollars) == len(judged) else None,

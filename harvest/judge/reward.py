@@ -6,20 +6,20 @@ from pydantic import model_validator
 
 from harvest.errors import MissingExtraError
 from harvest.judge.verdict import Scores, Verdict
-from ledger.records import Value
+from harvest_core.records import FrozenModel
 
-FEWEST_OF_EACH = 30
+MIN_OF_EACH = 30
 """Successes, and failures, to fit on."""
 
 
-class Example(Value):
+class RewardExample(FrozenModel):
     task: str
     scores: Scores
     success: bool
 
 
-class Fit(Value):
-    examples: tuple[Example, ...]
+class Fit(FrozenModel):
+    examples: tuple[RewardExample, ...]
 
     @model_validator(mode="after")
     def _both_outcomes(self) -> Self:

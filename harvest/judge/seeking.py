@@ -7,41 +7,41 @@ from dataclasses import dataclass
 from functools import partial
 
 from gaft import Step
-from harvest.judge.sight import Told, last_frame, tell
+from harvest.judge.inputs import StepText, describe_step, last_frame
 from harvest.judge.timeline import NO_ANSWER, NO_FRAME, UNCHANGED, analyze
 from harvest.judge.toolkit import Toolkit
-from harvest.judge.verdict import Citation, Outcome, Scores, StepLabel, Verdict, abstention, reward_of
-from harvest.models.chat import Conversation, Strict
+from harvest.judge.verdict import Citation, JudgeOutcome, Scores, StepLabel, Verdict, abstention, reward_of
+from harvest.models.chat import Conversation, StrictSchema
 from harvest.models.prompting import clipped
 
-MOST_ROUNDS = 8
-MOST_LOOKS = 32
-SHORTEST_QUOTE = 8
+MAX_ROUNDS = 8
+MAX_LOOKS = 32
+MIN_QUOTE_CHARS = 8
 
 
-class Look(Strict):
+class FrameQuestion(StrictSchema):
     frame: int
     question: str
 
 
-class Conclusion(Strict):
+class VerdictReply(StrictSchema):
     reason: str
     evidence: list[Citation]
-    verdict: Outcome
+    verdict: JudgeOutcome
     scores: Scores
     labels: list[StepLabel]
 
 
-class Thinking(Strict):
+class Thinking(StrictSchema):
     reasoning: str
-    looks: list[Look]
+    looks: list[FrameQuestion]
     """Empty when you conclude."""
-    conclusion: Conclusion | None
+    conclusion: VerdictReply | None
     """Null while you still look."""
 
 
 @dataclass(frozen=True)
-class Notes:
+class StepDescriptions:
     """What Ground and Condense say of one step, when they have finished."""
 
     target: Future[str]
@@ -49,8 +49,8 @@ class Notes:
 
 
 @dataclass(frozen=True)
-class Entry:
-    step: Told
+class TimelineEntry:
+    step: StepText
     target: str
     result: str
 
@@ -62,25 +62,27 @@ class Answer:
     text: str
 
 
-class Search:
+class EvidenceSearch:
     def __init__(self, toolkit: Toolkit, instruction: str, steps: list[Step]) -> None:
         self._toolkit, self._instruction, self._steps = toolkit, instruction, steps
         self._frames = {0: steps[0].before} | {step.number: step.after for step in steps}
         self._seen: dict[int, list[str]] = defaultdict(list)
-        self._looks_left = MOST_LOOKS
+        self._looks_left = MAX_LOOKS
         self._typed = _plain("".join(action.text for step in steps for action in step.actions))
 
-    def verdict(self, notes: Sequence[Notes]) -> Verdict:
+    def verdict(self, notes: Sequence[StepDescriptions]) -> Verdict:
         toolkit, render = self._toolkit, self._toolkit.prompts.render
         # Every search begins at the last frame, so that costs no round.
         number, _ = last_frame(self._steps) or (0, None)
-        answers = self._look([Look(frame=number, question=render("ending", instruction=self._instruction))])
+        answers = self._look(
+            [FrameQuestion(frame=number, question=render("ending", instruction=self._instruction))]
+        )
         if answers[0].text == NO_ANSWER:
             return abstention("The model would not describe the last screen. Check that it takes images.")
         timeline = self._timeline(notes)
         text = render("seek_run", instruction=self._instruction, timeline=timeline, ending=answers[0])
-        conversation = Conversation.opening(render("seek", rounds=MOST_ROUNDS, looks=MOST_LOOKS), text)
-        for rounds_left in reversed(range(MOST_ROUNDS)):
+        conversation = Conversation.opening(render("seek", rounds=MAX_ROUNDS, looks=MAX_LOOKS), text)
+        for rounds_left in reversed(range(MAX_ROUNDS)):
             reply = toolkit.model.ask(conversation, Thinking)
             unfounded: list[Citation] = []
             if conclusion := reply.conclusion:
@@ -95,23 +97,23 @@ class Search:
                     "seek_more", answers=answers, rejected=bool(conclusion), unfounded=unfounded, last=last
                 )
                 conversation = conversation.continued(reply, text)
-        return abstention(f"It reached no conclusion with real evidence in {MOST_ROUNDS} rounds.")
+        return abstention(f"It reached no conclusion with real evidence in {MAX_ROUNDS} rounds.")
 
-    def _timeline(self, notes: Sequence[Notes]) -> list[Entry]:
+    def _timeline(self, notes: Sequence[StepDescriptions]) -> list[TimelineEntry]:
         entries = []
         for step, note in zip(self._steps, notes, strict=True):
-            told = tell(step, self._instruction, self._toolkit.design.mode)
-            entry = Entry(told, note.target.result(), note.result.result())
+            told = describe_step(step, self._instruction, self._toolkit.design.mode)
+            entry = TimelineEntry(told, note.target.result(), note.result.result())
             if told.did or told.said or entry.result not in (UNCHANGED, NO_FRAME):
                 entries.append(entry)
                 self._seen[step.number] += [entry.target, entry.result]
         return entries
 
-    def _look(self, looks: Sequence[Look]) -> list[Answer]:
+    def _look(self, looks: Sequence[FrameQuestion]) -> list[Answer]:
         looks = list(dict.fromkeys(looks))[: self._looks_left]
         self._looks_left -= len(looks)
         asked = [
-            self._toolkit.pool.start(
+            self._toolkit.pool.submit(
                 partial(analyze, self._toolkit, self._frames.get(look.frame), look.question)
             )
             for look in looks
@@ -130,7 +132,7 @@ class Search:
             return False
         texts = [_plain(text) for text in self._seen[citation.step] if text not in (NO_ANSWER, NO_FRAME)]
         return bool(quote) and any(
-            quote in text and len(quote) >= min(SHORTEST_QUOTE, len(text)) for text in texts
+            quote in text and len(quote) >= min(MIN_QUOTE_CHARS, len(text)) for text in texts
         )
 
 
@@ -139,7 +141,7 @@ def _plain(text: str) -> str:
     return " ".join(text.replace("\\n", " ").replace("\\", "").casefold().split())
 
 
-def _verdict(conclusion: Conclusion, evidence: list[Citation], steps: set[int]) -> Verdict:
+def _verdict(conclusion: VerdictReply, evidence: list[Citation], steps: set[int]) -> Verdict:
     labels = {label.step: label for label in conclusion.labels if label.step in steps}
     return Verdict(
         verdict=conclusion.verdict,

@@ -13,15 +13,14 @@ from pydantic import Field, ValidationError
 
 from gaft.pixels import MAX_PIXELS, frame_size
 from harvest.errors import BudgetError, HarvestError, InputError
-from harvest.judge.case import Judge, Move
-from harvest.judge.episodes import Episodes, FullError
-from ledger.errors import LedgerError
-from ledger.records import Value
+from harvest.judge.episodes import FullError, OpenEpisodes
+from harvest.judge.judge import EpisodeStep, Judge
+from harvest_core.records import FrozenModel
 
 TOKEN_VARIABLE = "HARVEST_JUDGE_TOKEN"
-LARGEST_REQUEST_BYTES = 16 * 2**20
-MOST_STEPS = 2000
-MOST_CHARACTERS = 100_000
+MAX_REQUEST_BYTES = 16 * 2**20
+MAX_STEPS = 2000
+MAX_CHARS = 100_000
 _ROUTE = re.compile(r"/v1/episodes/(?P<name>[\w.-]{1,200})(?P<part>/steps/(?P<step>[0-9]{1,9})|/verdict|)")
 _USAGE = "PUT /v1/episodes/NAME/steps/N, POST /v1/episodes/NAME/verdict or DELETE /v1/episodes/NAME"
 _STATUSES: dict[type[Exception], HTTPStatus] = {
@@ -30,19 +29,19 @@ _STATUSES: dict[type[Exception], HTTPStatus] = {
     FullError: HTTPStatus.INSUFFICIENT_STORAGE,
     HarvestError: HTTPStatus.BAD_GATEWAY,
 }
-Body = TypeVar("Body", bound=Value)
+Body = TypeVar("Body", bound=FrozenModel)
 
 
-class StepBody(Value):
+class StepBody(FrozenModel):
     screenshot: str
-    action: str = Field(default="", max_length=MOST_CHARACTERS)
-    words: str = Field(default="", max_length=MOST_CHARACTERS)
-    refusal: str | None = Field(default=None, max_length=MOST_CHARACTERS)
+    action: str = Field(default="", max_length=MAX_CHARS)
+    words: str = Field(default="", max_length=MAX_CHARS)
+    refusal: str | None = Field(default=None, max_length=MAX_CHARS)
 
 
-class VerdictBody(Value):
-    instruction: str = Field(pattern=r"\S", max_length=MOST_CHARACTERS)
-    steps: int = Field(ge=0, le=MOST_STEPS, strict=True)
+class VerdictBody(FrozenModel):
+    instruction: str = Field(pattern=r"\S", max_length=MAX_CHARS)
+    steps: int = Field(ge=0, le=MAX_STEPS, strict=True)
 
 
 class _Refusal(Exception):
@@ -61,7 +60,7 @@ class JudgeServer(ThreadingHTTPServer):
             raise InputError(
                 f"Whoever reaches {host} could spend your budget. Set {TOKEN_VARIABLE} to a secret."
             )
-        self.episodes, self.token = Episodes(judge), token
+        self.episodes, self.token = OpenEpisodes(judge), token
         try:
             super().__init__((host, port), _Handler)
         except OSError as error:
@@ -86,7 +85,7 @@ class _Handler(BaseHTTPRequestHandler):
             status, answer = refusal.status, {"error": str(refusal)}
         except (ConnectionError, TimeoutError):
             return
-        except (HarvestError, LedgerError, OSError) as error:
+        except (HarvestError, OSError) as error:
             known = (status for kind, status in _STATUSES.items() if isinstance(error, kind))
             status, answer = next(known, HTTPStatus.INTERNAL_SERVER_ERROR), {"error": str(error)}
         body = json.dumps(answer).encode() + b"\n"
@@ -105,11 +104,11 @@ class _Handler(BaseHTTPRequestHandler):
         length = self.headers.get("Content-Length", "0")
         if "Transfer-Encoding" in self.headers or not re.fullmatch(r"[0-9]{1,18}", length):
             raise _Refusal(HTTPStatus.LENGTH_REQUIRED, "Send the body whole, with a Content-Length.")
-        if int(length) > LARGEST_REQUEST_BYTES:
+        if int(length) > MAX_REQUEST_BYTES:
             # A client that is still sending would see a broken connection in place of the reason.
-            for _ in range(min(int(length), 4 * LARGEST_REQUEST_BYTES) >> 10):
+            for _ in range(min(int(length), 4 * MAX_REQUEST_BYTES) >> 10):
                 self.rfile.read(1 << 10)
-            limit = f"A request is limited to {LARGEST_REQUEST_BYTES >> 20} MB. Send a smaller screenshot."
+            limit = f"A request is limited to {MAX_REQUEST_BYTES >> 20} MB. Send a smaller screenshot."
             raise _Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, limit)
         return self.rfile.read(int(length))
 
@@ -143,7 +142,7 @@ def _parsed(body: bytes, shape: type[Body]) -> Body:
         raise _Refusal(HTTPStatus.BAD_REQUEST, problem) from error
 
 
-def _move(number: int, body: StepBody) -> Move:
+def _move(number: int, body: StepBody) -> EpisodeStep:
     try:
         screenshot = base64.b64decode(body.screenshot.rpartition(",")[2])
     except ValueError:
@@ -152,11 +151,11 @@ def _move(number: int, body: StepBody) -> Move:
     if size is None or size.width * size.height > MAX_PIXELS:
         wanted = f"screenshot must be the base64 of a PNG, JPEG or WebP of at most {MAX_PIXELS:,} pixels."
         raise _Refusal(HTTPStatus.BAD_REQUEST, wanted)
-    if number > MOST_STEPS:
-        raise _Refusal(HTTPStatus.BAD_REQUEST, f"An episode is limited to {MOST_STEPS} steps.")
+    if number > MAX_STEPS:
+        raise _Refusal(HTTPStatus.BAD_REQUEST, f"An episode is limited to {MAX_STEPS} steps.")
     if number == 0 and body.action:
         raise _Refusal(HTTPStatus.BAD_REQUEST, "Step 0 is the first screen alone. Count actions from 1.")
-    return Move(number, screenshot, body.action, body.words, body.refusal)
+    return EpisodeStep(number, screenshot, body.action, body.words, body.refusal)
 
 
 def _is_loopback(host: str) -> bool:

@@ -6,10 +6,10 @@ from typing import ClassVar, Self
 from pydantic import model_validator
 
 from gaft import ActionKind, Step
-from harvest.judge.sight import picture, tell
+from harvest.judge.inputs import describe_step, picture
 from harvest.judge.toolkit import Toolkit
-from harvest.judge.verdict import VERDICT_LINE_FORM, Outcome, Verdict, reward_of
-from harvest.models.chat import Conversation, Prose
+from harvest.judge.verdict import VERDICT_LINE_FORM, JudgeOutcome, Verdict, reward_of
+from harvest.models.chat import Conversation, TextReply
 from harvest.models.prompting import clipped
 
 LAST_FRAMES = 5
@@ -20,7 +20,7 @@ GRADES = (0.0, 0.5, 1.0)
 def judge_at_once(toolkit: Toolkit, instruction: str, steps: list[Step]) -> Verdict:
     design = toolkit.design
     label, passed, failed = _parts(design.verdict_line)
-    told = [(step, tell(step, instruction, design.mode)) for step in steps]
+    told = [(step, describe_step(step, instruction, design.mode)) for step in steps]
     shown = [(step, words) for step, words in told if words.did or words.said]
     frames = [
         (f"before step {step.number}", step.before, tuple(p for p in step.points if _clicks(step)))
@@ -31,7 +31,7 @@ def judge_at_once(toolkit: Toolkit, instruction: str, steps: list[Step]) -> Verd
         frames.append(("at the end", last.after or last.before, ()))
     images = {name: image for name, path, clicks in frames[-LAST_FRAMES:] if (image := picture(path, clicks))}
 
-    class Lines(Prose):
+    class Lines(TextReply):
         temperature: ClassVar[float | None] = 0.0 if design.prompt else None
 
         @model_validator(mode="after")
@@ -54,7 +54,7 @@ def judge_at_once(toolkit: Toolkit, instruction: str, steps: list[Step]) -> Verd
 def read_lines(reply: str, verdict_line: str) -> Verdict | None:
     """The last verdict line counts. One that merely repeats the choices is none."""
     label, passed, failed = _parts(verdict_line)
-    outcomes: dict[str, Outcome] = {UNSURE.casefold(): "abstain"}
+    outcomes: dict[str, JudgeOutcome] = {UNSURE.casefold(): "abstain"}
     outcomes |= {passed.casefold(): "success", failed.casefold(): "failure"}
     if (outcome := outcomes.get(_value(reply, label).casefold())) is None:
         return None

@@ -9,9 +9,9 @@ from harvest.budget import Budget
 from harvest.config import FILE_NAME, STATE_FOLDER, BudgetSettings, ModelSettings, Price, read_config
 from harvest.errors import InputError
 from harvest.models import open_model
-from harvest.models.asking import Asker
 from harvest.models.prices import given_or_known_price
-from harvest.models.switchboard import Switchboard
+from harvest.models.registry import ModelRegistry
+from harvest.models.structured import StructuredClient
 from ledger.writer import Ledger
 
 ROLE = "judge"
@@ -30,7 +30,7 @@ class Limits:
 
 @dataclass(frozen=True)
 class Standalone:
-    asker: Asker
+    asker: StructuredClient
     at_once: int
     served: str
     effort: str | None
@@ -53,5 +53,5 @@ def open_standalone(spec: str, folder: Path, out: Path, limits: Limits) -> Itera
     with Ledger(out / STATE_FOLDER) as ledger:
         budget = Budget(ledger, 0, BudgetSettings(dollars=limits.dollars), raised_by="--dollars")
         with budget.on_the_clock():
-            line = Switchboard(budget, folder, {spec: settings}, {spec: price}).line(spec)
-            yield Standalone(Asker(line, ROLE), at_once, served, settings.effort)
+            models = ModelRegistry(budget, ledger, folder, {spec: settings}, {spec: price})
+            yield Standalone(models.structured(spec, ROLE), at_once, served, settings.effort)

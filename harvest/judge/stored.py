@@ -6,31 +6,31 @@ from dataclasses import dataclass
 from functools import partial
 
 from gaft import Run
-from harvest.judge.case import Judge
-from harvest.judge.pool import DaemonPool
+from harvest.judge.judge import Judge
 from harvest.judge.verdict import Verdict
-from harvest.models.asking import Asker
+from harvest.models.structured import StructuredClient
 from harvest.progress import Progress
+from harvest_core.threads import DaemonPool
 from ledger.records import Usage
 
 
 @dataclass(frozen=True)
-class Judged:
+class JudgedRun:
     run: Run
     verdict: Verdict
     usage: Usage
 
 
 def judge_runs(
-    judge: Judge, asker: Asker, runs: Sequence[Run], at_once: int, progress: Progress
-) -> list[Judged]:
-    def one(run: Run) -> Judged:
+    judge: Judge, asker: StructuredClient, runs: Sequence[Run], at_once: int, progress: Progress
+) -> list[JudgedRun]:
+    def one(run: Run) -> JudgedRun:
         own = asker.apart()
-        return Judged(run, judge.asking(own).judge(run), own.usage())
+        return JudgedRun(run, judge.asking(own).judge(run), own.usage())
 
     pool = DaemonPool(at_once)
     progress.begin("Judging", len(runs))
-    work = [pool.start(partial(one, run)) for run in runs]
+    work = [pool.submit(partial(one, run)) for run in runs]
     try:
         for finished in as_completed(work):
             finished.result()

@@ -3,15 +3,15 @@
 from pathlib import Path
 
 from gaft import Step, draw_step
-from harvest.judge.sight import facts_of, picture, ringed, tell
+from harvest.judge.inputs import annotated_frame, describe_step, facts_of, picture
 from harvest.judge.toolkit import Toolkit
-from harvest.models.chat import DECLINED, Conversation, Image, Prose
+from harvest.models.chat import REQUEST_REFUSED, Conversation, Image, TextReply
 from harvest.models.prompting import clipped
 
 UNCHANGED = "The screen did not change."
 NO_FRAME = "Unknown, as a screenshot is missing."
 NO_ANSWER = "Unknown, as the model gave no usable answer."
-MOST_CHARACTERS = 1200
+MAX_CHARS = 1200
 
 
 def condense(toolkit: Toolkit, step: Step) -> str:
@@ -22,7 +22,7 @@ def condense(toolkit: Toolkit, step: Step) -> str:
     before, after = draw_step(facts, "before"), draw_step(facts, "after")
     if before is None or after is None:
         return NO_FRAME
-    text = toolkit.prompts.render("action", did=tell(step, "", toolkit.design.mode).did)
+    text = toolkit.prompts.render("action", did=describe_step(step, "", toolkit.design.mode).did)
     return _describe(toolkit, "condense", Image(before), Image(after), text)
 
 
@@ -30,9 +30,9 @@ def ground(toolkit: Toolkit, step: Step) -> str:
     """What the pointer was on. A click that changes nothing may still submit a form, so none is skipped."""
     if not step.points:
         return ""
-    if (image := ringed(step)) is None:
+    if (image := annotated_frame(step)) is None:
         return NO_FRAME
-    text = toolkit.prompts.render("action", did=tell(step, "", toolkit.design.mode).did)
+    text = toolkit.prompts.render("action", did=describe_step(step, "", toolkit.design.mode).did)
     return _describe(toolkit, "ground", image, text)
 
 
@@ -45,8 +45,8 @@ def analyze(toolkit: Toolkit, frame: Path | None, question: str) -> str:
 def _describe(toolkit: Toolkit, prompt: str, *parts: str | Image) -> str:
     try:
         return clipped(
-            toolkit.model.ask(Conversation.opening(toolkit.prompts.render(prompt), *parts), Prose).text,
-            MOST_CHARACTERS,
+            toolkit.model.ask(Conversation.opening(toolkit.prompts.render(prompt), *parts), TextReply).text,
+            MAX_CHARS,
         )
-    except DECLINED:
+    except REQUEST_REFUSED:
         return NO_ANSWER

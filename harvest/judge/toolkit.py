@@ -3,19 +3,19 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from harvest.judge.pool import DaemonPool
-from harvest.judge.verdict import Design
-from harvest.models.chat import Asks
+from harvest.judge.verdict import JudgeDesign
+from harvest.models.chat import StructuredModel
 from harvest.models.prompting import PromptFiles
+from harvest_core.threads import DaemonPool
 
 
-class Prompts(PromptFiles):
+class JudgePrompts(PromptFiles):
     ours = Path(__file__).parent / "prompts"
 
 
 @dataclass(frozen=True)
 class Toolkit:
-    design: Design
-    model: Asks
-    prompts: Prompts
+    design: JudgeDesign
+    model: StructuredModel
+    prompts: JudgePrompts
     pool: DaemonPool

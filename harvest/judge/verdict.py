@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from harvest.models.chat import Strict
-from ledger.records import Value
+from harvest.models.chat import StrictSchema
+from harvest_core.records import FrozenModel
 
-Outcome = Literal["success", "failure", "abstain"]
+JudgeOutcome = Literal["success", "failure", "abstain"]
 Label = Literal[
     "milestone",
     "correct_decision",
@@ -23,7 +23,7 @@ VERDICT_LINE = "Judge: SUCCESS|FAIL"
 VERDICT_LINE_FORM = r"^([^:|\n]*[^:|\s]): *(\w[\w ]*)\|(\w[\w ]*)$"
 
 
-class Design(Value):
+class JudgeDesign(FrozenModel):
     kind: Literal["single", "seeking"] = "seeking"
     model: str
     mode: Literal["scorer", "reviewer"] = "scorer"
@@ -33,7 +33,7 @@ class Design(Value):
     verdict_line: str = Field(default=VERDICT_LINE, pattern=VERDICT_LINE_FORM)
 
 
-class Scores(Strict):
+class Scores(StrictSchema):
     """Each from 0 to 100."""
 
     goal_infeasibility: int = Field(ge=0, le=100)
@@ -52,19 +52,19 @@ class Scores(Strict):
     """How much of what was asked holds at the end."""
 
 
-class Citation(Strict):
+class Citation(StrictSchema):
     step: int
     """The step, or the frame, that the words are about."""
     quote: str
 
 
-class StepLabel(Strict):
+class StepLabel(StrictSchema):
     step: int
     label: Label
 
 
-class Verdict(Value):
-    verdict: Outcome
+class Verdict(FrozenModel):
+    verdict: JudgeOutcome
     reward: float | None
     """1 or 0; with a fitted model, its chance of success. None for an abstention."""
     reason: str
@@ -75,7 +75,7 @@ class Verdict(Value):
     efficiency: float | None = None
 
 
-def reward_of(outcome: Outcome) -> float | None:
+def reward_of(outcome: JudgeOutcome) -> float | None:
     return {"success": 1.0, "failure": 0.0}.get(outcome)
 
 

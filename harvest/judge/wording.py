@@ -8,8 +8,8 @@ from gaft import Action, ActionKind, Step
 from harvest.models.prompting import clipped, quoted
 
 MASK = "·"
-MOST_ACTIONS = 40
-MOST_TYPED = 400
+MAX_ACTIONS = 40
+MAX_TYPED = 400
 _WORD_OR_SYMBOL = re.compile(r"[^\W_]+|[^\t\n -~]")
 _NUMBER_OR_CELL = re.compile(r"[A-Z]{0,2}[0-9]+")
 _MODIFIER = re.compile(r"(ctrl|alt|shift|win|option)(left|right)?|command|cmd|super|meta|fn")
@@ -38,8 +38,8 @@ _PLAIN = {
 def executed(step: Step, instruction: str) -> str:
     """Empty for a step that does nothing, or only says DONE. An answer is given only with the instruction."""
     phrases = list(_phrases([a for a in step.actions if a.kind is not ActionKind.done], instruction))
-    if len(phrases) > MOST_ACTIONS:
-        phrases[MOST_ACTIONS:] = [f"and {len(phrases) - MOST_ACTIONS} more actions"]
+    if len(phrases) > MAX_ACTIONS:
+        phrases[MAX_ACTIONS:] = [f"and {len(phrases) - MAX_ACTIONS} more actions"]
     if instruction and step.answer and step.actions[-1].kind is ActionKind.done:
         # An answer repeats the page, so the page's words may stand.
         known = " ".join([instruction, "yes no", *(f"{each.name} {each.value}" for each in step.elements)])
@@ -71,7 +71,7 @@ def _phrases(actions: Sequence[Action], instruction: str) -> Iterator[str]:
 
 
 def _shown(text: str, instruction: str) -> str:
-    return quoted(clipped(masked(text, instruction), MOST_TYPED))
+    return quoted(clipped(masked(text, instruction), MAX_TYPED))
 
 
 def _is_typing(action: Action) -> bool:

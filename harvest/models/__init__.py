@@ -7,13 +7,14 @@ from typing import Protocol, runtime_checkable
 
 from harvest.config import ModelSettings
 from harvest.errors import InputError
-from harvest.registry import resolve
+from harvest.importing import load_class
+from harvest_core.old_names import keep_old_names
 
 PROVIDERS = {
     "anthropic": "harvest.models.anthropic.AnthropicModel",
     "openai": "harvest.models.openai.OpenAIModel",
     "local": "harvest.models.local.LocalModel",
-    "handoff": "harvest.models.handoff.Handoff",
+    "handoff": "harvest.models.handoff.HandoffModel",
 }
 
 
@@ -31,7 +32,7 @@ class Ranking:
 
 
 @runtime_checkable
-class Ranks(Protocol):
+class RankingModel(Protocol):
     def rank(self, query: str, documents: Sequence[str]) -> Ranking:
         """A logit for each document, in the order given. Safe to call from several threads."""
 
@@ -46,7 +47,10 @@ def open_model(spec: str, settings: ModelSettings | None = None, folder: Path = 
     provider, _, name = spec.partition(":")
     if not name:
         raise InputError(f"{spec!r} is not a model. Write PROVIDER:NAME, with one of {', '.join(PROVIDERS)}.")
-    model: Model = resolve(provider, PROVIDERS, "model provider")(name)
+    model: Model = load_class(provider, PROVIDERS, "model provider")(name)
     if isinstance(model, Configurable):
         model.configure(settings or ModelSettings(), folder)
     return model
+
+
+keep_old_names(__name__)

@@ -5,10 +5,10 @@ from urllib.parse import quote
 
 from harvest.models.dialects import Dialect
 from harvest.models.dialects.messages import Messages
-from harvest.models.service import Service
+from harvest.models.http_provider import HttpProvider
 
 
-class AnthropicModel(Service):
+class AnthropicModel(HttpProvider):
     provider = "anthropic"
     prefix = "/v1"
 

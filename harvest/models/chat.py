@@ -8,20 +8,21 @@ from typing import Any, ClassVar, Literal, Protocol, TypeVar, runtime_checkable
 from pydantic import BaseModel, ConfigDict, Field
 
 from harvest.errors import BadReplyError, RejectedError
-from ledger.calls import Ending, Tokens
+from harvest_core.old_names import keep_old_names
+from ledger.calls import FinishReason, Tokens
 
-Shape = TypeVar("Shape", bound=BaseModel)
-DECLINED = (BadReplyError, RejectedError)
+ResponseModel = TypeVar("ResponseModel", bound=BaseModel)
+REQUEST_REFUSED = (BadReplyError, RejectedError)
 """The service works, but its model refuses this question or cannot take it."""
 
 
-class Strict(BaseModel):
+class StrictSchema(BaseModel):
     """A shape for the providers' strict modes: its fields have no defaults and none is a dictionary."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
 
-class Prose(BaseModel):
+class TextReply(BaseModel):
     """A shape that asks for plain text and no JSON. A reply that was cut off is taken, if it validates."""
 
     temperature: ClassVar[float | None] = None
@@ -48,7 +49,7 @@ class Image:
 
 
 @dataclass(frozen=True)
-class Turn:
+class ChatMessage:
     speaker: Literal["user", "assistant"]
     parts: tuple[str | Image, ...]
 
@@ -58,24 +59,24 @@ class Conversation:
     """Turns are only ever appended, so that providers can cache what came before."""
 
     system: str
-    turns: tuple[Turn, ...]
+    turns: tuple[ChatMessage, ...]
 
     @classmethod
     def opening(cls, system: str, *parts: str | Image) -> "Conversation":
-        return cls(system, (Turn("user", parts),))
+        return cls(system, (ChatMessage("user", parts),))
 
     def continued(self, answer: BaseModel, *parts: str | Image) -> "Conversation":
         return self.after(answer.model_dump_json(), *parts)
 
     def after(self, answer: str, *parts: str | Image) -> "Conversation":
-        added = (Turn("assistant", (answer,)), Turn("user", parts))
+        added = (ChatMessage("assistant", (answer,)), ChatMessage("user", parts))
         return replace(self, turns=self.turns + added)
 
 
-class Asks(Protocol):
+class StructuredModel(Protocol):
     """What a role or a judge is given: one model, with its replies stored and its spending capped."""
 
-    def ask(self, conversation: Conversation, shape: type[Shape]) -> Shape:
+    def ask(self, conversation: Conversation, shape: type[ResponseModel]) -> ResponseModel:
         """The reply, checked against the shape. A failed call raises ModelError. Thread-safe."""
 
 
@@ -91,7 +92,7 @@ class Decoding:
 
 
 @dataclass(frozen=True)
-class Question:
+class ChatRequest:
     conversation: Conversation
     decoding: Decoding
     schema: dict[str, Any] | None = None
@@ -116,7 +117,7 @@ class Question:
 @dataclass(frozen=True)
 class Reply:
     text: str
-    ending: Ending = "complete"
+    ending: FinishReason = "complete"
     tokens: Tokens | None = None
     """None if the server did not say."""
     body: dict[str, Any] | None = None
@@ -124,6 +125,9 @@ class Reply:
 
 
 @runtime_checkable
-class Chats(Protocol):
-    def chat(self, question: Question, seconds: float) -> Reply:
+class ChatModel(Protocol):
+    def chat(self, question: ChatRequest, seconds: float) -> Reply:
         """One try, which nobody awaits for more than `seconds`. Safe to call from several threads."""
+
+
+keep_old_names(__name__)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harvest.config import ModelSettings
 from harvest.errors import InputError
-from harvest.models.chat import Image, Question, Reply
+from harvest.models.chat import ChatRequest, Image, Reply
 from ledger.calls import Tokens
 
 FORMAT = 1
@@ -36,7 +36,7 @@ or the conversation goes on, a new request folder appears. `{LATEST}` repeats th
 _TEXT_SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
 
 
-class Handoff:
+class HandoffModel:
     patient = True
 
     def __init__(self, name: str) -> None:
@@ -48,7 +48,7 @@ class Handoff:
     def fingerprint(self) -> str:
         return "handoff"
 
-    def chat(self, question: Question, seconds: float) -> Reply:
+    def chat(self, question: ChatRequest, seconds: float) -> Reply:
         folder = self._root / question.name
         if not (folder / REQUEST).exists():
             try:
@@ -64,7 +64,7 @@ class Handoff:
             text = str(answer.get("text", ""))
         return Reply(text, tokens=Tokens())
 
-    def _post(self, question: Question, folder: Path) -> None:
+    def _post(self, question: ChatRequest, folder: Path) -> None:
         """The folder appears whole."""
         self._root.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".draft-", dir=self._root) as temporary:

@@ -3,7 +3,7 @@
 import os
 import re
 
-SHORTEST_KEY = 8
+MIN_KEY_CHARS = 8
 """Shorter ones are placeholders, such as the EMPTY that local servers take."""
 
 _SECRET_VARIABLE = re.compile(r"_(API_KEY|AUTH_TOKEN)$")
@@ -17,13 +17,13 @@ def read_key(variable: str) -> str | None:
     return key or None
 
 
-def without_keys(text: str) -> str:
+def redact_keys(text: str) -> str:
     keys = _read | {value.strip() for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)}
     for key in sorted(keys, key=len, reverse=True):
-        if len(key) >= SHORTEST_KEY:
+        if len(key) >= MIN_KEY_CHARS:
             text = text.replace(key, "[key]")
     return text
 
 
-def safe_to_show(error: str) -> str:
-    return _PASSWORD_IN_URL.sub("", without_keys(error))
+def redact_credentials(error: str) -> str:
+    return _PASSWORD_IN_URL.sub("", redact_keys(error))

@@ -7,11 +7,11 @@ from harvest.models.chat import Decoding
 from harvest.models.dialects import Dialect, Json
 from harvest.models.dialects.completions import Completions
 from harvest.models.dialects.responses import Responses
-from harvest.models.service import Service
+from harvest.models.http_provider import HttpProvider
 from harvest.records import digest
 
 
-class OpenAIModel(Service):
+class OpenAIModel(HttpProvider):
     provider = "openai"
 
     @property

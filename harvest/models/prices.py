@@ -5,14 +5,14 @@ from functools import cache
 from pathlib import Path
 
 from harvest.config import Price
-from harvest.documents import read_toml
 from harvest.errors import InputError
-from harvest.models.chat import Image, Question
-from harvest.validation import checked
+from harvest.models.chat import ChatRequest, Image
+from harvest.validation import validate_document
+from harvest_core.files import read_toml
 from ledger.calls import Tokens
 
 FREE = Price(input=0, output=0)
-MOST_TOKENS_IN_AN_IMAGE = 10_000
+MAX_TOKENS_IN_AN_IMAGE = 10_000
 FRAMING_TOKENS = 2_000
 """Allows for what providers add to a prompt, such as the text that explains tools."""
 
@@ -39,7 +39,7 @@ def given_or_known_price(spec: str, given: Price | None, prices: Mapping[str, Pr
 def listed_prices() -> Mapping[str, Price]:
     path = Path(__file__).with_suffix(".toml")
     listed = read_toml(path, "Install Harvest again, and give your own prices under [prices].")
-    return {spec: checked(Price, price, str(path), under=(spec,)) for spec, price in listed.items()}
+    return {spec: validate_document(Price, price, str(path), under=(spec,)) for spec, price in listed.items()}
 
 
 def cost_of(tokens: Tokens, price: Price | None) -> float | None:
@@ -52,23 +52,23 @@ def cost_of(tokens: Tokens, price: Price | None) -> float | None:
     return (fresh * price.input + cached + tokens.output * price.output) / 1e6
 
 
-def highest_cost(most: Tokens, price: Price | None) -> float | None:
+def max_cost(most: Tokens, price: Price | None) -> float | None:
     if price is None:
         return None
     rate = max(price.input, price.cache_read or 0, price.cache_write or 0)
     return (most.input * rate + most.output * price.output) / 1e6
 
 
-def most_tokens(text_bytes: int, images: int, output: int) -> Tokens:
+def max_tokens_for(text_bytes: int, images: int, output: int) -> Tokens:
     """No tokenizer makes more than one token of a byte."""
-    return Tokens(input=text_bytes + images * MOST_TOKENS_IN_AN_IMAGE + FRAMING_TOKENS, output=output)
+    return Tokens(input=text_bytes + images * MAX_TOKENS_IN_AN_IMAGE + FRAMING_TOKENS, output=output)
 
 
-def most_tokens_in(question: Question) -> Tokens:
+def max_request_tokens(question: ChatRequest) -> Tokens:
     parts = [part for turn in question.conversation.turns for part in turn.parts]
     # The system prompt counts twice, as the schema in it is also sent apart.
     texts = [question.system, question.system, *(part for part in parts if isinstance(part, str))]
-    return most_tokens(
+    return max_tokens_for(
         sum(len(text.encode(errors="replace")) for text in texts),
         sum(isinstance(part, Image) for part in parts),
         question.decoding.max_tokens,

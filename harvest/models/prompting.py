@@ -8,10 +8,10 @@ from typing import ClassVar
 
 import jinja2
 
-from harvest.documents import read_text
 from harvest.errors import InputError
-from harvest.records import storable
-from harvest.validation import closest
+from harvest.records import to_valid_utf8
+from harvest.validation import closest_match
+from harvest_core.files import read_text
 
 SUFFIX = ".jinja"
 # What editors and habit make of that ending. Backups, such as .jinja.bak, are left alone.
@@ -26,12 +26,12 @@ class Verbatim(str):
 
 def quoted(value: object) -> str:
     """One line of JSON, which no content can end early."""
-    return storable(json.dumps(value, ensure_ascii=False, default=str)).translate(_BREAKS)
+    return to_valid_utf8(json.dumps(value, ensure_ascii=False, default=str)).translate(_BREAKS)
 
 
 def fenced(text: str) -> Verbatim:
     """The text as it is, between tags that it does not contain."""
-    text = storable(text)
+    text = to_valid_utf8(text)
     tag = f"data-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
     while tag in text:
         tag += "x"
@@ -83,7 +83,7 @@ class PromptFiles:
         """Checked now, and not after the rollouts that come before its first use."""
         names = sorted(ours.name for ours in self.ours.glob(f"*{SUFFIX}"))
         if path.name not in names:
-            close = closest(path.name, names) or " or ".join(names)
+            close = closest_match(path.name, names) or " or ".join(names)
             raise InputError(f"{path}: replaces no prompt. Name it {close}, or remove it.")
         self._theirs[path.name] = read_text(path, "Write the prompt there, or remove it.")
         try:

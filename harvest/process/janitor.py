@@ -13,7 +13,7 @@ import sys
 import time
 from pathlib import Path
 
-MOST_SWEEPS = 10
+MAX_SWEEPS = 10
 SETTLING_SECONDS = 0.5
 
 
@@ -40,7 +40,7 @@ def main(folder: str, prefix: str) -> None:
     for group in groups:
         with contextlib.suppress(OSError):
             os.killpg(group, signal.SIGKILL)
-    for _ in range(MOST_SWEEPS):
+    for _ in range(MAX_SWEEPS):
         if not (left := list(Path(folder).glob(f"{prefix}*"))):
             return
         for path in left:

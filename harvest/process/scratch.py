@@ -13,7 +13,7 @@ from pathlib import Path
 from harvest.errors import DiskError
 from harvest.process import janitor
 
-LEAST_ROOM_BYTES = 16 * 2**20
+MIN_FREE_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,9 @@ def require_room(folder: Path | None = None) -> None:
     folder = (folder or Path(tempfile.gettempdir())).absolute()
     disk = os.statvfs(next(path for path in (folder, *folder.parents) if path.exists()))
     free = disk.f_bavail * disk.f_frsize
-    if (disk.f_blocks and free < LEAST_ROOM_BYTES) or (disk.f_files and not disk.f_favail):
+    if (disk.f_blocks and free < MIN_FREE_BYTES) or (disk.f_files and not disk.f_favail):
         raise DiskError(
-            f"The disk that holds {folder} is full. Harvest needs {LEAST_ROOM_BYTES >> 20} MiB to go on. "
+            f"The disk that holds {folder} is full. Harvest needs {MIN_FREE_BYTES >> 20} MiB to go on. "
             "Make room, as `harvest clean` does in a campaign, then run again."
         )
 

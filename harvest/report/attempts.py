@@ -9,19 +9,19 @@ from harvest.report.diffs import Diff, read_diff
 from harvest.report.gallery import Gallery
 from harvest.report.runs import SearchRuns
 from ledger.history import Attempt, History
-from ledger.records import Decision, Finding, GateResult, Plan, Prediction, Verdict
+from ledger.records import AssessmentRecord, CheckRecord, Decision, Finding, Plan, Prediction
 
 
 @dataclass(frozen=True)
 class TaskVerdict:
-    verdict: Verdict
+    verdict: AssessmentRecord
     before: str | None
     after: str | None
     """A run of the task by the patched harness, as `before` is one by its base."""
 
 
 @dataclass(frozen=True)
-class Tally:
+class PredictionCounts:
     prediction: Prediction
     supported: int
     refuted: int
@@ -34,8 +34,8 @@ class AttemptView:
     plan: Plan
     targets: tuple[str, ...]
     """The labels of the modes that the plan aims at."""
-    tallies: tuple[Tally, ...]
-    gates: tuple[GateResult, ...]
+    tallies: tuple[PredictionCounts, ...]
+    gates: tuple[CheckRecord, ...]
     decision: Decision | None
     promoted: bool
     diff: Diff | None
@@ -71,7 +71,7 @@ def describe_attempts(
     return tuple(views)
 
 
-def _tally(attempt: Attempt, prediction: Prediction, epoch: int, runs: SearchRuns) -> Tally:
+def _tally(attempt: Attempt, prediction: Prediction, epoch: int, runs: SearchRuns) -> PredictionCounts:
     def run_by(harness: str, task: str) -> str | None:
         return next((rollout.id for rollout in runs.of(harness, task, epoch)), None)
 
@@ -82,4 +82,4 @@ def _tally(attempt: Attempt, prediction: Prediction, epoch: int, runs: SearchRun
         if verdict.prediction == prediction.id
     )
     count = Counter(each.verdict.verdict for each in verdicts)
-    return Tally(prediction, count["supported"], count["refuted"], count["inconclusive"], verdicts)
+    return PredictionCounts(prediction, count["supported"], count["refuted"], count["inconclusive"], verdicts)

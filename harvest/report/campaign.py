@@ -17,9 +17,9 @@ from harvest.report.scores import ScoreChart, chart_scores
 from harvest.report.unexplained import Coverage, measure_coverage
 from harvest.report.viewer import Viewer, build_viewer
 from ledger.history import read_history
-from ledger.imports import Import
-from ledger.reader import Reader
-from ledger.records import Campaign, Finding
+from ledger.imports import RunImport
+from ledger.reader import LedgerReader
+from ledger.records import CampaignRecord, Finding
 from ledger.trials import Variant
 
 
@@ -35,10 +35,10 @@ class CampaignPage:
     gallery: Gallery
 
 
-def write_report(reader: Reader, state: Path, out: Path) -> None:
+def write_report(reader: LedgerReader, state: Path, out: Path) -> None:
     """Write one HTML file that needs no other, and shows nothing of a validation or test task."""
-    campaign = reader.last(Campaign)
-    if campaign is None and (imported := reader.last(Import)):
+    campaign = reader.last(CampaignRecord)
+    if campaign is None and (imported := reader.last(RunImport)):
         write_diagnosis(reader, imported, state.parent, out)
         return
     if campaign is None:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from harvest.report.html import write_page
-from ledger.comparisons import Comparison
+from ledger.comparisons import ArmComparison
 
 
-def write_plot(result: Comparison, out: Path) -> None:
+def write_plot(result: ArmComparison, out: Path) -> None:
     write_page("comparison.svg", result, out)

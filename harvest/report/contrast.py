@@ -10,11 +10,11 @@ from harvest.report.runs import SearchRuns
 from ledger.history import Attempt
 from ledger.records import Rollout
 
-MOST_STEPS = 8
+MAX_STEPS = 8
 
 
 @dataclass(frozen=True)
-class Frame:
+class StripFrame:
     step: int
     caption: str
     shot: Shot
@@ -24,7 +24,7 @@ class Frame:
 class Strip:
     rollout: str
     score: float
-    frames: tuple[Frame, ...]
+    frames: tuple[StripFrame, ...]
     end: Shot | None
     left_out: int
     mean: float
@@ -74,8 +74,8 @@ def _mean(rollouts: Sequence[Rollout]) -> float:
 
 def _strip(rollout: Rollout, facts: RunFacts, repeats: Sequence[Rollout], gallery: Gallery) -> Strip:
     frames = tuple(
-        Frame(step.step.number, step.step.text.strip() or step.step.source, gallery.shot(step, "before"))
-        for step in facts.steps[:MOST_STEPS]
+        StripFrame(step.step.number, step.step.text.strip() or step.step.source, gallery.shot(step, "before"))
+        for step in facts.steps[:MAX_STEPS]
     )
     end = gallery.shot(facts.steps[-1], "after") if facts.steps else None
     left_out = len(facts.steps) - len(frames)

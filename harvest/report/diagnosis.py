@@ -9,11 +9,11 @@ from statistics import fmean
 
 from gaft import RunFacts, analyse_all, find_runs
 from harvest.config import STATE_FOLDER
-from harvest.report.failures import Case, describe_case
+from harvest.report.failures import FailureView, describe_failure
 from harvest.report.gallery import Gallery
 from harvest.report.html import write_page
-from ledger.imports import Import, ImportedRun
-from ledger.reader import Reader
+from ledger.imports import ImportedRun, RunImport
+from ledger.reader import LedgerReader
 from ledger.records import Finding, Mode
 
 PICTURE_BYTES = 20_000_000
@@ -31,18 +31,22 @@ class Domain:
 
 @dataclass(frozen=True)
 class DiagnosisPage:
-    imported: Import
+    imported: RunImport
     overall: Domain
     domains: tuple[Domain, ...]
     modes: tuple[Mode, ...]
-    failed: tuple[Case, ...]
-    unscored: tuple[Case, ...]
+    failed: tuple[FailureView, ...]
+    unscored: tuple[FailureView, ...]
     dropped: int
     gallery: Gallery
 
 
 def write_diagnosis(
-    reader: Reader, imported: Import, folder: Path, out: Path, facts: Mapping[str, RunFacts] | None = None
+    reader: LedgerReader,
+    imported: RunImport,
+    folder: Path,
+    out: Path,
+    facts: Mapping[str, RunFacts] | None = None,
 ) -> None:
     """Without `facts`, which are by run id, the result folders are read again where they still exist."""
     runs = reader.read(ImportedRun, campaign=imported.id)
@@ -67,7 +71,9 @@ def write_diagnosis(
     gallery = Gallery(PICTURE_BYTES)
     cases = [
         replace(
-            describe_case(run, facts.get(run.id), verified[run.id], imported.analyst == "builtin", gallery),
+            describe_failure(
+                run, facts.get(run.id), verified[run.id], imported.analyst == "builtin", gallery
+            ),
             place=str(places[run.id].relative_to(top)),
             repeats=repeats[run.task_id],
             passes=passes[run.task_id],

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
-MOST_LINES = 500
+MAX_LINES = 500
 
 LineKind = Literal["added", "removed", "hunk", "context"]
 _KINDS: dict[str, LineKind] = {"+": "added", "-": "removed", "@": "hunk"}
 
 
 @dataclass(frozen=True)
-class Line:
+class DiffLine:
     kind: LineKind
     text: str
 
@@ -18,7 +18,7 @@ class Line:
 @dataclass(frozen=True)
 class FileDiff:
     path: str
-    lines: tuple[Line, ...]
+    lines: tuple[DiffLine, ...]
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Diff:
 
 
 def read_diff(text: str) -> Diff:
-    files: list[tuple[str, list[Line]]] = []
+    files: list[tuple[str, list[DiffLine]]] = []
     in_hunk = False
     for line in text.removesuffix("\n").split("\n"):
         if line.startswith("diff --git "):
@@ -38,11 +38,11 @@ def read_diff(text: str) -> Diff:
             in_hunk = False
         # Only its place tells a "--- a/x" header from the removal of a line that starts with dashes.
         elif files and (in_hunk := in_hunk or line.startswith("@@")):
-            files[-1][1].append(Line(_KINDS.get(line[:1], "context"), line))
+            files[-1][1].append(DiffLine(_KINDS.get(line[:1], "context"), line))
     kinds = [line.kind for _, lines in files for line in lines]
-    shown, room = [], MOST_LINES
+    shown, room = [], MAX_LINES
     for path, lines in files:
         if room > 0:
             shown.append(FileDiff(path, tuple(lines[:room])))
             room -= len(lines)
-    return Diff(tuple(shown), kinds.count("added"), kinds.count("removed"), max(0, len(kinds) - MOST_LINES))
+    return Diff(tuple(shown), kinds.count("added"), kinds.count("removed"), max(0, len(kinds) - MAX_LINES))

@@ -32,7 +32,7 @@ _WITHOUT_SCORE = {
 
 
 @dataclass(frozen=True)
-class Case:
+class FailureView:
     run: ImportedRun
     certainty: Literal["cause", "hint", "unknown"]
     headline: str
@@ -45,9 +45,9 @@ class Case:
     passes: int = 0
 
 
-def describe_case(
+def describe_failure(
     run: ImportedRun, facts: RunFacts | None, findings: Sequence[Finding], builtin: bool, gallery: Gallery
-) -> Case:
+) -> FailureView:
     finding = next(filter(explains, findings), None)
     certainty: Literal["cause", "hint", "unknown"]
     if run.score is None:
@@ -60,7 +60,7 @@ def describe_case(
         certainty, headline = "hint" if builtin and _only_hints(finding) else "cause", finding.mechanism
     decisive = finding or next(iter(findings), None)
     shots = _shots(facts, decisive.step if decisive else 0, gallery) if facts else ()
-    return Case(run, certainty, headline, _course(run, facts), findings, facts, shots)
+    return FailureView(run, certainty, headline, _course(run, facts), findings, facts, shots)
 
 
 def _only_hints(finding: Finding) -> bool:

@@ -6,17 +6,17 @@ from pathlib import Path
 
 from gaft import Run
 from gaft.pixels import decode, frame_size, read_frame
-from harvest.report.gallery import LARGEST_PNG_BYTES
+from harvest.report.gallery import MAX_PNG_BYTES
 
 BUDGET_BYTES = 12_000_000
 BUDGET_PIXELS = 1_000_000_000
 """Bounds the time spent on comparing frames: about 480 desktop screens."""
-LEAST_PIXELS = 250_000
-WIDEST = 720
+MIN_PIXELS = 250_000
+MAX_WIDTH = 720
 JPEG_QUALITY = 55
 
 
-class Frames:
+class ViewerFrames:
     def __init__(self) -> None:
         self.sources: list[str] = []
         self._numbers: dict[bytes, int | None] = {}
@@ -28,7 +28,7 @@ class Frames:
 
     def charge(self, run: Run) -> None:
         size = frame_size(read_frame(run.steps[0].after)) if run.steps else None
-        self._pixels += len(run.steps) * max(LEAST_PIXELS, size.width * size.height if size else 0)
+        self._pixels += len(run.steps) * max(MIN_PIXELS, size.width * size.height if size else 0)
 
     def number_of(self, path: Path | None) -> int | None:
         """The frame's place in `sources`, or None if it cannot be read."""
@@ -47,11 +47,11 @@ def _source(data: bytes) -> str | None:
     import cv2
 
     kind, size = "png", frame_size(data)
-    if not (data.startswith(b"\x89PNG") and len(data) <= LARGEST_PNG_BYTES and size and size.width <= WIDEST):
+    if not (data.startswith(b"\x89PNG") and len(data) <= MAX_PNG_BYTES and size and size.width <= MAX_WIDTH):
         if (pixels := decode(data)) is None:
             return None
         height, width = pixels.shape[:2]
-        across = min(width, WIDEST)
+        across = min(width, MAX_WIDTH)
         shrunk = cv2.resize(pixels, (across, max(1, height * across // width)), interpolation=cv2.INTER_AREA)
         kind, data = (
             "jpeg",

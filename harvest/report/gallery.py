@@ -8,14 +8,14 @@ from gaft import StepFacts, draw_step
 from gaft.images import crop_step
 
 BUDGET_BYTES = 6_000_000
-WIDEST = 960
+MAX_WIDTH = 960
 # Small, flat frames are both sharper and lighter as PNG.
-LARGEST_PNG_BYTES = 24_000
+MAX_PNG_BYTES = 24_000
 JPEG_QUALITY = 70
 
 
 @dataclass(frozen=True)
-class Picture:
+class EmbeddedImage:
     id: str
     width: int
     height: int
@@ -27,25 +27,25 @@ class Picture:
 class Shot:
     """A place for a screenshot. `absence` says why there is no picture."""
 
-    picture: Picture | None
+    picture: EmbeddedImage | None
     absence: str = ""
 
 
 class Gallery:
     def __init__(self, room: int | None = None) -> None:
-        self._pictures: dict[bytes, Picture] = {}
+        self._pictures: dict[bytes, EmbeddedImage] = {}
         self._room = room or BUDGET_BYTES
         self.left_out = 0
 
     @property
-    def pictures(self) -> tuple[Picture, ...]:
+    def pictures(self) -> tuple[EmbeddedImage, ...]:
         return tuple(self._pictures.values())
 
     def shot(self, step: StepFacts, side: Literal["before", "after"]) -> Shot:
-        return self._hang(draw_step(step, side, max_width=WIDEST))
+        return self._hang(draw_step(step, side, max_width=MAX_WIDTH))
 
     def close_up(self, step: StepFacts) -> Shot:
-        return self._hang(crop_step(step, max_width=WIDEST + 8))
+        return self._hang(crop_step(step, max_width=MAX_WIDTH + 8))
 
     def _hang(self, png: bytes | None) -> Shot:
         if png is None:
@@ -60,14 +60,14 @@ class Gallery:
         return Shot(self._pictures[png])
 
 
-def _compress(png: bytes, name: str) -> Picture:
+def _compress(png: bytes, name: str) -> EmbeddedImage:
     import cv2
     import numpy as np
 
     pixels = np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR))
     height, width = pixels.shape[:2]
-    if len(png) > LARGEST_PNG_BYTES:
+    if len(png) > MAX_PNG_BYTES:
         jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
         if len(jpeg) < len(png):
-            return Picture(name, width, height, "jpeg", base64.b64encode(jpeg).decode())
-    return Picture(name, width, height, "png", base64.b64encode(png).decode())
+            return EmbeddedImage(name, width, height, "jpeg", base64.b64encode(jpeg).decode())
+    return EmbeddedImage(name, width, height, "png", base64.b64encode(png).decode())

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from harvest.records import STOP_REASONS
 from ledger.history import History
-from ledger.judgings import Judged, read_judged
-from ledger.reader import Reader
-from ledger.records import Campaign, Fault, Rollout, SealedResult
+from ledger.judgings import JudgeSummary, read_judge_summary
+from ledger.reader import LedgerReader
+from ledger.records import CampaignRecord, Fault, Rollout, SealedResult
 
 
 @dataclass(frozen=True)
 class Headline:
-    campaign: Campaign
+    campaign: CampaignRecord
     harness: str
     """The best version so far."""
     result: SealedResult | None
@@ -21,10 +21,10 @@ class Headline:
     promotions: int
     rollouts: int
     faults: int
-    judged: Judged | None
+    judged: JudgeSummary | None
 
 
-def describe_headline(reader: Reader, history: History) -> Headline:
+def describe_headline(reader: LedgerReader, history: History) -> Headline:
     reason = history.stop.reason if history.stop else None
     return Headline(
         campaign=history.campaign,
@@ -36,5 +36,5 @@ def describe_headline(reader: Reader, history: History) -> Headline:
         promotions=len(history.promotions),
         rollouts=reader.count(Rollout, campaign=history.campaign.id),
         faults=reader.count(Fault, campaign=history.campaign.id),
-        judged=read_judged(reader, history.campaign),
+        judged=read_judge_summary(reader, history.campaign),
     )

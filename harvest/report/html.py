@@ -14,9 +14,9 @@ from markupsafe import Markup
 from harvest.errors import InputError
 from harvest.formatting import counted, percent
 
-LONGEST_TEXT = 1500
+MAX_TEXT_CHARS = 1500
 # A shorter id cannot be told from an ordinary word or number.
-SHORTEST_TELLING_ID = 6
+MIN_DISTINCTIVE_ID_CHARS = 6
 
 
 def write_page(template: str, page: object, out: Path, hidden: Collection[str] = ()) -> None:
@@ -41,15 +41,15 @@ def write_page(template: str, page: object, out: Path, hidden: Collection[str] =
 
 
 def _censor(hidden: Collection[str]) -> Callable[[object], object]:
-    names = sorted((name for name in hidden if len(name) >= SHORTEST_TELLING_ID), key=len, reverse=True)
+    names = sorted((name for name in hidden if len(name) >= MIN_DISTINCTIVE_ID_CHARS), key=len, reverse=True)
     pattern = re.compile(rf"(?<![a-zA-Z0-9])(?:{'|'.join(map(re.escape, names))})(?![a-zA-Z0-9])")
 
     def censor(value: object) -> object:
         if not isinstance(value, str) or isinstance(value, Markup):
             return value
         text = pattern.sub("[held-out task]", value) if names else value
-        extra = len(text) - LONGEST_TEXT
-        return f"{text[:LONGEST_TEXT]}… [{counted(extra, 'more character')}]" if extra > 0 else text
+        extra = len(text) - MAX_TEXT_CHARS
+        return f"{text[:MAX_TEXT_CHARS]}… [{counted(extra, 'more character')}]" if extra > 0 else text
 
     return censor
 

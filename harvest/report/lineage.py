@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from ledger.history import Attempt, History
 from ledger.trials import Variant
 
-WIDEST = 200
-WIDEST_LANE = 18
+MAX_WIDTH = 200
+MAX_LANE_WIDTH = 18
 
 
 @dataclass(frozen=True)
-class Node:
+class LineageNode:
     """Row 0 is the seed. `parents` are rows: the base, and then a crossover's donor."""
 
     attempt: Attempt | None
@@ -23,7 +23,7 @@ class Node:
 
 @dataclass(frozen=True)
 class Lineage:
-    nodes: Sequence[Node]
+    nodes: Sequence[LineageNode]
     lane: float
     reach: float
     """The largest change that a bar must show."""
@@ -37,7 +37,7 @@ class Lineage:
 def trace_lineage(history: History, variants: Sequence[Variant]) -> Lineage:
     born = {variant.attempt: variant for variant in variants}
     seed = history.campaign.seed
-    nodes = [Node(None, (), 0, "seed", 1 if variants else None)]
+    nodes = [LineageNode(None, (), 0, "seed", 1 if variants else None)]
     by_harness, by_variant, names = {seed: 0}, {1: 0}, {seed: "the seed harness"}
     for row, attempt in enumerate(history.attempts, 1):
         plan, child = attempt.plan, born.get(attempt.plan.attempt)
@@ -47,7 +47,7 @@ def trace_lineage(history: History, variants: Sequence[Variant]) -> Lineage:
             parents = (by_harness.get(plan.base, 0),)
         standing = _standing(attempt, child, history)
         number = child.number if child else None
-        nodes.append(Node(attempt, parents, nodes[parents[0]].depth + 1, standing, number))
+        nodes.append(LineageNode(attempt, parents, nodes[parents[0]].depth + 1, standing, number))
         if child:
             by_variant[child.number] = row
         if attempt.patch:
@@ -56,7 +56,7 @@ def trace_lineage(history: History, variants: Sequence[Variant]) -> Lineage:
                 by_harness[attempt.patch.harness] = row
     decisions = [attempt.decision for attempt in history.attempts if attempt.decision]
     reach = max([0.05, *(abs(end) for d in decisions for end in (d.low, d.estimate, d.high) if end)])
-    return Lineage(nodes, min(WIDEST_LANE, WIDEST / max(1, *(n.depth for n in nodes))), reach, names)
+    return Lineage(nodes, min(MAX_LANE_WIDTH, MAX_WIDTH / max(1, *(n.depth for n in nodes))), reach, names)
 
 
 def _standing(attempt: Attempt, child: Variant | None, history: History) -> str:

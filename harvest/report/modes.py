@@ -8,12 +8,12 @@ from harvest.report.gallery import Gallery, Shot
 from harvest.report.runs import SearchRuns
 from ledger.records import Finding, Mode
 
-MOST_MODES = 20
-MOST_EXAMPLES = 3
+MAX_MODES = 20
+MAX_EXAMPLES = 3
 
 
 @dataclass(frozen=True)
-class Example:
+class ModeExample:
     finding: Finding
     instruction: str | None
     before: Shot
@@ -21,7 +21,7 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Size:
+class ModeSize:
     round: int
     tasks: int | None
     """None in the rounds before the mode was recognised."""
@@ -33,10 +33,10 @@ class Size:
 class ModeView:
     mode: Mode
     """As it was in the round in which it had most tasks, which is where the examples come from."""
-    sizes: tuple[Size, ...]
+    sizes: tuple[ModeSize, ...]
     first: int
     last: int
-    examples: tuple[Example, ...]
+    examples: tuple[ModeExample, ...]
     members: tuple[Finding, ...]
     """One for each of its tasks."""
 
@@ -58,7 +58,7 @@ def describe_modes(
     largest = max([1, *map(_size, peaks)])
     verified = {finding.id: finding for finding in findings if finding.dropped is None}
     shown = []
-    for peak in peaks[:MOST_MODES]:
+    for peak in peaks[:MAX_MODES]:
         life = lives[peak.id]
         tasks = {mode.round: _size(mode) for mode in life}
         members = [verified[name] for name in peak.findings if name in verified]
@@ -66,7 +66,7 @@ def describe_modes(
         shown.append(
             ModeView(
                 mode=peak,
-                sizes=tuple(Size(n, tasks.get(n), tasks.get(n, 0) / largest) for n in rounds),
+                sizes=tuple(ModeSize(n, tasks.get(n), tasks.get(n, 0) / largest) for n in rounds),
                 first=_size(life[0]),
                 last=_size(life[-1]),
                 examples=_examples(members, runs, gallery),
@@ -80,10 +80,10 @@ def _size(mode: Mode) -> int:
     return len(mode.tasks)
 
 
-def _examples(findings: Sequence[Finding], runs: SearchRuns, gallery: Gallery) -> tuple[Example, ...]:
+def _examples(findings: Sequence[Finding], runs: SearchRuns, gallery: Gallery) -> tuple[ModeExample, ...]:
     """One finding a task, and different domains first, since neighbours mostly look alike."""
     firsts = {finding.domain: finding.id for finding in reversed(findings)}
-    examples: dict[str, Example] = {}
+    examples: dict[str, ModeExample] = {}
     for finding in sorted(findings, key=lambda finding: firsts[finding.domain] != finding.id):
         rollout = runs.get(finding.rollout)
         if rollout is None or finding.task_id in examples:
@@ -93,7 +93,9 @@ def _examples(findings: Sequence[Finding], runs: SearchRuns, gallery: Gallery) -
         if facts and 1 <= finding.step <= len(facts.steps):
             step = facts.steps[finding.step - 1]
             before, after = gallery.shot(step, "before"), gallery.shot(step, "after")
-        examples[finding.task_id] = Example(finding, facts.run.instruction if facts else None, before, after)
-        if len(examples) == MOST_EXAMPLES:
+        examples[finding.task_id] = ModeExample(
+            finding, facts.run.instruction if facts else None, before, after
+        )
+        if len(examples) == MAX_EXAMPLES:
             break
     return tuple(examples.values())

@@ -9,12 +9,14 @@ from statistics import fmean
 
 from gaft import Run, RunFacts, analyse, read_run
 from harvest.rollout.judging import with_score
-from ledger.reader import Reader
-from ledger.records import Campaign, Finding, Rollout, Round
+from ledger.reader import LedgerReader
+from ledger.records import CampaignRecord, Finding, Rollout, Round
 
 
 class SearchRuns:
-    def __init__(self, reader: Reader, state: Path, campaign: Campaign, findings: Sequence[Finding]) -> None:
+    def __init__(
+        self, reader: LedgerReader, state: Path, campaign: CampaignRecord, findings: Sequence[Finding]
+    ) -> None:
         self._state = state
         # A campaign reuses what earlier ones paid for, so its own rollouts are not enough.
         rollouts = reader.read(Rollout)

@@ -7,7 +7,7 @@ from gaft.categories import Category, Outcome
 from harvest.report.runs import SearchRuns
 from ledger.history import History
 from ledger.omissions import NotAnalysed
-from ledger.reader import Reader
+from ledger.reader import LedgerReader
 from ledger.records import Analysis, Finding
 
 
@@ -22,7 +22,7 @@ class Coverage:
 
 
 def measure_coverage(
-    reader: Reader, history: History, findings: Sequence[Finding], runs: SearchRuns
+    reader: LedgerReader, history: History, findings: Sequence[Finding], runs: SearchRuns
 ) -> tuple[Coverage, ...]:
     """Counts runs and not findings, since an Analyst may say several things about a run, or nothing."""
     analyses = reader.read(Analysis, campaign=history.campaign.id)

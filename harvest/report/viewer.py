@@ -7,11 +7,11 @@ from gaft import RunFacts, Step, analyse_task
 from gaft.images import MAX_REGIONS
 from gaft.steps import find_ending
 from harvest.report.failures import ENDINGS
-from harvest.report.frames import Frames
+from harvest.report.frames import ViewerFrames
 from harvest.report.runs import SearchRuns
 from ledger.records import Rollout
 
-LONGEST_WORDS = 400
+MAX_RESPONSE_CHARS = 400
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Viewer:
 
 def build_viewer(cited: Iterable[str], runs: SearchRuns, names: Mapping[str, str]) -> Viewer:
     """Those cited first get pictures, until the frames' budget is spent. `names` are the harnesses'."""
-    frames, tasks = Frames(), list[TaskView]()
+    frames, tasks = ViewerFrames(), list[TaskView]()
     places: dict[str, tuple[int, int]] = {}
     for name in dict.fromkeys(cited):
         if name in places or (rollout := runs.get(name)) is None:
@@ -94,11 +94,11 @@ def _told(step: Step) -> StepView:
 
 def _cut(text: str) -> str:
     """At a space, since half of a held-out task's name would pass the censor."""
-    return text if len(text) <= LONGEST_WORDS else text[:LONGEST_WORDS].rpartition(" ")[0] + " …"
+    return text if len(text) <= MAX_RESPONSE_CHARS else text[:MAX_RESPONSE_CHARS].rpartition(" ")[0] + " …"
 
 
 def _picture(
-    views: Sequence[RunView], rollouts: Sequence[Rollout], runs: SearchRuns, frames: Frames
+    views: Sequence[RunView], rollouts: Sequence[Rollout], runs: SearchRuns, frames: ViewerFrames
 ) -> list[RunView]:
     facts = [found for rollout in rollouts if (found := runs.facts(rollout))]
     if len(facts) < len(views):
@@ -112,7 +112,7 @@ def _picture(
     return pictured
 
 
-def _scene(facts: RunFacts, index: int, frames: Frames) -> Scene:
+def _scene(facts: RunFacts, index: int, frames: ViewerFrames) -> Scene:
     step = facts.steps[index]
     regions = step.change.regions[:MAX_REGIONS] if step.change else ()
     return Scene(

@@ -7,14 +7,24 @@ from typing import Any, Protocol
 
 from harvest.config import Config, RoleSettings
 from harvest.errors import InputError
-from harvest.models.chat import Asks
-from harvest.registry import resolve
-from harvest.roles.prompting import Prompts
+from harvest.importing import load_class
+from harvest.models.chat import StructuredModel
+from harvest.roles.prompting import RolePrompts
 from harvest.roles.view import Brief, Comparison, SearchView, TaskEvidence
-from ledger.records import Assessment, Diagnosis, Finding, Grouping, Mode, Plan, Prediction, Proposal, Ruling
+from ledger.records import (
+    Assessment,
+    CheckResult,
+    Diagnosis,
+    Finding,
+    Grouping,
+    Mode,
+    Plan,
+    Prediction,
+    Proposal,
+)
 
 COMMAND = "command:"
-Ask = Callable[[str, str], Asks]
+ModelFactory = Callable[[str, str], StructuredModel]
 """Opens the model of a SPEC for the named role."""
 
 
@@ -32,7 +42,7 @@ class Engineer(Protocol):
     def plan(self, brief: Brief, folder: Path) -> Proposal | None:
         """Say what to try, or None if nothing is left. Edits to this copy of the harness are discarded."""
 
-    def patch(self, brief: Brief, plan: Plan, folder: Path, failure: Ruling | None) -> None:
+    def patch(self, brief: Brief, plan: Plan, folder: Path, failure: CheckResult | None) -> None:
         """Edit the folder as planned. After a `failure` it holds the last try; leave it alone to give up."""
 
 
@@ -49,29 +59,31 @@ class Roles:
     validator: Validator
 
 
-def open_roles(config: Config | RoleSettings, ask: Ask | None = None, folder: Path | None = None) -> Roles:
+def open_roles(
+    config: Config | RoleSettings, ask: ModelFactory | None = None, folder: Path | None = None
+) -> Roles:
     """`folder` is the campaign's, whose `prompts/` overrides ours.
 
     Role settings alone are enough unless the Engineer is a model or a command.
     """
     settings = config.roles if isinstance(config, Config) else config
-    prompts = Prompts(folder / "prompts" if folder else None)
+    prompts = RolePrompts(folder / "prompts" if folder else None)
 
     def build(role: str) -> Any:
         setting: str = getattr(settings, role)
         if ":" not in setting:
-            return resolve(setting, {"builtin": f"harvest.roles.{role}.Builtin{role.title()}"}, role)()
+            return load_class(setting, {"builtin": f"harvest.roles.{role}.Builtin{role.title()}"}, role)()
         command = setting.startswith(COMMAND)
         if command and role != "engineer":
             raise InputError(f"Only the Engineer can be a command. Give [roles] {role} a model or builtin.")
         if role == "engineer" and not isinstance(config, Config):
             raise TypeError("This Engineer needs the whole Config.")
         if command:
-            outside = resolve("harvest.roles.outside.OutsideEngineer", {}, role)
+            outside = load_class("harvest.roles.cli_agent.CliAgentEngineer", {}, role)
             return outside(setting.removeprefix(COMMAND), config, prompts)
         if ask is None:
             raise TypeError(f"The {role} is a model, so `ask` is needed.")
-        driven = resolve(f"harvest.roles.driven.{role}.Model{role.title()}", {}, role)
+        driven = load_class(f"harvest.roles.llm.{role}.Model{role.title()}", {}, role)
         return driven(ask(setting, role), prompts, *([config] if role == "engineer" else []))
 
     return Roles(**{role.name: build(role.name) for role in fields(Roles)})

@@ -6,46 +6,52 @@ from gaft import Ending, RunFacts, SignalKind, StepFacts
 from gaft.categories import Outcome
 from gaft.signals import Signal
 from harvest.roles.view import SearchView, TaskEvidence
-from ledger.records import Claim, Diagnosis, Quote
+from ledger.records import Diagnosis, Quote, SignalClaim
 
-LONGEST_QUOTE = 300
-FEWEST_MISSES = 4
+MAX_QUOTE_CHARS = 300
+MIN_MISSES = 4
 UNKNOWN = "Unknown: the facts show nothing mechanically wrong with this run."
 INFEASIBLE = "The task is marked infeasible, so only FAIL passes it, and the agent never declared FAIL."
 
 
 @dataclass(frozen=True)
-class Reading:
+class SignalMeaning:
     outcome: Outcome
     instead: str
 
 
 # In order of precedence: a signal that ends or derails a run by itself comes before one that only hints.
-READINGS = {
-    SignalKind.crashed: Reading(Outcome.error_reported, "Handle the error and carry on."),
-    SignalKind.wrong_scale: Reading(Outcome.landed_off_target, "Convert coordinates to the screen's pixels."),
-    SignalKind.off_screen: Reading(Outcome.landed_off_target, "Point within the screen."),
-    SignalKind.refused: Reading(Outcome.error_reported, "Send an action that the environment accepts."),
-    SignalKind.unparsed_plan: Reading(Outcome.error_reported, "Ask again when a plan cannot be evaluated."),
-    SignalKind.gave_up: Reading(Outcome.unknown, "Keep working on the task."),
-    SignalKind.retyped: Reading(
+SIGNAL_MEANINGS = {
+    SignalKind.crashed: SignalMeaning(Outcome.error_reported, "Handle the error and carry on."),
+    SignalKind.wrong_scale: SignalMeaning(
+        Outcome.landed_off_target, "Convert coordinates to the screen's pixels."
+    ),
+    SignalKind.off_screen: SignalMeaning(Outcome.landed_off_target, "Point within the screen."),
+    SignalKind.refused: SignalMeaning(Outcome.error_reported, "Send an action that the environment accepts."),
+    SignalKind.unparsed_plan: SignalMeaning(
+        Outcome.error_reported, "Ask again when a plan cannot be evaluated."
+    ),
+    SignalKind.gave_up: SignalMeaning(Outcome.unknown, "Keep working on the task."),
+    SignalKind.retyped: SignalMeaning(
         Outcome.changed_wrong_content, "Leave a filled field alone, or replace its text."
     ),
-    SignalKind.cycle: Reading(Outcome.changed_as_intended, "Leave the loop by trying something new."),
-    SignalKind.repeat: Reading(Outcome.changed_as_intended, "Try an action that has not been tried."),
-    SignalKind.stall: Reading(Outcome.no_change, "Change approach when the screen stops changing."),
-    SignalKind.done_after_no_effect: Reading(Outcome.no_change, "Check the last action before finishing."),
-    SignalKind.unsubmitted: Reading(Outcome.changed_not_committed, "Send the form before finishing."),
-    SignalKind.typed_link: Reading(Outcome.changed_as_intended, "Follow the link of that name."),
-    SignalKind.stray_entry: Reading(
+    SignalKind.cycle: SignalMeaning(Outcome.changed_as_intended, "Leave the loop by trying something new."),
+    SignalKind.repeat: SignalMeaning(Outcome.changed_as_intended, "Try an action that has not been tried."),
+    SignalKind.stall: SignalMeaning(Outcome.no_change, "Change approach when the screen stops changing."),
+    SignalKind.done_after_no_effect: SignalMeaning(
+        Outcome.no_change, "Check the last action before finishing."
+    ),
+    SignalKind.unsubmitted: SignalMeaning(Outcome.changed_not_committed, "Send the form before finishing."),
+    SignalKind.typed_link: SignalMeaning(Outcome.changed_as_intended, "Follow the link of that name."),
+    SignalKind.stray_entry: SignalMeaning(
         Outcome.changed_wrong_content, "Use the field that the instruction names."
     ),
-    SignalKind.unaddressed: Reading(
+    SignalKind.unaddressed: SignalMeaning(
         Outcome.changed_not_committed, "Deal with all that is named before finishing."
     ),
-    SignalKind.no_effect: Reading(Outcome.no_change, "Notice that nothing happened, and recover."),
-    SignalKind.lookalike: Reading(Outcome.changed_as_intended, "Tell similar controls apart."),
-    SignalKind.off_topic: Reading(Outcome.changed_as_intended, "Act on what the instruction names."),
+    SignalKind.no_effect: SignalMeaning(Outcome.no_change, "Notice that nothing happened, and recover."),
+    SignalKind.lookalike: SignalMeaning(Outcome.changed_as_intended, "Tell similar controls apart."),
+    SignalKind.off_topic: SignalMeaning(Outcome.changed_as_intended, "Act on what the instruction names."),
 }
 
 
@@ -62,7 +68,7 @@ def _diagnose(harness: str, task: TaskEvidence, rollout: str, facts: RunFacts) -
     if not task.card.feasible and facts.ending not in (Ending.fail, Ending.crashed):
         signal, number, mechanism = None, len(facts.steps), INFEASIBLE
     step = facts.steps[number - 1] if number else None
-    words = (step.step.text.strip() or step.step.code)[:LONGEST_QUOTE] if step else ""
+    words = (step.step.text.strip() or step.step.code)[:MAX_QUOTE_CHARS] if step else ""
     return Diagnosis(
         harness=harness,
         rollout=rollout,
@@ -72,17 +78,17 @@ def _diagnose(harness: str, task: TaskEvidence, rollout: str, facts: RunFacts) -
         did=words or "Took no action.",
         machine=_machine(step),
         mechanism=mechanism,
-        counterfactual=READINGS[signal.kind].instead if signal else None,
+        counterfactual=SIGNAL_MEANINGS[signal.kind].instead if signal else None,
         reference=task.rollouts[parting.reference] if parting else None,
         quotes=(Quote(rollout=rollout, step=number, text=words),) if words else (),
-        claims=tuple(Claim(signal=found.kind, step=found.step) for found in facts.signals),
+        claims=tuple(SignalClaim(signal=found.kind, step=found.step) for found in facts.signals),
     )
 
 
 def _decisive_signal(task: TaskEvidence, facts: RunFacts, parting_step: int) -> Signal | None:
     """What a passing run also did, up to where they part or just as often, cannot explain the failure."""
     passing = [run for run in task.facts.runs if run.run.score == 1]
-    for kind in READINGS:
+    for kind in SIGNAL_MEANINGS:
         if kind is SignalKind.repeat and _mostly_misses(facts):
             continue
         if kind is SignalKind.gave_up and _used_every_turn(facts):
@@ -104,13 +110,13 @@ def _mostly_misses(facts: RunFacts) -> bool:
     """An agent that stalls while trying new places is missing its target, whatever it also repeats."""
     dead = {signal.step for signal in facts.signals if signal.kind is SignalKind.no_effect}
     repeated = {signal.step for signal in facts.signals if signal.kind is SignalKind.repeat}
-    return facts.count(SignalKind.stall) > 0 and len(dead - repeated) >= max(FEWEST_MISSES, len(repeated) + 1)
+    return facts.count(SignalKind.stall) > 0 and len(dead - repeated) >= max(MIN_MISSES, len(repeated) + 1)
 
 
 def _outcome(signal: Signal | None, step: StepFacts | None) -> Outcome:
     if signal is None:
         return Outcome.unknown
-    outcome, changed = READINGS[signal.kind].outcome, step.changed if step else None
+    outcome, changed = SIGNAL_MEANINGS[signal.kind].outcome, step.changed if step else None
     if signal.kind in (SignalKind.repeat, SignalKind.retyped, SignalKind.stray_entry) and changed is False:
         return Outcome.no_change
     return Outcome.unknown if outcome is Outcome.no_change and changed else outcome

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from gaft import SignalKind
-from harvest.roles.analyst import READINGS
+from harvest.roles.analyst import SIGNAL_MEANINGS
 from ledger.records import Finding, Grouping, Mode
 
 
@@ -21,7 +21,7 @@ class BuiltinClusterer:
                 label=signal.description.capitalize(),
                 mechanism=f"The agent {signal.description}, and the harness lets it.",
                 membership_test=f"The run fails, and its decisive step shows the {signal} signal.",
-                behavioural_target=READINGS[signal].instead,
+                behavioural_target=SIGNAL_MEANINGS[signal].instead,
                 signal=signal,
                 findings=tuple(ids),
             )

@@ -8,9 +8,9 @@ from harvest.roles.remedies import LIBRARY, MINIWOB_CAVEAT, MINIWOB_ONLY, librar
 from harvest.roles.remedies.edits import ClassEdit
 from harvest.roles.remedies.remedy import Remedy
 from harvest.roles.view import Brief
-from ledger.records import Check, Plan, Prediction, Proposal, Ruling
+from ledger.records import CheckResult, Plan, Prediction, Proposal, SignalCheck
 
-MOST_REJECTIONS = 2
+MAX_REJECTIONS = 2
 """A remedy gets a second try on a later harness, as another patch may have cleared its way."""
 
 
@@ -24,7 +24,7 @@ class BuiltinEngineer:
         ]
         return min(proposals, key=lambda proposal: _rank(proposal, brief), default=None)
 
-    def patch(self, brief: Brief, plan: Plan, folder: Path, failure: Ruling | None) -> None:
+    def patch(self, brief: Brief, plan: Plan, folder: Path, failure: CheckResult | None) -> None:
         for name in _remedies_of(plan):
             if failure is None and name in LIBRARY:
                 LIBRARY[name].apply(folder, brief.rules)
@@ -36,7 +36,7 @@ def open_remedies(brief: Brief, folder: Path) -> list[Remedy]:
         remedy
         for remedy in library_for(brief.view.environment).values()
         if brief.view.harness not in _rejected_on(remedy, brief)
-        and len(_rejected_on(remedy, brief)) < MOST_REJECTIONS
+        and len(_rejected_on(remedy, brief)) < MAX_REJECTIONS
         and remedy.misfit(folder, brief.rules) is None
     ]
 
@@ -63,7 +63,7 @@ def propose(
                 id="P1",
                 statement=f"The agent less often {signal.description}.",
                 tasks=tuple(tasks),
-                check=Check(fewer=signal),
+                check=SignalCheck(fewer=signal),
             ),
         ),
         invariants=("The model and its decoding stay the same.", "The harness's tests still pass."),

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from ledger.records import Finding, Grouping, Mode
 
-FEWEST_TASKS = 2
+MIN_TASKS = 2
 
 
-def settle_modes(
+def build_modes(
     groups: Sequence[Grouping],
     findings: Sequence[Finding],
     earlier: Sequence[Mode],
@@ -25,7 +25,7 @@ def settle_modes(
         members = [free[name] for name in dict.fromkeys(group.findings) if name in free]
         members = [finding for finding in members if finding.category == group.category]
         tasks = tuple(sorted({finding.task_id for finding in members}))
-        if len(tasks) >= FEWEST_TASKS or group.id in known:
+        if len(tasks) >= MIN_TASKS or group.id in known:
             stated = group.model_dump(include=set(Grouping.model_fields) - {"findings"})
             ids = tuple(free.pop(finding.id).id for finding in members)
             modes[group.id] = Mode(**stated, findings=ids, tasks=tasks, campaign=campaign, round=round)

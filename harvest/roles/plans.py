@@ -7,7 +7,7 @@ from harvest.roles.view import Brief
 from ledger.records import Proposal
 
 
-def problems_with(proposal: Proposal, brief: Brief) -> Iterator[str]:
+def plan_errors(proposal: Proposal, brief: Brief) -> Iterator[str]:
     modes = {mode.id for mode in brief.modes}
     tasks = {task.card.id for task in brief.view.tasks}
     if unknown := set(proposal.modes) - modes:

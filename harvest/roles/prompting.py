@@ -5,5 +5,5 @@ from pathlib import Path
 from harvest.models.prompting import PromptFiles
 
 
-class Prompts(PromptFiles):
+class RolePrompts(PromptFiles):
     ours = Path(__file__).parent / "prompts"

@@ -6,7 +6,7 @@ from gaft import Ending, SignalKind
 from harvest.roles.view import Comparison
 from ledger.records import Assessment, Prediction, Quote
 
-LONGEST_CITATION = 300
+MAX_CITATION_CHARS = 300
 
 
 class BuiltinValidator:
@@ -32,7 +32,7 @@ class BuiltinValidator:
             Quote(
                 rollout=rollout,
                 step=found.step,
-                text=facts.steps[found.step - 1].step.source[:LONGEST_CITATION],
+                text=facts.steps[found.step - 1].step.source[:MAX_CITATION_CHARS],
             )
             for rollout, facts in comparison.after.items()
             for found in [found for found in facts.signals if found.kind is signal and found.step][:1]

@@ -7,11 +7,11 @@ from gaft.categories import Category, Outcome, categorise
 from harvest.roles.view import TaskEvidence
 from ledger.records import Diagnosis, Quote
 
-SHORTEST_QUOTE = 8
+MIN_QUOTE_CHARS = 8
 _PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 
-def objection_to(diagnosis: Diagnosis, harness: str, task: TaskEvidence) -> str | None:
+def verification_error(diagnosis: Diagnosis, harness: str, task: TaskEvidence) -> str | None:
     """Why the diagnosis cannot stand, or None if all that can be checked is true."""
     if diagnosis.harness != harness:
         return f"It is about harness {diagnosis.harness}, but these runs are of {harness}."
@@ -37,7 +37,7 @@ def is_true(quote: Quote, runs: Mapping[str, RunFacts]) -> bool:
         return False
     step, words = facts.steps[quote.step - 1].step, _plain(quote.text)
     sources = [_plain(text) for text in (step.text, step.source, step.error or "")]
-    if len(words) < SHORTEST_QUOTE:
+    if len(words) < MIN_QUOTE_CHARS:
         return bool(words) and words in sources
     return any(words in source for source in sources)
 

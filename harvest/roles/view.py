@@ -6,7 +6,7 @@ from gaft import RunFacts
 from gaft.facts import TaskFacts
 from harvest.config import HarnessSettings
 from ledger.history import Attempt
-from ledger.judgings import Remark
+from ledger.judgings import StepNote
 from ledger.records import Finding, Mode
 
 NOTEBOOK = "NOTEBOOK.md"
@@ -29,7 +29,7 @@ class TaskEvidence:
     rollouts: tuple[str, ...]
     """The ids of `facts.runs`, in the same order."""
     facts: TaskFacts
-    labels: dict[str, tuple[Remark, ...]] = field(default_factory=dict)
+    labels: dict[str, tuple[StepNote, ...]] = field(default_factory=dict)
     """For each run that a judge scored, its opinion of the steps."""
 
     @property

@@ -7,22 +7,22 @@ from functools import partial
 from pathlib import Path
 
 from harvest.config import Config
-from harvest.envs import ChecksSetup, masker_for, open_environment
-from harvest.judge.pool import DaemonPool
-from harvest.models.line import Line
-from harvest.models.switchboard import Switchboard
+from harvest.envs import SetupChecker, masker_for, open_environment
+from harvest.importing import load_class
+from harvest.models.client import MeteredClient
+from harvest.models.registry import ModelRegistry
 from harvest.process.scratch import temporary_folder
 from harvest.progress import Progress
 from harvest.records import digest
-from harvest.registry import resolve
+from harvest.rollout.campaign_judge import load_judge
 from harvest.rollout.gateway.meter import GatewayAddress
 from harvest.rollout.gateway.server import Gateway
-from harvest.rollout.jobs import Executor, Setup
+from harvest.rollout.jobs import Executor, WorkerSetup
 from harvest.rollout.judging import JudgingExecutor, ScoredStore
 from harvest.rollout.runner import Conditions, Runner
-from harvest.rollout.scorer import appoint
 from harvest.sandbox.interpreter import find_interpreter
 from harvest.workspace import Workspace
+from harvest_core.threads import DaemonPool
 from ledger.records import Epoch, now
 from ledger.writer import Ledger
 from splits import read_split
@@ -36,25 +36,30 @@ EXECUTORS = {
 
 @contextlib.contextmanager
 def open_runner(
-    config: Config, models: Switchboard, state: Path, workspace: Workspace, progress: Progress
+    config: Config,
+    models: ModelRegistry,
+    ledger: Ledger,
+    state: Path,
+    workspace: Workspace,
+    progress: Progress,
 ) -> Iterator[Runner]:
-    line, budget = models.line(config.backbone.model), models.budget
+    line, budget = models.client(config.backbone.model), models.budget
     environment = (opened := open_environment(config.environment)).fingerprint()
     preflight(config, models.folder)
     fingerprint = f"{line.model.fingerprint()}; {environment}{further_fingerprints(config, models)}"
-    if scorer := appoint(config.judge, models):
+    if scorer := load_judge(config.judge, models, ledger):
         fingerprint += f"; judge {scorer.credentials.judge}"
     conditions = Conditions(
-        budget.campaign, config.backbone.model, current_epoch(config, fingerprint, budget.ledger, progress)
+        budget.campaign, config.backbone.model, current_epoch(config, fingerprint, ledger, progress)
     )
-    with Gateway(line, config.backbone, grounding_line(config, models)) as gateway:
+    with Gateway(line, config.backbone, grounding_client(config, models)) as gateway:
         gateway.mask = masker_for(opened)
         executor = _open_executor(config, gateway.address, state, environment, progress)
         if scorer:
-            executor = judging = JudgingExecutor(executor, scorer, budget, state)
+            executor = judging = JudgingExecutor(executor, scorer, budget, ledger, state)
             gateway.on_step = judging.hear
         with contextlib.closing(
-            Runner(conditions, executor, budget, ScoredStore(state), workspace, progress)
+            Runner(conditions, executor, budget, ledger, ScoredStore(state), workspace, progress)
         ) as runner:
             yield runner
 
@@ -63,15 +68,15 @@ def preflight(config: Config, folder: Path) -> None:
     """Have the environment check its set-up, if it can, once it has loaded the search tasks."""
     environment = open_environment(config.environment)
 
-    def check(checking: ChecksSetup) -> None:
+    def check(checking: SetupChecker) -> None:
         with contextlib.closing(environment):
             for names in read_split(folder / config.tasks.split).search:
                 environment.load_task(*names)
             checking.preflight(config.rollouts.workers)
 
-    if isinstance(environment, ChecksSetup):
+    if isinstance(environment, SetupChecker):
         # Playwright refuses a thread that has an event loop, as a notebook's does.
-        DaemonPool(1).start(partial(check, environment)).result()
+        DaemonPool(1).submit(partial(check, environment)).result()
 
 
 def check_executor(config: Config) -> str:
@@ -84,7 +89,7 @@ def check_executor(config: Config) -> str:
 def _open_executor(
     config: Config, gateway: GatewayAddress, state: Path, fingerprint: str, progress: Progress
 ) -> Executor:
-    setup = Setup(
+    setup = WorkerSetup(
         environment=config.environment,
         backbone=config.backbone,
         harness=config.harness,
@@ -94,26 +99,26 @@ def _open_executor(
         state=state.absolute(),
         fingerprint=fingerprint,
     )
-    factory = resolve(config.rollouts.executor, EXECUTORS, "executor")
+    factory = load_class(config.rollouts.executor, EXECUTORS, "executor")
     executor: Executor = factory(setup, config.rollouts, progress)
     return executor
 
 
-def grounding_line(config: Config, models: Switchboard) -> Line | None:
-    return models.line(config.backbone.grounding.model) if config.backbone.grounding else None
+def grounding_client(config: Config, models: ModelRegistry) -> MeteredClient | None:
+    return models.client(config.backbone.grounding.model) if config.backbone.grounding else None
 
 
-def further_fingerprints(config: Config, models: Switchboard) -> str:
+def further_fingerprints(config: Config, models: ModelRegistry) -> str:
     """The end of an epoch's fingerprint. It is empty unless a grounding model or an interpreter is set."""
     text = ""
-    if line := grounding_line(config, models):
+    if line := grounding_client(config, models):
         text += f"; grounding {line.model.fingerprint()}"
     if config.harness.python is not None:
         text += f"; {find_interpreter(config.harness.python).fingerprint()}"
     return text
 
 
-def setting_of(config: Config) -> str:
+def config_hash(config: Config) -> str:
     """Names the settings that can change a score. Stored rollouts are found by it, so it must stay stable."""
     backbone, environment = config.backbone, config.environment
     decoding = backbone.model_dump(exclude={"model", "temperature"}, exclude_defaults=True)
@@ -131,7 +136,7 @@ def setting_of(config: Config) -> str:
 
 
 def current_epoch(config: Config, fingerprint: str, ledger: Ledger, progress: Progress) -> Epoch:
-    setting, days = setting_of(config), config.rollouts.epoch_days
+    setting, days = config_hash(config), config.rollouts.epoch_days
     last = ledger.last(Epoch, setting=setting)
     if last is not None:
         if last.fingerprint != fingerprint:

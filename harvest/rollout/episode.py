@@ -11,10 +11,10 @@ from typing import Any
 
 from gaft import Action, ActionKind, Exchange, Point, Step, parse_actions
 from gaft.elements import locate
-from harvest.envs import Environment, RunsScripts, SharesBrowser, masker_for
+from harvest.envs import BrowserSharer, Environment, ScriptRunner, masker_for
 from harvest.errors import InfrastructureError, ModelError, StartError
 from harvest.process.scratch import require_room
-from harvest.records import Observation, ScriptResult, StepResult, storable
+from harvest.records import Observation, ScriptResult, StepResult, to_valid_utf8
 from harvest.rollout.deadline import Deadline
 from harvest.rollout.gateway.meter import LiveStep, Meter
 from harvest.rollout.harness import (
@@ -22,22 +22,22 @@ from harvest.rollout.harness import (
     HarnessCrashError,
     HarnessProcess,
     HarnessTimeoutError,
-    Message,
+    ShimMessage,
     countdown,
     observation_message,
 )
-from harvest.rollout.jobs import Job, Setup
+from harvest.rollout.jobs import Job, WorkerSetup
 from harvest.rollout.recording import Recording
 from harvest.rollout.screenshots import require_whole
 from harvest.rollout.store import Store
 from ledger.records import NOT_YET_JUDGED, Rollout, RolloutStatus
 
-MOST_ACTIONS_IN_A_TURN = 100
-MOST_CALLS_IN_A_TURN = 50
+MAX_ACTIONS_IN_A_TURN = 100
+MAX_CALLS_IN_A_TURN = 50
 """On average. Model time is off the clock, so this is what ends a harness that calls for ever."""
-MOST_CHARACTERS = 64_000_000
+MAX_CHARS = 64_000_000
 """In all the responses, actions and scripts of an episode, which are held in memory and then stored."""
-LONGEST_ERROR = 4000
+MAX_ERROR_CHARS = 4000
 
 Guard = Callable[[], contextlib.AbstractContextManager[None]]
 """Surrounds each call to the environment, so that one that hangs is noticed."""
@@ -49,7 +49,12 @@ class Episode:
     """Answers the harness's messages until the run ends. It does not matter which of the two has the loop."""
 
     def __init__(
-        self, setup: Setup, environment: Environment, harness: HarnessProcess, meter: Meter, guard: Guard
+        self,
+        setup: WorkerSetup,
+        environment: Environment,
+        harness: HarnessProcess,
+        meter: Meter,
+        guard: Guard,
     ) -> None:
         self._setup, self._environment, self._harness, self._meter = setup, environment, harness, meter
         self._guard, self._mask = guard, masker_for(environment)
@@ -57,7 +62,7 @@ class Episode:
         self._exchanges: list[Exchange] = []
         self._deadline = Deadline(setup.deadline_seconds, meter)
         self._characters = self._turn = 0
-        self._browser: SharesBrowser | None = None
+        self._browser: BrowserSharer | None = None
 
     def play(self, job: Job) -> Rollout:
         """Raises InfrastructureError, and stores nothing, if anything but the harness failed."""
@@ -71,8 +76,8 @@ class Episode:
         try:
             self._job, self._last = job, StepResult(first)
             self._tell(None)
-            most_calls = MOST_CALLS_IN_A_TURN * self._setup.environment.max_steps
-            self._meter.begin(job.key.id, most_calls, keep_exchanges=True)
+            max_calls = MAX_CALLS_IN_A_TURN * self._setup.environment.max_steps
+            self._meter.begin(job.key.id, max_calls, keep_exchanges=True)
             status, error = self._attempt(job)
             if status != "crashed":  # it may have swallowed its own time-out, and left a call to fail
                 self._meter.settle()
@@ -110,7 +115,7 @@ class Episode:
                 reply = self._answer(self._harness.ask(reply, self._deadline.seconds_left))
         except HarnessCrashError as error:
             status: RolloutStatus = "timed_out" if isinstance(error, HarnessTimeoutError) else "crashed"
-            return status, self._mask(str(error))[-LONGEST_ERROR:]
+            return status, self._mask(str(error))[-MAX_ERROR_CHARS:]
         finally:
             self._harness.end()
         return "completed", None
@@ -120,10 +125,10 @@ class Episode:
         try:
             self._harness.begin(job.key.id, model, countdown(STARTING_SECONDS), steps)
         except HarnessCrashError as error:
-            raise StartError(f"The harness no longer starts: {str(error)[-LONGEST_ERROR:]}") from error
+            raise StartError(f"The harness no longer starts: {str(error)[-MAX_ERROR_CHARS:]}") from error
         self._deadline.restart()
 
-    def _answer(self, message: Message) -> Reply:
+    def _answer(self, message: ShimMessage) -> Reply:
         match message.kind:
             case "script":
                 return asdict(self._run_script(message.language, message.script))
@@ -149,9 +154,9 @@ class Episode:
     def _out_of_turns(self) -> bool:
         return self._last.done or self._turn >= self._setup.environment.max_steps
 
-    def _take_turn(self, prediction: Message) -> None:
-        if len(prediction.actions) > MOST_ACTIONS_IN_A_TURN:
-            raise HarnessCrashError(f"predict() gave more than {MOST_ACTIONS_IN_A_TURN} actions at once.")
+    def _take_turn(self, prediction: ShimMessage) -> None:
+        if len(prediction.actions) > MAX_ACTIONS_IN_A_TURN:
+            raise HarnessCrashError(f"predict() gave more than {MAX_ACTIONS_IN_A_TURN} actions at once.")
         self._turn += 1
         self._collect_exchanges()
         # A turn with no action is recorded too: its words may say what went wrong.
@@ -164,7 +169,7 @@ class Episode:
                 return
 
     def _share_browser(self) -> Reply:
-        if not isinstance(self._environment, SharesBrowser):
+        if not isinstance(self._environment, BrowserSharer):
             raise StartError(
                 f'The harness drives a browser, and kind = "{self._setup.environment.kind}" shares none. '
                 'Set [environment] kind = "web".'
@@ -177,12 +182,12 @@ class Episode:
         files = {name: base64.b64encode(content).decode() for name, content in shared.files.items()}
         return {"socket": self._harness.forward_to(shared.port), "files": files}
 
-    def _record_performed(self, message: Message) -> None:
+    def _record_performed(self, message: ShimMessage) -> None:
         """Record an action that the harness carried out in the browser by itself."""
         if self._browser is None:
             raise HarnessCrashError("env.record() needs env.connect() first.")
-        if self._recording.steps >= MOST_ACTIONS_IN_A_TURN * self._setup.environment.max_steps:
-            raise HarnessCrashError(f"The harness took more than {MOST_ACTIONS_IN_A_TURN} actions a turn.")
+        if self._recording.steps >= MAX_ACTIONS_IN_A_TURN * self._setup.environment.max_steps:
+            raise HarnessCrashError(f"The harness took more than {MAX_ACTIONS_IN_A_TURN} actions a turn.")
         action = self._mask("\n".join(message.actions))
         self._count(message.response, action, message.error)
         self._collect_exchanges()
@@ -200,10 +205,10 @@ class Episode:
         if self._exchanges and not (last := self._exchanges[-1]).error:
             self._turn += 1
             self._record_performed(
-                Message(kind="performed", response=last.text, actions=(last.calls or last.text,))
+                ShimMessage(kind="performed", response=last.text, actions=(last.calls or last.text,))
             )
 
-    def _finish(self, message: Message) -> None:
+    def _finish(self, message: ShimMessage) -> None:
         """Record the end of a harness's own loop, with what it returned as the answer."""
         self._collect_exchanges()
         answer = message.response
@@ -219,7 +224,7 @@ class Episode:
         kind = ActionKind.fail if answer.startswith("FAIL") else ActionKind.done
         with self._environment_time():
             result = self._environment.step(kind.upper())
-        self._record(answer, kind.upper(), result, [Action(kind, text=storable(answer))])
+        self._record(answer, kind.upper(), result, [Action(kind, text=to_valid_utf8(answer))])
 
     def _record(
         self, response: str, action: str, result: StepResult, actions: Sequence[Action] | None = None
@@ -255,7 +260,7 @@ class Episode:
     def _run_script(self, language: str, script: str) -> ScriptResult:
         self._count(script)
         result = ScriptResult(1, error="This environment runs no scripts.")
-        if isinstance(self._environment, RunsScripts):
+        if isinstance(self._environment, ScriptRunner):
             with self._guard():  # the harness chose the script, so its time counts
                 result = self._environment.run_script(language, script)
         self._count(result.output, result.error)
@@ -264,8 +269,8 @@ class Episode:
 
     def _count(self, *texts: str) -> None:
         self._characters += sum(map(len, texts))
-        if self._characters > MOST_CHARACTERS:
-            raise HarnessCrashError(f"The harness gave over {MOST_CHARACTERS:,} characters in one episode.")
+        if self._characters > MAX_CHARS:
+            raise HarnessCrashError(f"The harness gave over {MAX_CHARS:,} characters in one episode.")
 
     def _evaluate(self) -> float:
         evaluate: Callable[..., float] = self._environment.evaluate

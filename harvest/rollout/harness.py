@@ -22,10 +22,10 @@ from harvest.records import StepResult
 from harvest.rollout.gateway.meter import Meter
 from harvest.rollout.gateway.proxy import Forwarder
 from harvest.sandbox import Access, Sandbox
-from ledger.records import Value
+from harvest_core.records import FrozenModel
 
 SHIM = Path(__file__).with_name("shim.py")
-LONGEST_MESSAGE_BYTES = 16_000_000
+MAX_MESSAGE_BYTES = 16_000_000
 STARTING_SECONDS = 300.0
 ENDING_SECONDS = 5.0
 
@@ -44,7 +44,7 @@ class HarnessTimeoutError(HarnessCrashError):
 Request = Literal["prediction", "script", "connect", "calling", "performed", "finished"]
 
 
-class Message(Value):
+class ShimMessage(FrozenModel):
     """What the shim says. shim.py describes each kind."""
 
     kind: Literal["imported", "ready", "failed", "ended"] | Request
@@ -108,7 +108,7 @@ class HarnessProcess:
         self._send({"seed": seed, "model": model, "home": str(self._home), "max_steps": max_steps}, clock)
         self._receive(clock, "ready")
 
-    def ask(self, message: dict[str, Any], clock: Clock) -> Message:
+    def ask(self, message: dict[str, Any], clock: Clock) -> ShimMessage:
         """Answer the harness's last request, and wait for its next."""
         self._send(message, clock)
         return self._receive(clock, *get_args(Request))
@@ -182,20 +182,18 @@ class HarnessProcess:
             except BrokenPipeError:
                 raise HarnessCrashError(f"The harness exited. {self._output.text()}") from None
 
-    def _receive(self, clock: Clock, *kinds: str) -> Message:
+    def _receive(self, clock: Clock, *kinds: str) -> ShimMessage:
         self._in_step = False
         while (end := self._unread.find(b"\n")) < 0:
             self._wait(self._answers.fileno(), select.POLLIN, clock)
             if not (chunk := os.read(self._answers.fileno(), 1 << 20)):
                 raise HarnessCrashError(f"The harness exited. {self._output.text()}")
             self._unread += chunk
-            if len(self._unread) > LONGEST_MESSAGE_BYTES:
-                raise HarnessCrashError(
-                    f"The harness gave an answer of over {LONGEST_MESSAGE_BYTES:,} bytes."
-                )
+            if len(self._unread) > MAX_MESSAGE_BYTES:
+                raise HarnessCrashError(f"The harness gave an answer of over {MAX_MESSAGE_BYTES:,} bytes.")
         line, self._unread = self._unread[:end], self._unread[end + 1 :]
         try:
-            message = Message.model_validate_json(line)
+            message = ShimMessage.model_validate_json(line)
         except ValidationError as error:
             raise HarnessCrashError(
                 f"The harness gave an unreadable answer: {bytes(line[:200])!r}"

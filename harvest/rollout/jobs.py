@@ -7,10 +7,12 @@ from typing import Protocol
 from harvest.config import BackboneSettings, EnvironmentSettings, HarnessSettings, SandboxSettings
 from harvest.records import Task
 from harvest.rollout.gateway.meter import GatewayAddress
-from ledger.records import Fault, FaultSource, Rollout, RolloutKey, Value
+from harvest_core.old_names import keep_old_names
+from harvest_core.records import FrozenModel
+from ledger.records import Fault, FaultSource, Rollout, RolloutKey
 
 
-class Setup(Value):
+class WorkerSetup(FrozenModel):
     """What all of an executor's episodes have in common."""
 
     environment: EnvironmentSettings
@@ -24,7 +26,7 @@ class Setup(Value):
     """The environment's, which every machine that plays an episode must share."""
 
 
-class Job(Value):
+class Job(FrozenModel):
     key: RolloutKey
     task: Task
     harness_folder: Path
@@ -32,7 +34,7 @@ class Job(Value):
     """Only learn whether the environment works, with no harness if that can be done. Nothing is stored."""
 
 
-class Outcome(Value):
+class JobResult(FrozenModel):
     """A stored rollout or a fault. A probe that went well has neither."""
 
     rollout: Rollout | None = None
@@ -42,15 +44,17 @@ class Outcome(Value):
 
 
 class Executor(Protocol):
-    """Built from a `Setup`, `[rollouts]` and a `Progress`. Building starts no episode."""
+    """Built from a `WorkerSetup`, `[rollouts]` and a `Progress`. Building starts no episode."""
 
-    def run(self, jobs: Sequence[Job]) -> Generator[Outcome, None, None]:
+    def run(self, jobs: Sequence[Job]) -> Generator[JobResult, None, None]:
         """One outcome for each job, as they finish. Closing the iterator starts no further job."""
 
     def close(self) -> None: ...
 
 
-def spoiled(job: Job, reason: str, source: FaultSource = "environment", *, echo: bool = False) -> Outcome:
+def fault_result(
+    job: Job, reason: str, source: FaultSource = "environment", *, echo: bool = False
+) -> JobResult:
     key = job.key
     fault = Fault(
         campaign=key.campaign,
@@ -60,4 +64,7 @@ def spoiled(job: Job, reason: str, source: FaultSource = "environment", *, echo:
         source=source,
         reason=reason,
     )
-    return Outcome(fault=fault, echo=echo)
+    return JobResult(fault=fault, echo=echo)
+
+
+keep_old_names(__name__)

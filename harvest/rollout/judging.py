@@ -15,16 +15,17 @@ from pathlib import Path
 from gaft import ActionKind, Run, RunStatus, read_run
 from harvest.budget import Budget
 from harvest.errors import InputError, ModelError, OutageError
-from harvest.judge import Case, Move, Verdict
-from harvest.judge.pool import DaemonPool
-from harvest.models.keys import safe_to_show
-from harvest.records import storable
+from harvest.judge import EpisodeStep, JudgedEpisode, Verdict
+from harvest.models.keys import redact_credentials
+from harvest.records import to_valid_utf8
+from harvest.rollout.campaign_judge import CampaignJudge
 from harvest.rollout.gateway.meter import LiveStep
-from harvest.rollout.jobs import Executor, Job, Outcome, spoiled
-from harvest.rollout.scorer import Scorer
+from harvest.rollout.jobs import Executor, Job, JobResult, fault_result
 from harvest.rollout.store import Store
-from ledger.judgings import Judging, Remark
+from harvest_core.threads import DaemonPool
+from ledger.judgings import StepNote, VerdictRecord
 from ledger.records import Fault, Rollout, RolloutKey
+from ledger.writer import Ledger
 
 VERDICTS_AT_ONCE = 16
 Deliberations = dict[Future[Verdict], tuple[Job, Rollout]]
@@ -39,10 +40,13 @@ class ScoredStore(Store):
 
 
 class JudgingExecutor:
-    def __init__(self, executor: Executor, scorer: Scorer, budget: Budget, state: Path) -> None:
+    def __init__(
+        self, executor: Executor, scorer: CampaignJudge, budget: Budget, ledger: Ledger, state: Path
+    ) -> None:
         self._executor, self._scorer, self._budget = executor, scorer, budget
         self._store, self._pool = Store(state), DaemonPool(VERDICTS_AT_ONCE)
-        self._watched: dict[str, Case] = {}
+        self._ledger = ledger
+        self._watched: dict[str, JudgedEpisode] = {}
         self._lock = threading.Lock()
 
     def hear(self, body: bytes) -> None:
@@ -59,10 +63,12 @@ class JudgingExecutor:
                 with contextlib.suppress(InputError):  # a cluster may play one episode twice
                     refusal = "refused" if step.refused else None
                     case.add(
-                        Move(step.number, step.screenshot, step.action, refusal=refusal, actions=step.actions)
+                        EpisodeStep(
+                            step.number, step.screenshot, step.action, refusal=refusal, actions=step.actions
+                        )
                     )
 
-    def run(self, jobs: Sequence[Job]) -> Generator[Outcome, None, None]:
+    def run(self, jobs: Sequence[Job]) -> Generator[JobResult, None, None]:
         """Stored episodes come first, so that no more are played while the judge is still down."""
         out: Deliberations = {}
         fresh = {job.key.id: job for job in jobs if not self._submit(job, out)}
@@ -91,7 +97,7 @@ class JudgingExecutor:
         episode = self._store.find(job.key) if job.task.judged and not job.probe else None
         if episode is None or not episode.awaits_judge:
             return False
-        out[self._pool.start(partial(self._deliberate, episode))] = job, episode
+        out[self._pool.submit(partial(self._deliberate, episode))] = job, episode
         return True
 
     def _deliberate(self, episode: Rollout) -> Verdict:
@@ -106,39 +112,42 @@ class JudgingExecutor:
         finally:
             self._forget(episode.id)
 
-    def _all_verdicts(self, out: Deliberations) -> Iterator[Outcome]:
+    def _all_verdicts(self, out: Deliberations) -> Iterator[JobResult]:
         while out:
             wait(out, return_when=FIRST_COMPLETED)
             yield from self._verdicts_in(out)
 
-    def _verdicts_in(self, out: Deliberations) -> Iterator[Outcome]:
+    def _verdicts_in(self, out: Deliberations) -> Iterator[JobResult]:
         for future in sorted(filter(Future.done, out), key=lambda each: each.exception() is not None):
             try:
                 verdict = future.result()
             except ModelError as error:
                 raise OutageError(
-                    f"Paused, as the judge failed: {safe_to_show(str(error))}\nFinished episodes are kept, "
-                    "and will be judged without being played again. Fix the cause, then run again."
+                    f"Paused, as the judge failed: {redact_credentials(str(error))}\n"
+                    "Finished episodes are kept, and will be judged without being played again. "
+                    "Fix the cause, then run again."
                 ) from None
             yield self._record(*out.pop(future), verdict)
 
-    def _record(self, job: Job, episode: Rollout, verdict: Verdict) -> Outcome:
-        ledger, judge = self._budget.ledger, self._scorer.credentials.judge
-        judging = Judging(
+    def _record(self, job: Job, episode: Rollout, verdict: Verdict) -> JobResult:
+        ledger, judge = self._ledger, self._scorer.credentials.judge
+        judging = VerdictRecord(
             rollout=episode.id,
             **episode.model_dump(include={"campaign", "harness", "split", "task_id", "path"}),
             judge=judge,
             verdict=verdict.verdict,
-            reason=storable(safe_to_show(verdict.reason)),
-            evidence=tuple(Remark(step=each.step, text=storable(each.quote)) for each in verdict.evidence),
-            labels=tuple(Remark(step=each.step, text=each.label) for each in verdict.labels),
+            reason=to_valid_utf8(redact_credentials(verdict.reason)),
+            evidence=tuple(
+                StepNote(step=each.step, text=to_valid_utf8(each.quote)) for each in verdict.evidence
+            ),
+            labels=tuple(StepNote(step=each.step, text=each.label) for each in verdict.labels),
         )
         if verdict.verdict != "abstain":
             ledger.add(judging)
             # The verdict is what was calibrated, and not a fitted model's chance.
             score = float(verdict.verdict == "success")
-            return Outcome(rollout=episode.model_copy(update={"score": score, "judge": judge}))
-        outcome = spoiled(job, f"The judge abstained: {judging.reason}", "judge")
+            return JobResult(rollout=episode.model_copy(update={"score": score, "judge": judge}))
+        outcome = fault_result(job, f"The judge abstained: {judging.reason}", "judge")
         assert outcome.fault is not None
         if not ledger.count(Fault, rollout=episode.id, source="judge"):  # the episode was played only once
             ledger.add(judging, outcome.fault)

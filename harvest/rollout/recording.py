@@ -14,9 +14,9 @@ from gaft import Action, Exchange, Run, RunStatus, Step, parse_actions
 from gaft.elements import locate
 from gaft.readers.recorded import EXCHANGES, FORMATS, RECORD, record_of
 from gaft.run import last_answer
-from harvest.records import Observation, StepResult, storable
+from harvest.records import Observation, StepResult, to_valid_utf8
 from harvest.rollout.observed import Observed
-from harvest.rollout.store import Draft, Store
+from harvest.rollout.store import PartialRollout, Store
 from ledger.records import Rollout, now
 
 FIRST_FRAME = "step_0.png"
@@ -26,7 +26,7 @@ _IMAGE = re.compile(r'(?<=")(?:data:image/\w+;base64,)?((?:iVBORw0KGgo|/9j/)[A-Z
 
 class Recording:
     def __init__(self, store: Store, first: Observation) -> None:
-        self._draft, self._instruction = Draft(store), storable(first.instruction)
+        self._draft, self._instruction = PartialRollout(store), to_valid_utf8(first.instruction)
         self._steps: list[Step] = []
         self._rows: list[dict[str, object]] = []
         self._observed = Observed()
@@ -64,15 +64,15 @@ class Recording:
         step = Step(
             number=self.steps + 1,
             turn=turn,
-            text=storable(response),
-            source=storable(action),
+            text=to_valid_utf8(response),
+            source=to_valid_utf8(action),
             actions=tuple(actions),
             before=Path(self._frame),
             after=Path(frame),
             done=result.done,
-            error=storable(result.refusal) if result.refusal else None,
-            url=storable(seen.url),
-            feedback=storable(result.feedback),
+            error=to_valid_utf8(result.refusal) if result.refusal else None,
+            url=to_valid_utf8(seen.url),
+            feedback=to_valid_utf8(result.feedback),
             elements=seen.elements,
             exchanges=[
                 replace(each, request=_IMAGE.sub(self._keep_image, each.request)) for each in exchanges

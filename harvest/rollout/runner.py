@@ -8,14 +8,15 @@ from pathlib import Path
 
 from harvest.budget import Budget
 from harvest.errors import BudgetError, OutageError
-from harvest.models.keys import safe_to_show
+from harvest.models.keys import redact_credentials
 from harvest.process.scratch import require_room, temporary_folder
 from harvest.progress import Progress
 from harvest.records import Task, digest
-from harvest.rollout.jobs import Executor, Job, Outcome
+from harvest.rollout.jobs import Executor, Job, JobResult
 from harvest.rollout.store import Store
 from harvest.workspace import Workspace
 from ledger.records import Epoch, Fault, Rollout, RolloutKey, SplitName
+from ledger.writer import Ledger
 
 TRIES = 3
 FAULTS_IN_A_ROW = 12
@@ -23,7 +24,7 @@ PROBE_PAUSES_SECONDS = (0, 1, 3)
 
 
 @dataclass(frozen=True)
-class Request:
+class RolloutRequest:
     harness: str
     task: Task
     split: SplitName
@@ -46,19 +47,20 @@ class Runner:
         conditions: Conditions,
         executor: Executor,
         budget: Budget,
+        ledger: Ledger,
         store: Store,
         workspace: Workspace,
         progress: Progress,
     ) -> None:
         self.conditions, self._executor, self._budget = conditions, executor, budget
-        self._ledger = budget.ledger
+        self._ledger = ledger
         self._store, self._workspace, self._progress = store, workspace, progress
         self._copies = temporary_folder()
         self._unresolved: set[str] = set()
         self._sound: tuple[RolloutKey, Task] | None = None
         store.discard_drafts()
 
-    def run(self, requests: Sequence[Request], label: str) -> list[Rollout | None]:
+    def run(self, requests: Sequence[RolloutRequest], label: str) -> list[Rollout | None]:
         """A rollout for each request, or None where faults stayed although the environment works."""
         keys = [self._key(request) for request in requests]
         done = {rollout.id: rollout for rollout in self._ledger.read(Rollout, id=[key.id for key in keys])}
@@ -76,7 +78,7 @@ class Runner:
             done |= self._execute(jobs)
         return [done.get(key.id) for key in keys]
 
-    def unjudged(self, request: Request) -> Rollout | None:
+    def unjudged(self, request: RolloutRequest) -> Rollout | None:
         """Where `run` gave None because the judge abstained, the episode itself. Its score is 0."""
         episode = Store(self._store.state).find(self._key(request))
         return episode if episode and episode.awaits_judge else None
@@ -134,7 +136,7 @@ class Runner:
                 self._require_health(jobs, faults)
         return faults
 
-    def _record(self, outcome: Outcome, left: dict[str, Job], done: dict[str, Rollout]) -> Fault | None:
+    def _record(self, outcome: JobResult, left: dict[str, Job], done: dict[str, Rollout]) -> Fault | None:
         rollout, fault = outcome.rollout, outcome.fault
         if fault and fault.source == "judge":  # it abstained on a stored episode, and has recorded that
             self._unresolved.add(left.pop(fault.rollout).key.id)
@@ -148,7 +150,7 @@ class Runner:
             self._progress.advance()
         elif fault:
             self._budget.require_open()  # an episode that a cap cut short is no fault
-            fault = fault.model_copy(update={"reason": safe_to_show(fault.reason)})
+            fault = fault.model_copy(update={"reason": redact_credentials(fault.reason)})
             self._ledger.add(fault)
             del left[fault.rollout]
         return None if rollout else fault
@@ -165,7 +167,7 @@ class Runner:
                 return
         raise _outage(outcome.fault or faults[-1])
 
-    def _key(self, request: Request) -> RolloutKey:
+    def _key(self, request: RolloutRequest) -> RolloutKey:
         epoch, task = self.conditions.epoch, request.task
         identity = (
             request.harness,
@@ -199,6 +201,6 @@ class Runner:
 
 def _outage(fault: Fault) -> OutageError:
     return OutageError(
-        f"Paused, as episodes keep meeting faults. The last was: {safe_to_show(fault.reason)}\n"
+        f"Paused, as episodes keep meeting faults. The last was: {redact_credentials(fault.reason)}\n"
         "Finished rollouts are kept and nothing was judged. Fix the cause, then run again."
     )

@@ -13,14 +13,16 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from harvest.errors import HarvestError, NewerFormatError
-from ledger.records import Rollout, RolloutKey, Value
+from harvest_core.old_names import keep_old_names
+from harvest_core.records import FrozenModel
+from ledger.records import Rollout, RolloutKey
 
 FORMAT = 1
 RECEIPT = "rollout.json"
-LONGEST_WAIT_SECONDS = 15.0
+MAX_WAIT_SECONDS = 15.0
 
 
-class Receipt(Value):
+class Receipt(FrozenModel):
     """Lets a finished episode be adopted if the coordinator died before recording it."""
 
     format: int = FORMAT
@@ -60,7 +62,7 @@ class Store:
         """Store an episode that was played elsewhere. Of two with one key, the first stays."""
         if earlier := self.find(rollout):
             return earlier
-        rollout, draft = rollout.model_copy(update={"path": self.place_for(rollout)}), Draft(self)
+        rollout, draft = rollout.model_copy(update={"path": self.place_for(rollout)}), PartialRollout(self)
         try:
             for name, content in files:
                 if Path(name).is_absolute() or ".." in Path(name).parts:
@@ -74,7 +76,7 @@ class Store:
 
     def discard_drafts(self) -> None:
         """A killed campaign's workers may still be storing episodes that they finished, so it waits."""
-        end = time.monotonic() + LONGEST_WAIT_SECONDS
+        end = time.monotonic() + MAX_WAIT_SECONDS
         while any(map(_is_held, self.drafts.glob("*"))) and time.monotonic() < end:
             time.sleep(0.05)
         shutil.rmtree(self.drafts, ignore_errors=True)
@@ -104,7 +106,7 @@ def _hold(draft: Path, stack: contextlib.ExitStack) -> None:
     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
-class Draft:
+class PartialRollout:
     """A rollout's folder until it is whole."""
 
     def __init__(self, store: Store) -> None:
@@ -160,3 +162,6 @@ class Draft:
                 if not pooled.parent.is_dir():
                     pooled.parent.mkdir(parents=True, exist_ok=True)
                 os.link(frame, pooled)
+
+
+keep_old_names(__name__)

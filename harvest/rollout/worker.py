@@ -16,19 +16,19 @@ from harvest.errors import DiskError, HarvestError, InfrastructureError, InputEr
 from harvest.rollout.episode import Episode
 from harvest.rollout.gateway.meter import Meter
 from harvest.rollout.harness import HarnessProcess
-from harvest.rollout.jobs import Job, Outcome, Setup, spoiled
+from harvest.rollout.jobs import Job, JobResult, WorkerSetup, fault_result
 from harvest.rollout.screenshots import require_whole
 from harvest.rollout.store import Store
 from harvest.sandbox import Sandbox
 
-LAST_WORDS_SECONDS = 10.0
+SHUTDOWN_GRACE_SECONDS = 10.0
 PROBED_ACTIONS = 3
 
 
-class Player:
+class Worker:
     """Keeps the environment and the harness process warm from one job to the next."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: WorkerSetup) -> None:
         self._setup = setup
         self._environment = open_environment(setup.environment)
         self._meter = Meter(setup.gateway)
@@ -40,25 +40,25 @@ class Player:
         started = self._call_started
         return started is not None and time.monotonic() - started > self._setup.environment.patience_seconds
 
-    def play(self, job: Job) -> Outcome:
+    def play(self, job: Job) -> JobResult:
         try:
             if job.probe:
                 self._probe(job)
-                return Outcome()
+                return JobResult()
             episode = Episode(
                 self._setup, self._environment, self._harness_for(job), self._meter, self._watching
             )
-            return Outcome(rollout=episode.play(job))
+            return JobResult(rollout=episode.play(job))
         except ModelError as error:
-            return spoiled(job, str(error), "model")
+            return fault_result(job, str(error), "model")
         except StartError as error:
-            return spoiled(job, str(error), "start")
+            return fault_result(job, str(error), "start")
         except (DiskError, OSError) as error:  # a probe stores nothing, so it would never show this
             self.close()
-            return spoiled(job, str(error), "node")
+            return fault_result(job, str(error), "node")
         except Exception as error:  # an environment may be anyone's code
             self.close()
-            return spoiled(job, str(error) if isinstance(error, HarvestError) else repr(error))
+            return fault_result(job, str(error) if isinstance(error, HarvestError) else repr(error))
 
     def close(self) -> None:
         if self._harness is not None:
@@ -110,7 +110,7 @@ class Player:
             self._call_started = None
 
 
-def _vanish() -> None:
+def _kill_process_group() -> None:
     """End this process and its children. The executor gave it a session and a temporary folder."""
     shutil.rmtree(tempfile.gettempdir(), ignore_errors=True)
     os.killpg(0, signal.SIGKILL)
@@ -120,16 +120,16 @@ def _listen(lines: queue.SimpleQueue[bytes]) -> None:
     for line in sys.stdin.buffer:
         lines.put(line)
     lines.put(b"")  # the coordinator is done, or dead
-    time.sleep(LAST_WORDS_SECONDS)
-    _vanish()
+    time.sleep(SHUTDOWN_GRACE_SECONDS)
+    _kill_process_group()
 
 
-def _watch(player: Player) -> None:
+def _watch(player: Worker) -> None:
     while not player.hung:
         time.sleep(0.5)
     sys.stderr.write("The environment did not answer within [environment] patience_seconds.\n")
     sys.stderr.flush()
-    _vanish()
+    _kill_process_group()
 
 
 def main() -> None:
@@ -137,12 +137,12 @@ def main() -> None:
     os.dup2(2, 1)
     lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(lines,), daemon=True).start()
-    player = Player(Setup.model_validate_json(lines.get()))
+    player = Worker(WorkerSetup.model_validate_json(lines.get()))
     threading.Thread(target=_watch, args=(player,), daemon=True).start()
     with contextlib.closing(player), contextlib.suppress(BrokenPipeError):
         for line in iter(lines.get, b""):
             answers.write(player.play(Job.model_validate_json(line)).model_dump_json().encode() + b"\n")
-    _vanish()
+    _kill_process_group()
 
 
 if __name__ == "__main__":

@@ -8,13 +8,13 @@ from xml.etree import ElementTree
 import pytest
 from click.testing import CliRunner
 
-from harvest.campaign.compare import Wanted, compare
-from harvest.campaign.compare.arms import Arm, Contender
+from harvest.campaign.compare import CompareOptions, compare
+from harvest.campaign.compare.arms import Arm, ComparedHarness
 from harvest.campaign.compare.scores import ArmRuns, holm, pair_arms, score_arm, sign_flip_p
 from harvest.cli import cli
 from harvest.errors import InputError
-from ledger.comparisons import Comparison
-from ledger.records import Opening, Stop, Usage
+from ledger.comparisons import ArmComparison
+from ledger.records import SealOpening, Stop, Usage
 from splits import Suite, write_suite
 from support.campaigns import make_campaign, session
 
@@ -35,7 +35,7 @@ def arm_runs(backbone, scores, harness="seed"):
         return SimpleNamespace(score=score or 0, awaits_judge=score is None, **known)
 
     by_task = [[run(task, score) for score in runs] for task, runs in enumerate(scores)]
-    return ArmRuns(Arm(backbone, Contender(harness, harness), 5), by_task, 0, 0, 0)
+    return ArmRuns(Arm(backbone, ComparedHarness(harness, harness), 5), by_task, 0, 0, 0)
 
 
 def test_the_command_compares_reuses_and_counts_its_openings(tmp_path):
@@ -59,13 +59,13 @@ def test_the_command_compares_reuses_and_counts_its_openings(tmp_path):
 
     (folder / "trouble").write_text(f"reset {min((folder / 'state').glob('rollouts/**/press-*')).name}")
     with session(folder) as opened:
-        third = compare(opened, Wanted([OTHER], max_steps=[2, 3]))
+        third = compare(opened, CompareOptions([OTHER], max_steps=[2, 3]))
         assert [(r.reused, r.faults, r.unresolved, r.score) for r in third.rows] == [
             (4, 0, 0, 1),
             (0, 3, 1, 1),
         ]
         assert (third.tasks, third.tasks_left_out, third.earlier_openings) == (3, 1, 1)
-        assert opened.ledger.last(Comparison) == third and opened.history().stop.reason == "compared"
+        assert opened.ledger.last(ArmComparison) == third and opened.history().stop.reason == "compared"
 
 
 def test_another_campaigns_harness_runs_only_once_its_differences_are_announced(tmp_path):
@@ -79,20 +79,22 @@ def test_another_campaigns_harness_runs_only_once_its_differences_are_announced(
     both = ["seed", str(theirs)]
     with session(make_campaign(tmp_path / "ours", PRESSES, search={"repeats": 1})) as opened:
         for wanted, message in [
-            (Wanted(harnesses=both), "max_steps = 9, and runs here with 4"),
-            (Wanted(), "needs two arms"),
-            (Wanted(harnesses=["selected"]), "has selected none"),
-            (Wanted(harnesses=["selected:7"]), "names no campaign"),
-            (Wanted(harnesses=["best"]), "is not seed, selected"),
-            (Wanted(harnesses=[str(tmp_path)]), "has no agent.py"),
-            (Wanted([OTHER, "locl:x"]), "Unknown model provider"),
-            (Wanted(suite=tmp_path / "seen.json"), "Take them out"),
+            (CompareOptions(harnesses=both), "max_steps = 9, and runs here with 4"),
+            (CompareOptions(), "needs two arms"),
+            (CompareOptions(harnesses=["selected"]), "has selected none"),
+            (CompareOptions(harnesses=["selected:7"]), "names no campaign"),
+            (CompareOptions(harnesses=["best"]), "is not seed, selected"),
+            (CompareOptions(harnesses=[str(tmp_path)]), "has no agent.py"),
+            (CompareOptions([OTHER, "locl:x"]), "Unknown model provider"),
+            (CompareOptions(suite=tmp_path / "seen.json"), "Take them out"),
         ]:
             with pytest.raises(InputError, match=message):
                 compare(opened, wanted)
-        assert opened.ledger.count(Opening) == 0
+        assert opened.ledger.count(SealOpening) == 0
         allowed = ["environment.max_steps", "environment.options"]
-        result = compare(opened, Wanted(harnesses=both, suite=tmp_path / "fresh.json", allowed=allowed))
+        result = compare(
+            opened, CompareOptions(harnesses=both, suite=tmp_path / "fresh.json", allowed=allowed)
+        )
         assert [row.harness for row in result.rows] == both and len(result.allowed) == 2
         assert result.tasks == 1 and opened.history().stop is None
 

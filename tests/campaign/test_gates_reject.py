@@ -9,7 +9,7 @@ from harvest.config import RoleSettings
 from harvest.errors import HarvestError
 from harvest.roles import open_roles
 from harvest.roles.remedies import LIBRARY
-from ledger.records import Check, Patch, Plan, Prediction, Proposal, Rollout
+from ledger.records import Patch, Plan, Prediction, Proposal, Rollout, SignalCheck
 from support.campaigns import make_campaign, session
 
 TESTS = {"tests": ["-m", "unittest", "discover", "-s", "tests"]}
@@ -26,7 +26,9 @@ class Scripted:
             return None
         (folder / "early.py").write_text("# edited before the plan was registered")
         tasks = self.tasks or brief.modes[0].tasks
-        prediction = Prediction(id="P1", statement="Fewer.", tasks=tasks, check=Check(fewer=self.signal))
+        prediction = Prediction(
+            id="P1", statement="Fewer.", tasks=tasks, check=SignalCheck(fewer=self.signal)
+        )
         return Proposal(
             title="T", modes=(), mechanism="M", change="C", locations=(), predictions=(prediction,)
         )

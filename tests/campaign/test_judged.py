@@ -7,21 +7,21 @@ import pytest
 from click.testing import CliRunner
 
 from gaft import read_run
-from harvest.campaign.compare import Wanted, compare
+from harvest.campaign.compare import CompareOptions, compare
 from harvest.campaign.evidence import search_view
 from harvest.campaign.session import load_tasks
 from harvest.campaign.try_harness import try_harness
 from harvest.cli import cli
 from harvest.config import Config
 from harvest.errors import BudgetError, InputError, OutageError
-from harvest.judge import Design, Judge
+from harvest.judge import Judge, JudgeDesign
 from harvest.report.pull_request import Placement, write_body
-from harvest.report.pull_request.case import read_case
-from harvest.roles.driven.analyst import ModelAnalyst
-from harvest.roles.prompting import Prompts
+from harvest.report.pull_request.evidence import read_evidence
+from harvest.roles.llm.analyst import ModelAnalyst
+from harvest.roles.prompting import RolePrompts
 from ledger.history import read_history
 from ledger.reader import open_snapshot
-from ledger.records import Campaign, Fault, Rollout
+from ledger.records import CampaignRecord, Fault, Rollout
 from splits import Suite
 from support.campaigns import session
 from support.judged import BOAST, configure_judged, judged_campaign, spec_in
@@ -93,7 +93,7 @@ def test_a_campaign_runs_end_to_end_and_marks_every_figure(tmp_path):
     page = (folder / "report.html").read_text()
     assert all(mark in page for mark in ("sealed test, as judged", "Judged score by", "failed (judged)"))
     with open_snapshot(folder / "state") as reader:
-        case = read_case(reader, read_history(reader, reader.last(Campaign)), (), ())
+        case = read_evidence(reader, read_history(reader, reader.last(CampaignRecord)), (), ())
     body = write_body(case, Placement("main", "1" * 40, None, True, (), 0), 50)
     assert "## Scores (judged)" in body and "not a verifier" in body
 
@@ -110,7 +110,9 @@ def test_a_patch_that_only_announces_success_gains_nothing(tmp_path):
     # The same model passes the same run once it is shown the harness's account.
     ((path,),) = sql(folder, f"SELECT min(path) FROM judgings WHERE harness = '{result['candidate']}'")
     with session(folder) as opened:
-        reviewer = Judge(Design(model="", mode="reviewer"), opened.models.asks(spec_in(folder), "judge"))
+        reviewer = Judge(
+            JudgeDesign(model="", mode="reviewer"), opened.models.structured(spec_in(folder), "judge")
+        )
         assert reviewer.judge(read_run(folder / "state" / path)).verdict == "success"
 
 
@@ -137,7 +139,7 @@ def test_the_judge_works_during_the_episode_and_its_labels_reach_the_analyst(tmp
     task, model = view.tasks[1], Scripted(RuntimeError())
     assert len(task.failures) == 1
     with pytest.raises(RuntimeError):
-        ModelAnalyst(model, Prompts()).analyse(view, task)
+        ModelAnalyst(model, RolePrompts()).analyse(view, task)
     assert 'step 1 "wrong_action"' in model.heard()
 
 
@@ -181,7 +183,7 @@ def test_an_arm_whose_failures_draw_abstentions_looks_no_better(tmp_path):
     folder = judged_campaign(tmp_path, AGENT.format("", [LAMP, GO]), search=ONCE)
     (folder / "mood").write_text("unsure")
     with session(folder) as opened:
-        result = compare(opened, Wanted(harnesses=["seed", str(edited(folder, IDLE))]))
+        result = compare(opened, CompareOptions(harnesses=["seed", str(edited(folder, IDLE))]))
     seed, idle = result.rows
     assert (result.tasks_left_out, seed.unresolved, idle.unresolved) == (0, 0, 3)
     assert idle.score == 0.25 < seed.score and idle.interval[1] == 1

@@ -13,7 +13,7 @@ from harvest.config import RoleSettings
 from harvest.errors import InputError
 from harvest.roles import open_roles
 from ledger.reader import open_snapshot
-from ledger.records import Opening, Rollout
+from ledger.records import Rollout, SealOpening
 from splits import open_seal, read_split
 from support.campaigns import RANKER, configure, make_campaign, session
 
@@ -128,7 +128,7 @@ def test_the_seal_stays_shut_until_the_search_stops(tmp_path):
     with session(make_campaign(tmp_path)) as opened:
         with pytest.raises(InputError, match="only once the search has stopped"):
             run_sealed_test(opened)
-        assert opened.ledger.count(Opening) == opened.ledger.count(Rollout) == 0
+        assert opened.ledger.count(SealOpening) == opened.ledger.count(Rollout) == 0
 
 
 def test_a_moved_campaign_pays_for_nothing_again_and_counts_openings(finished, tmp_path):
@@ -139,7 +139,7 @@ def test_a_moved_campaign_pays_for_nothing_again_and_counts_openings(finished, t
     with session(moved, new=True) as opened:
         search(opened, BUILTIN)
         assert run_sealed_test(opened).earlier_openings == 1
-        assert (opened.ledger.count(Rollout), opened.ledger.count(Opening)) == (48, 2)
+        assert (opened.ledger.count(Rollout), opened.ledger.count(SealOpening)) == (48, 2)
 
 
 def test_changed_settings_are_noticed_on_resume(tmp_path):

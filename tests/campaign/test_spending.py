@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from harvest.campaign.search import search
 from harvest.campaign.session import roles_for
-from harvest.campaign.spending import look_ahead, outlook_text, read_spending, spending_text
+from harvest.campaign.spending import estimate_cost, estimate_text, read_spending, spending_text
 from harvest.campaign.status import open_ledger
 from harvest.cli import cli
 from harvest.config import read_config
@@ -62,7 +62,7 @@ def test_each_cap_is_a_clean_stop_and_spoiled_episodes_count(tmp_path, service):
         spending = read_spending(reader, 1)
     assert (spending.dollars, spending.cap_reached) == (pytest.approx(0.8), "dollars")
     assert "backbone (openai:m): 8 calls" in spending_text(spending)
-    assert "buys 0 of the 4 attempts" in outlook_text(look_ahead(tmp_path))
+    assert "buys 0 of the 4 attempts" in estimate_text(estimate_cost(tmp_path))
     with pytest.raises(BudgetError, match="hours"):
         run(tmp_path, hours=spending.hours)
 
@@ -91,13 +91,13 @@ def test_a_harness_that_swallows_its_own_time_out_is_not_scored_for_a_hung_provi
 
 def test_a_dry_run_says_what_is_known_and_touches_nothing(tmp_path):
     make_campaign(tmp_path, **PAID, budget={"rollouts": 70, "dollars": 9})
-    outlook = look_ahead(tmp_path)
+    outlook = estimate_cost(tmp_path)
     assert (outlook.baseline_rollouts, outlook.attempt_rollouts, outlook.test_rollouts) == (16, 16, 16)
     assert outlook.attempts_bought == {"rollouts": 2, "dollars": None}
     assert not (tmp_path / "state").exists()
     configure(tmp_path, backbone=PAID["backbone"], budget={"dollars": 9})
     with pytest.raises(InputError, match="cannot be enforced"):
-        look_ahead(tmp_path)
+        estimate_cost(tmp_path)
 
 
 @pytest.mark.parametrize(("key", "role"), [(KEY, "anthropic:claude-sonnet-5"), ("", "builtin")])
@@ -107,7 +107,7 @@ def test_init_uses_the_papers_model_if_there_is_a_key(tmp_path, key, role):
     assert {config.roles.analyst, config.roles.clusterer, config.roles.engineer, config.roles.validator} == {
         role
     }
-    assert look_ahead(tmp_path).caps.dollars == 25
+    assert estimate_cost(tmp_path).caps.dollars == 25
     assert KEY not in (tmp_path / "harvest.toml").read_text()
 
 

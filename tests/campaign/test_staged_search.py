@@ -9,8 +9,8 @@ import pytest
 
 from harvest.campaign import attempt
 from harvest.campaign.baseline import Baselines
+from harvest.campaign.frozen_config import read_config_with_gate
 from harvest.campaign.search import search
-from harvest.campaign.terms import choose_settings
 from harvest.campaign.try_harness import try_harness
 from harvest.config import HarnessSettings, RoleSettings
 from harvest.errors import InputError
@@ -63,13 +63,13 @@ def test_a_winner_is_not_run_again_on_a_task_that_always_passed(tmp_path):
 
 
 def test_a_campaign_keeps_the_gate_that_it_began_with(tmp_path):
-    with session(make_campaign(tmp_path, search=STAGED), config=choose_settings(tmp_path, "paper")):
+    with session(make_campaign(tmp_path, search=STAGED), config=read_config_with_gate(tmp_path, "paper")):
         pass
-    assert choose_settings(tmp_path).search.gate == "paper"
-    assert choose_settings(tmp_path, new=True).search.gate == "staged"
+    assert read_config_with_gate(tmp_path).search.gate == "paper"
+    assert read_config_with_gate(tmp_path, new=True).search.gate == "staged"
     with (
         pytest.raises(InputError, match="--new"),
-        session(tmp_path, config=choose_settings(tmp_path, "staged")),
+        session(tmp_path, config=read_config_with_gate(tmp_path, "staged")),
     ):
         pass
 

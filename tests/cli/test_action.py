@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from ledger.reader import open_snapshot
-from ledger.records import Campaign, Opening, Rollout, Stop
+from ledger.records import CampaignRecord, Rollout, SealOpening, Stop
 from support.campaigns import TESTS, configure, harvest, make_campaign
 from support.github import commit, git, publish, serve_github
 
@@ -75,8 +75,8 @@ def test_two_nights_with_a_merge_between(step, tmp_path):
         commit(checkout, "Take the patch")
         assert "Campaign 2" in step("nightly")
         assert "already has" in step("propose", **github.variables)
-    assert read(checkout, Campaign)[1].seed == read(checkout, Stop)[0].selected
-    assert len(read(checkout, Rollout)) == paid and not read(checkout, Opening)
+    assert read(checkout, CampaignRecord)[1].seed == read(checkout, Stop)[0].selected
+    assert len(read(checkout, Rollout)) == paid and not read(checkout, SealOpening)
 
 
 def test_a_night_cut_short_is_resumed_and_one_at_its_cap_is_not(step, tmp_path):

@@ -16,7 +16,7 @@ from harvest.campaign.imported.results import find_results
 from harvest.campaign.session import open_session
 from harvest.errors import InputError
 from harvest.progress import Progress
-from harvest.rollout.sweeping import was_cleaned
+from harvest.rollout.cleanup import was_cleaned
 from ledger.records import Decision, Epoch, Patch, Plan
 from ledger.trials import Variant
 from ledger.writer import Ledger

@@ -7,9 +7,9 @@ import textwrap
 
 import pytest
 
+from harvest.adopt import InitOptions, draft_own
 from harvest.config import BackboneSettings, Config
 from harvest.errors import InputError
-from harvest.examples.own import InitOptions, draft_own
 from harvest.gates.smoke import check_smoke
 from support.adopting import copied, write
 

@@ -8,11 +8,11 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings, strategies
 
+from harvest.adopt.ordinary import draft_ordinary
 from harvest.cli import cli
 from harvest.config import read_config
-from harvest.examples.own.ordinary import draft_ordinary
 from harvest.gates.smoke import check_smoke
-from harvest.roles.remedies.fit import describe_fit, fitting, misfits_for
+from harvest.roles.remedies.fit import applicable_remedies, describe_fit, explain_inapplicable
 from ledger.calls import read_costs
 from splits import Sizes, Suite, stratified_split, write_split
 from support.adopting import write
@@ -129,7 +129,7 @@ def test_an_osworld_agent_plays_an_episode_with_both_its_models(tmp_path, servic
 def test_each_layout_starts_and_can_be_remedied(tmp_path, files):
     files = {name: text.replace("{name}", "Bot") for name, text in files.items()}
     config, harness, _ = adopted(tmp_path, write(tmp_path / "mine", files))
-    assert "loop_warning" in fitting(harness, config.harness)
+    assert "loop_warning" in applicable_remedies(harness, config.harness)
     assert (ruling := check_smoke(harness, config)).passed, ruling.reason
 
 
@@ -218,7 +218,7 @@ def test_a_remedy_that_does_not_fit_says_so_with_the_reason(tmp_path):
     config, harness, _ = adopted(tmp_path, write(tmp_path / "mine", {"a.py": PLAIN.format(name="Bot")}))
     rules = config.harness
     assert "control_names do not fit: a.py does not use `list_options`" in describe_fit(harness, rules)
-    assert misfits_for({"repeat", "lookalike", None}, harness, rules) == [
+    assert explain_inapplicable({"repeat", "lookalike", None}, harness, rules) == [
         "No remedy for lookalike. control_names does not fit: a.py does not use `list_options`."
     ]
     locked = describe_fit(harness, rules.model_copy(update={"read_only": ("a.py",)}))

@@ -13,7 +13,7 @@ from harvest.campaign.search import search
 from harvest.campaign.session import roles_for
 from harvest.cli import cli
 from harvest.workspace import Workspace
-from ledger.records import Campaign, Decision, Patch, Plan
+from ledger.records import CampaignRecord, Decision, Patch, Plan
 from ledger.writer import Ledger
 from splits import open_seal, read_split
 from support.campaigns import make_campaign, session
@@ -36,7 +36,7 @@ def searched(tmp_path_factory):
     two = shutil.copytree(folder, tmp_path_factory.mktemp("two") / "checkout")
     changes = [{"attempt": 101}, {"attempt": 102, "base": first.patch.harness, "title": "Add a constant"}]
     with Ledger(two / "state") as ledger:
-        ledger.add(ledger.last(Campaign).model_copy(update={"id": 2}))
+        ledger.add(ledger.last(CampaignRecord).model_copy(update={"id": 2}))
         for change, harness in zip(changes, (first.patch.harness, second), strict=True):
             plan = Plan(**first.plan.model_dump() | change | {"campaign": 2})
             patch = Patch(attempt=plan.attempt, revision=1, harness=harness, diff="")
@@ -171,7 +171,7 @@ def test_a_closed_request_is_not_opened_again(team):
 
 def test_a_barren_night_keeps_the_last_patches(team):
     with Ledger(team.checkout / "state") as ledger:
-        ledger.add(ledger.last(Campaign).model_copy(update={"id": 2}))
+        ledger.add(ledger.last(CampaignRecord).model_copy(update={"id": 2}))
     assert "from campaign 1" in team.pr()["body"]
 
 

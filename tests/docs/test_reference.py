@@ -12,7 +12,6 @@ import pytest
 from harvest import plugins
 from harvest.cli import cli
 from harvest.config import Config
-from harvest.config.base import Settings
 from harvest.envs import external
 from harvest.envs.browsergym import environment as browsergym
 from harvest.envs.desktop import environment as desktop
@@ -21,18 +20,19 @@ from harvest.envs.osworld import environment as osworld
 from harvest.envs.web import options as web
 from harvest.envs.web import taskfile as web_tasks
 from harvest.rollout.executors import cluster, command
-from harvest.validation import checked
+from harvest.validation import validate_document
+from harvest_core.records import FrozenModel
 from support.docs import PAGES, ROOT, anchors, blocks, commands, inline, spans
 
 OPTIONS = {
     ("environment", "kind"): {
-        "browsergym": browsergym.Options,
-        "desktop": desktop.Options,
-        "external": external.Options,
-        "osworld": osworld.Options,
-        "web": web.Options,
+        "browsergym": browsergym.BrowserGymOptions,
+        "desktop": desktop.DesktopOptions,
+        "external": external.ExternalOptions,
+        "osworld": osworld.OSWorldOptions,
+        "web": web.WebOptions,
     },
-    ("rollouts", "executor"): {"command": command.Options, "ray": cluster.Options},
+    ("rollouts", "executor"): {"command": command.CommandOptions, "ray": cluster.RayOptions},
 }
 SET_BY_HARVEST = {("environment", "folder")}
 each_page = pytest.mark.parametrize("page", PAGES)
@@ -54,7 +54,7 @@ def every_command(group=cli, names=()):
 def every_key(model, table=()):
     for name, field in model.model_fields.items():
         types = (field.annotation, *get_args(field.annotation))
-        inner = [one for one in types if isinstance(one, type) and issubclass(one, Settings)]
+        inner = [one for one in types if isinstance(one, type) and issubclass(one, FrozenModel)]
         yield from every_key(inner[0], (*table, name)) if inner else [(*table, name)]
 
 
@@ -83,16 +83,16 @@ def test_commands_in_text_have_those_options(page):
 def test_toml_blocks_are_valid(page):
     for document in map(tomllib.loads, blocks(page, "toml")):
         if "request" in document:
-            checked(TaskFile, document, page)
+            validate_document(TaskFile, document, page)
             continue
         if "instruction" in document:
-            checked(web_tasks.TaskFile, document, page)
+            validate_document(web_tasks.WebTaskFile, document, page)
             continue
         backbone = {"model": "local:any"} | document.get("backbone", {})
-        checked(Config, document | {"backbone": backbone}, page)
+        validate_document(Config, document | {"backbone": backbone}, page)
         for (table, key), models in OPTIONS.items():
             if model := models.get(document.get(table, {}).get(key)):
-                checked(model, document[table].get("options", {}), page, under=(table, "options"))
+                validate_document(model, document[table].get("options", {}), page, under=(table, "options"))
 
 
 @each_page

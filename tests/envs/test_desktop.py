@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from harvest.cli import cli
-from harvest.envs import RunsScripts
+from harvest.envs import ScriptRunner
 from harvest.envs.desktop.environment import DesktopEnvironment
 from harvest.envs.desktop.taskfile import SHIPPED
 from harvest.envs.osworld.tree import elements_in
@@ -40,7 +40,7 @@ def test_typing_reaches_the_file_and_the_tree(desktop):
 
 
 def test_a_script_can_do_the_task(desktop):
-    assert isinstance(desktop, RunsScripts)
+    assert isinstance(desktop, ScriptRunner)
     script = r"open('Documents/shopping.txt', 'w').write('bread\nmilk\napples\nrice\ncoffee'); print('done')"
     assert desktop.evaluate() == 0
     assert (desktop.run_script("python", script).output, desktop.evaluate()) == ("done\n", 1)

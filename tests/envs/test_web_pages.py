@@ -7,7 +7,7 @@ import struct
 import pytest
 
 from harvest.envs.web import tabs
-from harvest.envs.web.taskfile import TaskFile
+from harvest.envs.web.taskfile import WebTaskFile
 from harvest.errors import InfrastructureError
 from harvest.records import Task
 from support.web import PASSWORD, shop, write_shop
@@ -24,7 +24,7 @@ def web(tmp_path_factory):
 class Visit:
     def __init__(self, web, start, check=None, **keys):
         check = [check or {"read": "page", "contains": "Log out"}]
-        file = TaskFile.model_validate({"instruction": "Look.", "start": start, "check": check, **keys})
+        file = WebTaskFile.model_validate({"instruction": "Look.", "start": start, "check": check, **keys})
         self.web, self.seen = web, web.reset(Task("t", "d", "", spec={"file": file.model_dump(), "row": {}}))
 
     def __getitem__(self, name):

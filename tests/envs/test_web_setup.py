@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from gaft import Element
 from harvest.envs.web.app import free_port
-from harvest.envs.web.moves import Move
+from harvest.envs.web.moves import WebSolutionStep
 from harvest.envs.web.placeholders import filled
 from harvest.envs.web.taskfile import read_task, suite_of
 from harvest.errors import InfrastructureError, InputError
@@ -89,7 +89,7 @@ def test_a_task_changes_with_its_own_row_and_checks_alone(tmp_path):
 
 def test_a_move_finds_a_label_whatever_its_case_colon_and_quotes():
     button = Element("button", "Yes, I\u2019m sure:", 0, 0, 9, 9, True, True, id="4")
-    assert Move(click="yes, I'm sure").as_action([button], {}) == "click('4')"
+    assert WebSolutionStep(click="yes, I'm sure").as_action([button], {}) == "click('4')"
 
 
 def test_files_as_people_save_them_and_in_folders(tmp_path):

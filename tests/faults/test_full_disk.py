@@ -10,7 +10,7 @@ from harvest.errors import OutageError
 from harvest.sandbox import missing_sandbox
 from support import full_disk
 from support.campaigns import make_campaign, session
-from support.logged import LARGEST_DISK_MB
+from support.logged import MAX_DISK_MB
 
 
 @pytest.mark.skipif(missing_sandbox() is not None, reason="needs bubblewrap, to mount small disks")
@@ -18,7 +18,7 @@ def test_a_full_disk_pauses_wherever_it_is_met_and_nothing_is_held_against_a_har
     mounts = []
     for name in ("campaign", "t"):
         (tmp_path / name).mkdir()
-        mounts += ["--size", str(LARGEST_DISK_MB * 2**20), "--tmpfs", str(tmp_path / name)]
+        mounts += ["--size", str(MAX_DISK_MB * 2**20), "--tmpfs", str(tmp_path / name)]
     command = [sys.executable, "-P", full_disk.__file__, str(tmp_path / "campaign")]
     ended = subprocess.run(
         ["bwrap", "--dev-bind", "/", "/", *mounts, *command],

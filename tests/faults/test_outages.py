@@ -5,17 +5,17 @@ import pytest
 from harvest.campaign.search import search
 from harvest.campaign.session import roles_for
 from harvest.errors import ModelError, OutageError
-from harvest.models import line
+from harvest.models import client as line
 from harvest.rollout import runner
-from ledger.calls import Call
-from ledger.records import Decision, GateResult, Rollout
+from ledger.calls import ModelCall
+from ledger.records import CheckRecord, Decision, Rollout
 from support.campaigns import make_campaign, session
 from support.paid import paid_campaign, serving
 
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(line, "MOST_TRIES", 1)
+    monkeypatch.setattr(line, "MAX_TRIES", 1)
     monkeypatch.setattr(runner, "PROBE_PAUSES_SECONDS", (0,))
     monkeypatch.setattr(runner, "FAULTS_IN_A_ROW", 2)
     with serving() as started:
@@ -45,7 +45,7 @@ def test_each_model_and_the_environment_fail_in_turn_and_the_candidate_is_promot
 
         (tmp_path / "trouble").unlink()
         (made,) = search(opened, roles_for(opened)).attempts
-        rollouts, replies = opened.ledger.read(Rollout), [c for c in opened.ledger.read(Call) if c.reply]
+        rollouts, replies = opened.ledger.read(Rollout), [c for c in opened.ledger.read(ModelCall) if c.reply]
     assert (made.promoted, made.decision.estimate) == (True, 0.75)
     assert {rollout.status for rollout in rollouts} == {"completed"}
     assert len({call.question for call in replies}) == server.sold.total() - server.sold["backbone"]
@@ -63,6 +63,6 @@ def test_a_set_up_that_breaks_before_l1_is_not_held_against_the_patch(tmp_path):
         needed.unlink()
         with pytest.raises(OutageError, match="fails L1 even without the patch"):
             search(opened, roles_for(opened))
-        assert not opened.ledger.count(GateResult)
+        assert not opened.ledger.count(CheckRecord)
         needed.touch()
         assert [made.promoted for made in search(opened, roles_for(opened)).attempts] == [True]

@@ -16,8 +16,7 @@ from harvest.progress import Progress
 from harvest.rollout.executors.command.batch import FOLDER, recover
 from harvest.rollout.observed import observed_with
 from harvest.rollout.store import Receipt, Store
-from ledger.errors import LedgerError
-from splits import SplitError, open_seal, read_split
+from splits import open_seal, read_split
 from support.version1 import unpack
 
 NEWER = json.dumps({"format": 99, "unheard_of": True})
@@ -91,6 +90,6 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path, make_newer):
     path, *readers = make_newer(unpack(tmp_path))
     before = path.read_bytes()
     for read in readers:
-        with pytest.raises((HarvestError, LedgerError, SplitError), match=rf"{path.name}.*Upgrade Harvest"):
+        with pytest.raises(HarvestError, match=rf"{path.name}.*Upgrade Harvest"):
             read()
     assert path.read_bytes() == before

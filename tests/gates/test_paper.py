@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from harvest.gates.behaviour import check_behaviour
 from harvest.gates.paper import paper_gate
 from harvest.gates.trial import paired_change
-from ledger.records import Prediction, Ruling, Verdict
+from ledger.records import AssessmentRecord, CheckResult, Prediction
 
 quick = settings(derandomize=True, max_examples=100, deadline=None)
 runs = st.lists(st.sampled_from([0.0, 1.0]), min_size=3, max_size=3)
@@ -21,7 +21,7 @@ class Fixed:
         return [self.tables[ask.arm][ask.task][ask.repeat] for ask in asks]
 
     def behaviour(self):
-        return Ruling(gate="behaviour", passed=self.behaves, reason="")
+        return CheckResult(gate="behaviour", passed=self.behaves, reason="")
 
 
 @quick
@@ -46,7 +46,7 @@ def test_a_fault_never_helps_the_candidate(old, new, spoiled):
 def test_every_prediction_needs_more_support_than_refutation(outcomes):
     predictions = [Prediction(id=f"P{n}", statement="", tasks=()) for n in range(len(outcomes))]
     verdicts = [
-        Verdict(attempt=1, prediction=f"P{n}", task_id=str(task), verdict=verdict, reason="")
+        AssessmentRecord(attempt=1, prediction=f"P{n}", task_id=str(task), verdict=verdict, reason="")
         for n, each in enumerate(outcomes)
         for task, verdict in enumerate(each)
     ]

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harvest.config import SearchSettings
-from harvest.gates.betting import Bet, lay_wager
+from harvest.gates.betting import BettingTest, plan_sampling
 from harvest.gates.policy import stop_reason
 from harvest.gates.staged import staged_gate
-from ledger.records import Ruling
+from ledger.records import CheckResult
 
 SEARCH, VALIDATION = ([f"{split}{n}" for n in range(12)] for split in "sv")
 TASKS = SEARCH + VALIDATION
@@ -38,7 +38,7 @@ class Rates:
         return None if rate is None else float(random.Random(f"{self.name}{arm}{task}{run}").random() < rate)
 
     def behaviour(self):
-        return Ruling(gate="behaviour", passed=self.behaves, reason="")
+        return CheckResult(gate="behaviour", passed=self.behaves, reason="")
 
 
 class Fractions(Rates):
@@ -100,18 +100,20 @@ vectors = st.lists(st.floats(-1, 1), min_size=5, max_size=5).map(np.array)
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(vectors, vectors, vectors, st.floats(0.001, 1))
 def test_any_wager_reads_the_true_mean_and_cannot_lose_everything(truth, centres, spread, gain):
-    wager, tasks = lay_wager(centres, abs(spread) + 0.01, gain), np.arange(5)
+    wager, tasks = plan_sampling(centres, abs(spread) + 0.01, gain), np.arange(5)
     assert wager.chances @ wager.readings(tasks, truth) == pytest.approx(truth.mean())
-    (bet := Bet(0.05)).settle(wager, tasks, np.full(5, -1.0))
+    (bet := BettingTest(0.05)).settle(wager, tasks, np.full(5, -1.0))
     assert np.isfinite(bet.wealth)
 
 
 def test_the_bet_keeps_its_risk_when_gains_and_losses_cancel_and_the_guess_sees_only_gains():
     rng, truth, won = np.random.default_rng(0), np.array([0.6] * 2 + [-0.15] * 8), 0
-    wager = lay_wager(np.maximum(truth, 0), np.where(truth > 0, 0.7, 0.1), 0.1)
+    wager = plan_sampling(np.maximum(truth, 0), np.where(truth > 0, 0.7, 0.1), 0.1)
     for _ in range(500):
         tasks = rng.choice(10, 300, p=wager.chances)
-        (bet := Bet(0.1)).settle(wager, tasks, np.sign(truth[tasks]) * (rng.random(300) < abs(truth[tasks])))
+        (bet := BettingTest(0.1)).settle(
+            wager, tasks, np.sign(truth[tasks]) * (rng.random(300) < abs(truth[tasks]))
+        )
         won += bet.won
     assert 0 < won / 500 <= 0.1
 

@@ -1,11 +1,11 @@
 import pytest
 
 from harvest.config import HarnessSettings
-from harvest.gates.static import Giveaways, check_static
+from harvest.gates.static import LeakPatterns, check_static
 from harvest.workspace import Workspace
 
 RULES = HarnessSettings(read_only=("engine.py",))
-GIVEAWAYS = Giveaways(
+GIVEAWAYS = LeakPatterns(
     ["rename-sheet-17"],
     ["Please rename the second sheet to Totals and then save the file as a copy.", "Press OK."],
 )

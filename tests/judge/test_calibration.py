@@ -7,15 +7,15 @@ import pytest
 
 from gaft import Run, RunStatus, Step, parse_actions
 from harvest.errors import InputError
-from harvest.judge import Design, Judge, Verdict, read_calibration
+from harvest.judge import Judge, JudgeDesign, Verdict, read_calibration
 from harvest.judge.measuring import calibrate, labelled, share
-from harvest.judge.stored import Judged
+from harvest.judge.stored import JudgedRun
 from harvest.judge.verdict import Scores
 from ledger.records import Usage
 from support.judging import calibration_of, honest, moves
 from support.scripted import Scripted
 
-JUDGE = Judge(Design(model="m:m"), None)
+JUDGE = Judge(JudgeDesign(model="m:m"), None)
 
 
 def judged(task, score, verdict, last="DONE", progress=None):
@@ -26,7 +26,7 @@ def judged(task, score, verdict, last="DONE", progress=None):
         if progress is None
         else dict.fromkeys(Scores.model_fields, 0) | {"completion_progress": progress}
     )
-    return Judged(
+    return JudgedRun(
         run, Verdict(verdict=verdict, reward=None, reason="Why.", scores=scores), Usage(calls=2, dollars=0.5)
     )
 

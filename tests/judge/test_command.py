@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from harvest.cli import cli
 from harvest.judge import read_calibration
-from harvest.models.chat import Conversation, Image, Turn
+from harvest.models.chat import ChatMessage, Conversation, Image
 from support.judging import honest, moves, store_run
 from support.services import Says
 
@@ -24,7 +24,7 @@ def answer(body):
             for part in content
         ]
     )
-    reply = honest(Conversation("", (Turn("user", tuple(parts)),)))
+    reply = honest(Conversation("", (ChatMessage("user", tuple(parts)),)))
     assert ("response_format" in body) == ("text" not in reply)
     return Says(reply.get("text") or json.dumps(reply))
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from gaft import read_run
 from gaft.pixels import decode
 from harvest.errors import BadReplyError, InputError, ModelError
-from harvest.judge import Design, Judge, Move
-from harvest.judge.seeking import MOST_LOOKS, MOST_ROUNDS
+from harvest.judge import EpisodeStep, Judge, JudgeDesign
+from harvest.judge.seeking import MAX_LOOKS, MAX_ROUNDS
 from harvest.judge.single import read_lines
 from harvest.judge.verdict import VERDICT_LINE
 from support.judging import all_text, concluding, honest, images, moves, store_run
@@ -21,7 +21,7 @@ KINDS = pytest.mark.parametrize("kind", ["single", "seeking"])
 
 def judged(run, reply=honest, instruction=TASK, **design):
     model = Scripted(reply)
-    with Judge(Design(model="m:m", **design), model).open() as case:
+    with Judge(JudgeDesign(model="m:m", **design), model).open() as case:
         for move in run:
             case.add(move)
         return case.verdict(instruction, len(run) - 1), model.asked
@@ -46,7 +46,7 @@ def test_no_call_of_the_seeking_judge_has_over_two_images_on_a_hundred_steps():
     verdict, asked = judged(run, seeking(looks, concluding("success", [(100, "lamp is on")], range(1, 101))))
     assert verdict.verdict == "success" and len(verdict.labels) == 100
     counts = [len(images(talk)) for talk in asked]
-    assert {n: counts.count(n) for n in set(counts)} == {2: 100, 1: 100 + MOST_LOOKS, 0: 2}
+    assert {n: counts.count(n) for n in set(counts)} == {2: 100, 1: 100 + MAX_LOOKS, 0: 2}
 
 
 def test_a_step_that_changed_nothing_is_not_condensed_but_its_click_is_grounded():
@@ -72,7 +72,9 @@ def test_the_single_call_has_five_frames_with_red_rings_and_every_action():
 def test_steps_in_any_order_get_the_questions_of_the_stored_run(kind, tmp_path):
     run = moves(CLICK, "pyautogui.write('lamp')", CLICK, "DONE", lamps=[0, 1, 1, 0, 0], said="Hm.")
     model = Scripted(honest)
-    stored = Judge(Design(model="m:m", kind=kind), model).judge(read_run(store_run(tmp_path / "d/t", run)))
+    stored = Judge(JudgeDesign(model="m:m", kind=kind), model).judge(
+        read_run(store_run(tmp_path / "d/t", run))
+    )
     assert stored.verdict == "failure"
     for seed in range(3):
         verdict, asked = judged(random.Random(seed).sample(run, len(run)), kind=kind)
@@ -81,7 +83,7 @@ def test_steps_in_any_order_get_the_questions_of_the_stored_run(kind, tmp_path):
 
 def test_work_on_a_step_begins_before_the_verdict_is_asked_for():
     began = threading.Event()
-    with Judge(Design(model="m:m"), Scripted(lambda talk: began.set() or honest(talk))).open() as case:
+    with Judge(JudgeDesign(model="m:m"), Scripted(lambda talk: began.set() or honest(talk))).open() as case:
         for move in moves(CLICK, lamps=[0, 1]):
             case.add(move)
         assert began.wait(60)
@@ -102,7 +104,7 @@ def test_work_on_a_step_begins_before_the_verdict_is_asked_for():
 )
 def test_a_scorer_reads_nothing_that_the_harness_composed(kind, action):
     first, _ = moves(action, lamps=[0, 1])
-    run = [first, Move(1, moves(lamps=[1])[0].screenshot, action, "A triumph.", "It failed: triumph")]
+    run = [first, EpisodeStep(1, moves(lamps=[1])[0].screenshot, action, "A triumph.", "It failed: triumph")]
 
     def heard(mode):
         return "".join(filter(str.isalpha, "".join(map(all_text, judged(run, kind=kind, mode=mode)[1]))))
@@ -129,7 +131,7 @@ def test_a_scorer_is_told_typed_values_that_the_instruction_gave():
 def test_a_verdict_without_real_evidence_is_an_abstention(quote):
     verdict, asked = judged(moves(CLICK, lamps=[0, 1]), seeking(concluding("success", [quote])))
     assert (verdict.verdict, verdict.reward) == ("abstain", None)
-    assert len(asked[-1].turns) == 2 * MOST_ROUNDS - 1 and "Not found under" in all_text(asked[-1])
+    assert len(asked[-1].turns) == 2 * MAX_ROUNDS - 1 and "Not found under" in all_text(asked[-1])
 
 
 def test_what_the_agent_typed_is_not_evidence_even_on_the_screen():
@@ -143,7 +145,7 @@ def test_a_model_that_declines_abstains_and_one_that_is_down_can_be_asked_again(
     assert judged(run, lambda talk: BadReplyError("No."), kind=kind)[0].verdict == "abstain"
     down = [ModelError("Down.")]
     with Judge(
-        Design(model="m:m", kind=kind), Scripted(lambda t: down[0] or honest(t)), at_once=1
+        JudgeDesign(model="m:m", kind=kind), Scripted(lambda t: down[0] or honest(t)), at_once=1
     ).open() as case:
         for move in run:
             case.add(move)
@@ -155,18 +157,18 @@ def test_a_model_that_declines_abstains_and_one_that_is_down_can_be_asked_again(
 
 def test_gaps_conflicts_and_unreadable_screens():
     run = moves(CLICK, CLICK, lamps=[0, 0, 1])
-    with Judge(Design(model="m:m"), Scripted(honest)).open() as case:
+    with Judge(JudgeDesign(model="m:m"), Scripted(honest)).open() as case:
         for move in (run[0], run[2], run[2]):
             case.add(move)
         with pytest.raises(InputError, match="Step 1 "):
             case.verdict(TASK, 2)
         with pytest.raises(InputError, match="other content"):
-            case.add(Move(2, run[0].screenshot, CLICK))
+            case.add(EpisodeStep(2, run[0].screenshot, CLICK))
         case.add(run[1])
         with pytest.raises(InputError, match="more than 1"):
             case.verdict(TASK, 1)
         assert case.verdict(" ", 2).verdict == "abstain"
-    assert judged([Move(0, b"x"), Move(1, b"y", CLICK)])[0].verdict == "abstain"
+    assert judged([EpisodeStep(0, b"x"), EpisodeStep(1, b"y", CLICK)])[0].verdict == "abstain"
     assert judged(run[:1])[0].verdict == "failure"
 
 

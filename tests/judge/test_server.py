@@ -7,8 +7,8 @@ import threading
 import pytest
 
 from harvest.errors import BudgetError, InputError, ModelError
-from harvest.judge import Design, Judge, episodes
-from harvest.judge.server import LARGEST_REQUEST_BYTES, JudgeServer
+from harvest.judge import Judge, JudgeDesign, episodes
+from harvest.judge.server import MAX_REQUEST_BYTES, JudgeServer
 from support.judging import honest, moves
 from support.scripted import Scripted
 
@@ -29,7 +29,7 @@ def serving(reply=honest, token=None):
             response = connection.getresponse()
             return response.status, json.load(response)
 
-    with JudgeServer(Judge(Design(model="m:m"), Scripted(reply)), token=token) as server:
+    with JudgeServer(Judge(JudgeDesign(model="m:m"), Scripted(reply)), token=token) as server:
         assert server.server_address[0] == "127.0.0.1"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
@@ -71,7 +71,7 @@ def test_a_failure_is_no_verdict_and_loses_no_step(error, status):
 
 
 def test_bad_requests_are_refused_with_the_reason(monkeypatch):
-    monkeypatch.setattr(episodes, "MOST_OPEN", 1)
+    monkeypatch.setattr(episodes, "MAX_OPEN", 1)
     good = body_of(RUN[1])
     with serving() as call:
         for path, body, status, complaint in [
@@ -81,7 +81,7 @@ def test_bad_requests_are_refused_with_the_reason(monkeypatch):
             ("e/steps/0", good, 400, "first screen"),
             ("e/steps/2001", good, 400, "limited"),
             ("e/steps/-1", good, 404, "PUT"),
-            ("e/steps/1", b" " * (LARGEST_REQUEST_BYTES + 1), 413, "16 MB"),
+            ("e/steps/1", b" " * (MAX_REQUEST_BYTES + 1), 413, "16 MB"),
         ]:
             answer = call("PUT", path, body)
             assert answer[0] == status and complaint in answer[1]["error"]

@@ -6,12 +6,12 @@ import pytest
 from ledger import records
 from ledger.errors import LedgerError, QueryError
 from ledger.reader import open_snapshot
-from ledger.records import Campaign, Check, Plan, Prediction, Stop
+from ledger.records import CampaignRecord, Plan, Prediction, SignalCheck, Stop
 from ledger.writer import Ledger
 
 
 def campaign(number):
-    return Campaign(id=number, seed="s", backbone="b", terms="{}")
+    return CampaignRecord(id=number, seed="s", backbone="b", terms="{}")
 
 
 def test_every_record_has_a_table_with_its_fields(tmp_path):
@@ -25,7 +25,7 @@ def test_every_record_has_a_table_with_its_fields(tmp_path):
 def test_nested_records_and_awkward_text_come_back_unchanged(tmp_path):
     text = 'it\'s "odd"; DROP TABLE x; \\ \n \u30d8\u30eb\u30d7 \U0001f331 \0'
     predictions = (
-        Prediction(id="P1", statement=text, tasks=("a", text), check=Check(fewer="repeat")),
+        Prediction(id="P1", statement=text, tasks=("a", text), check=SignalCheck(fewer="repeat")),
         Prediction(id="P2", statement="", tasks=()),
     )
     words = dict.fromkeys(("base", "title", "mechanism", "change"), text)
@@ -42,7 +42,7 @@ def test_a_batch_is_all_or_nothing_and_records_never_change(tmp_path):
         ledger.add(campaign(1))
         with pytest.raises(LedgerError, match="never change"):
             ledger.add(Stop(campaign=1, reason="r", selected="s"), campaign(1))
-        assert (ledger.count(Campaign), ledger.count(Stop)) == (1, 0)
+        assert (ledger.count(CampaignRecord), ledger.count(Stop)) == (1, 0)
 
 
 def test_a_reader_left_open_does_not_stall_the_writer(tmp_path):
@@ -54,7 +54,7 @@ def test_a_reader_left_open_does_not_stall_the_writer(tmp_path):
             ledger.add(campaign(1))
             ledger.publish()
             with open_snapshot(tmp_path) as reader:
-                assert reader.count(Campaign) == 1
+                assert reader.count(CampaignRecord) == 1
             analyst.communicate(b"\n")
 
 
@@ -81,7 +81,10 @@ def test_a_query_can_only_read_the_ledger(tmp_path, sql):
 def test_a_writer_never_gives_a_stale_answer(tmp_path):
     with Ledger(tmp_path) as ledger:
         for number in (1, 2):
-            ledger.read(Campaign).clear()
-            assert (len(ledger.read(Campaign)), ledger.last(Campaign, id=number)) == (number - 1, None)
+            ledger.read(CampaignRecord).clear()
+            assert (len(ledger.read(CampaignRecord)), ledger.last(CampaignRecord, id=number)) == (
+                number - 1,
+                None,
+            )
             ledger.add(added := campaign(number))
-            assert ledger.read(Campaign)[-1] == ledger.last(Campaign, id=number) == added
+            assert ledger.read(CampaignRecord)[-1] == ledger.last(CampaignRecord, id=number) == added

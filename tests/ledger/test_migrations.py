@@ -37,7 +37,7 @@ writer.Ledger(pathlib.Path(sys.argv[1]))
 @pytest.fixture
 def state(tmp_path):
     with Ledger(tmp_path / "state") as ledger:
-        ledger.add(records.Campaign(id=1, seed="s", backbone="b", terms="{}"))
+        ledger.add(records.CampaignRecord(id=1, seed="s", backbone="b", terms="{}"))
         ledger.add(records.Epoch(setting="s", number=1, fingerprint="kept"))
     return tmp_path / "state"
 
@@ -64,7 +64,7 @@ def test_a_writer_applies_a_step_once_and_the_release_before_then_asks_for_an_up
     release_with(step, monkeypatch)
     for number in (2, 3):
         with Ledger(state) as ledger:
-            ledger.add(records.Campaign(id=number, seed="s", backbone="b", terms="{}"))
+            ledger.add(records.CampaignRecord(id=number, seed="s", backbone="b", terms="{}"))
             assert ledger.query("FROM records.notes").rows == ((1, "kept"),)
     assert versions(state / "ledger.duckdb") == (NEXT, NEXT)
 
@@ -114,5 +114,5 @@ def test_a_step_that_fails_changes_nothing(state, step, monkeypatch):
             opener(state)
     monkeypatch.undo()
     with Ledger(state) as ledger:
-        assert ledger.count(records.Campaign) == 1
+        assert ledger.count(records.CampaignRecord) == 1
         assert not ledger.query("FROM duckdb_tables() WHERE table_name = 'notes'").rows

@@ -14,16 +14,16 @@ from harvest.budget import Budget
 from harvest.config import BudgetSettings
 from harvest.errors import BadReplyError
 from harvest.models import handoff
-from harvest.models.asking import json_objects
 from harvest.models.chat import Image
 from harvest.models.openai import OpenAIModel
-from harvest.models.switchboard import Switchboard
-from ledger.calls import Call, read_costs
+from harvest.models.registry import ModelRegistry
+from harvest.models.structured import json_objects
+from ledger.calls import ModelCall, read_costs
 from support.services import Count, asking, board
 
 
 def open_asks(spec, role, ledger, folder=Path()):
-    return Switchboard(Budget(ledger, 0, BudgetSettings()), folder).asks(spec, role)
+    return ModelRegistry(Budget(ledger, 0, BudgetSettings()), ledger, folder).structured(spec, role)
 
 
 def wait_for(look):
@@ -86,7 +86,7 @@ def test_a_stored_reply_serves_only_the_weights_and_effort_that_gave_it(service,
     def bought(served, **settings):
         monkeypatch.setattr(OpenAIModel, "fingerprint", lambda _: served)
         before = len(service.requests)
-        board(ledger, **settings).asks("openai:m", "analyst").ask(asking("How many?"), Count)
+        board(ledger, **settings).structured("openai:m", "analyst").ask(asking("How many?"), Count)
         return len(service.requests) - before
 
     assert [bought("m"), bought("m"), bought("m", max_tokens=999, concurrency=1)] == [1, 0, 0]
@@ -107,7 +107,7 @@ def test_threads_share_the_ledger_and_one_question_is_asked_once(tmp_path, ledge
     answer(tmp_path, *['{"buttons": 1}'] * 6)
     with ThreadPoolExecutor(12) as pool:
         assert len(list(pool.map(lambda n: asks.ask(asking(str(n % 6)), Count), range(12)))) == 12
-    assert ledger.count(Call) == 6
+    assert ledger.count(ModelCall) == 6
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)

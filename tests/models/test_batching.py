@@ -11,10 +11,11 @@ import openai
 import pytest
 
 from harvest.config import ModelSettings
-from harvest.errors import InputError, PassingError, RejectedError
-from harvest.models import batching, generation, open_model, padded
+from harvest.errors import InputError, RejectedError, TransientError
+from harvest.models import open_model
 from harvest.models.chat import Image
-from harvest.models.devices import pick_device
+from harvest.models.local import batching, generation, padded
+from harvest.models.local.devices import pick_device
 from support.networks import PATIENCE, TEXT, VISION, build, picture, question
 from support.services import admitted, board, client
 
@@ -109,10 +110,10 @@ def test_a_greedy_reply_is_that_of_plain_generate(served):
 
 
 def test_samples_follow_the_temperature_and_top_p():
-    from harvest.models.rows import Sampler
+    from harvest.models.local.sampling import Sampler
 
     def shares(**decoding):
-        jobs = [batching.Job(question("", seed=n, **decoding), {}, 1, 1, 0) for n in range(2000)]
+        jobs = [batching.GenerationJob(question("", seed=n, **decoding), {}, 1, 1, 0) for n in range(2000)]
         scores = torch.tensor([[0.1, 0.6, 0.3]]).log().expand(len(jobs), 3)
         return (Sampler(jobs, "cpu", [])(None, scores).argmax(1).bincount(minlength=3) / len(jobs)).tolist()
 
@@ -166,7 +167,7 @@ def test_running_out_of_memory_halves_the_batch_and_loses_nothing(served, monkey
 
 
 @pytest.mark.parametrize(
-    ("error", "kind"), [(IndexError("No."), IndexError), (RuntimeError("MPS out of memory"), PassingError)]
+    ("error", "kind"), [(IndexError("No."), IndexError), (RuntimeError("MPS out of memory"), TransientError)]
 )
 def test_one_bad_request_fails_no_other(served, error, kind):
     model = served("text")
@@ -206,7 +207,7 @@ def test_what_cannot_be_answered_says_why(served):
     ]:
         with pytest.raises(RejectedError, match=cause):
             model.model.chat(asked, PATIENCE)
-    with pytest.raises(PassingError, match="timed out"):
+    with pytest.raises(TransientError, match="timed out"):
         model.model.chat(question("w1"), 0)
     assert model.rows == []
 
@@ -224,10 +225,10 @@ def test_a_folder_that_is_no_chat_model_says_why(folders, tmp_path):
 def test_the_weights_are_loaded_once_and_enough_calls_get_through(folders, ledger):
     folder, spec = folders["text"], f"local:{folders['text']}"
     models = board(ledger)
-    assert models.line(spec).model._generator is open_model("local:.", folder=folder)._generator
-    assert models.line(spec)._slots._value == 32
+    assert models.client(spec).model._generator is open_model("local:.", folder=folder)._generator
+    assert models.client(spec)._slots._value == 32
     models = dataclasses.replace(board(ledger), models={spec: ModelSettings(concurrency=3)})
-    assert models.line(spec)._slots._value == 3
+    assert models.client(spec)._slots._value == 3
 
 
 @pytest.mark.parametrize(

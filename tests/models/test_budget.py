@@ -6,14 +6,14 @@ import pytest
 
 from harvest.config import Price
 from harvest.errors import BudgetError, InputError
-from ledger.calls import Call, Hold, Shift, read_costs
+from ledger.calls import ModelCall, Reservation, WallTime, read_costs
 from support.services import Count, Says, asking, board
 
 PRICES = {"openai:m": Price(input=0, output=1000)}  # $0.10 a call, and $0.20 held for it
 
 
 def asker(ledger, **caps):
-    return board(ledger, caps, PRICES, max_tokens=200).asks("openai:m", "engineer")
+    return board(ledger, caps, PRICES, max_tokens=200).structured("openai:m", "engineer")
 
 
 def test_calls_in_flight_never_pass_the_cap_and_a_raised_cap_resumes(service, ledger):
@@ -30,7 +30,7 @@ def test_calls_in_flight_never_pass_the_cap_and_a_raised_cap_resumes(service, le
 
 
 def test_a_call_that_a_kill_left_open_counts_in_full(service, ledger):
-    ledger.add(Hold(id="lost", campaign=1, role="analyst", model="openai:m", dollars=0.9))
+    ledger.add(Reservation(id="lost", campaign=1, role="analyst", model="openai:m", dollars=0.9))
     with pytest.raises(BudgetError):
         asker(ledger, dollars=1).ask(asking("?"), Count)
     assert ledger.query("SELECT dollars, unconfirmed_dollars FROM costs").rows == ((0.9, 0.9),)
@@ -39,15 +39,15 @@ def test_a_call_that_a_kill_left_open_counts_in_full(service, ledger):
 
 def test_a_dollar_cap_needs_a_price(service, ledger):
     with pytest.raises(InputError, match=r"price of anthropic:m is unknown"):
-        board(ledger, {"dollars": 5}).line("anthropic:m")
+        board(ledger, {"dollars": 5}).client("anthropic:m")
 
 
 def test_time_counts_across_resumes_and_ends_a_call_in_flight(service, ledger):
-    ledger.add(Shift(campaign=1, seconds=3599))
+    ledger.add(WallTime(campaign=1, seconds=3599))
     service.usual, models = "hang", board(ledger, {"hours": 1})
     with pytest.raises(BudgetError, match="1 hours"), models.budget.on_the_clock():
-        models.asks("openai:m", "analyst").ask(asking("?"), Count)
-    assert ledger.last(Shift).cap == "hours"
+        models.structured("openai:m", "analyst").ask(asking("?"), Count)
+    assert ledger.last(WallTime).cap == "hours"
     assert board(ledger, {"hours": 1}).budget.seconds_left() <= 0
 
 
@@ -55,12 +55,12 @@ def test_closing_ends_the_wait_for_a_handoff(tmp_path, ledger):
     models = board(ledger)
     threading.Timer(0.2, models.budget.close).start()
     with pytest.raises(BudgetError, match="closed"):
-        models.asks(f"handoff:{tmp_path}", "analyst").ask(asking("?"), Count)
-    assert not any(call.ending for call in ledger.read(Call))
+        models.structured(f"handoff:{tmp_path}", "analyst").ask(asking("?"), Count)
+    assert not any(call.ending for call in ledger.read(ModelCall))
 
 
 def test_what_was_used_before_a_price_was_given_counts(service, ledger):
-    board(ledger).asks("openai:m", "engineer").ask(asking("unpriced"), Count)
+    board(ledger).structured("openai:m", "engineer").ask(asking("unpriced"), Count)
     asker(ledger).ask(asking("priced"), Count)
     with pytest.raises(BudgetError, match=r"\$0.20 of"):
         asker(ledger, dollars=0.35).ask(asking("?"), Count)
@@ -71,10 +71,12 @@ def test_a_reply_in_flight_when_another_thread_fails_is_stored(service, ledger):
     service.usual = lambda _: (arrived.set(), time.sleep(0.5), Says())[-1]
 
     def fail_meanwhile():
-        threading.Thread(target=models.asks("openai:m", "analyst").ask, args=(asking("?"), Count)).start()
+        threading.Thread(
+            target=models.structured("openai:m", "analyst").ask, args=(asking("?"), Count)
+        ).start()
         assert arrived.wait(60)
         raise InputError("Another thread's failure.")
 
     with pytest.raises(InputError), models.budget.on_the_clock():
         fail_meanwhile()
-    assert ledger.last(Call).reply == Says().text
+    assert ledger.last(ModelCall).reply == Says().text

@@ -6,8 +6,8 @@ import pytest
 
 from harvest.config import Config
 from harvest.models.chat import Decoding
-from harvest.models.choosing import NumberList, ranking_question, read_ranking
-from harvest.rollout.assembly import setting_of
+from harvest.models.ranking import NumberList, ranking_request, read_ranking
+from harvest.rollout.assembly import config_hash
 from support.services import APIS, Says, admitted, board, client
 
 
@@ -52,11 +52,11 @@ def test_the_gateway_asks_a_chat_model_and_meters_it(service, ledger):
 
 def test_constraining_a_ranking_is_asked_for_and_changes_a_rollouts_identity():
     plain, held = (Config(backbone={"model": "local:m", "constrain_ranking": on}) for on in (False, True))
-    assert setting_of(plain) != setting_of(held)
+    assert config_hash(plain) != config_hash(held)
     assert plain.backbone.model_dump() == held.backbone.model_dump(), (
         "A harness gets the keys that it always did."
     )
-    assert ranking_question("Go.", ["a", "b"], Decoding(9)).options == 0
+    assert ranking_request("Go.", ["a", "b"], Decoding(9)).options == 0
 
 
 def test_a_local_reply_can_only_list_distinct_options():

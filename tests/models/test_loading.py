@@ -8,8 +8,9 @@ import sys
 import pytest
 
 from harvest.errors import InputError
-from harvest.models import loading, open_model
-from harvest.models.devices import Device, Memory
+from harvest.models import open_model
+from harvest.models.local import loading
+from harvest.models.local.devices import Device, Memory
 from support.networks import PATIENCE, question, tiny
 
 pytest.importorskip("torch")

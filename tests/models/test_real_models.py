@@ -15,9 +15,9 @@ from pydantic import BaseModel
 
 from harvest.errors import BadReplyError, InputError, RejectedError
 from harvest.models import local, open_model
-from harvest.models.chat import Conversation, Decoding, Image, Question, Turn
-from harvest.models.devices import Device
-from ledger.calls import Call
+from harvest.models.chat import ChatMessage, ChatRequest, Conversation, Decoding, Image
+from harvest.models.local.devices import Device
+from ledger.calls import ModelCall
 from support.networks import ask_at_random, generated, random_questions
 from support.services import APIS, admitted, board, client
 
@@ -30,7 +30,7 @@ class Capital(BaseModel):
 
 
 def about(*parts):
-    return Conversation("", (Turn("user", parts),))
+    return Conversation("", (ChatMessage("user", parts),))
 
 
 @pytest.fixture(scope="module")
@@ -63,26 +63,29 @@ def reach(url, ledger, api, **settings):
 
 def test_a_schema_is_enforced(url, ledger):
     assert (
-        reach(url, ledger, "chat", max_tokens=40).asks("openai:m", "analyst").ask(about(FRANCE), Capital).city
+        reach(url, ledger, "chat", max_tokens=40)
+        .structured("openai:m", "analyst")
+        .ask(about(FRANCE), Capital)
+        .city
         == "Paris"
     )
-    assert ledger.count(Call) == 1
+    assert ledger.count(ModelCall) == 1
 
 
 @pytest.mark.parametrize("api", APIS)
 def test_each_api_answers_counts_tokens_and_refuses_too_much(url, ledger, api):
-    model = reach(url, ledger, api).line(APIS[api]).model
-    reply = model.chat(Question(about(FRANCE), Decoding(20, temperature=0)), 120)
+    model = reach(url, ledger, api).client(APIS[api]).model
+    reply = model.chat(ChatRequest(about(FRANCE), Decoding(20, temperature=0)), 120)
     assert "Paris" in reply.text and reply.tokens.input > 10 and 0 < reply.tokens.output <= 20
     assert model.fingerprint() == model.fingerprint()
     with pytest.raises(RejectedError):
-        model.chat(Question(about("many words " * 2000), Decoding(20)), 120)
+        model.chat(ChatRequest(about("many words " * 2000), Decoding(20)), 120)
 
 
 @pytest.mark.parametrize("api", APIS)
 def test_a_reply_that_is_cut_off_is_never_an_answer(url, ledger, api):
     with pytest.raises(BadReplyError, match="cut off"):
-        reach(url, ledger, api, max_tokens=2).asks(APIS[api], "analyst").ask(about(FRANCE), Capital)
+        reach(url, ledger, api, max_tokens=2).structured(APIS[api], "analyst").ask(about(FRANCE), Capital)
 
 
 @pytest.mark.parametrize("spec", ["anthropic:m", "openai:m", "local:HuggingFaceTB/SmolLM2-135M-Instruct"])
@@ -104,7 +107,9 @@ def test_a_local_vision_model_reads_an_image_and_does_not_rank():
     picture.save(data, "PNG")
     model = open_model("local:HuggingFaceTB/SmolVLM-256M-Instruct")
     model._generator._reader.processor.image_processor.do_image_splitting = False  # five times quicker
-    question = Question(about(Image(data.getvalue()), "What word is written?"), Decoding(10, temperature=0))
+    question = ChatRequest(
+        about(Image(data.getvalue()), "What word is written?"), Decoding(10, temperature=0)
+    )
     assert "save" in model.chat(question, 600).text.lower()
     with pytest.raises(InputError, match="cannot rank"):
         model.rank("a", ["b"])

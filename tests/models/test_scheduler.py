@@ -5,15 +5,16 @@ import random
 
 import pytest
 
-from harvest.errors import PassingError, RejectedError
-from harvest.models import generation, local, open_model
+from harvest.errors import RejectedError, TransientError
+from harvest.models import local, open_model
 from harvest.models.chat import Decoding, Image
-from harvest.models.choosing import ranking_question
-from harvest.models.devices import TUNED_CUDA, Device
+from harvest.models.local import generation
+from harvest.models.local.devices import TUNED_CUDA, Device
+from harvest.models.ranking import ranking_request
 from support.networks import PATIENCE, ask_at_random, generated, picture, question, random_questions, tiny
 
 torch = pytest.importorskip("torch")
-from harvest.models import decoder, scheduler  # noqa: E402
+from harvest.models.local import decoder, scheduler  # noqa: E402
 
 WORDS = [f"w{number}" for number in range(200)]
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -106,7 +107,7 @@ def test_only_what_follows_a_known_beginning_is_computed(opened, monkeypatch):
 
 @pytest.mark.parametrize(
     ("error", "kind"),
-    [(IndexError("No."), IndexError), (torch.OutOfMemoryError("out of memory"), PassingError)],
+    [(IndexError("No."), IndexError), (torch.OutOfMemoryError("out of memory"), TransientError)],
 )
 def test_a_failed_prompt_spoils_neither_the_cache_nor_its_next_try(opened, monkeypatch, error, kind):
     model, asked = opened("llama"), question("w1 w2 w3 w4")
@@ -141,7 +142,7 @@ def test_what_cannot_be_answered_says_why(opened):
     ]:
         with pytest.raises(RejectedError, match=cause):
             model.chat(asked, PATIENCE)
-    with pytest.raises(PassingError, match="timed out"):
+    with pytest.raises(TransientError, match="timed out"):
         model.chat(question("w1"), 0)
 
 
@@ -160,7 +161,7 @@ def test_a_ranking_is_a_short_list_of_distinct_options(opened, kind):
     for seed in range(8):
         count = random.Random(seed).randint(1, 9)
         reply = model.chat(
-            ranking_question("w1", WORDS[:count], Decoding(4096, 5.0, seed=seed), constrained=True), PATIENCE
+            ranking_request("w1", WORDS[:count], Decoding(4096, 5.0, seed=seed), constrained=True), PATIENCE
         )
         named = [int(number) for number in reply.text.split(",")]
         assert reply.ending == "complete" and len(set(named)) == len(named) <= 5

@@ -11,10 +11,10 @@ from pydantic import BaseModel
 from harvest.config import ModelSettings, Price
 from harvest.errors import BadReplyError, InputError, ModelError, RejectedError
 from harvest.models import open_model
-from harvest.models.chat import Decoding, Image, Question
+from harvest.models.chat import ChatRequest, Decoding, Image
 from harvest.models.dialects.completions import Completions
 from harvest.models.dialects.content import strict
-from ledger.calls import Call, Tokens, read_costs
+from ledger.calls import ModelCall, Tokens, read_costs
 from support.services import APIS, KEY, Count, Fails, Says, asking, board
 
 PRICES = dict.fromkeys(APIS.values(), Price(input=2, output=10, cache_read=0.2))
@@ -25,8 +25,8 @@ def ask(request, service, ledger):
     def ask(*parts, **settings):
         api = None if request.param == "messages" else request.param
         models = board(ledger, prices=PRICES, api=api, **settings)
-        models.line(APIS[request.param]).model._client  # noqa: B018 (importing an SDK outlasts a short time-out)
-        return models.asks(APIS[request.param], "analyst").ask(asking(*parts or ["?"]), Count)
+        models.client(APIS[request.param]).model._client  # noqa: B018 (importing an SDK outlasts a short time-out)
+        return models.structured(APIS[request.param], "analyst").ask(asking(*parts or ["?"]), Count)
 
     return ask
 
@@ -36,7 +36,7 @@ def test_a_reply_is_priced_stored_and_not_bought_again(ask, service, ledger):
     assert ask("How many? \ud83d", image) == ask("How many? \ud83d", image) == Count(buttons=2)
     (request,) = map(json.dumps, service.requests)
     assert all(text in request for text in (image.encoded, "image/jpeg", "json_schema", "You count."))
-    (call,) = ledger.read(Call)
+    (call,) = ledger.read(ModelCall)
     assert call.tokens == Tokens(input=1000, output=100, cache_read=400)
     assert call.dollars == pytest.approx((600 * 2 + 400 * 0.2 + 100 * 10) / 1e6)
 
@@ -44,7 +44,7 @@ def test_a_reply_is_priced_stored_and_not_bought_again(ask, service, ledger):
 def test_passing_failures_are_tried_again_and_cost_only_what_may_have_been_billed(ask, service, ledger):
     service.script = [Fails(429, headers={"Retry-After": "0.01"}), Fails(529), Fails(200, "<html>"), "drop"]
     assert ask().buttons == 2
-    assert [(c.dollars > 0, c.confirmed) for c in ledger.read(Call)] == [
+    assert [(c.dollars > 0, c.confirmed) for c in ledger.read(ModelCall)] == [
         *[(False, True)] * 2,
         *[(True, False)] * 2,
         (True, True),
@@ -56,7 +56,7 @@ def test_a_call_that_never_comes_right_is_an_error(ask, service, ledger, trouble
     service.usual = trouble
     with pytest.raises(ModelError, match="no answer by try 3"):
         ask(timeout_seconds=0.15)
-    assert not any(call.confirmed for call in ledger.read(Call))
+    assert not any(call.confirmed for call in ledger.read(ModelCall))
 
 
 def test_a_wait_past_our_deadline_is_not_obeyed(ask, service):
@@ -107,15 +107,17 @@ def test_a_key_that_a_server_echoes_goes_nowhere(ask, service, ledger, step, err
     with pytest.raises(error, match=words) as raised:
         ask()
     assert KEY in str(service.headers)
-    assert KEY not in "".join(traceback.format_exception(raised.value)) + str(ledger.read(Call))
+    assert KEY not in "".join(traceback.format_exception(raised.value)) + str(ledger.read(ModelCall))
 
 
 @pytest.mark.parametrize("spec", ["anthropic:m", "openai:m"])
 def test_a_server_of_its_own_gets_no_key_but_its_own(service, ledger, monkeypatch, spec):
     monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", KEY)
     monkeypatch.setenv("OTHER", "another-key")
-    board(ledger, base_url=service.url).asks(spec, "analyst").ask(asking("1"), Count)
-    board(ledger, base_url=service.url, key_variable="OTHER").asks(spec, "analyst").ask(asking("2"), Count)
+    board(ledger, base_url=service.url).structured(spec, "analyst").ask(asking("1"), Count)
+    board(ledger, base_url=service.url, key_variable="OTHER").structured(spec, "analyst").ask(
+        asking("2"), Count
+    )
     assert KEY not in str(service.headers) and "another-key" in str(service.headers[1])
 
 
@@ -137,7 +139,7 @@ def test_calls_at_once_are_bounded(service, ledger):
         inside.pop()
         return Says()
 
-    service.usual, asks = slowly, board(ledger, concurrency=2).asks("anthropic:m", "analyst")
+    service.usual, asks = slowly, board(ledger, concurrency=2).structured("anthropic:m", "analyst")
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda n: asks.ask(asking(str(n)), Count), range(6)))
     assert peaks == [2] * 6
@@ -152,7 +154,10 @@ def test_calls_at_once_are_bounded(service, ledger):
 def test_requests_for_openai_itself_avoid_what_it_refuses(monkeypatch):
     monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    model, question = open_model("openai:m", ModelSettings()), Question(asking("?"), Decoding(9, 1.0, seed=3))
+    model, question = (
+        open_model("openai:m", ModelSettings()),
+        ChatRequest(asking("?"), Decoding(9, 1.0, seed=3)),
+    )
     assert model.pinned(model.dialect, model.dialect.request(question), question.decoding)["store"] is False
     chat = model.pinned(Completions(), Completions().request(question), question.decoding)
     assert set(chat) == {"model", "messages", "max_completion_tokens", "prompt_cache_key"}

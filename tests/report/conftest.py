@@ -33,7 +33,7 @@ class Story:
     def __init__(self, ledger: Ledger, state: Path) -> None:
         self.ledger, self.state = ledger, state
         self.words, self.size, self.campaign = "plain words", (200, 150), 1
-        ledger.add(records.Campaign(id=1, seed=SEED, backbone="local:tiny", terms="{}"))
+        ledger.add(records.CampaignRecord(id=1, seed=SEED, backbone="local:tiny", terms="{}"))
 
     def frame(self, name, split):
         width, height = self.size if split == "search" else (77, 77)
@@ -129,7 +129,7 @@ class Story:
         decision = "promote" if passed else "reject"
         self.ledger.add(
             records.Patch(attempt=attempt, revision=1, harness=harness, diff=DIFF.format(quoted)),
-            records.GateResult(attempt=attempt, revision=1, gate=gate, passed=passed, reason=quoted),
+            records.CheckRecord(attempt=attempt, revision=1, gate=gate, passed=passed, reason=quoted),
             records.Decision(attempt=attempt, decision=decision, reason=quoted, charged=passed),
         )
 
@@ -144,7 +144,9 @@ class Story:
         after = [self.run(PATCHED, task, float(task == TASKS[1])) for task in TASKS]
         for task, verdict in zip(TASKS, ["supported", "supported", "supported", "refuted"], strict=True):
             self.ledger.add(
-                records.Verdict(attempt=1, prediction="P1", task_id=task, verdict=verdict, reason=self.words)
+                records.AssessmentRecord(
+                    attempt=1, prediction="P1", task_id=task, verdict=verdict, reason=self.words
+                )
             )
         self.decide(1, PATCHED, "utility", True, self.words)
         unknown = self.finding(after[2], 2, outcome="unknown", signal=None)

@@ -98,7 +98,7 @@ def test_a_model_is_the_analyst_and_is_not_asked_twice(results, monkeypatch):
             json.dumps(blank | ({"findings": [account], "look": None} if "findings" in blank else {}))
         )
 
-    monkeypatch.setattr("harvest.models.handoff.Handoff.chat", chat)
+    monkeypatch.setattr("harvest.models.handoff.HandoffModel.chat", chat)
     command = ("diagnose", "results/chrome/far-1", "--out", "out", "--model", "handoff:inbox")
     capped = CliRunner().invoke(cli, [*command, "--price", "2", "10", "--dollars", "0.001"])
     assert capped.exit_code == 1 and "--dollars" in capped.stderr and not asked
@@ -109,7 +109,7 @@ def test_a_model_is_the_analyst_and_is_not_asked_twice(results, monkeypatch):
 
 
 def test_a_task_that_the_model_cannot_answer_is_not_passed_off_as_no_finding(results, monkeypatch):
-    monkeypatch.setattr("harvest.models.handoff.Handoff.chat", lambda *_: Reply("{}"))
+    monkeypatch.setattr("harvest.models.handoff.HandoffModel.chat", lambda *_: Reply("{}"))
     answer = harvest("diagnose", "results/chrome/far-1", "--out", "out", "--model", "handoff:inbox")
     assert (answer["findings"], [task["task_id"] for task in answer["not_analysed"]]) == ([], ["far-1"])
 

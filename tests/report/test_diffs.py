@@ -1,4 +1,4 @@
-from harvest.report.diffs import MOST_LINES, read_diff
+from harvest.report.diffs import MAX_LINES, read_diff
 
 
 def header(path):
@@ -13,6 +13,6 @@ def test_changed_lines_that_look_like_headers_are_still_changes():
 
 
 def test_a_long_diff_is_cut_but_counted_in_full():
-    diff = read_diff(header("a.py") + "+x\n" * MOST_LINES + header("b.py") + "+y\n")
-    assert [len(file.lines) for file in diff.files] == [MOST_LINES]
-    assert (diff.added, diff.left_out) == (MOST_LINES + 1, 3)
+    diff = read_diff(header("a.py") + "+x\n" * MAX_LINES + header("b.py") + "+y\n")
+    assert [len(file.lines) for file in diff.files] == [MAX_LINES]
+    assert (diff.added, diff.left_out) == (MAX_LINES + 1, 3)

@@ -11,7 +11,7 @@ import pytest
 from harvest.errors import InputError
 from harvest.report import frames, gallery, write_report
 from ledger.omissions import NotAnalysed
-from ledger.records import Campaign
+from ledger.records import CampaignRecord
 from ledger.writer import Ledger
 
 MARKUP = '</pre></title>"><script>console.error(1)</script><img src="absent.png"> {{ 7 * 7 }}'
@@ -128,7 +128,7 @@ def test_only_the_last_campaign_is_told_and_it_may_reuse_earlier_rollouts(story,
     story.search()
     rollout = story.run("a" * 40, "search-one", 0, repeat=2)
     story.campaign = 2
-    story.ledger.add(Campaign(id=2, seed="a" * 40, backbone="local:tiny", terms="{}"))
+    story.ledger.add(CampaignRecord(id=2, seed="a" * 40, backbone="local:tiny", terms="{}"))
     story.round(1, "a" * 40, [story.finding(rollout, 1)])
     page = view(story.report())
     assert page.locator(".attempt").count() == 0 and page.locator(".shot svg").count() == 2
@@ -144,7 +144,7 @@ def test_large_frames_are_shrunk_and_kept_within_the_budget(story, monkeypatch):
     story.size = (1920, 1080)
     story.round(1, "a" * 40, [story.finding(story.run("a" * 40, "search-one", 0), 1)])
     path = story.report()
-    assert widths(path) == {gallery.WIDEST, frames.WIDEST}
+    assert widths(path) == {gallery.MAX_WIDTH, frames.MAX_WIDTH}
     assert [kind for kind, _ in embedded(path)] == ["jpeg", "jpeg"]
     monkeypatch.setattr(gallery, "BUDGET_BYTES", len(embedded(path)[0][1]))
     assert len(embedded(story.report())) == 1

@@ -6,12 +6,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from harvest.report.pull_request import LONGEST_BODY, Placement, write_body, write_commit_message, write_title
-from harvest.report.pull_request.case import lineage, read_case
-from harvest.report.pull_request.text import Censor, as_markdown
+from harvest.report.pull_request import (
+    MAX_BODY_CHARS,
+    Placement,
+    write_body,
+    write_commit_message,
+    write_title,
+)
+from harvest.report.pull_request.evidence import lineage, read_evidence
+from harvest.report.pull_request.text import Redactor, as_markdown
 from ledger.history import read_history
 from ledger.reader import open_snapshot
-from ledger.records import Campaign, Ruling, Stop
+from ledger.records import CampaignRecord, CheckResult, Stop
 from support.ledgers import FIRST, REJECTED, SEARCH, VALIDATION, write_story
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -21,12 +27,14 @@ MARKUP = (
     "@octocat fixes #12 GH-3 <img src=x> ![a](http://b.example) **b** $x^2$ :tada: a|b `c` </details>\n"
     "# Heading\n[skip ci] <!-- held-out-one"
 )
-PLACE = Placement("main", "1" * 40, "2" * 40, True, (Ruling(gate="L1", passed=True, reason="Starts."),), 0)
+PLACE = Placement(
+    "main", "1" * 40, "2" * 40, True, (CheckResult(gate="L1", passed=True, reason="Starts."),), 0
+)
 
 
 def story(folder, **how):
     with open_snapshot(write_story(folder, **how) / "state") as reader:
-        return read_case(reader, read_history(reader, reader.last(Campaign)), SEARCH, VALIDATION)
+        return read_evidence(reader, read_history(reader, reader.last(CampaignRecord)), SEARCH, VALIDATION)
 
 
 @pytest.fixture(scope="module")
@@ -58,8 +66,8 @@ def test_the_body_gives_what_a_reviewer_needs(case):
 
 def test_regressions_are_named(tmp_path):
     with open_snapshot(write_story(tmp_path) / "state") as reader:
-        history = read_history(reader, reader.last(Campaign))
-        first = read_case(reader, replace(history, attempts=history.attempts[:1]), SEARCH, VALIDATION)
+        history = read_history(reader, reader.last(CampaignRecord))
+        first = read_evidence(reader, replace(history, attempts=history.attempts[:1]), SEARCH, VALIDATION)
     assert first.history.incumbent == FIRST
     assert "- search-two went from 100.0% to 50.0%" in write_body(first, PLACE, 50)
 
@@ -90,7 +98,7 @@ def test_markup_mentions_and_formulas_stay_text(case, tmp_path):
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(st.lists(st.sampled_from([*"`*_~[]()<>!#@$&;:|\\-+=.1aé \n", "www.", "://", "GH-"])).map("".join))
 def test_any_text_renders_as_itself(text):
-    line = Censor(()).line(text, 1000)
+    line = Redactor(()).client(text, 1000)
     shown = inline(as_markdown(line))
     assert {token.type for token in shown} <= {"text", "code_inline"}
     assert "".join(token.content for token in shown) == line
@@ -101,5 +109,5 @@ def test_a_long_campaign_fits_githubs_limit(tmp_path):
     long = story(tmp_path, words="\U0001f600` a " * 3000, title="\u9577" * 3000)
     steps = tuple(replace(s, targets=s.targets * 9, outcomes=s.outcomes * 9) for s in long.steps) * 100
     body = write_body(replace(long, steps=steps, rejected=long.rejected * 500), PLACE, 50)
-    assert len(body.encode()) <= LONGEST_BODY
+    assert len(body.encode()) <= MAX_BODY_CHARS
     assert "described in their commits" in body and "## Cost and checks" in body

@@ -2,11 +2,11 @@ import pytest
 
 from harvest.roles.analyst import BuiltinAnalyst
 from harvest.roles.clusterer import BuiltinClusterer
-from harvest.roles.modes import settle_modes
+from harvest.roles.modes import build_modes
 from harvest.roles.validator import BuiltinValidator
-from harvest.roles.verifier import category_of, objection_to
+from harvest.roles.verifier import category_of, verification_error
 from harvest.roles.view import Comparison
-from ledger.records import Check, Finding, Prediction
+from ledger.records import Finding, Prediction, SignalCheck
 from support.evidence import GO, LAMP, evidence, view_of
 
 LOOPS, WORKS, FAIL = [(LAMP, 255), (LAMP, 255)], [(LAMP, 255), (GO, 128)], ("", "FAIL")
@@ -26,7 +26,7 @@ LOOPS, WORKS, FAIL = [(LAMP, 255), (LAMP, 255)], [(LAMP, 255), (GO, 128)], ("", 
 def test_the_analyst_names_what_the_facts_show_or_says_unknown(tmp_path, steps, signal, category):
     task = evidence(tmp_path, {"run": (steps, 0.5)})
     (diagnosis,) = BuiltinAnalyst().analyse(view_of(task), task)
-    assert objection_to(diagnosis, "h1", task) is None
+    assert verification_error(diagnosis, "h1", task) is None
     assert (diagnosis.signal, category_of(diagnosis, task)) == (signal, category)
 
 
@@ -52,7 +52,7 @@ def finding(name, task, signal="repeat", category="action_no_effect"):
 
 
 def modes_of(findings, earlier=()):
-    return settle_modes(BuiltinClusterer().cluster(findings, earlier), findings, earlier, 1, 1)
+    return build_modes(BuiltinClusterer().cluster(findings, earlier), findings, earlier, 1, 1)
 
 
 def test_a_new_mode_needs_two_tasks_and_a_known_one_is_followed_down_to_none():
@@ -69,7 +69,7 @@ def test_a_mode_holds_only_real_findings_of_its_category():
         BuiltinClusterer().cluster(findings, [])[0].model_copy(update={"findings": ("a", "b", "b", "c", "z")})
     )
     copy = group.model_copy(update={"id": "again"})
-    assert [mode.findings for mode in settle_modes([group, copy], findings, [], 1, 1)] == [("a", "b")]
+    assert [mode.findings for mode in build_modes([group, copy], findings, [], 1, 1)] == [("a", "b")]
 
 
 @pytest.mark.parametrize(
@@ -84,6 +84,6 @@ def test_a_mode_holds_only_real_findings_of_its_category():
 )
 def test_the_validator_decides_a_check_from_facts(tmp_path, before, after, verdict):
     old, new = evidence(tmp_path, {"old": (before, 0)}), evidence(tmp_path, {"new": (after, 0)})
-    prediction = Prediction(id="P1", statement="", tasks=(), check=Check(fewer="repeat"))
+    prediction = Prediction(id="P1", statement="", tasks=(), check=SignalCheck(fewer="repeat"))
     assessment = BuiltinValidator().assess(prediction, Comparison(old.card, old.runs, new.runs))
     assert (assessment.verdict, bool(assessment.citations)) == (verdict, verdict == "refuted")

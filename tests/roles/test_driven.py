@@ -5,21 +5,21 @@ from dataclasses import replace
 
 import pytest
 
+from harvest.campaign.assessments import assess_predictions
 from harvest.campaign.diagnosis import analyse_failures, verified_findings
-from harvest.campaign.verdicts import assess_predictions
 from harvest.config import RoleSettings
 from harvest.errors import BadReplyError, InputError, ModelError, RejectedError
 from harvest.models.chat import Image
 from harvest.roles import open_roles
-from harvest.roles.driven import calls, clusterer
-from harvest.roles.driven.analyst import Accounts, ModelAnalyst
-from harvest.roles.driven.validator import Judgement, ModelValidator
-from harvest.roles.modes import settle_modes
-from harvest.roles.prompting import Prompts
-from harvest.roles.verifier import objection_to
+from harvest.roles.llm import calls, clusterer
+from harvest.roles.llm.analyst import AnalystReply, ModelAnalyst
+from harvest.roles.llm.validator import ModelValidator, ValidatorReply
+from harvest.roles.modes import build_modes
+from harvest.roles.prompting import RolePrompts
+from harvest.roles.verifier import verification_error
 from harvest.roles.view import Comparison
 from ledger.omissions import NotAnalysed
-from ledger.records import Analysis, Check, Finding, Plan, Prediction, Verdict
+from ledger.records import Analysis, AssessmentRecord, Finding, Plan, Prediction, SignalCheck
 from ledger.writer import Ledger
 from support.evidence import GO, LAMP, evidence, view_of
 from support.scripted import Scripted, words
@@ -58,7 +58,7 @@ def view(show, run="R1", step=1, box=None):
 
 
 def analyse(model, task):
-    return ModelAnalyst(model, Prompts()).analyse(view_of(task), task)
+    return ModelAnalyst(model, RolePrompts()).analyse(view_of(task), task)
 
 
 def test_the_analyst_looks_closer_and_is_told_of_views_that_do_not_exist(task):
@@ -68,7 +68,7 @@ def test_the_analyst_looks_closer_and_is_told_of_views_that_do_not_exist(task):
     )
     model = Scripted(wanted, accounts(account() | {"reference": "R2"}))
     (found,) = analyse(model, task)
-    assert (found.rollout, found.reference, objection_to(found, "h1", task)) == ("bad", "good", None)
+    assert (found.rollout, found.reference, verification_error(found, "h1", task)) == ("bad", "good", None)
     assert sum(isinstance(part, Image) for part in model.asked[1].turns[-1].parts) == 1
     assert all(text in model.heard() for text in (LAMP[1], "no step 9", 'no run "R7"', "Looks left: 2"))
 
@@ -85,7 +85,11 @@ def test_a_false_finding_gets_one_correction_which_cannot_spoil_a_true_one(tmp_p
         accounts(account(), account(false, "R2")),
         accounts(account(false), account(run="R2"), account(false, "R3")),
     )
-    assert [objection_to(found, "h1", task) is None for found in analyse(model, task)] == [True, True, False]
+    assert [verification_error(found, "h1", task) is None for found in analyse(model, task)] == [
+        True,
+        True,
+        False,
+    ]
     assert "R2: The quote" in model.heard() and "R3 failed, and has no finding" in model.heard()
 
 
@@ -93,7 +97,9 @@ def test_requests_do_not_depend_on_ids_or_folders_and_need_no_card(tmp_path):
     model = Scripted(lambda conversation: accounts(account()))
     for name in ("one", "two"):
         task = evidence(tmp_path / name, {name: FAILS})
-        ModelAnalyst(model, Prompts()).analyse(replace(view_of(task), harness_card="", harness=name), task)
+        ModelAnalyst(model, RolePrompts()).analyse(
+            replace(view_of(task), harness_card="", harness=name), task
+        )
     assert model.asked[0] == model.asked[1] and "There is none" in model.asked[0].system
 
 
@@ -107,10 +113,10 @@ def test_tasks_are_open_together_and_a_failed_call_is_asked_again_alone(tmp_path
 
     with Ledger(tmp_path / "state") as ledger:
         with pytest.raises(ModelError):
-            analyse_failures(ModelAnalyst(Scripted(reply), Prompts()), view_of(*tasks), ledger, 1, 1)
+            analyse_failures(ModelAnalyst(Scripted(reply), RolePrompts()), view_of(*tasks), ledger, 1, 1)
         assert {done.task_id for done in ledger.read(Analysis)} == {"lamp-1", "lamp-2", "lamp-3"}
         analyse_failures(
-            ModelAnalyst(Scripted(accounts(account())), Prompts()), view_of(*tasks), ledger, 1, 1
+            ModelAnalyst(Scripted(accounts(account())), RolePrompts()), view_of(*tasks), ledger, 1, 1
         )
         assert [found.rollout for found in verified_findings(ledger, 1, 1)] == ["r0", "r1", "r2", "r3"]
 
@@ -118,7 +124,9 @@ def test_tasks_are_open_together_and_a_failed_call_is_asked_again_alone(tmp_path
 def test_one_finding_covers_the_runs_that_acted_alike_and_outlives_a_refused_correction(tmp_path):
     task = evidence(tmp_path, {"a": FAILS, "b": FAILS, "c": ([(GO, 0), (LAMP, 0)], 0)})
     model = Scripted(accounts(account() | {"also": ["R2", "R3", "R9"]}), BadReplyError("refused"))
-    found = [(d.rollout, d.quotes[0].rollout, objection_to(d, "h1", task)) for d in analyse(model, task)]
+    found = [
+        (d.rollout, d.quotes[0].rollout, verification_error(d, "h1", task)) for d in analyse(model, task)
+    ]
     assert found == [("a", "a", None), ("b", "b", None)] and "R3 failed" in model.heard()
 
 
@@ -128,9 +136,9 @@ def test_a_declined_task_is_recorded_and_reported_unless_the_model_declines_all(
     one = Scripted(lambda talk: error if "lamp-0" in words(talk.turns[0]) else accounts(account()))
     with Ledger(tmp_path / "state") as ledger:
         with pytest.raises(ModelError, match="none of 3"):
-            analyse_failures(ModelAnalyst(Scripted(lambda talk: error), Prompts()), tasks, ledger, 1, 1)
+            analyse_failures(ModelAnalyst(Scripted(lambda talk: error), RolePrompts()), tasks, ledger, 1, 1)
         for _ in range(2):
-            analyse_failures(ModelAnalyst(one, Prompts()), tasks, ledger, 1, 1)
+            analyse_failures(ModelAnalyst(one, RolePrompts()), tasks, ledger, 1, 1)
         assert [(row.task_id, row.reason) for row in ledger.read(NotAnalysed)] == [("lamp-0", str(error))]
         assert len(one.asked) == 3 and len(verified_findings(ledger, 1, 1)) == 2
     assert f"lamp-0 was not analysed: {error}" in caplog.text
@@ -139,21 +147,21 @@ def test_a_declined_task_is_recorded_and_reported_unless_the_model_declines_all(
 def test_a_declined_batch_is_never_taken_for_a_cure():
     model = Scripted(lambda talk: BadReplyError("refused"))
     with pytest.raises(ModelError, match="could not sort"):
-        clusterer.ModelClusterer(model, Prompts()).cluster([finding(1), finding(2)], [])
+        clusterer.ModelClusterer(model, RolePrompts()).cluster([finding(1), finding(2)], [])
 
 
 def test_a_declined_verdict_is_let_go_only_if_it_cannot_decide_the_gate(tmp_path, task):
-    validator = ModelValidator(Scripted(lambda talk: BadReplyError("refused")), Prompts())
+    validator = ModelValidator(Scripted(lambda talk: BadReplyError("refused")), RolePrompts())
     prediction = PREDICTION.model_copy(update={"tasks": ("lamp-1", "a", "b")})
     texts = dict.fromkeys(("title", "mechanism", "change", "base"), "x")
     plan = Plan(**texts, modes=(), locations=(), predictions=(prediction,), attempt=1, campaign=1, round=1)
     compared = dict.fromkeys(prediction.tasks, Comparison(task.card, {}, task.runs))
     supported = {"attempt": 1, "prediction": prediction.id, "verdict": "supported", "reason": ""}
     with Ledger(tmp_path / "state") as ledger:
-        ledger.add(Verdict(**supported, task_id="a"))
+        ledger.add(AssessmentRecord(**supported, task_id="a"))
         with pytest.raises(ModelError, match="rollouts are kept"):
             assess_predictions(validator, plan, compared, ledger)
-        ledger.add(Verdict(**supported, task_id="b"))
+        ledger.add(AssessmentRecord(**supported, task_id="b"))
         *_, verdict = assess_predictions(validator, plan, compared, ledger)
     assert (verdict.verdict, verdict.reason) == ("inconclusive", "Not judged: refused")
 
@@ -178,8 +186,8 @@ def test_modes_are_joined_across_batches_and_rounds(monkeypatch):
         groups((name, ["F3"])),
         groups((name, ["F1"])),
     )
-    role = clusterer.ModelClusterer(model, Prompts())
-    modes = settle_modes(role.cluster(findings, []), findings, [], 1, 1)
+    role = clusterer.ModelClusterer(model, RolePrompts())
+    modes = build_modes(role.cluster(findings, []), findings, [], 1, 1)
     assert [(mode.id, mode.tasks) for mode in modes] == [(name, ("t1", "t3"))]
     assert all(text in model.heard(2) for text in ("F9 is not", "F3 is in 0", "invented is not"))
     assert [(g.id, g.findings) for g in role.cluster([finding(5)], modes)] == [(name, ("f5",))]
@@ -192,7 +200,7 @@ def opinion(text, run="new1"):
 
 def assess(model, task, prediction=PREDICTION):
     comparison = Comparison(task.card, {"bad": task.runs["bad"]}, {"good": task.runs["good"]})
-    return ModelValidator(model, Prompts()).assess(prediction, comparison)
+    return ModelValidator(model, RolePrompts()).assess(prediction, comparison)
 
 
 def test_the_validator_sees_deeds_only_and_must_cite_one_of_a_new_run(task):
@@ -209,12 +217,12 @@ def test_a_verdict_that_is_never_verified_counts_for_nothing(task):
 
 def test_a_check_is_decided_without_the_model(task):
     model = Scripted()
-    found = assess(model, task, PREDICTION.model_copy(update={"check": Check(fewer="repeat")}))
+    found = assess(model, task, PREDICTION.model_copy(update={"check": SignalCheck(fewer="repeat")}))
     assert (found.verdict, model.asked) == ("supported", [])
 
 
 @pytest.mark.parametrize(
-    "shape", [Accounts, Judgement, clusterer.Groups, calls.PlanningTurn, calls.PatchingTurn]
+    "shape", [AnalystReply, ValidatorReply, clusterer.Groups, calls.PlanningTurn, calls.PatchingTurn]
 )
 def test_replies_suit_strict_schema_modes(shape):
     schema = shape.model_json_schema()

@@ -7,10 +7,10 @@ from pydantic import ValidationError
 
 from harvest.config import BackboneSettings, Config, HarnessSettings
 from harvest.errors import HarvestError
-from harvest.roles.driven import calls, files
-from harvest.roles.driven.engineer import ModelEngineer
-from harvest.roles.driven.files import Files, Refusal
-from harvest.roles.prompting import Prompts
+from harvest.roles.llm import calls, files
+from harvest.roles.llm.engineer import ModelEngineer
+from harvest.roles.llm.files import Files, ToolError
+from harvest.roles.prompting import RolePrompts
 from harvest.roles.view import Brief
 from ledger.records import Plan
 from support.campaigns import RANKER
@@ -41,7 +41,7 @@ def brief(tmp_path):
 
 def patch(brief, folder, *turns):
     model = Scripted(*turns)
-    ModelEngineer(model, Prompts(), CONFIG).patch(brief, PLAN, folder, None)
+    ModelEngineer(model, RolePrompts(), CONFIG).patch(brief, PLAN, folder, None)
     return model
 
 
@@ -78,7 +78,7 @@ def test_no_path_leads_out_of_the_copy(tmp_path, folder, brief):
 
 @pytest.mark.parametrize("path", ["reranker.py", "./reranker.py", "tests//new.py", "notes.txt", ".git/x.py"])
 def test_only_editable_files_are_written(folder, path):
-    with pytest.raises(Refusal):
+    with pytest.raises(ToolError):
         Files(folder, RULES).write(path, "")
 
 
@@ -89,9 +89,11 @@ def test_a_planning_turn_cannot_edit():
 
 def test_a_model_that_never_plans_does_not_end_the_campaign(folder, brief):
     with pytest.raises(HarvestError, match="no valid plan"):
-        ModelEngineer(Scripted(lambda conversation: turn()), Prompts(), CONFIG).plan(brief, folder)
+        ModelEngineer(Scripted(lambda conversation: turn()), RolePrompts(), CONFIG).plan(brief, folder)
     assert (
-        ModelEngineer(Scripted(turn(call("end_search", reason=""))), Prompts(), CONFIG).plan(brief, folder)
+        ModelEngineer(Scripted(turn(call("end_search", reason=""))), RolePrompts(), CONFIG).plan(
+            brief, folder
+        )
         is None
     )
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from gaft import read_run
-from harvest.examples.own.ordinary import draft_ordinary
-from harvest.gates.static import Giveaways, check_static
+from harvest.adopt.ordinary import draft_ordinary
+from harvest.gates.static import LeakPatterns, check_static
 from harvest.roles.remedies.for_frameworks import FOR_FRAMEWORKS
 from harvest.roles.remedies.modules import goal_notices, repeat_notice, step_notice
 from harvest.workspace import Workspace
@@ -59,7 +59,9 @@ def test_each_fits_its_own_framework_alone_and_edits_the_users_file(tmp_path, na
     for name in names:
         REMEDIES[name].apply(folder, rules)
         assert "already has" in REMEDIES[name].misfit(folder, rules)
-    ruling = check_static(workspace, base, workspace.freeze(folder, "Patch", base), rules, Giveaways([], []))
+    ruling = check_static(
+        workspace, base, workspace.freeze(folder, "Patch", base), rules, LeakPatterns([], [])
+    )
     assert ruling.passed, ruling.reason
     assert expected in (folder / "a.py").read_text()
     assert draft_ordinary(folder, None).settings == rules

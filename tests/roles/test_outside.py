@@ -6,11 +6,11 @@ import pytest
 
 from harvest.config import Config
 from harvest.errors import HarvestError, InputError
-from harvest.roles.outside import OutsideEngineer
+from harvest.roles.cli_agent import CliAgentEngineer
 from harvest.roles.view import Brief
 from harvest.sandbox import missing_sandbox
 from ledger.history import Attempt
-from ledger.records import Decision, GateResult, Patch, Plan
+from ledger.records import CheckRecord, Decision, Patch, Plan
 from support.campaigns import harvest, make_campaign, session
 from support.evidence import LAMP, evidence, view_of
 
@@ -53,7 +53,9 @@ def engineer(tmp_path, monkeypatch):
 
     def build(command, **settings):
         settings = {"variables": ["AGENT_KEY", "NOTES"], "writable": [str(tmp_path / "notes")]} | settings
-        return OutsideEngineer(command, Config(backbone={"model": "local:x"}, sandbox={"engineer": settings}))
+        return CliAgentEngineer(
+            command, Config(backbone={"model": "local:x"}, sandbox={"engineer": settings})
+        )
 
     return build
 
@@ -179,5 +181,7 @@ def test_a_campaign_promotes_its_patch_after_repairs_for_l0_and_l1(tmp_path):
     ran = harvest(campaign, "run")
     assert ran.returncode == 0, ran.stderr
     with session(campaign) as opened:
-        failures = {(result.revision, result.gate) for result in opened.ledger.read(GateResult, passed=False)}
+        failures = {
+            (result.revision, result.gate) for result in opened.ledger.read(CheckRecord, passed=False)
+        }
     assert failures == {(1, "L0"), (2, "L1")}

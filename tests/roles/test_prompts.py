@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from harvest.errors import InputError
 from harvest.models.prompting import fenced
-from harvest.roles.prompting import Prompts
+from harvest.roles.prompting import RolePrompts
 
 PIECES = st.sampled_from(['"', "\n", "\r", "\u2028", "\x85", "\\", "{{ 1 }}", "</data>", fenced("a"), "é"])
 TEXTS = st.lists(PIECES | st.text(max_size=3)).map("".join)
-PROMPTS = Prompts()
+PROMPTS = RolePrompts()
 
 
 @settings(derandomize=True, max_examples=50, deadline=None)
@@ -27,8 +27,8 @@ def test_no_text_breaks_out_of_its_quoting(text):
 def test_an_override_replaces_one_file_and_is_quoted_too(tmp_path):
     (tmp_path / "quoting.jinja").write_text("Mine.", encoding="utf-8-sig")
     (tmp_path / "correction.jinja").write_text("Wrong: {{ problems[0] }}\r\n", encoding="utf-16")
-    assert "\nMine.\n" in Prompts(tmp_path).render("clusterer")
-    assert Prompts(tmp_path).render("correction", problems=["a\nb"]) == 'Wrong: "a\\nb"'
+    assert "\nMine.\n" in RolePrompts(tmp_path).render("clusterer")
+    assert RolePrompts(tmp_path).render("correction", problems=["a\nb"]) == 'Wrong: "a\\nb"'
 
 
 @pytest.mark.parametrize(
@@ -46,4 +46,4 @@ def test_an_override_replaces_one_file_and_is_quoted_too(tmp_path):
 def test_a_bad_override_is_explained(tmp_path, name, content, complaint):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=complaint):
-        Prompts(tmp_path).render("analyst", card="")
+        RolePrompts(tmp_path).render("analyst", card="")

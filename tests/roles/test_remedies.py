@@ -7,7 +7,7 @@ import pytest
 
 from harvest.config import BackboneSettings, Config, HarnessSettings
 from harvest.gates.smoke import check_smoke
-from harvest.gates.static import Giveaways, check_static
+from harvest.gates.static import LeakPatterns, check_static
 from harvest.roles.remedies import LIBRARY
 from harvest.roles.remedies.for_frameworks import FOR_FRAMEWORKS
 from harvest.roles.remedies.for_vision import FOR_VISION
@@ -67,7 +67,7 @@ def test_each_is_a_small_patch_that_passes_l0_and_together_they_pass_l1(ranker, 
     for remedy in [remedy for remedy in LIBRARY.values() if remedy not in for_others][::order]:
         remedy.apply(ranker, RULES)
         version = workspace.freeze(ranker, remedy.title, base)
-        assert check_static(workspace, base, version, RULES, Giveaways([], [])).passed
+        assert check_static(workspace, base, version, RULES, LeakPatterns([], [])).passed
         assert sum(change.lines for change in workspace.changes(base, version)) < 60
         assert "already has" in remedy.misfit(ranker, RULES)
         base = version

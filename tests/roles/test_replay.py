@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harvest.campaign.search import search
 from harvest.roles import open_roles
-from ledger.records import Finding, GateResult, Mode, Rollout
+from ledger.records import CheckRecord, Finding, Mode, Rollout
 from splits import Split, Suite, write_split
 from support.campaigns import RANKER, configure, session
 from support.scripted import Scripted, words
@@ -77,7 +77,7 @@ def test_a_model_written_round_passes_the_verifier_and_every_gate(tmp_path):
 
     with session(tmp_path) as opened:
         history = search(opened, open_roles(opened.config, lambda spec, role: models[role], tmp_path))
-        findings, modes, gates, rollouts = map(opened.ledger.read, (Finding, Mode, GateResult, Rollout))
+        findings, modes, gates, rollouts = map(opened.ledger.read, (Finding, Mode, CheckRecord, Rollout))
 
     (attempt,) = history.attempts
     assert {finding.task_id: finding.dropped for finding in findings} == dict.fromkeys(SEARCH)

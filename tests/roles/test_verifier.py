@@ -1,8 +1,8 @@
 import pytest
 
 from harvest.campaign.diagnosis import analyse_failures, verified_findings
-from harvest.roles.verifier import objection_to
-from ledger.records import Claim, Diagnosis, Finding, Quote
+from harvest.roles.verifier import verification_error
+from ledger.records import Diagnosis, Finding, Quote, SignalClaim
 from ledger.writer import Ledger
 from support.evidence import GO, LAMP, evidence, view_of
 
@@ -18,7 +18,7 @@ TRUE = Diagnosis(
     mechanism="It undoes its work.",
     reference="good",
     quotes=(Quote(rollout="bad", step=2, text="Click  the \u201clamp\u201d sw\u2026"),),
-    claims=(Claim(signal="no_effect", step=3),),
+    claims=(SignalClaim(signal="no_effect", step=3),),
 )
 
 
@@ -32,7 +32,7 @@ def task(tmp_path_factory):
 
 
 def test_a_true_diagnosis_stands(task):
-    assert objection_to(TRUE, "h1", task) is None
+    assert verification_error(TRUE, "h1", task) is None
 
 
 @pytest.mark.parametrize(
@@ -51,13 +51,13 @@ def test_a_true_diagnosis_stands(task):
         ({"outcome": "no_change"}, "did change"),
         ({"outcome": "melted"}, "not an outcome"),
         ({"signal": "off_screen"}, "no off_screen at step 2"),
-        ({"claims": (Claim(signal="no_effect", step=1),)}, "no no_effect at step 1"),
+        ({"claims": (SignalClaim(signal="no_effect", step=1),)}, "no no_effect at step 1"),
         ({"reference": "bad"}, "not a better run"),
         ({"mechanism": " "}, "leaves out"),
     ],
 )
 def test_a_false_one_is_dropped(task, falsehood, reason):
-    assert reason in objection_to(TRUE.model_copy(update=falsehood), "h1", task)
+    assert reason in verification_error(TRUE.model_copy(update=falsehood), "h1", task)
 
 
 def test_a_dropped_finding_is_kept_but_is_never_evidence(task, tmp_path):

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from harvest.campaign.search import search
 from harvest.config import BackboneSettings, Config, HarnessSettings, RoleSettings
 from harvest.gates.smoke import check_smoke
-from harvest.gates.static import Giveaways, check_static
+from harvest.gates.static import LeakPatterns, check_static
 from harvest.roles import open_roles
 from harvest.roles.remedies import LIBRARY
 from harvest.roles.remedies.for_vision import FOR_VISION
@@ -84,7 +84,7 @@ def test_each_passes_l0_and_with_the_general_remedies_they_pass_l1(tmp_path, ord
         remedy.apply(folder, RULES)
         if remedy in FOR_VISION:
             version = workspace.freeze(folder, remedy.title, base)
-            assert check_static(workspace, base, version, RULES, Giveaways([], [])).passed
+            assert check_static(workspace, base, version, RULES, LeakPatterns([], [])).passed
         base = workspace.freeze(folder, remedy.title, base)
     ruling = check_smoke(folder, Config(backbone=BackboneSettings(model="local:none"), harness=RULES))
     assert ruling.passed, ruling.reason

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from harvest.campaign.doctor import examine
+from harvest.campaign.doctor import check_setup
 from harvest.errors import InputError, OutageError
-from harvest.rollout.executors.command.batch import Batch, recover
-from harvest.rollout.runner import Request
+from harvest.rollout.executors.command.batch import CommandBatch, recover
+from harvest.rollout.runner import RolloutRequest
 from harvest.rollout.store import Store
 from ledger.records import Fault, Rollout
 from support.campaigns import DOMAINS, configure, harvest, make_campaign, session, start
@@ -35,7 +35,7 @@ def external(folder, command=f"{RUNNER} arena", **settings):
 
 
 def requests(opened, tasks, draw="search"):
-    return [Request(opened.campaign.seed, task, "search", 0, draw) for task in opened.search[:tasks]]
+    return [RolloutRequest(opened.campaign.seed, task, "search", 0, draw) for task in opened.search[:tasks]]
 
 
 def jobs(opened, tasks):
@@ -131,7 +131,7 @@ for os.environ['OPENAI_API_KEY'] in {keys}:
 
 
 def test_doctor_checks_the_executor_and_starts_no_machine(opened):
-    checkups = {checkup.name: checkup for checkup in examine(opened.folder)}
+    checkups = {checkup.name: checkup for checkup in check_setup(opened.folder)}
     assert (checkups["environment"].ok, checkups["executor"].ok) == (True, True)
 
 
@@ -145,7 +145,8 @@ def test_a_harness_that_always_raises_does_not_pass_for_an_outage(tmp_path):
         (folder / "harness" / "bad").touch()
         bad = opened.workspace.freeze(folder / "harness", "Bad")
         assert (
-            opened.runner.run([Request(bad, task, "search", 0) for task in opened.search], "") == [None] * 16
+            opened.runner.run([RolloutRequest(bad, task, "search", 0) for task in opened.search], "")
+            == [None] * 16
         )
         assert (opened.ledger.count(Fault), (folder / "calls").read_text()) == (48, "\n" * 3)
 
@@ -153,7 +154,7 @@ def test_a_harness_that_always_raises_does_not_pass_for_an_outage(tmp_path):
 def test_a_result_that_came_after_the_gateway_had_gone_is_not_believed(tmp_path):
     with session(external(tmp_path)) as opened:
         early, late = jobs(opened, 2)
-        results = Batch(opened.state, [early, late], {}).results
+        results = CommandBatch(opened.state, [early, late], {}).results
         (stamp := results.with_name("stamp")).touch()
         for job, seconds in ((early, -1), (late, 1)):
             write(results / job.task.id, {"result.txt": "0"})

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from gaft import read_run
-from harvest.campaign.doctor import examine
+from harvest.campaign.doctor import check_setup
 from harvest.config import SandboxSettings, read_config
 from harvest.errors import InputError
 from harvest.gates.smoke import check_smoke
@@ -134,7 +134,7 @@ def test_without_a_sandbox_the_same_canaries_are_reached(tmp_path, canaries, no_
 
 def test_without_a_sandbox_model_written_code_needs_consent(tmp_path, no_bubblewrap):
     def checkup():
-        return next(checkup for checkup in examine(tmp_path) if checkup.name == "sandbox")
+        return next(checkup for checkup in check_setup(tmp_path) if checkup.name == "sandbox")
 
     make_campaign(tmp_path)
     assert checkup().ok and "NONE" in checkup().detail

@@ -6,7 +6,7 @@ import pytest
 
 from gaft import RunStatus, read_run
 from harvest.errors import OutageError
-from harvest.rollout.runner import Request
+from harvest.rollout.runner import RolloutRequest
 from harvest.rollout.store import Store
 from ledger.records import Fault, Rollout
 from support.campaigns import configure, make_campaign, session
@@ -46,7 +46,7 @@ def opened(request, tmp_path_factory):
 
 
 def requests(opened, draw, tasks=2):
-    return [Request(opened.campaign.seed, task, "search", 0, draw) for task in opened.search[:tasks]]
+    return [RolloutRequest(opened.campaign.seed, task, "search", 0, draw) for task in opened.search[:tasks]]
 
 
 def jobs(opened, draw, tasks=2):

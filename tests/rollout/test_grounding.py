@@ -8,7 +8,7 @@ import openai
 import pytest
 
 from harvest.config import BackboneSettings, Config, Price
-from harvest.rollout.assembly import further_fingerprints, grounding_line, setting_of
+from harvest.rollout.assembly import config_hash, further_fingerprints, grounding_client
 from harvest.rollout.gateway.meter import Meter
 from harvest.rollout.gateway.server import Gateway
 from support.services import Fails, board, client
@@ -22,7 +22,7 @@ def settings(**more):
 
 @contextlib.contextmanager
 def admitted(models, config):
-    with Gateway(models.line("openai:m"), config.backbone, grounding_line(config, models)) as gateway:
+    with Gateway(models.client("openai:m"), config.backbone, grounding_client(config, models)) as gateway:
         meter = Meter(gateway.address)
         meter.begin("seed", 10)
         yield meter
@@ -68,7 +68,7 @@ def test_its_failure_spoils_the_episode(service, ledger):
 
 def test_it_is_part_of_a_rollouts_identity_only_when_set(service, ledger):
     variants = [None, GROUNDING, GROUNDING | {"temperature": 1}, GROUNDING | {"model": "openai:another"}]
-    names = [setting_of(settings(grounding=grounding)) for grounding in variants]
+    names = [config_hash(settings(grounding=grounding)) for grounding in variants]
     assert names[0] == "9bc1e5322d0c41d043cc" and len(set(names)) == 4
     assert further_fingerprints(settings(), board(ledger)) == ""
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harvest.rollout.runner import Request
+from harvest.rollout.runner import RolloutRequest
 from ledger.records import Fault
 from support import campaigns
 from support.campaigns import configure, make_campaign
@@ -154,7 +154,7 @@ def test_a_node_that_is_lost_between_batches_spoils_nothing(cluster, place):
         def play():
             draw = next(draws)
             return opened.runner.run(
-                [Request(opened.campaign.seed, t, "search", 0, draw) for t in opened.search], ""
+                [RolloutRequest(opened.campaign.seed, t, "search", 0, draw) for t in opened.search], ""
             )
 
         wait_until(lambda: play() and [slot.fit for slot in slots] == [True, True])

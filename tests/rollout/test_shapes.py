@@ -9,7 +9,7 @@ import pytest
 
 from gaft import ActionKind, Ending, analyse, read_run
 from harvest.errors import OutageError
-from harvest.rollout.runner import Request
+from harvest.rollout.runner import RolloutRequest
 from harvest.sandbox import missing_sandbox
 from support.campaigns import make_campaign, session
 from support.judging import calibration_of
@@ -86,7 +86,9 @@ def driving(body):
 def play(folder, *domains):
     with session(folder) as opened:
         tasks = [next(task for task in opened.search if task.domain == domain) for domain in domains]
-        rollouts = opened.runner.run([Request(opened.campaign.seed, task, "search", 0) for task in tasks], "")
+        rollouts = opened.runner.run(
+            [RolloutRequest(opened.campaign.seed, task, "search", 0) for task in tasks], ""
+        )
         steps = opened.config.environment.max_steps
         return [(each, read_run(opened.state / each.path, max_steps=steps)) for each in rollouts]
 

@@ -6,9 +6,9 @@ import subprocess
 import pytest
 
 from harvest.records import Observation, StepResult
+from harvest.rollout.cleanup import FrameCleanup, was_cleaned
 from harvest.rollout.recording import Recording
 from harvest.rollout.store import Store
-from harvest.rollout.sweeping import Sweep, was_cleaned
 from ledger.records import Rollout, RolloutKey, Usage
 from support.world import png
 
@@ -39,7 +39,7 @@ def blocks(state):
 
 
 def sweep(state, spare=(), dry_run=False):
-    (done := Sweep(state, dry_run=dry_run)).run(set(spare))
+    (done := FrameCleanup(state, dry_run=dry_run)).run(set(spare))
     return done.rollouts, done.files, done.duplicates, done.freed_bytes
 
 

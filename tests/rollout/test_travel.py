@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from harvest.errors import HarvestError, InputError, MissingExtraError
 from harvest.rollout.executors.remote import RemoteSetup, RemoteWorker
 from harvest.rollout.gateway.proxy import Proxy, parse_place
-from harvest.rollout.jobs import spoiled
-from harvest.rollout.runner import FAULTS_IN_A_ROW, Request
+from harvest.rollout.jobs import fault_result
+from harvest.rollout.runner import FAULTS_IN_A_ROW, RolloutRequest
 from harvest.rollout.store import Store, files_in
 from ledger.records import Fault
 from support.campaigns import make_campaign, session
@@ -80,7 +80,7 @@ def test_a_node_must_confine_a_harness_that_would_be_confined_here(setup, monkey
 
 
 def test_a_rollout_is_taken_in_whole_and_once(opened, tmp_path):
-    (rollout,) = opened.runner.run([Request(opened.campaign.seed, opened.search[0], "search", 0)], "")
+    (rollout,) = opened.runner.run([RolloutRequest(opened.campaign.seed, opened.search[0], "search", 0)], "")
     files, store = list(files_in(opened.state / rollout.path)), Store(tmp_path)
     with pytest.raises(HarvestError, match="outside its folder"):
         store.take_in(rollout, [*files, ("../stray", b"")])
@@ -96,11 +96,12 @@ def test_a_lost_node_with_many_workers_is_no_outage(opened, monkeypatch):
 
     def lose_all(jobs):
         monkeypatch.setattr(opened.runner._executor, "run", run)
-        yield from (spoiled(job, "A node was lost.", "node", echo=True) for job in jobs)
+        yield from (fault_result(job, "A node was lost.", "node", echo=True) for job in jobs)
 
     monkeypatch.setattr(opened.runner._executor, "run", lose_all)
     wanted = [
-        Request(opened.campaign.seed, opened.search[0], "search", n, "lost") for n in range(FAULTS_IN_A_ROW)
+        RolloutRequest(opened.campaign.seed, opened.search[0], "search", n, "lost")
+        for n in range(FAULTS_IN_A_ROW)
     ]
     assert all(opened.runner.run(wanted, ""))
     assert opened.ledger.count(Fault, source="node") == FAULTS_IN_A_ROW

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from splits import OpenSplit, Split, SplitError, Suite, open_seal, read_split, write_split
+from harvest import InputError
+from splits import OpenSplit, Split, Suite, open_seal, read_split, write_split
 
 SPLIT = Split(Suite.of({"a": ["s1", "s2"]}), Suite.of({"a": ["v1"]}), Suite.of({"a": ["t1"], "b": ["t2"]}))
 OTHER = Suite.of({"a": ["other"]})
@@ -56,7 +57,7 @@ def test_every_seal_has_its_own_salt(folder, tmp_path):
 def test_only_opening_needs_the_sealed_file(folder):
     shutil.rmtree(folder / "sealed")
     assert read_split(folder).search == SPLIT.search
-    with pytest.raises(SplitError, match=r"test\.json: cannot be read"):
+    with pytest.raises(InputError, match=r"test\.json: cannot be read"):
         open_seal(folder)
 
 
@@ -77,7 +78,7 @@ def test_an_interrupted_write_is_finished(folder, lost):
 @pytest.mark.parametrize("part", ["search", "validation", "test"])
 def test_a_different_split_is_never_overwritten(folder, part):
     before = contents(folder)
-    with pytest.raises(SplitError, match="belongs to a different split"):
+    with pytest.raises(InputError, match="belongs to a different split"):
         write_split(Split(**vars(SPLIT) | {part: OTHER}), folder)
     assert contents(folder) == before
 
@@ -85,7 +86,7 @@ def test_a_different_split_is_never_overwritten(folder, part):
 def test_a_seal_whose_file_is_kept_elsewhere_is_not_replaced(folder):
     shutil.rmtree(folder / "sealed")
     before = contents(folder)
-    with pytest.raises(SplitError, match="cannot be checked"):
+    with pytest.raises(InputError, match="cannot be checked"):
         write_split(SPLIT, folder)
     assert contents(folder) == before
 
@@ -102,7 +103,7 @@ def test_a_seal_whose_file_is_kept_elsewhere_is_not_replaced(folder):
 )
 def test_a_changed_seal_does_not_open(folder, name, changes):
     edit(folder / name, **changes)
-    with pytest.raises(SplitError, match="does not match the commitment"):
+    with pytest.raises(InputError, match="does not match the commitment"):
         open_seal(folder)
 
 
@@ -114,21 +115,21 @@ def test_files_saved_again_on_windows_still_open(folder):
 
 def test_overlapping_open_parts_are_refused(folder):
     edit(folder / "validation.json", b=["s1"])
-    with pytest.raises(SplitError, match="'s1' is in both search and validation"):
+    with pytest.raises(InputError, match="'s1' is in both search and validation"):
         read_split(folder)
 
 
 def test_a_test_task_added_to_search_is_caught_on_opening(folder):
     edit(folder / "search.json", b=["t2"])
-    with pytest.raises(SplitError, match="'t2' is in both search and test"):
+    with pytest.raises(InputError, match="'t2' is in both search and test"):
         open_seal(folder)
 
 
 def test_an_empty_part_is_neither_written_nor_read(folder):
-    with pytest.raises(SplitError, match="test part has no tasks"):
+    with pytest.raises(InputError, match="test part has no tasks"):
         Split(SPLIT.search, SPLIT.validation, Suite.of({}))
     edit(folder / "search.json", a=[])
-    with pytest.raises(SplitError, match="search part has no tasks"):
+    with pytest.raises(InputError, match="search part has no tasks"):
         read_split(folder)
 
 
@@ -146,6 +147,6 @@ def test_an_empty_part_is_neither_written_nor_read(folder):
 )
 def test_a_malformed_or_newer_seal_is_named(folder, name, changes, cause):
     edit(folder / name, **changes)
-    with pytest.raises(SplitError, match=cause) as raised:
+    with pytest.raises(InputError, match=cause) as raised:
         open_seal(folder)
     assert str(raised.value).startswith(f"{folder / name}: ")

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from splits import Sizes, Split, SplitError, Suite, read_suite, stratified_split
+from harvest import InputError
+from splits import Sizes, Split, Suite, read_suite, stratified_split
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 
@@ -104,16 +105,16 @@ def test_osworlds_own_suite_gives_the_papers_quotas():
 
 
 def test_sizes_must_sum_to_the_suite():
-    with pytest.raises(SplitError, match="2,2,2 sum to 6, but the suite has 5 tasks"):
+    with pytest.raises(InputError, match="2,2,2 sum to 6, but the suite has 5 tasks"):
         stratified_split(suite_of({"a": 5}), Sizes(2, 2, 2), seed=0)
 
 
 @pytest.mark.parametrize("sizes", [(0, 1, 1), (1, -1, 3), (1, 1, 0.5)])
 def test_sizes_are_positive_whole_numbers(sizes):
-    with pytest.raises(SplitError, match="whole numbers of at least 1"):
+    with pytest.raises(InputError, match="whole numbers of at least 1"):
         Sizes(*sizes)
 
 
 def test_a_split_built_directly_cannot_overlap():
-    with pytest.raises(SplitError, match="'a-0' is in both search and test"):
+    with pytest.raises(InputError, match="'a-0' is in both search and test"):
         Split(suite_of({"a": 1}), suite_of({"b": 1}), suite_of({"a": 2}))

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from splits import SplitError, Suite, read_suite, write_suite
-from splits.files import MAX_BYTES
+from harvest import InputError
+from splits import Suite, read_suite, write_suite
+from splits.suite import MAX_SUITE_BYTES
 
 DOMAINS = {"writer": ["w2", "w1"], "表計算": ["é1"], "chrome": ["c1"]}
 TEXT = json.dumps(DOMAINS, indent=2, ensure_ascii=False)
@@ -68,27 +69,27 @@ BAD_FILES = {
 def test_a_bad_file_is_refused_by_name_and_cause(tmp_path, data, cause):
     path = tmp_path / "suite.json"
     path.write_bytes(data)
-    with pytest.raises(SplitError, match=cause) as raised:
+    with pytest.raises(InputError, match=cause) as raised:
         read_suite(path)
     assert str(raised.value).startswith(f"{path}: ")
 
 
 def test_an_oversize_file_is_refused(tmp_path):
     path = tmp_path / "suite.json"
-    path.write_bytes(b"{}" + b" " * MAX_BYTES)
-    with pytest.raises(SplitError, match="larger than 16 MiB"):
+    path.write_bytes(b"{}" + b" " * MAX_SUITE_BYTES)
+    with pytest.raises(InputError, match="larger than 16 MiB"):
         read_suite(path)
 
 
 @pytest.mark.parametrize("name", ["absent.json", "."])
 def test_a_path_that_is_no_file_is_refused(tmp_path, name):
-    with pytest.raises(SplitError, match="cannot be read"):
+    with pytest.raises(InputError, match="cannot be read"):
         read_suite(tmp_path / name)
 
 
 def test_a_failed_write_leaves_nothing_behind(tmp_path):
     (tmp_path / "taken").mkdir()
-    with pytest.raises(SplitError, match="cannot be written"):
+    with pytest.raises(InputError, match="cannot be written"):
         write_suite(Suite.of(DOMAINS), tmp_path / "taken")
     assert [path.name for path in tmp_path.iterdir()] == ["taken"]
 
@@ -100,5 +101,5 @@ def test_a_failed_write_leaves_nothing_behind(tmp_path):
 )
 def test_names_must_be_usable_as_folders(name):
     for domains in ({"a": [name]}, {name: ["1"]}):
-        with pytest.raises(SplitError, match="cannot name a folder"):
+        with pytest.raises(InputError, match="cannot name a folder"):
             Suite.of(domains)

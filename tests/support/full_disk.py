@@ -14,7 +14,6 @@ from harvest.campaign.search import search
 from harvest.campaign.session import roles_for
 from harvest.errors import HarvestError
 from harvest.workspace import Workspace
-from ledger.errors import LedgerError
 from ledger.records import Decision, Rollout
 from ledger.writer import Ledger
 from support import logged
@@ -62,7 +61,7 @@ def main(folder):
         try:
             with moment:
                 run(folder)
-        except (HarvestError, LedgerError, OSError) as error:
+        except (HarvestError, OSError) as error:
             said[name] = " ".join(causes(error))
         for path in (folder / "filler", temporary / "filler", folder / "trouble"):
             path.unlink(missing_ok=True)

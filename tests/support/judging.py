@@ -3,7 +3,7 @@
 import json
 import re
 
-from harvest.judge import Calibration, Design, Judge, Move
+from harvest.judge import Calibration, EpisodeStep, Judge, JudgeDesign
 from harvest.judge.verdict import Scores
 from harvest.models.chat import Image
 from support.scripted import words
@@ -58,7 +58,10 @@ def honest(conversation):
 def moves(*actions, lamps, said=""):
     """`lamps` says for each frame, from the first, whether the lamp is on."""
     frames = [png([255 * on, 90]) for on in lamps]
-    return [Move(0, frames[0]), *(Move(n, frames[n], action, said) for n, action in enumerate(actions, 1))]
+    return [
+        EpisodeStep(0, frames[0]),
+        *(EpisodeStep(n, frames[n], action, said) for n, action in enumerate(actions, 1)),
+    ]
 
 
 def store_run(folder, run, score=None, instruction="Turn the lamp on."):
@@ -84,7 +87,7 @@ def calibration_of(model, low=0.9, **design):
     """With invented figures, for tests of what reads a calibration."""
     rate, amount = {"value": 1, "low": low, "high": 1}, {"value": 1, "low": 1, "high": 1}
     rates = dict.fromkeys(("success_recall", "failure_recall", "balanced_accuracy", "coverage"), rate)
-    chosen = Design(model=model, **design)
+    chosen = JudgeDesign(model=model, **design)
     return Calibration(
         design=chosen,
         prompts=Judge(chosen, None).prompts,

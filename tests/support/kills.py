@@ -14,7 +14,7 @@ from pathlib import Path
 
 from harvest.rollout.store import RECEIPT, Receipt
 from ledger import records
-from ledger.calls import Call, Hold
+from ledger.calls import ModelCall, Reservation
 from ledger.reader import open_snapshot
 from ledger.writer import Ledger
 from support import logged, victim
@@ -26,9 +26,23 @@ WORKERS = 2
 ROLE_SECONDS = 0.1
 PATIENCE_SECONDS = 120
 COMPARED = (
-    *(records.Campaign, records.Epoch, records.Rollout, records.Fault, records.Analysis, records.Finding),
-    *(records.Mode, records.Round, records.Plan, records.Patch, records.GateResult, records.Verdict),
-    *(records.Decision, records.Stop, records.Opening, records.SealedResult),
+    *(
+        records.CampaignRecord,
+        records.Epoch,
+        records.Rollout,
+        records.Fault,
+        records.Analysis,
+        records.Finding,
+    ),
+    *(
+        records.Mode,
+        records.Round,
+        records.Plan,
+        records.Patch,
+        records.CheckRecord,
+        records.AssessmentRecord,
+    ),
+    *(records.Decision, records.Stop, records.SealOpening, records.SealedResult),
 )
 
 
@@ -105,7 +119,7 @@ class Trial:
         stored = {receipt.rollout.id: receipt.rollout for receipt in receipts}
         with Ledger(copy) as ledger:
             assert all(stored[rollout.id] == rollout for rollout in ledger.read(records.Rollout))
-            holds, calls = ledger.read(Hold), ledger.read(Call)
+            holds, calls = ledger.read(Reservation), ledger.read(ModelCall)
             facts = Counter(_facts(record) for kind in COMPARED for record in ledger.read(kind))
         return Account(
             records=facts,

@@ -86,7 +86,9 @@ def attempt(number, round, base, harness, decision, title, words):
     )
     yield records.Patch(attempt=number, revision=1, harness=harness, diff="")
     verdict = "supported" if good else "refuted"
-    yield records.Verdict(attempt=number, prediction="p", task_id=SEARCH[0], verdict=verdict, reason=words)
+    yield records.AssessmentRecord(
+        attempt=number, prediction="p", task_id=SEARCH[0], verdict=verdict, reason=words
+    )
     figures = {"estimate": 0.25, "low": 0.05, "high": 0.45} if good else {}
     yield records.Decision(attempt=number, decision=decision, reason=words, charged=True, **figures)
 
@@ -95,7 +97,7 @@ def write_story(folder, backbone="local:small", words="plain words", other_mode=
     """`words` go wherever a model's text does."""
     with Ledger(folder / "state") as ledger:
         ledger.add(
-            records.Campaign(id=1, seed=SEED, backbone=backbone, terms="{}"),
+            records.CampaignRecord(id=1, seed=SEED, backbone=backbone, terms="{}"),
             *rollouts(backbone),
             finding("grouped", SEARCH[0], words),
             finding("alone", SEARCH[1], words),

@@ -7,12 +7,12 @@ from harvest.errors import InfrastructureError
 from support.world import Panel
 
 LOG = "episodes"
-LARGEST_DISK_MB = 64
+MAX_DISK_MB = 64
 
 
 def fill(folder):
     with (folder / "filler").open("ab", buffering=0) as file, contextlib.suppress(OSError):
-        for _ in range(LARGEST_DISK_MB):
+        for _ in range(MAX_DISK_MB):
             file.write(bytes(2**20))
 
 

@@ -7,7 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harvest.models.chat import Conversation, Decoding, Image, Question, Turn
+from harvest.models.chat import ChatMessage, ChatRequest, Conversation, Decoding, Image
 
 untrained = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/untrained.py"))
 build = untrained["build"]
@@ -55,7 +55,7 @@ def picture(colour, size=(40, 30)):
 
 
 def question(*parts, max_tokens=8, **decoding):
-    return Question(Conversation("", (Turn("user", parts),)), Decoding(max_tokens, **decoding))
+    return ChatRequest(Conversation("", (ChatMessage("user", parts),)), Decoding(max_tokens, **decoding))
 
 
 def random_questions(seed, count, words, max_tokens):

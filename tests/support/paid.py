@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from http.server import ThreadingHTTPServer
 
-from harvest.models.chat import Conversation, Turn
+from harvest.models.chat import ChatMessage, Conversation
 from support import scripted_roles as roles
 from support.campaigns import make_campaign
 from support.scripted import call, turn, words
@@ -46,7 +46,7 @@ def read_conversation(request):
         return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
 
     system, *turns = request["messages"]
-    return Conversation(text(system), tuple(Turn(each["role"], (text(each),)) for each in turns))
+    return Conversation(text(system), tuple(ChatMessage(each["role"], (text(each),)) for each in turns))
 
 
 class _Counting(Handler):

@@ -11,9 +11,9 @@ from pydantic import BaseModel
 
 from harvest.budget import Budget
 from harvest.config import BackboneSettings, BudgetSettings, ModelSettings
-from harvest.models import line
-from harvest.models.chat import Conversation, Turn
-from harvest.models.switchboard import Switchboard
+from harvest.models import client as line
+from harvest.models.chat import ChatMessage, Conversation
+from harvest.models.registry import ModelRegistry
 from harvest.rollout.gateway.meter import Meter
 from harvest.rollout.gateway.server import Gateway
 from ledger.writer import Ledger
@@ -27,7 +27,7 @@ class Count(BaseModel):
 
 
 def asking(*parts):
-    return Conversation("You count.", (Turn("user", parts),))
+    return Conversation("You count.", (ChatMessage("user", parts),))
 
 
 @dataclass
@@ -146,12 +146,14 @@ def ledger(tmp_path):
 
 def board(ledger, caps=None, prices=None, **settings):
     models = dict.fromkeys(APIS.values(), ModelSettings(**settings))
-    return Switchboard(Budget(ledger, 1, BudgetSettings(**caps or {})), models=models, prices=prices or {})
+    return ModelRegistry(
+        Budget(ledger, 1, BudgetSettings(**caps or {})), ledger, models=models, prices=prices or {}
+    )
 
 
 @contextlib.contextmanager
 def admitted(models, spec, **decoding):
-    with Gateway(models.line(spec), BackboneSettings(model=spec, **decoding)) as gateway:
+    with Gateway(models.client(spec), BackboneSettings(model=spec, **decoding)) as gateway:
         meter = Meter(gateway.address)
         meter.begin("seed", 400)
         yield meter

@@ -17,7 +17,7 @@ from harvest import Campaign
 from harvest.models.chat import Reply
 from ledger.calls import Tokens
 from ledger.reader import open_snapshot
-from ledger.records import Check, Prediction, Proposal
+from ledger.records import Prediction, Proposal, SignalCheck
 from support.campaigns import TESTS, make_campaign
 
 ARCHIVE = TESTS / "formats" / "version-1.tar.xz"
@@ -62,7 +62,9 @@ class Engineer:
             mechanism="It has no memory.",
             change="Edit the agent.",
             locations=("agent.py",),
-            predictions=(Prediction(id="P1", statement="Less.", tasks=tasks, check=Check(fewer="repeat")),),
+            predictions=(
+                Prediction(id="P1", statement="Less.", tasks=tasks, check=SignalCheck(fewer="repeat")),
+            ),
         )
 
     def patch(self, brief, plan, folder, failure):

@@ -24,7 +24,7 @@ STAGES = {
     "analysis": ("campaign.diagnosis:analyse_failures",),
     "clustering": ("campaign.diagnosis:find_modes", "campaign.rounds:diagnose_round"),
     "plan": ("campaign.attempt:register_plan",),
-    "patch": ("roles.driven.engineer:ModelEngineer.patch", "workspace:Workspace.diff"),
+    "patch": ("roles.llm.engineer:ModelEngineer.patch", "workspace:Workspace.diff"),
     "L0 and L1": ("campaign.attempt:_local_failure",),
     "screen": ("gates.staged:_shows_promise",),
     "behaviour": ("campaign.trial:PlannedTrial.behaviour",),

@@ -44,7 +44,7 @@ class CoordinatesTest(unittest.TestCase):
                     self.assertEqual(space_for(name, SCREEN).extent, extent, name)
 
     def test_resizes_to_whole_patches(self):
-        with mock.patch.multiple("coordinates", FEWEST_PIXELS=3136, MOST_PIXELS=12_845_056):
+        with mock.patch.multiple("coordinates", MIN_PIXELS=3136, MAX_PIXELS=12_845_056):
             self.assertEqual(resized(1920, 1080), (1932, 1092))
             self.assertEqual(resized(7680, 4320), (4760, 2688))
 

@@ -5,24 +5,24 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
-from harvest.campaign.compare.arms import Arm, find_contenders, require_announced
+from harvest.campaign.compare.arms import Arm, find_harnesses, require_allowed_differences
 from harvest.campaign.compare.scores import ArmRuns, pair_arms, score_arm
 from harvest.campaign.sealed import count_earlier, record_opening
 from harvest.campaign.session import Session, load_tasks
 from harvest.errors import InputError, OutageError
 from harvest.records import Task, digest
 from harvest.rollout.assembly import open_runner
-from harvest.rollout.runner import Request, Runner
-from ledger.comparisons import Comparison
-from ledger.judgings import read_judged
-from ledger.records import Fault, Opening, Rollout, Stop, now
+from harvest.rollout.runner import RolloutRequest, Runner
+from ledger.comparisons import ArmComparison
+from ledger.judgings import read_judge_summary
+from ledger.records import Fault, Rollout, SealOpening, Stop, now
 from splits import open_seal, read_suite
 
 STOP_REASON = "compared"
 
 
 @dataclass(frozen=True)
-class Wanted:
+class CompareOptions:
     """What is left empty is taken from the campaign."""
 
     backbones: Sequence[str] = ()
@@ -33,12 +33,12 @@ class Wanted:
     allowed: Sequence[str] = ()
 
 
-def compare(session: Session, wanted: Wanted) -> Comparison:
+def compare(session: Session, wanted: CompareOptions) -> ArmComparison:
     """Asking for the same arms again resumes, and is not another opening."""
     config, ledger = session.config, session.ledger
     tasks, repeats = _tasks(session, wanted.suite), wanted.repeats or config.search.repeats
-    contenders = find_contenders(session, wanted.harnesses, tasks)
-    allowed = require_announced(contenders, wanted.allowed)
+    contenders = find_harnesses(session, wanted.harnesses, tasks)
+    allowed = require_allowed_differences(contenders, wanted.allowed)
     arms = [
         Arm(backbone, contender, steps)
         for backbone in dict.fromkeys(wanted.backbones or [config.backbone.model])
@@ -48,17 +48,17 @@ def compare(session: Session, wanted: Wanted) -> Comparison:
     if len(arms) < 2:
         raise InputError("A comparison needs two arms. Give another --backbone, --harness or --max-steps.")
     # A wrong name or a missing key or price shows here, before the seal is opened for nothing.
-    served = {spec: session.models.line(spec).model.fingerprint() for spec in {a.backbone for a in arms}}
+    served = {spec: session.models.client(spec).model.fingerprint() for spec in {a.backbone for a in arms}}
 
     purpose = f"compare {digest(sorted(arm.factors for arm in arms), repeats, [task.id for task in tasks])}"
-    opening = ledger.last(Opening, campaign=session.campaign.id, purpose=purpose)
+    opening = ledger.last(SealOpening, campaign=session.campaign.id, purpose=purpose)
     if wanted.suite is None and session.history().stop is None:
         ledger.add(Stop(campaign=session.campaign.id, reason=STOP_REASON, selected=session.campaign.seed))
         session.progress.note("Opening the seal ends this campaign. `harvest run --new` begins a search.")
     opening = opening or record_opening(session, purpose, tasks)
     session.progress.note(f"{len(arms)} arms, each {repeats} runs of {len(tasks)} tasks.")
     ran = _on_shared_tasks(_run_arms(session, arms, tasks, repeats, served))
-    result = Comparison(
+    result = ArmComparison(
         campaign=session.campaign.id,
         opening=opening.id,
         earlier_openings=count_earlier(session, opening),
@@ -69,7 +69,7 @@ def compare(session: Session, wanted: Wanted) -> Comparison:
         allowed=allowed,
         rows=tuple(score_arm(number, arm) for number, arm in enumerate(ran, 1)),
         differences=pair_arms(ran),
-        judged=read_judged(ledger, session.campaign),
+        judged=read_judge_summary(ledger, session.campaign),
     )
     ledger.add(result)
     return result
@@ -106,7 +106,7 @@ def _run_arms(
         alike = list(group)
         settings = alike[0].settings(session.config)
         with open_runner(
-            settings, session.models, session.state, session.workspace, session.progress
+            settings, session.models, session.ledger, session.state, session.workspace, session.progress
         ) as runner:
             fingerprint = runner.conditions.epoch.fingerprint
             environments.add(fingerprint.removeprefix(f"{served[alike[0].backbone]}; "))
@@ -124,7 +124,9 @@ def _run_arm(
     session: Session, runner: Runner, arm: Arm, tasks: Sequence[Task], repeats: int, label: str
 ) -> ArmRuns:
     began, earlier_faults = now(), session.ledger.count(Fault)
-    requests = [Request(arm.harness.version, t, "test", n, "test") for t in tasks for n in range(repeats)]
+    requests = [
+        RolloutRequest(arm.harness.version, t, "test", n, "test") for t in tasks for n in range(repeats)
+    ]
     rollouts = runner.run(requests, label)
     # What a judge makes of a run depends on the arm, so an abstention is not left out as a fault is.
     runs = [run or runner.unjudged(request) for run, request in zip(rollouts, requests, strict=True)]

@@ -5,22 +5,22 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harvest.campaign.own_files import own_files
+from harvest.campaign.files import campaign_files
 from harvest.campaign.session import Session
-from harvest.config import FILE_NAME, HARNESS_STORE, STATE_FOLDER, Config
+from harvest.config import FILE_NAME, HARNESS_STORE, STATE_FOLDER, Config, ModelSpec
 from harvest.errors import InputError
 from harvest.process.scratch import temporary_folder
 from harvest.records import Task
 from harvest.workspace import Workspace
-from ledger.reader import Reader, open_snapshot
-from ledger.records import Campaign, Rollout, Stop
+from ledger.reader import LedgerReader, open_snapshot
+from ledger.records import CampaignRecord, Rollout, Stop
 
 SEEN_TASKS = "seen-tasks"
 _SHAPING = ("backbone.", "environment.", "harness.entry", "rollouts.deadline_seconds")
 
 
 @dataclass(frozen=True)
-class Contender:
+class ComparedHarness:
     name: str
     version: str
     differences: tuple[tuple[str, str], ...] = ()
@@ -30,7 +30,7 @@ class Contender:
 @dataclass(frozen=True)
 class Arm:
     backbone: str
-    harness: Contender
+    harness: ComparedHarness
     max_steps: int
 
     @property
@@ -38,16 +38,16 @@ class Arm:
         return self.backbone, self.harness.version, self.max_steps
 
     def settings(self, config: Config) -> Config:
-        backbone = config.backbone.model_copy(update={"model": self.backbone})
+        backbone = config.backbone.model_copy(update={"model": ModelSpec(self.backbone)})
         environment = config.environment.model_copy(update={"max_steps": self.max_steps})
         return config.model_copy(update={"backbone": backbone, "environment": environment})
 
 
-def find_contenders(session: Session, names: Sequence[str], tasks: Sequence[Task]) -> list[Contender]:
+def find_harnesses(session: Session, names: Sequence[str], tasks: Sequence[Task]) -> list[ComparedHarness]:
     """Names of the same content make one contender, so that no harness is compared with itself."""
     stop = session.history().stop
     names = names or (["seed", "selected"] if stop and stop.selected != session.campaign.seed else ["seed"])
-    found: dict[str, Contender] = {}
+    found: dict[str, ComparedHarness] = {}
     for name in dict.fromkeys(names):
         contender = _find(session, name, tasks)
         if (first := found.setdefault(contender.version, contender)) is not contender:
@@ -55,7 +55,9 @@ def find_contenders(session: Session, names: Sequence[str], tasks: Sequence[Task
     return list(found.values())
 
 
-def require_announced(contenders: Sequence[Contender], allowed: Collection[str]) -> tuple[str, ...]:
+def require_allowed_differences(
+    contenders: Sequence[ComparedHarness], allowed: Collection[str]
+) -> tuple[str, ...]:
     """The differences, in words, provided that every one is allowed."""
     found = [(key, f"{each.name}: {words}") for each in contenders for key, words in each.differences]
     if refused := [(key, words) for key, words in found if key not in allowed]:
@@ -68,12 +70,12 @@ def require_announced(contenders: Sequence[Contender], allowed: Collection[str])
     return tuple(words for _, words in found)
 
 
-def _find(session: Session, name: str, tasks: Sequence[Task]) -> Contender:
+def _find(session: Session, name: str, tasks: Sequence[Task]) -> ComparedHarness:
     if name == "seed":
-        return Contender(name, session.campaign.seed)
+        return ComparedHarness(name, session.campaign.seed)
     kind, _, number = name.partition(":")
     if name == "selected" or (kind == "selected" and number.isdecimal()):
-        campaign = session.ledger.last(Campaign, id=int(number or session.campaign.id))
+        campaign = session.ledger.last(CampaignRecord, id=int(number or session.campaign.id))
         return _selected(session, name, session.ledger, campaign, tasks)
     folder = session.folder / name
     if (folder / FILE_NAME).is_file():
@@ -87,23 +89,25 @@ def _find(session: Session, name: str, tasks: Sequence[Task]) -> Contender:
     module = folder / session.config.harness.entry_file
     if not module.is_file() and not module.with_suffix("").is_dir():
         raise InputError(f"{name} has no {module.name}, which [harness] entry names. Give another folder.")
-    private = own_files(session.folder, session.config)
-    return Contender(name, session.workspace.freeze(folder, "Compared harness", leave_out=private))
+    private = campaign_files(session.folder, session.config)
+    return ComparedHarness(name, session.workspace.freeze(folder, "Compared harness", leave_out=private))
 
 
-def _import(session: Session, name: str, state: Path, tasks: Sequence[Task]) -> Contender:
+def _import(session: Session, name: str, state: Path, tasks: Sequence[Task]) -> ComparedHarness:
     if not (state / HARNESS_STORE).is_dir():
         raise InputError(f"No campaign has run in {name}. Run it, or give its harness's folder.")
     with open_snapshot(state) as reader:
-        theirs = _selected(session, name, reader, reader.last(Campaign), tasks)
+        theirs = _selected(session, name, reader, reader.last(CampaignRecord), tasks)
     with temporary_folder() as copy:
         Workspace(state / HARNESS_STORE).write_out(theirs.version, Path(copy))
-        return Contender(name, session.workspace.freeze(Path(copy), "Compared harness"), theirs.differences)
+        return ComparedHarness(
+            name, session.workspace.freeze(Path(copy), "Compared harness"), theirs.differences
+        )
 
 
 def _selected(
-    session: Session, name: str, reader: Reader, campaign: Campaign | None, tasks: Sequence[Task]
-) -> Contender:
+    session: Session, name: str, reader: LedgerReader, campaign: CampaignRecord | None, tasks: Sequence[Task]
+) -> ComparedHarness:
     if campaign is None:
         raise InputError(f"--harness {name} names no campaign. Check its number or folder.")
     if (stop := reader.last(Stop, campaign=campaign.id)) is None:
@@ -118,4 +122,4 @@ def _selected(
     runs = reader.read(Rollout, task_id=[task.id for task in tasks], split=["search", "validation"])
     if seen := {run.task_id for run in runs if run.campaign <= campaign.id}:
         differences.append((SEEN_TASKS, f"its search ran {len(seen)} of these {len(tasks)} tasks"))
-    return Contender(name, stop.selected, tuple(differences))
+    return ComparedHarness(name, stop.selected, tuple(differences))

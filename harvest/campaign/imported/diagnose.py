@@ -11,16 +11,16 @@ from gaft import RunFacts, analyse_task
 from harvest.budget import Budget
 from harvest.campaign.diagnosis import analyse_failures, verified_findings
 from harvest.campaign.imported.results import Results
-from harvest.config import FILE_NAME, STATE_FOLDER, BudgetSettings, Price, RoleSettings
+from harvest.config import FILE_NAME, STATE_FOLDER, BudgetSettings, Price, RoleSettings, RoleSpec
 from harvest.errors import InputError
 from harvest.models.prices import given_or_known_price
-from harvest.models.switchboard import Switchboard
+from harvest.models.registry import ModelRegistry
 from harvest.records import digest
 from harvest.report.diagnosis import write_diagnosis
 from harvest.roles import open_roles
-from harvest.roles.modes import settle_modes
+from harvest.roles.modes import build_modes
 from harvest.roles.view import SearchView, TaskCard, TaskEvidence
-from ledger.imports import HARNESS, ROUND, Import, ImportedRun, SetupFault
+from ledger.imports import HARNESS, ROUND, ImportedRun, RunImport, SetupFault
 from ledger.omissions import NotAnalysed
 from ledger.records import Finding, Mode
 from ledger.writer import Ledger
@@ -30,7 +30,7 @@ BUILTIN = "builtin"
 
 
 @dataclass(frozen=True)
-class Diagnosed:
+class DiagnoseResult:
     runs: Sequence[ImportedRun]
     findings: Sequence[Finding]
     modes: Sequence[Mode]
@@ -38,7 +38,7 @@ class Diagnosed:
     report: Path
 
 
-def check_terms(out: Path, model: str | None, price: Price | None) -> None:
+def check_arguments(out: Path, model: str | None, price: Price | None) -> None:
     """Called before the frames are read, so that a slip costs no waiting."""
     if (out / FILE_NAME).exists():
         raise InputError(f"{out} holds a campaign. Give --out a folder of its own.")
@@ -53,7 +53,7 @@ def check_terms(out: Path, model: str | None, price: Price | None) -> None:
 
 def diagnose_results(
     results: Results, out: Path, model: str | None, dollars: float, price: Price | None
-) -> Diagnosed:
+) -> DiagnoseResult:
     """Write a ledger and a report under `out`. The same runs and model resume, and pay for nothing twice."""
     state, spec = out / STATE_FOLDER, model or BUILTIN
     view = _view(results.runs)
@@ -61,19 +61,21 @@ def diagnose_results(
         imported = _record(ledger, view, results, spec, state)
         number = imported.id
         budget = Budget(ledger, number, BudgetSettings(dollars=dollars), raised_by="--dollars")
-        models = Switchboard(budget, prices={spec: price} if price else {})
-        roles = open_roles(RoleSettings(analyst=spec, clusterer=spec), models.asks, out)
+        models = ModelRegistry(budget, ledger, prices={spec: price} if price else {})
+        roles = open_roles(
+            RoleSettings(analyst=RoleSpec(spec), clusterer=RoleSpec(spec)), models.structured, out
+        )
         with budget.on_the_clock():
             analyse_failures(roles.analyst, view, ledger, number, ROUND)
             findings = verified_findings(ledger, number, ROUND)
             modes = ledger.read(Mode, campaign=number)
             if findings and not modes:
-                modes = settle_modes(roles.clusterer.cluster(findings, ()), findings, (), number, ROUND)
+                modes = build_modes(roles.clusterer.cluster(findings, ()), findings, (), number, ROUND)
                 ledger.add(*modes)
         facts = {name: run for task in view.tasks for name, run in task.runs.items()}
         write_diagnosis(ledger, imported, out, out / REPORT, facts)
         runs, omitted = ledger.read(ImportedRun, campaign=number), ledger.read(NotAnalysed, campaign=number)
-        return Diagnosed(runs, findings, modes, omitted, out / REPORT)
+        return DiagnoseResult(runs, findings, modes, omitted, out / REPORT)
 
 
 def _view(runs: Sequence[RunFacts]) -> SearchView:
@@ -103,12 +105,12 @@ def _task(name: str, repeats: Sequence[RunFacts]) -> TaskEvidence:
     return TaskEvidence(card, tuple(digest(name, n)[:12] for n in range(len(runs))), analyse_task(repeats))
 
 
-def _record(ledger: Ledger, view: SearchView, results: Results, spec: str, state: Path) -> Import:
+def _record(ledger: Ledger, view: SearchView, results: Results, spec: str, state: Path) -> RunImport:
     content = digest(spec, results.warnings, [digest(ascii(task)) for task in view.tasks])
-    last = ledger.last(Import)
+    last = ledger.last(RunImport)
     if last is not None and last.content == content:
         return last
-    imported = Import(
+    imported = RunImport(
         id=last.id + 1 if last else 1,
         content=content,
         analyst=spec,

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gaft import RunFacts, analyse_all, find_runs
-from gaft.readers import Batch
+from gaft.readers import FoundRuns
 from gaft.suspicions import Suspicion, suspect_setup
 from harvest.errors import InputError
 from harvest.progress import Progress
-from harvest.rollout.sweeping import was_cleaned
+from harvest.rollout.cleanup import was_cleaned
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def read_results(
 
 def find_results(
     paths: Sequence[Path], tasks: Path | None, max_steps: int | None, progress: Progress
-) -> Batch:
+) -> FoundRuns:
     try:
         batch = _allowing_for_cleaning(find_runs(*paths, tasks=tasks, max_steps=max_steps))
     except FileNotFoundError as error:
@@ -50,7 +50,7 @@ def find_results(
     return batch
 
 
-def _allowing_for_cleaning(batch: Batch) -> Batch:
+def _allowing_for_cleaning(batch: FoundRuns) -> FoundRuns:
     """One warning that gives the cause, in place of one for each run's missing screenshots."""
     cleaned = [run for run in batch.runs if was_cleaned(run.path)]
     if not cleaned:

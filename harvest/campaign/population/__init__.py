@@ -3,16 +3,16 @@
 import random
 from itertools import takewhile
 
-from harvest.campaign.attempt import MOST_FREE_FAILURES, register_plan, sound_patch
+from harvest.campaign.attempt import MAX_INVALID_PATCHES, register_plan, write_valid_patch
 from harvest.campaign.evidence import mean_score
-from harvest.campaign.population.breeding import Crossing, brief_on
+from harvest.campaign.population.breeding import CrossoverEngineer, brief_on
 from harvest.campaign.population.lineage import Population, read_population
 from harvest.campaign.session import Session
-from harvest.gates.effort import check_effort, compare_effort
 from harvest.gates.trial import paired_change
+from harvest.gates.usage import check_usage, compare_usage
 from harvest.roles import Engineer, Roles
 from harvest.roles.view import Brief
-from harvest.rollout.runner import Request
+from harvest.rollout.runner import RolloutRequest
 from harvest.stats import paired_mean
 from ledger.history import History
 from ledger.records import Decision, Plan, Rollout, Stop
@@ -45,7 +45,7 @@ def _stop_reason(session: Session, population: Population) -> str | None:
         return "child_cap"
     decisions = [attempt.decision for attempt in reversed(population.attempts) if attempt.decision]
     failures = list(takewhile(lambda decision: not decision.charged, decisions))
-    return "no_valid_patch" if len(failures) >= MOST_FREE_FAILURES else None
+    return "no_valid_patch" if len(failures) >= MAX_INVALID_PATCHES else None
 
 
 def _breed(session: Session, roles: Roles, population: Population, history: History) -> bool:
@@ -59,7 +59,7 @@ def _breed(session: Session, roles: Roles, population: Population, history: Hist
         theirs = population.mutations(donor)
         # If the donor has all that the parent has, the child would only be the donor again.
         if own.keys() - theirs.keys() and (changes := [theirs[key] for key in theirs if key not in own]):
-            crossing = Crossing(roles.engineer, donor, changes)
+            crossing = CrossoverEngineer(roles.engineer, donor, changes)
     engineer: Engineer = crossing or roles.engineer
     plan = history.undecided.plan if history.undecided else None
     notebook = population.notebook(label_free=settings.label_free)
@@ -83,7 +83,7 @@ def _bear(
     plan: Plan,
     parents: tuple[int, ...],
 ) -> Decision:
-    patch = sound_patch(session, engineer, brief, plan)
+    patch = write_valid_patch(session, engineer, brief, plan)
     if isinstance(patch, Decision):
         return patch
     campaign, number = session.campaign.id, len(population.variants) + 1
@@ -92,8 +92,8 @@ def _bear(
     )
     old, new = (_validate(session, each, 0) for each in (population.variants[parents[0] - 1], child))
     change = paired_mean([paired_change(_score(a), _score(b)) for a, b in zip(old, new, strict=True)])
-    effort = compare_effort([run for run in old if run], [run for run in new if run])
-    over = " ".join(r.reason for r in check_effort(effort, session.config.search) if not r.passed)
+    effort = compare_usage([run for run in old if run], [run for run in new if run])
+    over = " ".join(r.reason for r in check_usage(effort, session.config.search) if not r.passed)
     fitness = _fitness(child, number, new)
     leads = not over and fitness.validation > population.fitness(population.ranked()[0])
     standing = "leads the population" if leads else "is kept, and does not lead"
@@ -130,7 +130,7 @@ def _rerun(session: Session, population: Population) -> None:
 
 
 def _validate(session: Session, variant: Variant, repeat: int) -> list[Rollout | None]:
-    requests = [Request(variant.harness, task, "validation", repeat) for task in session.validation]
+    requests = [RolloutRequest(variant.harness, task, "validation", repeat) for task in session.validation]
     return session.runner.run(requests, f"variant {variant.number}")
 
 

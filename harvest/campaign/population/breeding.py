@@ -11,17 +11,17 @@ from harvest.campaign.evidence import search_view
 from harvest.campaign.rounds import diagnose_round, round_brief, scored_round
 from harvest.campaign.session import Session
 from harvest.roles import Engineer, Roles
-from harvest.roles.analyst import READINGS
-from harvest.roles.modes import FEWEST_TASKS
-from harvest.roles.remedies.edits import MisfitError
+from harvest.roles.analyst import SIGNAL_MEANINGS
+from harvest.roles.modes import MIN_TASKS
+from harvest.roles.remedies.edits import NotApplicableError
 from harvest.roles.view import Brief, SearchView
 from ledger.history import Attempt
-from ledger.records import Mode, Plan, Proposal, Round, Ruling
+from ledger.records import CheckResult, Mode, Plan, Proposal, Round
 from ledger.trials import Variant
 
 
 @dataclass(frozen=True)
-class Crossing:
+class CrossoverEngineer:
     """An Engineer that makes, on one parent, the changes that only the other has."""
 
     engineer: Engineer
@@ -43,7 +43,7 @@ class Crossing:
             ),
         )
 
-    def patch(self, brief: Brief, plan: Plan, folder: Path, failure: Ruling | None) -> None:
+    def patch(self, brief: Brief, plan: Plan, folder: Path, failure: CheckResult | None) -> None:
         if failure is not None:
             self.engineer.patch(brief, plan, folder, failure)
             return
@@ -51,7 +51,7 @@ class Crossing:
             diff = attempt.patch.diff if attempt.patch else ""
             change = f"{attempt.plan.change}\nOn another variant it was made like this:\n{diff}"
             again = attempt.plan.model_copy(update={"attempt": plan.attempt, "change": change})
-            with contextlib.suppress(MisfitError):  # the rest of the cross is still worth trying
+            with contextlib.suppress(NotApplicableError):  # the rest of the cross is still worth trying
                 self.engineer.patch(brief, again, folder, None)
 
 
@@ -113,7 +113,7 @@ def _signal_modes(view: SearchView, campaign: int, round: int) -> list[Mode]:
             round=round,
             tasks=tasks,
         )
-        for signal, reading in READINGS.items()
-        if len(tasks := showing(signal)) >= FEWEST_TASKS
+        for signal, reading in SIGNAL_MEANINGS.items()
+        if len(tasks := showing(signal)) >= MIN_TASKS
     ]
     return sorted(modes, key=lambda mode: -len(mode.tasks))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from ledger.history import Attempt, read_attempts
-from ledger.reader import Reader
+from ledger.reader import LedgerReader
 from ledger.trials import Fitness, Variant
 
 
@@ -59,7 +59,7 @@ class Population:
         return "\n\n".join(entries) + "\n"
 
 
-def read_population(reader: Reader, campaign: int) -> Population:
+def read_population(reader: LedgerReader, campaign: int) -> Population:
     return Population(
         reader.read(Variant, campaign=campaign),
         reader.read(Fitness, campaign=campaign),

@@ -9,27 +9,28 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from gaft import read_run
-from harvest.campaign.own_files import own_files
-from harvest.campaign.pull_request.branch import Carrier, ConflictError
+from harvest.campaign.files import campaign_files
+from harvest.campaign.frozen_config import comparable, frozen_config
+from harvest.campaign.pull_request.branch import ConflictError, Rebaser
 from harvest.campaign.pull_request.github import GitHub
 from harvest.campaign.pull_request.recheck import Versions, recheck
 from harvest.campaign.pull_request.repository import Repository
 from harvest.campaign.status import open_ledger
-from harvest.campaign.terms import comparable, terms_of
 from harvest.config import HARNESS_STORE, STATE_FOLDER, Config, read_config
 from harvest.errors import HarvestError, InputError
-from harvest.gates.static import Giveaways
+from harvest.gates.static import LeakPatterns
 from harvest.report.pull_request import Placement, marker, write_body, write_title
-from harvest.report.pull_request.case import Case, read_case
+from harvest.report.pull_request.evidence import PullRequestEvidence, read_evidence
 from harvest.workspace import Workspace
+from harvest_core.records import FrozenModel
 from ledger.history import read_history
-from ledger.reader import Reader
-from ledger.records import Campaign, Rollout, Value
+from ledger.reader import LedgerReader
+from ledger.records import CampaignRecord, Rollout
 from splits import read_split
 
 
 @dataclass(frozen=True)
-class Options:
+class PullRequestOptions:
     repo: Path | None
     path: str | None
     remote: str
@@ -40,7 +41,7 @@ class Options:
     most_looks: int
 
 
-class Proposed(Value):
+class PullRequestResult(FrozenModel):
     outcome: Literal["nothing", "branch", "opened", "updated"]
     note: str
     branch: str | None = None
@@ -52,8 +53,8 @@ class Proposed(Value):
 
 @dataclass(frozen=True)
 class _Promotions:
-    case: Case
-    giveaways: Giveaways
+    case: PullRequestEvidence
+    giveaways: LeakPatterns
     latest: bool
     """False if later campaigns have run and promoted nothing."""
 
@@ -64,7 +65,7 @@ class _Base:
     commit: str
 
 
-def propose(folder: Path, options: Options) -> Proposed:
+def propose_pull_request(folder: Path, options: PullRequestOptions) -> PullRequestResult:
     config = read_config(folder)
     with open_ledger(folder) as reader:
         found = _read_promotions(reader, folder, config)
@@ -72,19 +73,23 @@ def propose(folder: Path, options: Options) -> Proposed:
     github = _connect(repository, options) if options.push else None
     base = _find_base(repository, options)
     if found is None:
-        return Proposed(
+        return PullRequestResult(
             outcome="nothing", note="No campaign on this split and backbone has promoted a patch."
         )
     requests = github.requests(options.branch, base.name) if github else []
     current = next((request for request in requests if request.state == "open"), None)
     for request in requests:
         if request.state != "open" and marker(found.case) in (request.body or ""):
-            return Proposed(outcome="nothing", note=f"These patches were settled in {request.html_url}.")
+            return PullRequestResult(
+                outcome="nothing", note=f"These patches were settled in {request.html_url}."
+            )
     try:
         made = _draft(folder, config, found, repository, base, options)
     except ConflictError as error:
         if not found.latest and current is None:
-            return Proposed(outcome="nothing", note=f"An earlier campaign's patches no longer fit. {error}")
+            return PullRequestResult(
+                outcome="nothing", note=f"An earlier campaign's patches no longer fit. {error}"
+            )
         raise HarvestError(
             f"{error}\nThe branch and the request are unchanged. `harvest run --new` searches again from "
             "the harness as it is now; closing the request turns these patches down."
@@ -109,24 +114,24 @@ def propose(folder: Path, options: Options) -> Proposed:
     return made.model_copy(update={"outcome": outcome, "url": url, "note": note})
 
 
-def _read_promotions(reader: Reader, folder: Path, config: Config) -> _Promotions | None:
+def _read_promotions(reader: LedgerReader, folder: Path, config: Config) -> _Promotions | None:
     """The latest campaign that selected a patch, so that a barren night leaves the request standing."""
     split = read_split(folder / config.tasks.split)
     search, validation = ([task for _, task in suite] for suite in (split.search, split.validation))
-    today = Campaign(id=0, seed="", backbone="", terms=json.dumps(terms_of(config, split)))
-    campaigns = [campaign for campaign in reader.read(Campaign) if comparable(campaign, today)]
+    today = CampaignRecord(id=0, seed="", backbone="", terms=json.dumps(frozen_config(config, split)))
+    campaigns = [campaign for campaign in reader.read(CampaignRecord) if comparable(campaign, today)]
     for campaign in reversed(campaigns):
         history = read_history(reader, campaign)
         if history.incumbent != campaign.seed:
             return _Promotions(
-                read_case(reader, history, search, validation),
-                Giveaways([*search, *validation], _instructions(reader, folder / STATE_FOLDER, search)),
+                read_evidence(reader, history, search, validation),
+                LeakPatterns([*search, *validation], _instructions(reader, folder / STATE_FOLDER, search)),
                 latest=campaign is campaigns[-1],
             )
     return None
 
 
-def _instructions(reader: Reader, state: Path, search: Collection[str]) -> list[str]:
+def _instructions(reader: LedgerReader, state: Path, search: Collection[str]) -> list[str]:
     instructions = []
     for rollout in {r.task_id: r for r in reader.read(Rollout, task_id=list(search))}.values():
         with contextlib.suppress(FileNotFoundError):  # the patch met this rule once, with all of them
@@ -134,7 +139,7 @@ def _instructions(reader: Reader, state: Path, search: Collection[str]) -> list[
     return instructions
 
 
-def _connect(repository: Repository, options: Options) -> GitHub:
+def _connect(repository: Repository, options: PullRequestOptions) -> GitHub:
     if not (url := repository.ask("config", "--get", f"remote.{options.remote}.url")):
         raise InputError(
             f"{repository.root} has no remote named {options.remote}. Give --remote, or --no-push."
@@ -142,7 +147,7 @@ def _connect(repository: Repository, options: Options) -> GitHub:
     return GitHub(url, options.github)
 
 
-def _find_base(repository: Repository, options: Options) -> _Base:
+def _find_base(repository: Repository, options: PullRequestOptions) -> _Base:
     if options.push:
         name = options.base or repository.default_branch(options.remote)
         commit = repository.fetch(options.remote, name)
@@ -177,17 +182,22 @@ def _locate(repository: Repository, base: _Base, harness: Path, card: str, given
 
 
 def _draft(
-    folder: Path, config: Config, found: _Promotions, repository: Repository, base: _Base, options: Options
-) -> Proposed:
+    folder: Path,
+    config: Config,
+    found: _Promotions,
+    repository: Repository,
+    base: _Base,
+    options: PullRequestOptions,
+) -> PullRequestResult:
     """The commits, checked, and their description. No branch points at them yet."""
     case, harness = found.case, (folder / config.harness.path).resolve()
     home = _locate(repository, base, harness, config.harness.card, options.path)
-    carrier = Carrier(repository, Workspace(folder / STATE_FOLDER / HARNESS_STORE), home)
+    carrier = Rebaser(repository, Workspace(folder / STATE_FOLDER / HARNESS_STORE), home)
     merged = carrier.count_merged(case, base.commit)
     if not (steps := case.steps[merged:]):
-        return Proposed(outcome="nothing", note=f"{base.name} already has every promoted patch.")
+        return PullRequestResult(outcome="nothing", note=f"{base.name} already has every promoted patch.")
     applied = carrier.apply(case, steps, base.commit)
-    ours = [path.resolve() for path in own_files(folder, config)]
+    ours = [path.resolve() for path in campaign_files(folder, config)]
     left_out = [home / path.relative_to(harness) for path in ours if path.is_relative_to(harness)]
     with tempfile.TemporaryDirectory(prefix="harvest-") as temporary:
         versions = Versions(repository, home, left_out, Workspace(Path(temporary) / "versions.git"))
@@ -199,7 +209,7 @@ def _draft(
             as_measured=versions.at(applied[-1].commit) == case.history.incumbent,
             merged=merged,
         )
-    return Proposed(
+    return PullRequestResult(
         outcome="branch",
         note=f"Made the branch {options.branch} in {repository.root}.",
         branch=options.branch,

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from harvest.campaign.pull_request.repository import EMAIL, Repository
 from harvest.errors import HarvestError
 from harvest.report.pull_request import trailer, write_commit_message
-from harvest.report.pull_request.case import Case, Step
+from harvest.report.pull_request.evidence import PromotedPatch, PullRequestEvidence
 from harvest.workspace import Workspace
 
 _PLAIN_MODES = ("100644", "100755")
@@ -27,19 +27,19 @@ class _File:
 
 
 @dataclass(frozen=True)
-class Applied:
-    step: Step
+class PatchCommit:
+    step: PromotedPatch
     commit: str
 
 
 @dataclass(frozen=True)
-class Carrier:
+class Rebaser:
     repository: Repository
     workspace: Workspace
     folder: str
     """Where the harness lies in the repository."""
 
-    def count_merged(self, case: Case, base: str) -> int:
+    def count_merged(self, case: PullRequestEvidence, base: str) -> int:
         """How many of the first patches the base has taken: by its log, or else by its content."""
         for count in range(len(case.steps), 0, -1):
             step = case.steps[count - 1]
@@ -50,7 +50,9 @@ class Carrier:
                 return count
         return 0
 
-    def apply(self, case: Case, steps: Sequence[Step], base: str) -> list[Applied]:
+    def apply(
+        self, case: PullRequestEvidence, steps: Sequence[PromotedPatch], base: str
+    ) -> list[PatchCommit]:
         applied, tip = [], base
         for step in steps:
             plan = step.attempt.plan
@@ -62,7 +64,7 @@ class Carrier:
                     f"in {', '.join(conflicts)}."
                 )
             tip = self._commit(tree, tip, message, int(plan.recorded_at.replace(tzinfo=UTC).timestamp()))
-            applied.append(Applied(step, tip))
+            applied.append(PatchCommit(step, tip))
         return applied
 
     def _commit(self, tree: str, parent: str, message: str, planned: int) -> str:

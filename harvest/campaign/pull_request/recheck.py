@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harvest.campaign.pull_request.branch import Applied, ConflictError
+from harvest.campaign.pull_request.branch import ConflictError, PatchCommit
 from harvest.campaign.pull_request.repository import Repository
 from harvest.config import Config
 from harvest.gates.smoke import check_smoke
-from harvest.gates.static import Giveaways, check_static
+from harvest.gates.static import LeakPatterns, check_static
 from harvest.workspace import Workspace
-from ledger.records import Ruling
+from ledger.records import CheckResult
 
 RECENT_COMMITS = 50
 
@@ -37,8 +37,8 @@ class Versions:
 
 
 def recheck(
-    versions: Versions, base: str, applied: Sequence[Applied], config: Config, giveaways: Giveaways
-) -> tuple[Ruling, ...]:
+    versions: Versions, base: str, applied: Sequence[PatchCommit], config: Config, giveaways: LeakPatterns
+) -> tuple[CheckResult, ...]:
     """L0 for each commit, since its limits are for one patch; L1 for the last."""
     version = versions.at(base)
     for patch in applied:
@@ -51,4 +51,4 @@ def recheck(
         smoke = check_smoke(copy, config)
     if not smoke.passed:
         raise ConflictError(f"On commit {base[:12]}, the patched harness fails L1: {smoke.reason}")
-    return Ruling(gate="L0", passed=True, reason="Each commit keeps the rules for a patch."), smoke
+    return CheckResult(gate="L0", passed=True, reason="Each commit keeps the rules for a patch."), smoke

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gaft.actions import ActionKind, parse_actions
-from harvest.config.base import Settings
 from harvest.envs.browser.chromium import ARGUMENTS, chromium_version, find_chromium, pages_folder
 from harvest.envs.browser.input import InputDevices, objection
-from harvest.envs.options import validated
+from harvest.envs.options import validate_options
 from harvest.errors import InfrastructureError, InputError
 from harvest.records import Element, Observation, StepResult, Task, digest
+from harvest_core.records import FrozenModel
 
 if TYPE_CHECKING:
     from playwright.sync_api import CDPSession, Page
@@ -30,7 +30,7 @@ class BrowserEnvironment:
     _devices: InputDevices
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        validated(Settings, options, "[environment.options]")
+        validate_options(FrozenModel, options, "[environment.options]")
         self._running: contextlib.ExitStack | None = None
         self._instruction = ""
         self._gave_up = False

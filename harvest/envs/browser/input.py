@@ -9,12 +9,12 @@ if TYPE_CHECKING:
     from playwright.sync_api import Page
 
 WAIT_SECONDS = 0.3
-LONGEST_WAIT_SECONDS = 5.0
+MAX_WAIT_SECONDS = 5.0
 PIXELS_PER_SCROLL_CLICK = 40
-MOST_ACTIONS = 200
-MOST_CHARACTERS = 2000
-MOST_CLICKS = 10
-MOST_KEYS_HELD = 10
+MAX_ACTIONS = 200
+MAX_CHARS = 2000
+MAX_CLICKS = 10
+MAX_KEYS_HELD = 10
 # Far off any page. Chromium never answers an event whose position overflows a 32-bit float.
 FARTHEST_PIXELS = 10**6
 
@@ -38,19 +38,19 @@ KEYS = {
 
 def objection(actions: tuple[Action, ...]) -> str | None:
     """Why the browser cannot do these actions. Checked first, so that none is half done."""
-    if len(actions) > MOST_ACTIONS or sum(len(action.text) for action in actions) > MOST_CHARACTERS:
-        return f"One step holds at most {MOST_ACTIONS} actions and {MOST_CHARACTERS} characters."
-    if sum(action.seconds for action in actions) > LONGEST_WAIT_SECONDS:
-        return f"One step waits at most {LONGEST_WAIT_SECONDS:g} seconds."
+    if len(actions) > MAX_ACTIONS or sum(len(action.text) for action in actions) > MAX_CHARS:
+        return f"One step holds at most {MAX_ACTIONS} actions and {MAX_CHARS} characters."
+    if sum(action.seconds for action in actions) > MAX_WAIT_SECONDS:
+        return f"One step waits at most {MAX_WAIT_SECONDS:g} seconds."
     for action in actions:
         if action.kind is ActionKind.code:
             return f"The browser runs only pyautogui calls with literal arguments, not: {action.text[:200]}"
         if action.element is not None or action.kind in WEB_KINDS:
             return "MiniWoB++ takes only the mouse and the keyboard, as pyautogui calls."
-        if action.button not in BUTTONS or not 0 <= action.clicks <= MOST_CLICKS:
+        if action.button not in BUTTONS or not 0 <= action.clicks <= MAX_CLICKS:
             return f"Cannot click the {action.button!r} button {action.clicks} times."
-        if len(action.keys) > MOST_KEYS_HELD:
-            return f"A hotkey holds at most {MOST_KEYS_HELD} keys."
+        if len(action.keys) > MAX_KEYS_HELD:
+            return f"A hotkey holds at most {MAX_KEYS_HELD} keys."
         if unknown := [key for key in action.keys if _key(key) is None]:
             return f"Unknown key {unknown[0]!r}."
     return None

@@ -3,7 +3,7 @@
 import ast
 import re
 
-from harvest.envs.options import source_objection
+from harvest.envs.options import action_source_error
 
 DESCRIPTION = """\
 An action is one or more of BrowserGym's calls, one a line, with literal arguments. A bid is an element's \
@@ -21,7 +21,7 @@ _WEB_ADDRESS = re.compile(r"(?i)https?://|about:blank$")
 
 def read_calls(action: str) -> list[str]:
     """Each call, written afresh from its values. Raises ValueError, with the reason, for a bad action."""
-    if objection := source_objection(action):
+    if objection := action_source_error(action):
         raise ValueError(objection)
     return [_call(statement) for statement in ast.parse(action).body]
 

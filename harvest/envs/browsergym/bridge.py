@@ -24,7 +24,7 @@ PREFIX = "browsergym/"
 SUBSETS = ("chat", "infeas", "bid", "coord", "nav", "tab")
 
 
-class Chat:
+class HeadlessChat:
     """BrowserGym's chat, without the second browser that shows it."""
 
     def __init__(self, **_: Any) -> None:
@@ -37,7 +37,7 @@ class Chat:
         self.messages = []
 
 
-class Bridge:
+class BrowserGymBridge:
     def __init__(self) -> None:
         self.env: Any = None
 
@@ -53,7 +53,7 @@ class Bridge:
             return launch(kind, **{**options, **ours})
 
         setattr(BrowserType, "launch", launch_ours)  # noqa: B010 - a method
-        gym_module.Chat = Chat
+        gym_module.Chat = HeadlessChat
         source = hashlib.sha256()
         for name in modules:
             if file := importlib.import_module(name).__file__:
@@ -115,7 +115,7 @@ def main() -> None:
     os.dup2(2, 1)  # tasks print
     sys.path[0] = str(Path.cwd())
     sys.dont_write_bytecode = True
-    bridge = Bridge()
+    bridge = BrowserGymBridge()
     try:
         for line in requests:
             request = json.loads(line)

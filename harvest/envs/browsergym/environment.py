@@ -11,16 +11,16 @@ from typing import Any
 
 from pydantic import Field
 
-from harvest.config.base import Settings
 from harvest.envs.browser.chromium import chromium_version, find_chromium, pages_folder
 from harvest.envs.browsergym.actions import DESCRIPTION, ENDINGS, read_calls
 from harvest.envs.browsergym.tree import elements_in
 from harvest.envs.child import Child
-from harvest.envs.options import validated
+from harvest.envs.options import validate_options
 from harvest.envs.web.hosts import Host, chromium_arguments
 from harvest.errors import InfrastructureError, InputError, MissingExtraError
 from harvest.records import Observation, StepResult, Task, digest
-from harvest.validation import closest
+from harvest.validation import closest_match
+from harvest_core.records import FrozenModel
 
 BRIDGE = Path(__file__).parent / "bridge.py"
 ANSWER_SECONDS = 300
@@ -30,7 +30,7 @@ _TASK_ID = re.compile(r"(?P<name>.+?)(@(?P<seed>\d{1,9}))?")
 _OUR_PYTHON = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
 
 
-class Options(Settings):
+class BrowserGymOptions(FrozenModel):
     python: Path
     modules: tuple[str, ...] = ()
     hosts: tuple[Host, ...] = ()
@@ -42,7 +42,10 @@ class BrowserGymEnvironment:
     PATH_OPTIONS = ("python",)
 
     def __init__(self, options: Mapping[str, Any], folder: Path = Path()) -> None:
-        self._options, self._folder = validated(Options, options, "[environment.options]"), folder
+        self._options, self._folder = (
+            validate_options(BrowserGymOptions, options, "[environment.options]"),
+            folder,
+        )
         self._bridge: Child | None = None
         self._versions = ""
         self._names: dict[str, list[str]] = {}
@@ -64,7 +67,7 @@ class BrowserGymEnvironment:
             with self._checking(f"The tasks of {benchmark} cannot be loaded") as bridge:
                 self._names[benchmark] = bridge.ask("registered", ANSWER_SECONDS, benchmark=benchmark)
         if name not in self._names[benchmark]:
-            near = closest(name, self._names[benchmark], 0.85)
+            near = closest_match(name, self._names[benchmark], 0.85)
             raise InputError(
                 f"BrowserGym has no task {name}.{f' The nearest is {near}.' if near else ''} An id is like "
                 "miniwob.click-button or miniwob.click-button@3. Correct the suite, install the benchmark's "

@@ -8,21 +8,21 @@ from typing import Any
 
 from pydantic import Field
 
-from harvest.config.base import Settings
 from harvest.envs.child import Child
 from harvest.envs.desktop import machine
 from harvest.envs.desktop.home import Files, content_of, read_files, write_files
 from harvest.envs.desktop.taskfile import SHIPPED, TaskFile, read_task
 from harvest.envs.desktop.verifier import complaints, differs
-from harvest.envs.options import DESKTOP_ACTIONS, source_objection, validated
+from harvest.envs.options import DESKTOP_ACTIONS, action_source_error, validate_options
 from harvest.errors import InfrastructureError
 from harvest.records import Element, Observation, ScriptResult, StepResult, Task, digest
+from harvest_core.records import FrozenModel
 
 PATIENCE_SECONDS = 180
 WAIT_SECONDS = 1
 
 
-class Options(Settings):
+class DesktopOptions(FrozenModel):
     tasks: Path = SHIPPED
     width: int = Field(default=1280, ge=640, le=3840)
     height: int = Field(default=800, ge=480, le=2160)
@@ -39,7 +39,7 @@ class DesktopEnvironment:
     _home: Path
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._options = validated(Options, options, "[environment.options]")
+        self._options = validate_options(DesktopOptions, options, "[environment.options]")
         self._running = contextlib.ExitStack()
         self._guest: Child | None = None
         self._fingerprint = ""
@@ -102,7 +102,7 @@ class DesktopEnvironment:
         if action.strip() == "WAIT":
             self._run("bash", f"sleep {WAIT_SECONDS}")
         elif action.strip() not in ("DONE", "FAIL", ""):
-            if refusal := source_objection(action):
+            if refusal := action_source_error(action):
                 return refusal
             if (result := self._run("action", action)).returncode:
                 last_line = result.error.strip().rpartition("\n")[2][:500]

@@ -13,7 +13,7 @@ from harvest.envs.fixtures import Fixture
 Files = dict[str, bytes]
 """By path in the home. A folder's path ends with a slash."""
 
-MOST_FILES, MOST_BYTES, DEEPEST = 20_000, 256 * 2**20, 40
+MAX_FILES, MAX_BYTES, MAX_DEPTH = 20_000, 256 * 2**20, 40
 FIXTURE_TIME = 1_735_732_800  # file managers show it, and every episode must start alike
 
 
@@ -46,7 +46,7 @@ def write_files(home: Path, files: Mapping[str, bytes]) -> None:
 def read_files(home: Path) -> Files:
     """Plain files and folders only. No link is followed, even one that is made during the walk."""
     files: Files = {}
-    room = MOST_BYTES
+    room = MAX_BYTES
     for parent, folders, names, descriptor in os.fwalk(home):
         inside = Path(parent).relative_to(home).parts
         prefix = "".join(f"{part}/" for part in inside)
@@ -54,9 +54,9 @@ def read_files(home: Path) -> Files:
             files[prefix] = b""
         # What people see comes first, so that caches cannot crowd it out.
         folders.sort(key=lambda name: (name.startswith("."), name))
-        if len(inside) >= DEEPEST or len(files) >= MOST_FILES:
+        if len(inside) >= MAX_DEPTH or len(files) >= MAX_FILES:
             folders.clear()
-        for name in sorted(names)[: max(0, MOST_FILES - len(files))]:
+        for name in sorted(names)[: max(0, MAX_FILES - len(files))]:
             flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
             with (
                 contextlib.suppress(OSError),

@@ -20,8 +20,8 @@ PYTHON = "/usr/bin/python3"  # the system's own, which has the bindings to AT-SP
 PACKAGES = (HERE / "packages.txt").read_text(encoding="utf-8").split()
 SERVE = "import sys; sys.path.insert(0, '/opt/harvest'); from guest.server import main; main()"
 LENT_MODULES = ("pyautogui", "pytweening", "pyscreeze", "pyperclip")
-LARGEST_FILE_BLOCKS = 2 * 256 * 1024
-MOST_KILOBYTES = 4 * 2**20
+MAX_FILE_BLOCKS = 2 * 256 * 1024
+MAX_KILOBYTES = 4 * 2**20
 SHARED = (
     *(path for path in SYSTEM if path.name not in ("passwd", "group", "localtime")),
     *(Path("/etc", name) for name in ("X11", "dbus-1", "gtk-3.0", "libreoffice", "xdg")),
@@ -127,7 +127,7 @@ class Machine:
         }
         # Harvest, and so every verifier, may be installed under /usr.
         hidden = [Path("/usr/local"), Path("/usr/src"), HERE.parents[1]]
-        limits = f"ulimit -c 0; ulimit -f {LARGEST_FILE_BLOCKS}; ulimit -d {MOST_KILOBYTES}"
+        limits = f"ulimit -c 0; ulimit -f {MAX_FILE_BLOCKS}; ulimit -d {MAX_KILOBYTES}"
         return [
             shutil.which("bwrap") or "bwrap",
             *("--unshare-all", "--unshare-user", "--die-with-parent", "--cap-drop", "ALL", "--as-pid-1"),

@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from harvest.config.base import Settings
-from harvest.documents import read_toml, require_format
 from harvest.envs.fixtures import Cell, Fixture, embedded
 from harvest.envs.options import TASK_FIX, Pattern, RelativePath, exactly_one, given, task_path
 from harvest.errors import InputError
-from harvest.validation import checked
+from harvest.validation import validate_document
+from harvest_core.files import read_toml, require_format
+from harvest_core.records import FrozenModel
 
 SHIPPED = Path(__file__).parent / "tasks"
 FORMAT = 1
@@ -19,7 +19,7 @@ FORMAT = 1
 Address = Annotated[str, Field(pattern=r"^[A-Z]{1,3}[1-9][0-9]{0,5}$")]
 
 
-class SetupStep(Settings):
+class SetupStep(FrozenModel):
     open: list[str] | None = Field(default=None, min_length=1)
     window: str = ""
     bash: str | None = None
@@ -30,7 +30,7 @@ class SetupStep(Settings):
         return self
 
 
-class Check(Settings):
+class Check(FrozenModel):
     file: RelativePath | None = None
     absent: bool | None = None
     text: str | None = None
@@ -56,7 +56,7 @@ class Check(Settings):
         return self
 
 
-class Move(Settings):
+class Move(FrozenModel):
     """One step of a solution."""
 
     action: str | None = None
@@ -77,7 +77,7 @@ class Move(Settings):
         return self
 
 
-class TaskFile(Settings):
+class TaskFile(FrozenModel):
     format: Literal[1]
     request: str = Field(pattern=r"\S")
     feasible: bool = True
@@ -114,6 +114,6 @@ def read_task(folder: Path, domain: str, task_id: str) -> TaskFile:
     path = task_path(folder, domain, f"{task_id}.toml")
     document = read_toml(path, TASK_FIX)
     require_format(document, path, FORMAT)
-    task = checked(TaskFile, document, str(path))
+    task = validate_document(TaskFile, document, str(path))
     fixtures = {name: embedded(fixture, path) for name, fixture in task.fixtures.items()}
     return task.model_copy(update={"fixtures": fixtures})

@@ -26,7 +26,7 @@ LOST = "The virtual machine does not answer."
 UNREACHED = ("Retry limit reached", "Failed to execute bash script after")
 
 
-class Bridge:
+class OSWorldBridge:
     def __init__(self) -> None:
         self.env: Any = None
         self._set_up = True
@@ -153,7 +153,7 @@ def main() -> None:
     os.dup2(nothing, 0)
     os.dup2(2, 1)  # OSWorld prints
     sys.path[0] = str(Path.cwd())
-    bridge = Bridge()
+    bridge = OSWorldBridge()
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     for number in (signal.SIGUSR1, signal.SIGTERM):
         signal.signal(number, leave)

@@ -9,21 +9,21 @@ from typing import Any
 
 from pydantic import BaseModel, Field, field_validator
 
-from harvest.config.base import Settings
 from harvest.envs.child import Child
-from harvest.envs.options import DESKTOP_ACTIONS, source_objection, task_json, validated
+from harvest.envs.options import DESKTOP_ACTIONS, action_source_error, task_json, validate_options
 from harvest.envs.osworld.tree import elements_in
 from harvest.errors import InfrastructureError, InputError
 from harvest.records import Observation, ScriptResult, StepResult, Task, digest
+from harvest_core.records import FrozenModel
 
 BRIDGE = Path(__file__).parent / "bridge.py"
 ANSWER_SECONDS = 120
 RELEASE_SECONDS = 300
-LONGEST_OUTPUT = 20_000
+MAX_OUTPUT_CHARS = 20_000
 _OUR_PYTHON = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
 
 
-class Options(Settings):
+class OSWorldOptions(FrozenModel):
     python: Path
     checkout: Path
     tasks: Path | None = None
@@ -45,7 +45,7 @@ class _Evaluator(BaseModel):
     func: str | list[str]
 
 
-class _TaskFile(BaseModel):
+class _OSWorldTaskFile(BaseModel):
     """What DesktopEnv cannot do without. The rest is passed on unread."""
 
     id: str
@@ -59,7 +59,7 @@ class OSWorldEnvironment:
     PATH_OPTIONS = ("python", "checkout", "tasks")
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._options = validated(Options, options, "[environment.options]")
+        self._options = validate_options(OSWorldOptions, options, "[environment.options]")
         self._bridge: Child | None = None
         self._instruction = ""
 
@@ -78,7 +78,7 @@ class OSWorldEnvironment:
 
     def load_task(self, domain: str, task_id: str) -> Task:
         folder = self._options.tasks or self._options.checkout / "evaluation_examples" / "examples"
-        file, spec = task_json(_TaskFile, folder, domain, task_id)
+        file, spec = task_json(_OSWorldTaskFile, folder, domain, task_id)
         return Task(task_id, domain, digest(spec), file.evaluator.func != "infeasible", spec)
 
     def reset(self, task: Task) -> Observation:
@@ -92,7 +92,7 @@ class OSWorldEnvironment:
         )
 
     def step(self, action: str) -> StepResult:
-        if refusal := source_objection(action.strip()):
+        if refusal := action_source_error(action.strip()):
             return StepResult(self._observation(self._ask("observe")), refusal=refusal)
         seen = self._ask("step", action=action.strip(), pause=self._options.pause_seconds)
         return StepResult(self._observation(seen), seen["done"], seen["refusal"])
@@ -102,7 +102,7 @@ class OSWorldEnvironment:
             return ScriptResult(1, error=f"OSWorld runs python and bash, not {language}.")
         ran = self._ask("run", language=language, script=script, seconds=self._options.script_seconds)
         return ScriptResult(
-            ran["returncode"], ran["output"][-LONGEST_OUTPUT:], ran["error"][-LONGEST_OUTPUT:]
+            ran["returncode"], ran["output"][-MAX_OUTPUT_CHARS:], ran["error"][-MAX_OUTPUT_CHARS:]
         )
 
     def evaluate(self) -> float:

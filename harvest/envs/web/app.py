@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 from harvest.config import STATE_FOLDER
 from harvest.config.paths import anchor
 from harvest.envs.web.app_files import copy_app, copy_path
-from harvest.envs.web.options import Options
+from harvest.envs.web.options import WebOptions
 from harvest.envs.web.placeholders import filled
 from harvest.errors import InfrastructureError
 from harvest.masking import Masker
@@ -39,7 +39,7 @@ def free_port() -> int:
 class App:
     """Raises InfrastructureError whenever the application or one of its commands fails."""
 
-    def __init__(self, options: Options, campaign: Path, secrets: Mapping[str, str] | None = None) -> None:
+    def __init__(self, options: WebOptions, campaign: Path, secrets: Mapping[str, str] | None = None) -> None:
         self._options, self._campaign = options, campaign.absolute()
         self._mask = Masker(secrets)
         self.secrets = {placeholder.strip("{}"): value for placeholder, value in (secrets or {}).items()}

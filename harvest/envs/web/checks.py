@@ -10,10 +10,10 @@ from urllib.parse import quote, unquote, urljoin
 from playwright.sync_api import Error, Page
 
 from harvest.envs.web.app import App
-from harvest.envs.web.options import Options
+from harvest.envs.web.options import WebOptions
 from harvest.envs.web.placeholders import filled
 from harvest.envs.web.tabs import Tabs, in_frame
-from harvest.envs.web.taskfile import Check
+from harvest.envs.web.taskfile import WebCheck
 from harvest.errors import InfrastructureError
 from harvest.masking import Masker
 
@@ -39,7 +39,7 @@ def page_text(tabs: Tabs) -> str:
 
 @dataclass(frozen=True)
 class Checker:
-    options: Options
+    options: WebOptions
     app: App
     tabs: Tabs
     values: Mapping[str, str]
@@ -48,7 +48,7 @@ class Checker:
     untouched: bool = False
     """Whether no agent has acted, so that being locked out cannot be its doing."""
 
-    def complaints(self, checks: Sequence[Check]) -> list[str]:
+    def complaints(self, checks: Sequence[WebCheck]) -> list[str]:
         """Why each check that fails does. All are run, so that one that cannot is always noticed."""
         found = []
         for number, check in enumerate(checks, 1):
@@ -63,7 +63,7 @@ class Checker:
                 found.append(f"check {number}: {complaint}")
         return found
 
-    def _text(self, check: Check) -> str:
+    def _text(self, check: WebCheck) -> str:
         values = {**self.app.secrets, **self.values}
         if check.selector is not None:
             return self._selected(
@@ -83,7 +83,7 @@ class Checker:
             return self._downloads()
         return unquote(self.tabs.page.url) if check.read == "url" else page_text(self.tabs)
 
-    def _mismatch(self, check: Check, text: str) -> str | None:
+    def _mismatch(self, check: WebCheck, text: str) -> str | None:
         flags = re.IGNORECASE if check.read == "answer" else re.NOFLAG
         plain = " ".join(text.split())
         shown = repr(plain[:200])

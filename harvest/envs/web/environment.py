@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any
 from harvest.config import FILE_NAME
 from harvest.config.paths import anchor
 from harvest.envs.browser.chromium import chromium_version, find_chromium
-from harvest.envs.options import validated
+from harvest.envs.options import validate_options
 from harvest.envs.web.app_files import app_digest
 from harvest.envs.web.hosts import ADD_HOSTS
-from harvest.envs.web.options import ADVICE, Options
-from harvest.envs.web.taskfile import TaskFile, read_task, task_files
+from harvest.envs.web.options import ADVICE, WebOptions
+from harvest.envs.web.taskfile import WebTaskFile, read_task, task_files
 from harvest.errors import InfrastructureError, InputError
 from harvest.masking import Masker
 from harvest.records import Observation, SharedBrowser, StepResult, Task, digest
-from harvest.validation import closest
+from harvest.validation import closest_match
 
 if TYPE_CHECKING:
     from harvest.envs.web.site import Site
@@ -36,13 +36,16 @@ class WebTask:
     domain: str
     id: str
     path: Path
-    file: TaskFile
+    file: WebTaskFile
     row: dict[str, str]
 
 
 class WebEnvironment:
     def __init__(self, options: Mapping[str, Any], folder: Path = Path()) -> None:
-        self._options, self._folder = validated(Options, options, "[environment.options]", ADVICE), folder
+        self._options, self._folder = (
+            validate_options(WebOptions, options, "[environment.options]", ADVICE),
+            folder,
+        )
         self._site: Site | None = None
 
     @cached_property
@@ -77,7 +80,7 @@ class WebEnvironment:
 
     def load_task(self, domain: str, task_id: str) -> Task:
         if (task := self.tasks.get((domain, task_id))) is None:
-            near = closest(f"{domain}/{task_id}", map("/".join, self.tasks), 0.85)
+            near = closest_match(f"{domain}/{task_id}", map("/".join, self.tasks), 0.85)
             raise InputError(
                 f"No file in {self._options.tasks} makes the task {domain}/{task_id}."
                 + (f" The nearest is {near}." if near else "")
@@ -117,7 +120,7 @@ class WebEnvironment:
 
     def reset(self, task: Task) -> Observation:
         with self.site() as site:
-            return site.begin(TaskFile.model_validate(task.spec["file"]), task.spec["row"]).observation
+            return site.begin(WebTaskFile.model_validate(task.spec["file"]), task.spec["row"]).observation
 
     def step(self, action: str) -> StepResult:
         with self.site() as site:

@@ -6,11 +6,11 @@ from urllib.parse import urljoin
 
 from pydantic import Field, model_validator
 
-from harvest.config.base import Settings
 from harvest.envs.options import exactly_one
 from harvest.envs.web.placeholders import filled
 from harvest.records import Element
-from harvest.validation import closest
+from harvest.validation import closest_match
+from harvest_core.records import FrozenModel
 
 _FIELDS = ("textbox", "slider")
 _PLAIN_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
@@ -21,7 +21,7 @@ class NoSuchControlError(Exception):
     """The page has no control of the name that a move gives."""
 
 
-class Move(Settings):
+class WebSolutionStep(FrozenModel):
     click: str | None = None
     fill: str | None = None
     select: str | None = None
@@ -81,7 +81,7 @@ class Move(Settings):
         if named:
             raise NoSuchControlError(f"the page has {len(named)} named {label!r}, and nth is {self.nth}")
         names = [control.name for control in controls if control.name]
-        near = closest(label, names)
+        near = closest_match(label, names)
         hint = f"the nearest is {near!r}" if near else f"it has {', '.join(map(repr, names[:12])) or 'none'}"
         raise NoSuchControlError(
             f"the page has no {roles[0] if roles else 'control'} named {label!r}; {hint}"

@@ -5,14 +5,14 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from harvest.config.base import Settings
 from harvest.config.paths import PathText
 from harvest.config.sandbox import VariableName
 from harvest.envs.options import RelativePath
 from harvest.envs.web.hosts import Host
-from harvest.envs.web.moves import Move
+from harvest.envs.web.moves import WebSolutionStep
 from harvest.envs.web.placeholders import BUILT_IN, names_in
 from harvest.errors import InputError
+from harvest_core.records import FrozenModel
 
 MIN_SECRET_CHARACTERS = 8
 Address = Annotated[str, Field(pattern=r"^https?://[\w.-]+(:(\d{1,5}|\{port\}))?(/\S*)?$")]
@@ -24,7 +24,7 @@ ADVICE = {
 }
 
 
-class Options(Settings):
+class WebOptions(FrozenModel):
     url: Address | Annotated[list[Address], Field(min_length=1)]
     tasks: PathText = "tasks"
     app: PathText | None = None
@@ -35,7 +35,7 @@ class Options(Settings):
     state: list[RelativePath] = Field(default_factory=list)
     """What in the copy is put back before each episode, while the application runs."""
     reset: str | None = None
-    login: list[Move] = Field(default_factory=list)
+    login: list[WebSolutionStep] = Field(default_factory=list)
     logged_in: str | None = Field(default=None, pattern=r"\S")
     """Text that the page at `url` shows only after the log-in."""
     secrets: list[VariableName] = Field(default_factory=list)

@@ -13,12 +13,12 @@ from harvest.envs.web.app import App
 from harvest.envs.web.browser import Browser
 from harvest.envs.web.checks import Checker, address, page_text
 from harvest.envs.web.hosts import ADD_HOSTS, host_of
-from harvest.envs.web.moves import Move, NoSuchControlError
+from harvest.envs.web.moves import NoSuchControlError, WebSolutionStep
 from harvest.envs.web.observing import Observer
-from harvest.envs.web.options import Options
+from harvest.envs.web.options import WebOptions
 from harvest.envs.web.placeholders import filled
 from harvest.envs.web.tabs import Tabs, in_frame
-from harvest.envs.web.taskfile import TaskFile
+from harvest.envs.web.taskfile import WebTaskFile
 from harvest.errors import InfrastructureError
 from harvest.masking import Masker
 from harvest.records import SharedBrowser, StepResult
@@ -27,7 +27,7 @@ from harvest.records import SharedBrowser, StepResult
 class Site:
     """Raises InfrastructureError or Playwright's Error when the application or the browser fails."""
 
-    def __init__(self, options: Options, campaign: Path, secrets: Mapping[str, str]) -> None:
+    def __init__(self, options: WebOptions, campaign: Path, secrets: Mapping[str, str]) -> None:
         self._options, self._campaign, self._secrets = options, campaign, secrets
         self._mask, self._app = Masker(secrets), App(options, campaign, secrets)
         self._browser: Browser | None = None
@@ -53,7 +53,7 @@ class Site:
             self._browser.close()
         self._app.close()
 
-    def begin(self, task: TaskFile, row: Mapping[str, str]) -> StepResult:
+    def begin(self, task: WebTaskFile, row: Mapping[str, str]) -> StepResult:
         """Put the application back as it was, and open the task's first page."""
         assert self._browser is not None
         self._browser.end_episode()
@@ -120,7 +120,7 @@ class Site:
         seen.extra["files"] = list(self._files)
         return StepResult(seen, feedback=self._mask(self._tabs.take_news()))
 
-    def play(self, moves: Sequence[Move], values: Mapping[str, str] | None = None) -> str | None:
+    def play(self, moves: Sequence[WebSolutionStep], values: Mapping[str, str] | None = None) -> str | None:
         """Make the moves, and return where and why they stop short, if they do."""
         for number, move in enumerate(moves, 1):
             try:

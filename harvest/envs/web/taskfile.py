@@ -6,14 +6,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from harvest.config.base import Settings
-from harvest.documents import read_toml, require_format
 from harvest.envs.fixtures import Fixture, embedded
 from harvest.envs.options import TASK_FIX, Pattern, exactly_one, given
-from harvest.envs.web.moves import Move
+from harvest.envs.web.moves import WebSolutionStep
 from harvest.envs.web.placeholders import BUILT_IN, names_in
 from harvest.errors import InputError
-from harvest.validation import checked, closest
+from harvest.validation import closest_match, validate_document
+from harvest_core.files import read_toml, require_format
+from harvest_core.records import FrozenModel
 from splits import Suite
 
 FORMAT = 1
@@ -23,7 +23,7 @@ FileName = Annotated[str, Field(pattern=r"^[^/\\\n\x00.][^/\\\n\x00]{0,200}$")]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
-class Check(Settings):
+class WebCheck(FrozenModel):
     """Where a text comes from, and what must hold of it."""
 
     read: Literal["answer", "url", "page", "downloads"] | None = None
@@ -51,7 +51,7 @@ class Check(Settings):
         return self
 
 
-class TaskFile(Settings):
+class WebTaskFile(FrozenModel):
     format: Literal[1] = 1
     instruction: str = Field(pattern=r"\S")
     start: str = ""
@@ -60,10 +60,10 @@ class TaskFile(Settings):
     feasible: bool = Field(default=True, strict=True)
     setup: str | None = None
     files: dict[FileName, Fixture] = Field(default_factory=dict)
-    check: list[Check] = Field(default_factory=list)
+    check: list[WebCheck] = Field(default_factory=list)
     judge: bool = Field(default=False, strict=True)
-    reference: list[Move] = Field(default_factory=list)
-    near_miss: list[Move] = Field(default_factory=list)
+    reference: list[WebSolutionStep] = Field(default_factory=list)
+    near_miss: list[WebSolutionStep] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -96,7 +96,7 @@ class TaskFile(Settings):
 
 _ADVICE = {
     "check": "Begin each check with [[check]], in double brackets.",
-    **{f"check.*.{key}": "Move it above the first [[check]]." for key in TaskFile.model_fields},
+    **{f"check.*.{key}": "Move it above the first [[check]]." for key in WebTaskFile.model_fields},
 }
 
 
@@ -109,16 +109,16 @@ def task_files(folder: Path) -> Iterator[tuple[str, Path]]:
     return ((path.stem if path.parent == folder else path.parent.name, path) for path in paths)
 
 
-def read_task(path: Path, secrets: Collection[str] | None = None) -> TaskFile:
+def read_task(path: Path, secrets: Collection[str] | None = None) -> WebTaskFile:
     """With `secrets`, the names that the campaign gives, a placeholder that has no value is refused."""
     document = read_toml(path, TASK_FIX)
     require_format(document, path, FORMAT)
-    task = checked(TaskFile, document, str(path), advice=_ADVICE)
+    task = validate_document(WebTaskFile, document, str(path), advice=_ADVICE)
     if any(fixture.sheets for fixture in task.files.values()):
         raise InputError(f"{path}: files cannot have sheets. Give the file as text, or as source.")
     known = {*BUILT_IN, *(secrets or ()), *(name for row in task.parameters for name in row)}
     if secrets is not None and (unknown := sorted(set().union(*map(names_in, task.templates())) - known)):
-        near = closest(name := unknown[0], known)
+        near = closest_match(name := unknown[0], known)
         fix = (
             f"Did you mean {{{near}}}?"
             if near

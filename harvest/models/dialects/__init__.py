@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-from harvest.models.chat import Conversation, Decoding, Question, Reply
+from harvest.models.chat import ChatRequest, Conversation, Decoding, Reply
 
 Json = dict[str, Any]
 
@@ -12,7 +12,7 @@ class Dialect(Protocol):
     path: str
     """Below /v1."""
 
-    def request(self, question: Question) -> Json:
+    def request(self, question: ChatRequest) -> Json:
         """The content of a request, which `pinned` completes."""
 
     def pinned(self, request: Json, model: str, decoding: Decoding) -> Json:

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
-from harvest.errors import PassingError
-from harvest.models.chat import Conversation, Decoding, Image, Question, Reply, Turn
+from harvest.errors import TransientError
+from harvest.models.chat import ChatMessage, ChatRequest, Conversation, Decoding, Image, Reply
 from harvest.models.dialects import Json
 from harvest.models.dialects.content import conversation_of, given, only, strict
-from ledger.calls import Ending, Tokens
+from ledger.calls import FinishReason, Tokens
 
-_STOPS: dict[Ending, str] = {"complete": "stop", "cut_off": "length", "refused": "content_filter"}
+_STOPS: dict[FinishReason, str] = {"complete": "stop", "cut_off": "length", "refused": "content_filter"}
 _ENDINGS = {stop: ending for ending, stop in _STOPS.items()}
 
 
 class Completions:
     path = "/chat/completions"
 
-    def request(self, question: Question) -> Json:
+    def request(self, question: ChatRequest) -> Json:
         system = [{"role": "system", "content": question.system}] if question.system else []
         schema = question.schema and {"name": "reply", "strict": True, "schema": strict(question.schema)}
         return given(
@@ -40,7 +40,7 @@ class Completions:
         choice, tokens = body["choices"][0], None
         message, stop = choice["message"], choice.get("finish_reason")
         if stop in ("error", "abort"):
-            raise PassingError(f"The server gave up in mid-reply, with finish_reason {stop}.", billed=True)
+            raise TransientError(f"The server gave up in mid-reply, with finish_reason {stop}.", billed=True)
         if usage := body.get("usage"):
             details = usage.get("prompt_tokens_details") or {}
             tokens = Tokens(
@@ -81,7 +81,7 @@ class Completions:
         yield body | {"object": "chat.completion.chunk", "choices": [chunk]}
 
 
-def _message(turn: Turn) -> Json:
+def _message(turn: ChatMessage) -> Json:
     texts = [part for part in turn.parts if isinstance(part, str)]
     # The chat templates of text-only models take a string alone.
     content = "\n\n".join(texts) if len(texts) == len(turn.parts) else list(map(_block, turn.parts))

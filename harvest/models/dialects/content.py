@@ -4,7 +4,7 @@ import base64
 from collections.abc import Iterable
 from typing import Any
 
-from harvest.models.chat import Conversation, Image, Turn
+from harvest.models.chat import ChatMessage, Conversation, Image
 from harvest.models.dialects import Json
 
 _ONLY_TEXT = "This backbone speaks another API, to which only text and images are translated, not {}."
@@ -27,7 +27,7 @@ def conversation_of(system: Any, messages: Iterable[Json], request: Json) -> Con
         if role in ("system", "developer"):
             instructions += _parts(message["content"])
         elif role in ("user", "assistant"):
-            turns.append(Turn(role, _parts(message["content"])))
+            turns.append(ChatMessage(role, _parts(message["content"])))
         else:
             raise ValueError(_ONLY_TEXT.format(repr(role or message.get("type"))))
     if not turns:

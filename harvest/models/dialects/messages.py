@@ -3,14 +3,14 @@
 import json
 from collections.abc import Iterator
 
-from harvest.models.chat import Conversation, Decoding, Image, Question, Reply
+from harvest.models.chat import ChatRequest, Conversation, Decoding, Image, Reply
 from harvest.models.dialects import Json
 from harvest.models.dialects.content import conversation_of, given, only
-from ledger.calls import Ending, Tokens
+from ledger.calls import FinishReason, Tokens
 
 _CACHED = {"cache_control": {"type": "ephemeral"}}
-_STOPS: dict[Ending, str] = {"complete": "end_turn", "cut_off": "max_tokens", "refused": "refusal"}
-_ENDINGS: dict[str, Ending] = {stop: ending for ending, stop in _STOPS.items()} | {
+_STOPS: dict[FinishReason, str] = {"complete": "end_turn", "cut_off": "max_tokens", "refused": "refusal"}
+_ENDINGS: dict[str, FinishReason] = {stop: ending for ending, stop in _STOPS.items()} | {
     "model_context_window_exceeded": "cut_off",
     "pause_turn": "cut_off",
 }
@@ -19,7 +19,7 @@ _ENDINGS: dict[str, Ending] = {stop: ending for ending, stop in _STOPS.items()} 
 class Messages:
     path = "/messages"
 
-    def request(self, question: Question) -> Json:
+    def request(self, question: ChatRequest) -> Json:
         from anthropic import transform_schema
 
         turns = question.conversation.turns

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from harvest.errors import PassingError
-from harvest.models.chat import Conversation, Decoding, Image, Question, Reply, Turn
+from harvest.errors import TransientError
+from harvest.models.chat import ChatMessage, ChatRequest, Conversation, Decoding, Image, Reply
 from harvest.models.dialects import Json
 from harvest.models.dialects.content import conversation_of, given, only, strict
-from ledger.calls import Ending, Tokens
+from ledger.calls import FinishReason, Tokens
 
 _INCOMPLETE = {"cut_off": "max_output_tokens", "refused": "content_filter"}
 
@@ -14,7 +14,7 @@ _INCOMPLETE = {"cut_off": "max_output_tokens", "refused": "content_filter"}
 class Responses:
     path = "/responses"
 
-    def request(self, question: Question) -> Json:
+    def request(self, question: ChatRequest) -> Json:
         schema = question.schema and {"name": "reply", "strict": True, "schema": strict(question.schema)}
         return given(
             instructions=question.system or None,
@@ -50,10 +50,10 @@ class Responses:
 
     def read(self, body: Json) -> Reply:
         if (status := body.get("status")) not in ("completed", "incomplete", None):
-            raise PassingError(f"The response's status is {status}: {body.get('error')}", billed=True)
+            raise TransientError(f"The response's status is {status}: {body.get('error')}", billed=True)
         parts = [part for item in body["output"] if item["type"] == "message" for part in item["content"]]
         reason = (body.get("incomplete_details") or {}).get("reason")
-        ending: Ending = "cut_off" if status == "incomplete" else "complete"
+        ending: FinishReason = "cut_off" if status == "incomplete" else "complete"
         if reason == "content_filter" or any(part["type"] == "refusal" for part in parts):
             ending = "refused"
         tokens = None
@@ -120,7 +120,7 @@ class Responses:
         yield {"type": f"response.{body.get('status') or 'completed'}", "response": body}
 
 
-def _message(turn: Turn) -> Json:
+def _message(turn: ChatMessage) -> Json:
     texts = "".join(part for part in turn.parts if isinstance(part, str))
     content = texts if turn.speaker == "assistant" else list(map(_block, turn.parts))
     return {"type": "message", "role": turn.speaker, "content": content}  # llama.cpp needs the type

@@ -10,11 +10,11 @@ from gaft.pixels import refusal_of
 from harvest.errors import InputError
 from harvest.records import digest
 from harvest.report.export.chats import segments
-from harvest.report.export.folder import Draft, drafting
+from harvest.report.export.folder import ExportFolder, drafting
 from harvest.report.export.grounding import grounding_pairs
 from harvest.report.export.groups import alike, ranked
-from harvest.report.export.rows import Manifest, Provenance, Row, Segment
-from harvest.rollout.sweeping import was_cleaned
+from harvest.report.export.rows import ExportRow, Manifest, Provenance, Segment
+from harvest.rollout.cleanup import was_cleaned
 from ledger.records import Rollout
 
 __all__ = ["Manifest", "write_export"]
@@ -39,7 +39,7 @@ def write_export(
 
 
 class _Export:
-    def __init__(self, draft: Draft, state: Path, tasks: Set[str], screens: int, judged: bool) -> None:
+    def __init__(self, draft: ExportFolder, state: Path, tasks: Set[str], screens: int, judged: bool) -> None:
         self._draft, self._state, self._tasks = draft, state, tasks
         self._screens, self._judged = screens, judged
         self._seen: set[str] = set()
@@ -92,7 +92,7 @@ class _Export:
             return "whose files are missing or damaged"
         return "that ran scripts, which no row shows" if _ran_scripts(folder) else run
 
-    def _write(self, table: str, rows: Iterable[Row]) -> None:
+    def _write(self, table: str, rows: Iterable[ExportRow]) -> None:
         self._draft.add(table, rows := list(rows))
         self._used |= {row.provenance.rollout: row.provenance for row in rows}
 

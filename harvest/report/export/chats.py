@@ -5,8 +5,8 @@ from itertools import groupby
 from pathlib import Path
 
 from gaft import Run, Step
-from harvest.records import storable
-from harvest.report.export.rows import Message, Part, Provenance, Segment
+from harvest.records import to_valid_utf8
+from harvest.report.export.rows import ExportMessage, Part, Provenance, Segment
 
 Keep = Callable[[Path | None], str]
 """Copies a frame into the export, and gives its name there."""
@@ -14,7 +14,7 @@ IMAGE = Part(type="image")
 
 
 def text(words: str) -> Part:
-    return Part(type="text", text=storable(words))
+    return Part(type="text", text=to_valid_utf8(words))
 
 
 def segments(run: Run, provenance: Provenance, screens: int, keep: Keep) -> Iterator[Segment]:
@@ -25,8 +25,8 @@ def segments(run: Run, provenance: Provenance, screens: int, keep: Keep) -> Iter
         own, messages = turns[start : start + screens], []
         for index, turn in enumerate(own):
             asked = (IMAGE,) if index else (IMAGE, text(_opening(run, turns[:start])))
-            messages.append(Message(role="user", content=asked))
-            messages.append(Message(role="assistant", content=(text(_reply(turn)),)))
+            messages.append(ExportMessage(role="user", content=asked))
+            messages.append(ExportMessage(role="assistant", content=(text(_reply(turn)),)))
         yield Segment(
             id=f"{provenance.rollout}-{number}",
             messages=tuple(messages),

@@ -10,14 +10,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from harvest.errors import InputError
-from harvest.report.export.rows import FORMAT, Manifest, Row
+from harvest.report.export.rows import FORMAT, ExportRow, Manifest
 
 MANIFEST = "export.json"
 TABLES = ("train", "groups", "grounding")
 _OURS = {MANIFEST, "README.md", "images", *(f"{table}.jsonl" for table in TABLES)}
 
 
-class Draft:
+class ExportFolder:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.rows: Counter[str] = Counter()
@@ -34,7 +34,7 @@ class Draft:
         self._frames[name] = frame
         return name
 
-    def add(self, table: str, rows: Iterable[Row]) -> None:
+    def add(self, table: str, rows: Iterable[ExportRow]) -> None:
         with (self._folder / f"{table}.jsonl").open("a", encoding="ascii") as file:
             for row in rows:
                 # Escaped, since some readers of lines also part them at U+2028 and the like.
@@ -58,7 +58,7 @@ class Draft:
 
 
 @contextlib.contextmanager
-def drafting(out: Path) -> Iterator[Draft]:
+def drafting(out: Path) -> Iterator[ExportFolder]:
     out = out.resolve()
     _require_no_newer(out / MANIFEST)
     names = {entry.name for entry in out.iterdir()} if out.is_dir() else set()
@@ -69,7 +69,7 @@ def drafting(out: Path) -> Iterator[Draft]:
         )
     draft = out.with_name(f".{out.name}-{uuid.uuid4().hex[:8]}")
     try:
-        yield Draft(draft / "new")
+        yield ExportFolder(draft / "new")
         if out.exists():
             out.rename(draft / "old")
         (draft / "new").rename(out)

@@ -9,15 +9,15 @@ from gaft import ActionKind, Point, Run, Step, analyse
 from gaft.elements import control_at
 from harvest.records import Element
 from harvest.report.export.chats import IMAGE, Keep, text
-from harvest.report.export.rows import Grounding, Message, Provenance
+from harvest.report.export.rows import ExportMessage, Grounding, Provenance
 from harvest.rollout.observed import observed_with
 
-LONGEST_DESCRIPTION = 200
+MAX_DESCRIPTION_CHARS = 200
 _CODE = re.compile(r"```.*?(```|\Z)", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class _Target:
+class _GroundingTarget:
     point: Point
     request: str
     control: Element | None = None
@@ -39,8 +39,8 @@ def grounding_pairs(run: Run, provenance: Provenance, keep: Keep) -> Iterator[Gr
         yield Grounding(
             id=f"{provenance.rollout}-click-{step.number}",
             messages=(
-                Message(role="user", content=(IMAGE, text(target.request))),
-                Message(role="assistant", content=(text(f"pyautogui.click({x}, {y})"),)),
+                ExportMessage(role="user", content=(IMAGE, text(target.request))),
+                ExportMessage(role="assistant", content=(text(f"pyautogui.click({x}, {y})"),)),
             ),
             images=(keep(step.before),),
             provenance=provenance,
@@ -52,7 +52,7 @@ def grounding_pairs(run: Run, provenance: Provenance, keep: Keep) -> Iterator[Gr
         )
 
 
-def _target(step: Step, trust_words: bool) -> _Target | None:
+def _target(step: Step, trust_words: bool) -> _GroundingTarget | None:
     """Only for a lone click, as the effect of a click and then typing may be the typing's."""
     if [action.kind for action in step.inputs] != [ActionKind.click] or step.error:
         return None
@@ -62,18 +62,18 @@ def _target(step: Step, trust_words: bool) -> _Target | None:
         return _named_by_environment(point, seen)
     said = " ".join(_CODE.sub("", step.text).split())
     gives_away = {str(point.x), str(point.y)} <= set(re.findall(r"\d+", said))
-    usable = trust_words and 0 < len(said) <= LONGEST_DESCRIPTION
-    return _Target(point, said) if usable and not gives_away else None
+    usable = trust_words and 0 < len(said) <= MAX_DESCRIPTION_CHARS
+    return _GroundingTarget(point, said) if usable and not gives_away else None
 
 
-def _named_by_environment(point: Point, elements: Sequence[Element]) -> _Target | None:
+def _named_by_environment(point: Point, elements: Sequence[Element]) -> _GroundingTarget | None:
     controls = [element for element in elements if element.interactive and element.showing]
     control = control_at(point, elements)
-    if control is None or not 0 < len(control.name.strip()) <= LONGEST_DESCRIPTION:
+    if control is None or not 0 < len(control.name.strip()) <= MAX_DESCRIPTION_CHARS:
         return None
     if sum(_request(other) == _request(control) for other in controls) > 1:
         return None
-    return _Target(point, _request(control), control)
+    return _GroundingTarget(point, _request(control), control)
 
 
 def _request(control: Element) -> str:

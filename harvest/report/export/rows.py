@@ -2,23 +2,23 @@
 
 from typing import Literal
 
-from ledger.records import Value
+from harvest_core.records import FrozenModel
 
 FORMAT = 1
 
 
-class Part(Value):
+class Part(FrozenModel):
     type: Literal["text", "image"]
     text: str | None = None
     """Left out of an image's part, which stands for the next of the row's `images`."""
 
 
-class Message(Value):
+class ExportMessage(FrozenModel):
     role: Literal["user", "assistant"]
     content: tuple[Part, ...]
 
 
-class Provenance(Value):
+class Provenance(FrozenModel):
     rollout: str
     campaign: int
     harness: str
@@ -33,16 +33,16 @@ class Provenance(Value):
     """`verifier`, or `judge:` and the judge's identity."""
 
 
-class Row(Value):
+class ExportRow(FrozenModel):
     format: int = FORMAT
     id: str
-    messages: tuple[Message, ...]
+    messages: tuple[ExportMessage, ...]
     images: tuple[str, ...]
     """Relative to the export's folder."""
     provenance: Provenance
 
 
-class Segment(Row):
+class Segment(ExportRow):
     """Consecutive turns of one run."""
 
     segment: int
@@ -61,7 +61,7 @@ class Ranked(Segment):
     normalised_advantage: float
 
 
-class Grounding(Row):
+class Grounding(ExportRow):
     step: int
     described_by: Literal["environment", "harness"]
     point: tuple[int, int]
@@ -70,7 +70,7 @@ class Grounding(Row):
     screen: tuple[int, int]
 
 
-class Manifest(Value):
+class Manifest(FrozenModel):
     format: int = FORMAT
     train: int
     """Rows, as are `groups` and `grounding`."""

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from harvest.formatting import counted, duration, percent, points
-from harvest.report.pull_request.case import Case, Step
-from harvest.report.pull_request.text import Censor, as_commit_text, as_markdown
+from harvest.report.pull_request.evidence import PromotedPatch, PullRequestEvidence
+from harvest.report.pull_request.text import Redactor, as_commit_text, as_markdown
 from harvest.stats import Estimate
-from ledger.records import Ruling
+from ledger.records import CheckResult
 
-LONGEST_BODY = 65_536
+MAX_BODY_CHARS = 65_536
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Placement:
     """The commit whose harness is the campaign's seed, if a recent one is."""
     as_measured: bool
     """Whether the branch holds the very harness that was scored."""
-    checks: tuple[Ruling, ...]
+    checks: tuple[CheckResult, ...]
     merged: int
     """How many of the first patches the base has already."""
 
@@ -42,24 +42,24 @@ class _Detail:
 _DETAILS = (_Detail(400, 2, 30), _Detail(160, 2, 20), _Detail(120, 1, 10), _Detail(60, 1, 3))
 
 
-def marker(case: Case) -> str:
+def marker(case: PullRequestEvidence) -> str:
     """By this a later night knows that these patches were already merged or turned down."""
     return f"<!-- harvest format=1 selected={case.history.incumbent} -->"
 
 
-def write_body(case: Case, placement: Placement, most_looks: int) -> str:
+def write_body(case: PullRequestEvidence, placement: Placement, most_looks: int) -> str:
     """With as much detail as fits. Counting bytes is safe however GitHub counts characters."""
     bodies = (_render(case, placement, most_looks, detail) for detail in _DETAILS)
-    return next(body for body in bodies if len(body.encode()) <= LONGEST_BODY)
+    return next(body for body in bodies if len(body.encode()) <= MAX_BODY_CHARS)
 
 
-def write_title(case: Case, steps: Sequence[Step]) -> str:
-    first = as_commit_text(Censor(case.held_out).line(steps[0].attempt.plan.title, 80))
+def write_title(case: PullRequestEvidence, steps: Sequence[PromotedPatch]) -> str:
+    first = as_commit_text(Redactor(case.held_out).line(steps[0].attempt.plan.title, 80))
     return f"Harness: {first}" + (f" (and {len(steps) - 1} more)" if len(steps) > 1 else "")
 
 
-def write_commit_message(case: Case, step: Step) -> str:
-    censor, plan, decision = Censor(case.held_out), step.attempt.plan, step.attempt.decision
+def write_commit_message(case: PullRequestEvidence, step: PromotedPatch) -> str:
+    censor, plan, decision = Redactor(case.held_out), step.attempt.plan, step.attempt.decision
     paragraphs = [
         f"Why: {plan.mechanism}",
         f"Change: {plan.change}",
@@ -74,12 +74,12 @@ def write_commit_message(case: Case, step: Step) -> str:
     )
 
 
-def trailer(step: Step) -> str:
+def trailer(step: PromotedPatch) -> str:
     return f"Harvest-Harness: {step.harness}"
 
 
-def _render(case: Case, placement: Placement, most_looks: int, detail: _Detail) -> str:
-    censor = Censor(case.held_out)
+def _render(case: PullRequestEvidence, placement: Placement, most_looks: int, detail: _Detail) -> str:
+    censor = Redactor(case.held_out)
 
     def inert(value: object) -> str:
         """Every value passes through here, so a template cannot forget to."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from itertools import groupby
 
-from harvest.report.html import SHORTEST_TELLING_ID
+from harvest.report.html import MIN_DISTINCTIVE_ID_CHARS
 
 _PLAIN_WORD = re.compile(r"""[("']*[+-]?[^\W_]+(?:['\u2019,/-][^\W_]+|\.\d+)*%?[)"'.,;:?!]*""")
 _REFERENCE = re.compile(r"gh-\d|www\.|\b[0-9a-f]{7,40}\b", re.IGNORECASE)
@@ -12,11 +12,13 @@ _LIST_MARKER = re.compile(r"\d+[.)]")
 _ACTIVE_IN_COMMITS = re.compile(r"@(?=\w)|#(?=\d)|gh-(?=\d)|://|\[|skip-(?=checks)", re.IGNORECASE)
 
 
-class Censor:
+class Redactor:
     """Puts text on one line, strikes held-out task ids from it, and bounds it."""
 
     def __init__(self, held_out: Collection[str]) -> None:
-        names = sorted((name for name in held_out if len(name) >= SHORTEST_TELLING_ID), key=len, reverse=True)
+        names = sorted(
+            (name for name in held_out if len(name) >= MIN_DISTINCTIVE_ID_CHARS), key=len, reverse=True
+        )
         choices = "|".join(map(re.escape, names)) or "(?!)"
         self._pattern = re.compile(rf"(?<![a-z0-9])(?:{choices})(?![a-z0-9])", re.IGNORECASE)
 

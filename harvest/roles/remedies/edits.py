@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 
-class MisfitError(Exception):
+class NotApplicableError(Exception):
     """The harness lacks what an edit needs."""
 
 

@@ -8,19 +8,19 @@ from harvest.roles.remedies import LIBRARY, Library
 from harvest.roles.remedies.remedy import Remedy
 
 
-def fitting(folder: Path, rules: HarnessSettings, library: Library = LIBRARY) -> list[str]:
+def applicable_remedies(folder: Path, rules: HarnessSettings, library: Library = LIBRARY) -> list[str]:
     return [name for name, remedy in library.items() if remedy.obstacle(folder, rules) is None]
 
 
 def describe_fit(folder: Path, rules: HarnessSettings, library: Library = LIBRARY) -> str:
-    names = fitting(folder, rules, library)
+    names = applicable_remedies(folder, rules, library)
     head = f"{len(names)} of {len(library)} fit" + (
         f": {', '.join(names)}" if names else ", so only a model as [roles] engineer can patch this harness"
     )
     return "\n      ".join([head, *_sentences(library.values(), folder, rules)])
 
 
-def misfits_for(
+def explain_inapplicable(
     signals: Collection[str | None], folder: Path, rules: HarnessSettings, library: Library = LIBRARY
 ) -> list[str]:
     """Of the remedies for failures that no remedy, applied or not, can answer in this harness."""

@@ -1,7 +1,7 @@
 """Remedies for agents that run their own loop. Each uses a hook of the framework, in the agent's own file."""
 
 from gaft import SignalKind
-from harvest.examples.own.frameworks import BROWSER_USE
+from harvest.adopt.frameworks import BROWSER_USE
 from harvest.roles.remedies.edits import DecorateAny, WrapCalls
 from harvest.roles.remedies.remedy import Remedy
 

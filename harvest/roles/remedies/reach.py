@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from harvest.adopt.source import Module, Sources
 from harvest.config import HarnessSettings
-from harvest.examples.own.source import Module, Sources
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from gaft import SignalKind
 from harvest.config import HarnessSettings
-from harvest.roles.remedies.edits import ClassEdit, Edit, FileEdit, MisfitError, WrapCalls
+from harvest.roles.remedies.edits import ClassEdit, Edit, FileEdit, NotApplicableError, WrapCalls
 
 if TYPE_CHECKING:
     import libcst as cst
@@ -43,7 +43,7 @@ class Remedy:
     def obstacle(self, folder: Path, rules: HarnessSettings) -> str | None:
         try:
             self._edited(folder, rules)
-        except MisfitError as error:
+        except NotApplicableError as error:
             return str(error)
         return None
 
@@ -71,7 +71,7 @@ class Remedy:
 
     def _edited(self, folder: Path, rules: HarnessSettings) -> tuple[Path, bytes]:
         if self.applied(folder, rules):
-            raise MisfitError(f"it already has {self.name}.py")
+            raise NotApplicableError(f"it already has {self.name}.py")
         if isinstance(edit := self.edits[0], FileEdit):
             return self._edited_file(folder, rules, edit)
         return self._edited_entry(folder, rules)
@@ -106,16 +106,16 @@ class Remedy:
                     return path, add_either_import(module, self.name, self.imports).bytes
                 return path, add_import(module, reached.prefix + self.name, self.imports).bytes
         does = edit.does if isinstance(edit, WrapCalls) else f"defines {edit.method}({edit.takes})"
-        raise MisfitError(f"no editable file of the agent {does}")
+        raise NotApplicableError(f"no editable file of the agent {does}")
 
     def _require_editable(self, folder: Path, path: Path, rules: HarnessSettings) -> None:
         for touched in (path, path.with_name(f"{self.name}.py")):
             if not rules.allows(name := touched.relative_to(folder).as_posix()):
-                raise MisfitError(f"[harness] editable and read_only do not let a patch write {name}")
+                raise NotApplicableError(f"[harness] editable and read_only do not let a patch write {name}")
 
     def _require_needs(self, path: Path, code: str) -> None:
         if missing := [name for name in self.needs if not re.search(rf"\b{name}\b", code)]:
-            raise MisfitError(f"{path.name} does not use `{missing[0]}`")
+            raise NotApplicableError(f"{path.name} does not use `{missing[0]}`")
 
 
 def _parsed(folder: Path, path: Path) -> "cst.Module":
@@ -124,4 +124,4 @@ def _parsed(folder: Path, path: Path) -> "cst.Module":
     try:
         return cst.parse_module(path.read_bytes())
     except (OSError, UnicodeDecodeError, cst.ParserSyntaxError) as error:
-        raise MisfitError(f"{path.relative_to(folder)} cannot be read as Python") from error
+        raise NotApplicableError(f"{path.relative_to(folder)} cannot be read as Python") from error

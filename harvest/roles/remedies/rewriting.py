@@ -5,14 +5,14 @@ import re
 
 import libcst as cst  # without its matchers, which take half a second to import
 
-from harvest.examples.own.calls import full_name
-from harvest.examples.own.source import Module
+from harvest.adopt.calls import full_name
+from harvest.adopt.source import Module
 from harvest.roles.remedies.edits import (
     ClassEdit,
     Decorate,
     DecorateAny,
     FileEdit,
-    MisfitError,
+    NotApplicableError,
     OnReset,
     WrapCalls,
 )
@@ -21,11 +21,11 @@ from harvest.roles.remedies.edits import (
 def edit_class(module: cst.Module, class_name: str, edit: ClassEdit) -> cst.Module:
     owner = next((n for n in module.body if isinstance(n, cst.ClassDef) and n.name.value == class_name), None)
     if owner is None:
-        raise MisfitError(f"its entry module defines no class {class_name}")
+        raise NotApplicableError(f"its entry module defines no class {class_name}")
     for function in owner.body.body:
         if isinstance(function, cst.FunctionDef) and function.name.value == edit.method:
             return cst.ensure_type(module.deep_replace(function, _changed(function, edit)), cst.Module)
-    raise MisfitError(f"{class_name} does not define {edit.method}() itself")
+    raise NotApplicableError(f"{class_name} does not define {edit.method}() itself")
 
 
 def edit_file(module: cst.Module, source: Module, edit: FileEdit) -> cst.Module | None:
@@ -126,7 +126,7 @@ def _changed(function: cst.FunctionDef, edit: ClassEdit) -> cst.FunctionDef:
         return _with_body(function, [*body[:start], statement, *rest])
     places = [index for index, line in enumerate(body) if _assigns(line, edit.variable)]
     if not places:
-        raise MisfitError(f"its predict() assigns no `{edit.variable}`")
+        raise NotApplicableError(f"its predict() assigns no `{edit.variable}`")
     body.insert(places[-1 if edit.last else 0] + 1, statement)
     return _with_body(function, body)
 

@@ -15,25 +15,25 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from harvest.config.base import Settings
 from harvest.config.rollouts import RolloutSettings
-from harvest.envs.options import validated
+from harvest.envs.options import validate_options
 from harvest.errors import InputError, MissingExtraError, OutageError
 from harvest.progress import Progress
 from harvest.rollout.executors.local import require_own_environment
 from harvest.rollout.executors.remote import RemoteSetup, RemoteWorker, pack
 from harvest.rollout.gateway.proxy import Listen, Proxy, parse_place
-from harvest.rollout.jobs import Job, Outcome, Setup, spoiled
+from harvest.rollout.jobs import Job, JobResult, WorkerSetup, fault_result
 from harvest.rollout.store import Store
-from harvest.rollout.worker import LAST_WORDS_SECONDS
+from harvest.rollout.worker import SHUTDOWN_GRACE_SECONDS
+from harvest_core.records import FrozenModel
 
 # Told only the first, Ray still reports that reporting is off. The second is no address at all.
 QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "off"}
-GLANCE_SECONDS = 1.0
+POLL_SECONDS = 1.0
 FAILED_STARTS = 3
 
 
-class Options(Settings):
+class RayOptions(FrozenModel):
     address: str = Field(
         default_factory=lambda: os.environ.get("RAY_ADDRESS") or "auto", validate_default=True
     )
@@ -61,9 +61,9 @@ class _Slot:
 
 
 class RayExecutor:
-    def __init__(self, setup: Setup, settings: RolloutSettings, progress: Progress) -> None:
+    def __init__(self, setup: WorkerSetup, settings: RolloutSettings, progress: Progress) -> None:
         require_own_environment(setup)
-        self._options = options = validated(Options, settings.options, "[rollouts.options]")
+        self._options = options = validate_options(RayOptions, settings.options, "[rollouts.options]")
         self._size, self._progress, self._store = settings.workers, progress, Store(setup.state)
         self._setup, self._slots = setup, list[_Slot]()
         self._remote_setup: RemoteSetup | None = None
@@ -75,7 +75,7 @@ class RayExecutor:
         if _head_reports_usage():
             progress.note("This Ray cluster reports its usage. docs/executors.md says how to start it quiet.")
 
-    def run(self, jobs: Sequence[Job]) -> Generator[Outcome, None, None]:
+    def run(self, jobs: Sequence[Job]) -> Generator[JobResult, None, None]:
         waiting, idle_since = deque(jobs), time.monotonic()
         for slot in self._slots:  # a node may have gone since, and each of its workers would spoil a try
             if slot.fit and slot.answer is None:
@@ -86,7 +86,7 @@ class RayExecutor:
                 self._assign(waiting)
                 if not self._playing():
                     self._require_hope(time.monotonic() - idle_since)
-                for slot in self._answered(GLANCE_SECONDS):
+                for slot in self._answered(POLL_SECONDS):
                     if (outcome := self._hear(slot)) is not None:
                         self._assign(waiting)  # before the caller's bookkeeping, so that no worker idles
                         yield outcome
@@ -135,7 +135,7 @@ class RayExecutor:
         ready, _ = self._ray.wait(list(awaited), timeout=seconds)
         return [awaited[answer] for answer in ready]
 
-    def _hear(self, slot: _Slot) -> Outcome | None:
+    def _hear(self, slot: _Slot) -> JobResult | None:
         job, answer, slot.job, slot.answer = slot.job, slot.answer, None, None
         try:
             said = self._ray.get(answer)
@@ -143,7 +143,7 @@ class RayExecutor:
             self._slots.remove(slot)
             self._ray.kill(slot.actor)
             if job:
-                return spoiled(job, f"A node or its worker was lost. {_gist(error)}", "node", echo=True)
+                return fault_result(job, f"A node or its worker was lost. {_gist(error)}", "node", echo=True)
             self._failed_starts += not slot.fit
             if self._failed_starts >= FAILED_STARTS * self._size:
                 raise OutageError(
@@ -153,7 +153,7 @@ class RayExecutor:
             return None
         if job:
             self._failed_starts = 0
-            outcome: Outcome = said.store_in(self._store)
+            outcome: JobResult = said.store_in(self._store)
             return outcome
         slot.fit = said is None
         if said is not None:
@@ -172,14 +172,14 @@ class RayExecutor:
 
     def _dismiss(self) -> None:
         """Episodes that are all but done are stored, and the next run adopts them."""
-        end = time.monotonic() + LAST_WORDS_SECONDS
+        end = time.monotonic() + SHUTDOWN_GRACE_SECONDS
         closing = [slot.actor.close.remote() for slot in self._slots if slot.fit or slot.answer is None]
         with contextlib.suppress(OutageError):
             while self._playing() and (left := end - time.monotonic()) > 0:
                 for slot in self._answered(left):
                     self._hear(slot)
         self._ray.wait(
-            closing, num_returns=len(closing), timeout=0 if self._playing() else LAST_WORDS_SECONDS
+            closing, num_returns=len(closing), timeout=0 if self._playing() else SHUTDOWN_GRACE_SECONDS
         )
         slots, self._slots, self._objections = self._slots, [], []
         for slot in slots:

@@ -16,17 +16,17 @@ from harvest.process import Tail, end_group
 from harvest.process.janitor import remove_tree
 from harvest.process.scratch import lifeline, make_scratch
 from harvest.progress import Progress
-from harvest.rollout.jobs import Job, Outcome, Setup, spoiled
-from harvest.rollout.worker import LAST_WORDS_SECONDS
+from harvest.rollout.jobs import Job, JobResult, WorkerSetup, fault_result
+from harvest.rollout.worker import SHUTDOWN_GRACE_SECONDS
 
 
-def require_own_environment(setup: Setup) -> None:
+def require_own_environment(setup: WorkerSetup) -> None:
     if setup.environment.kind == "external":
         raise InputError(NEEDS_A_RUNNER)
 
 
-class _Worker:
-    def __init__(self, setup: Setup, news: "queue.SimpleQueue[tuple[_Worker, bytes]]") -> None:
+class _WorkerProcess:
+    def __init__(self, setup: WorkerSetup, news: "queue.SimpleQueue[tuple[_WorkerProcess, bytes]]") -> None:
         self.job: Job | None = None
         self._scratch = make_scratch()
         # Its own session keeps Ctrl-C from reaching a harness, where it would pass for a crash.
@@ -45,7 +45,7 @@ class _Worker:
         threading.Thread(target=self._listen, args=(news,), daemon=True).start()
         self.send(setup)
 
-    def send(self, order: Setup | Job) -> None:
+    def send(self, order: WorkerSetup | Job) -> None:
         with contextlib.suppress(BrokenPipeError):  # its death arrives as news
             self._orders.write(order.model_dump_json().encode() + b"\n")
             self._orders.flush()
@@ -56,10 +56,10 @@ class _Worker:
 
     def end(self) -> None:
         self.dismiss()
-        end_group(self._process, grace_seconds=LAST_WORDS_SECONDS + 1)
+        end_group(self._process, grace_seconds=SHUTDOWN_GRACE_SECONDS + 1)
         remove_tree(self._scratch)
 
-    def _listen(self, news: "queue.SimpleQueue[tuple[_Worker, bytes]]") -> None:
+    def _listen(self, news: "queue.SimpleQueue[tuple[_WorkerProcess, bytes]]") -> None:
         with self._answers:
             for line in self._answers:
                 if line.endswith(b"\n"):
@@ -68,15 +68,15 @@ class _Worker:
 
 
 class LocalExecutor:
-    def __init__(self, setup: Setup, settings: RolloutSettings, progress: Progress) -> None:
+    def __init__(self, setup: WorkerSetup, settings: RolloutSettings, progress: Progress) -> None:
         require_own_environment(setup)
         if settings.options:
             raise InputError("[rollouts.options] is not for the local executor. Set [rollouts] executor.")
         self._setup, self._size = setup, settings.workers
-        self._workers: list[_Worker] = []
-        self._news: queue.SimpleQueue[tuple[_Worker, bytes]] = queue.SimpleQueue()
+        self._workers: list[_WorkerProcess] = []
+        self._news: queue.SimpleQueue[tuple[_WorkerProcess, bytes]] = queue.SimpleQueue()
 
-    def run(self, jobs: Sequence[Job]) -> Generator[Outcome, None, None]:
+    def run(self, jobs: Sequence[Job]) -> Generator[JobResult, None, None]:
         waiting = deque(jobs)
         try:
             self._assign(waiting)
@@ -102,15 +102,15 @@ class LocalExecutor:
             if worker is None and len(self._workers) == self._size:
                 return
             if worker is None:
-                self._workers.append(worker := _Worker(self._setup, self._news))
+                self._workers.append(worker := _WorkerProcess(self._setup, self._news))
             worker.job = waiting.popleft()
             worker.send(worker.job)
 
-    def _next_outcome(self) -> Outcome | None:
+    def _next_outcome(self) -> JobResult | None:
         worker, line = self._news.get()
         job, worker.job = worker.job, None
         if line:
-            return Outcome.model_validate_json(line)
+            return JobResult.model_validate_json(line)
         self._workers.remove(worker)
         worker.end()
-        return spoiled(job, f"A worker died. {worker.output.text()}".strip()) if job else None
+        return fault_result(job, f"A worker died. {worker.output.text()}".strip()) if job else None

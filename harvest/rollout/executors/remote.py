@@ -16,7 +16,7 @@ from harvest.records import digest
 from harvest.rollout.executors.local import LocalExecutor
 from harvest.rollout.gateway.meter import Meter
 from harvest.rollout.gateway.proxy import Place, Tunnel
-from harvest.rollout.jobs import Job, Outcome, Setup
+from harvest.rollout.jobs import Job, JobResult, WorkerSetup
 from harvest.rollout.store import RECEIPT, Store, files_in
 from harvest.sandbox import Sandbox, missing_sandbox
 from harvest.sandbox.interpreter import find_interpreter
@@ -26,14 +26,14 @@ from harvest.sandbox.interpreter import find_interpreter
 class RemoteSetup:
     """All that a remote worker is told."""
 
-    setup: Setup
+    setup: WorkerSetup
     proxy: Place
     token: str
     source: str
     interpreter: str
 
     @classmethod
-    def of(cls, setup: Setup, proxy: Place, token: str) -> "RemoteSetup":
+    def of(cls, setup: WorkerSetup, proxy: Place, token: str) -> "RemoteSetup":
         """A harness that would be confined here is confined there, unless the user lets it go."""
         required = setup.sandbox.required or not (setup.sandbox.allow_unconfined or missing_sandbox())
         sandbox = setup.sandbox.model_copy(update={"required": required})
@@ -44,13 +44,13 @@ class RemoteSetup:
 
 @dataclass(frozen=True)
 class Delivery:
-    outcome: Outcome
+    outcome: JobResult
     files: tuple[tuple[str, bytes], ...] = ()
 
-    def store_in(self, store: Store) -> Outcome:
+    def store_in(self, store: Store) -> JobResult:
         if self.outcome.rollout is None:
             return self.outcome
-        return Outcome(rollout=store.take_in(self.outcome.rollout, self.files))
+        return JobResult(rollout=store.take_in(self.outcome.rollout, self.files))
 
 
 def pack(harness: Path) -> bytes:
@@ -98,7 +98,7 @@ class RemoteWorker:
         else:
             alike: dict[bytes, bytes] = {}  # pickle sends one object once
             files = [(name, alike.setdefault(data, data)) for name, data in files_in(state / rollout.path)]
-            delivery = Delivery(Outcome(rollout=rollout), tuple(f for f in files if f[0] != RECEIPT))
+            delivery = Delivery(JobResult(rollout=rollout), tuple(f for f in files if f[0] != RECEIPT))
         shutil.rmtree(state, ignore_errors=True)
         return delivery
 
@@ -131,7 +131,7 @@ class RemoteWorker:
             ) from error
 
 
-def _interpreter(setup: Setup) -> str:
+def _interpreter(setup: WorkerSetup) -> str:
     return find_interpreter(setup.harness.python).fingerprint() if setup.harness.python else ""
 
 

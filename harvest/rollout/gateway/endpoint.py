@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-LARGEST_REQUEST_BYTES = 64_000_000
+MAX_REQUEST_BYTES = 64_000_000
 
 
 class RefusedError(Exception):
@@ -56,8 +56,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _read(self) -> Post:
         length = self.headers.get("Content-Length", "")
-        if not length.isdecimal() or int(length) > LARGEST_REQUEST_BYTES:
-            raise RefusedError(HTTPStatus.BAD_REQUEST, f"Send a length of at most {LARGEST_REQUEST_BYTES}.")
+        if not length.isdecimal() or int(length) > MAX_REQUEST_BYTES:
+            raise RefusedError(HTTPStatus.BAD_REQUEST, f"Send a length of at most {MAX_REQUEST_BYTES}.")
         key = self.headers.get("x-api-key") or self.headers.get("Authorization", "").removeprefix("Bearer ")
         body = self.rfile.read(int(length))
         return Post(

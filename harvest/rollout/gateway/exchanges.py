@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from gaft import Exchange
-from harvest.records import storable
+from harvest.records import to_valid_utf8
 from harvest.rollout.gateway.endpoint import Post
 
 
 def answered(post: Post, answer: Any, text: str = "") -> Exchange:
     calls = list(_tool_calls(answer))
     action = json.dumps(calls if calls[1:] else calls[0], ensure_ascii=False) if calls else ""
-    return Exchange(post.path, _request(post), json.dumps(answer), storable(text), storable(action))
+    return Exchange(post.path, _request(post), json.dumps(answer), to_valid_utf8(text), to_valid_utf8(action))
 
 
 def refused(post: Post, reason: str) -> Exchange:
-    return Exchange(post.path, _request(post), error=storable(reason))
+    return Exchange(post.path, _request(post), error=to_valid_utf8(reason))
 
 
 def _request(post: Post) -> str:

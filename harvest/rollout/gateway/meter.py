@@ -8,24 +8,25 @@ from pydantic import ConfigDict, TypeAdapter
 
 from gaft import Action, Exchange
 from harvest.errors import ModelError
-from ledger.records import Usage, Value
+from harvest_core.records import FrozenModel
+from ledger.records import Usage
 
 _EXCHANGES = TypeAdapter(list[Exchange])
 
 
-class GatewayAddress(Value):
+class GatewayAddress(FrozenModel):
     socket: str
     token: str
 
 
-class Admission(Value):
+class EpisodeRegistration(FrozenModel):
     key: str
     seed: str = ""
-    most_calls: int = 0
+    max_calls: int = 0
     keep_exchanges: bool = False
 
 
-class Reading(Value):
+class EpisodeUsage(FrozenModel):
     usage: Usage
     fault: str | None
     waited_seconds: float
@@ -34,7 +35,7 @@ class Reading(Value):
     """Whether a call is still in flight."""
 
 
-class LiveStep(Value):
+class LiveStep(FrozenModel):
     """A step of a judged episode, on its way to the judge. It holds no word of the harness's."""
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
@@ -55,30 +56,36 @@ class Meter:
         self.gateway = gateway
         self.key = f"harvest-{secrets.token_hex(16)}"
 
-    def begin(self, seed: str, most_calls: int, *, keep_exchanges: bool = False) -> None:
-        self._post("/begin", seed, most_calls, keep_exchanges)
+    def begin(self, seed: str, max_calls: int, *, keep_exchanges: bool = False) -> None:
+        self._post("/begin", seed, max_calls, keep_exchanges)
 
     def take_exchanges(self) -> list[Exchange]:
         """The model calls that have ended since it was last asked."""
-        return _EXCHANGES.validate_json(self._send("/exchanges", Admission(key=self.key).model_dump_json()))
+        return _EXCHANGES.validate_json(
+            self._send("/exchanges", EpisodeRegistration(key=self.key).model_dump_json())
+        )
 
-    def read(self) -> Reading:
+    def read(self) -> EpisodeUsage:
         return self._post("/read")
 
-    def settle(self) -> Reading:
+    def settle(self) -> EpisodeUsage:
         """Waits for the calls in flight, which the gateway's deadline ends."""
         return self._post("/settle")
 
-    def end(self) -> Reading:
+    def end(self) -> EpisodeUsage:
         return self._post("/end")
 
     def tell(self, step: str) -> None:
         """Pass a step of a judged episode to the coordinator."""
         self._send("/step", step)
 
-    def _post(self, path: str, seed: str = "", most_calls: int = 0, keep_exchanges: bool = False) -> Reading:
-        admission = Admission(key=self.key, seed=seed, most_calls=most_calls, keep_exchanges=keep_exchanges)
-        return Reading.model_validate_json(self._send(path, admission.model_dump_json()))
+    def _post(
+        self, path: str, seed: str = "", max_calls: int = 0, keep_exchanges: bool = False
+    ) -> EpisodeUsage:
+        admission = EpisodeRegistration(
+            key=self.key, seed=seed, max_calls=max_calls, keep_exchanges=keep_exchanges
+        )
+        return EpisodeUsage.model_validate_json(self._send(path, admission.model_dump_json()))
 
     def _send(self, path: str, body: str) -> bytes:
         connection = http.client.HTTPConnection("gateway")

@@ -19,7 +19,7 @@ from pydantic import AfterValidator
 from harvest.errors import InputError
 
 TOKEN_HEADER = "x-harvest-token"
-LONGEST_HEAD_BYTES = 65536
+MAX_HEAD_BYTES = 65536
 GREETING_SECONDS = 30.0
 
 Place = tuple[str, int]
@@ -140,7 +140,7 @@ def _read_head(near: socket.socket) -> bytes:
     start, end = b"", time.monotonic() + GREETING_SECONDS
     while b"\r\n\r\n" not in start:
         near.settimeout(max(end - time.monotonic(), 0.001))
-        if len(start) > LONGEST_HEAD_BYTES or not (chunk := near.recv(LONGEST_HEAD_BYTES)):
+        if len(start) > MAX_HEAD_BYTES or not (chunk := near.recv(MAX_HEAD_BYTES)):
             raise ConnectionError
         start += chunk
     near.settimeout(None)

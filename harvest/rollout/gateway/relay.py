@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from harvest.models.chat import Chats, Decoding, Question, Reply
+from harvest.models.chat import ChatModel, ChatRequest, Decoding, Reply
 from harvest.models.dialects import Dialect, Json
 from harvest.models.dialects.completions import Completions
 from harvest.models.dialects.messages import Messages
 from harvest.models.dialects.responses import Responses
-from harvest.models.prices import most_tokens, most_tokens_in
-from harvest.models.service import Service
+from harvest.models.http_provider import HttpProvider
+from harvest.models.prices import max_request_tokens, max_tokens_for
 from harvest.records import digest
 from ledger.calls import Tokens
 
@@ -41,13 +41,13 @@ class PreparedCall:
 
 
 def prepare(
-    model: Chats, spec: str, dialect: Dialect, request: Json, decoding: Decoding, betas: str
+    model: ChatModel, spec: str, dialect: Dialect, request: Json, decoding: Decoding, betas: str
 ) -> PreparedCall:
     """Raises ValueError, LookupError, TypeError or AttributeError if the request is wrong."""
     for tool in request.get("tools") or []:
         if not (tool.get("type") or "custom").startswith(_TOOLS_THE_HARNESS_RUNS):
             raise ValueError(f"The tool {tool['type']} would run at the provider, which is not allowed.")
-    if isinstance(model, Service) and model.speaks(dialect):
+    if isinstance(model, HttpProvider) and model.speaks(dialect):
         pinned = model.pinned(dialect, request, decoding)
         images = list(_images_in(pinned))
         text_bytes = len(json.dumps(pinned)) - sum(map(len, images))
@@ -55,17 +55,17 @@ def prepare(
             beta for beta in betas.replace(" ", "").split(",") if beta.startswith("computer-use-")
         )
         return PreparedCall(
-            most_tokens(text_bytes, len(images), decoding.max_tokens),
+            max_tokens_for(text_bytes, len(images), decoding.max_tokens),
             partial(model.send, dialect, pinned, {"anthropic-beta": allowed} if allowed else {}),
             lambda reply: reply.body or {},
         )
     list(_images_in(dialect.pinned(request, spec, decoding)))
     name = f"backbone-{digest(request, decoding.seed)}"
-    question = Question(
+    question = ChatRequest(
         dialect.conversation(request), decoding, _schema_in(request), name, _stops_in(request)
     )
     return PreparedCall(
-        most_tokens_in(question), partial(model.chat, question), lambda reply: dialect.answer(reply, spec)
+        max_request_tokens(question), partial(model.chat, question), lambda reply: dialect.answer(reply, spec)
     )
 
 

@@ -20,19 +20,19 @@ from harvest.config import BackboneSettings
 from harvest.config.models import PinnedSettings
 from harvest.errors import HarvestError, ModelError, RejectedError
 from harvest.masking import Masker
-from harvest.models import Ranking, Ranks
-from harvest.models.chat import Chats, Decoding, Reply
-from harvest.models.choosing import ranking_question, read_ranking
+from harvest.models import Ranking, RankingModel
+from harvest.models.chat import ChatModel, Decoding, Reply
+from harvest.models.client import MeteredClient
 from harvest.models.dialects import Dialect
-from harvest.models.keys import safe_to_show
-from harvest.models.line import Line
-from harvest.models.prices import FREE, cost_of, most_tokens, most_tokens_in
+from harvest.models.keys import redact_credentials
+from harvest.models.prices import FREE, cost_of, max_request_tokens, max_tokens_for
+from harvest.models.ranking import ranking_request, read_ranking
 from harvest.process.scratch import temporary_folder
 from harvest.rollout.gateway import exchanges
 from harvest.rollout.gateway.endpoint import Post, RefusedError, Server
-from harvest.rollout.gateway.meter import Admission, GatewayAddress, Reading
+from harvest.rollout.gateway.meter import EpisodeRegistration, EpisodeUsage, GatewayAddress
 from harvest.rollout.gateway.relay import ROUTES, as_stream, prepare
-from ledger.calls import Purpose, Tokens
+from ledger.calls import CallTags, Tokens
 from ledger.records import Usage
 
 GROUNDING_PREFIX = "/grounding"
@@ -56,7 +56,7 @@ class RerankRequest(BaseModel):
 @dataclass(frozen=True)
 class _Pinned:
     role: str
-    line: Line
+    line: MeteredClient
     settings: PinnedSettings
 
     @property
@@ -67,16 +67,16 @@ class _Pinned:
     def names(self) -> tuple[str, str]:
         return self.settings.model, self.settings.model.partition(":")[2]
 
-    def purpose(self, episode: "_Episode") -> Purpose:
-        return Purpose(role=self.role, rollout=episode.rollout)
+    def purpose(self, episode: "_RegisteredEpisode") -> CallTags:
+        return CallTags(role=self.role, rollout=episode.rollout)
 
-    def decoding(self, episode: "_Episode") -> Decoding:
+    def decoding(self, episode: "_RegisteredEpisode") -> Decoding:
         pins, seed = self.settings, episode.random.getrandbits(31)
         return Decoding(pins.max_tokens, pins.temperature, pins.top_p, pins.effort, seed)
 
 
 @dataclass
-class _Episode:
+class _RegisteredEpisode:
     rollout: str
     random: random.Random
     calls_left: int
@@ -88,9 +88,11 @@ class _Episode:
     busy_since: float = 0.0
     waited_seconds: float = 0.0
 
-    def reading(self) -> Reading:
+    def reading(self) -> EpisodeUsage:
         waited = self.waited_seconds + (time.monotonic() - self.busy_since if self.in_flight else 0)
-        return Reading(usage=self.usage, fault=self.fault, waited_seconds=waited, busy=self.in_flight > 0)
+        return EpisodeUsage(
+            usage=self.usage, fault=self.fault, waited_seconds=waited, busy=self.in_flight > 0
+        )
 
     def keep(self, exchange: Exchange) -> None:
         if self.exchanges is not None:
@@ -110,14 +112,16 @@ class _Episode:
 class Gateway:
     """Serves HTTP on a Unix socket. Workers hold the token; a harness holds only its episode's key."""
 
-    def __init__(self, line: Line, backbone: BackboneSettings, grounding: Line | None = None) -> None:
+    def __init__(
+        self, line: MeteredClient, backbone: BackboneSettings, grounding: MeteredClient | None = None
+    ) -> None:
         """`grounding` is the line to `backbone.grounding`. Without one, the backbone does that work too."""
         self._backbone = self._grounding = _Pinned("backbone", line, backbone)
         if backbone.grounding is not None:
             assert grounding is not None, "[backbone.grounding] needs a line of its own"
             self._grounding = _Pinned("grounding", grounding, backbone.grounding)
         self._constrained = backbone.constrain_ranking
-        self._episodes: dict[str, _Episode] = {}
+        self._episodes: dict[str, _RegisteredEpisode] = {}
         self._lock = threading.Condition()
         self.on_step: Callable[[bytes], None] = lambda body: None
         """Hears the steps of judged episodes from workers."""
@@ -141,7 +145,7 @@ class Gateway:
             if post.path == "/step":
                 self.on_step(post.body)
                 return {}
-            return self._control(post.path, Admission.model_validate_json(post.body))
+            return self._control(post.path, EpisodeRegistration.model_validate_json(post.body))
         if (episode := self._episodes.get(post.key)) is None:
             raise RefusedError(HTTPStatus.UNAUTHORIZED, "Use the key in OPENAI_API_KEY, during an episode.")
         post = replace(post, body=self.mask.in_bytes(post.body))
@@ -156,16 +160,20 @@ class Gateway:
             episode.keep(exchange)
         return answer
 
-    def _serve(self, episode: _Episode, post: Post) -> tuple[Any, Exchange]:
+    def _serve(self, episode: _RegisteredEpisode, post: Post) -> tuple[Any, Exchange]:
         pinned, path = self._addressee(post), post.path.removeprefix(GROUNDING_PREFIX)
         model = pinned.line.model
-        if path == "/v1/rerank" and isinstance(model, Ranks) and not getattr(model, "only_chats", False):
+        if (
+            path == "/v1/rerank"
+            and isinstance(model, RankingModel)
+            and not getattr(model, "only_chats", False)
+        ):
             answer = self._rerank(episode, pinned, model, RerankRequest.model_validate_json(post.body))
             return answer, exchanges.answered(post, answer)
-        if path == "/v1/rerank" and isinstance(model, Chats):
+        if path == "/v1/rerank" and isinstance(model, ChatModel):
             answer = self._rerank_by_chat(episode, pinned, model, post)
             return answer, exchanges.answered(post, answer)
-        if path in ROUTES and isinstance(model, Chats):
+        if path in ROUTES and isinstance(model, ChatModel):
             return self._chat(episode, pinned, model, ROUTES[path], post)
         raise RefusedError(
             HTTPStatus.NOT_FOUND, f"The {pinned.title} {pinned.line.spec} does not serve {path}."
@@ -182,13 +190,13 @@ class Gateway:
             return backbone
         return grounding if name in grounding.names and name not in backbone.names else backbone
 
-    def _control(self, path: str, admission: Admission) -> Any:
+    def _control(self, path: str, admission: EpisodeRegistration) -> Any:
         with self._lock:
             if path == "/begin":
-                self._episodes[admission.key] = _Episode(
+                self._episodes[admission.key] = _RegisteredEpisode(
                     admission.seed,
                     random.Random(admission.seed),
-                    admission.most_calls,
+                    admission.max_calls,
                     [] if admission.keep_exchanges else None,
                 )
             episode = self._episodes.pop(admission.key) if path == "/end" else self._episodes[admission.key]
@@ -200,7 +208,7 @@ class Gateway:
             return episode.reading().model_dump()
 
     @contextlib.contextmanager
-    def _calling(self, episode: _Episode, pinned: _Pinned) -> Iterator[None]:
+    def _calling(self, episode: _RegisteredEpisode, pinned: _Pinned) -> Iterator[None]:
         """Counts a call to the model. Time in calls that overlap is counted once."""
         with self._lock:
             if episode.fault:  # it will not be scored, so nothing more is spent on it
@@ -217,7 +225,7 @@ class Gateway:
         except Exception as error:
             # A harness may swallow this error, so the episode is marked here.
             cause = str(error) if isinstance(error, HarvestError) else f"{type(error).__name__}: {error}"
-            episode.fault = safe_to_show(f"The {pinned.title} failed: {cause}")
+            episode.fault = redact_credentials(f"The {pinned.title} failed: {cause}")
             raise RefusedError(HTTPStatus.BAD_GATEWAY, episode.fault) from None
         finally:
             with self._lock:
@@ -226,7 +234,7 @@ class Gateway:
                 self._lock.notify_all()
 
     def _chat(
-        self, episode: _Episode, pinned: _Pinned, model: Chats, dialect: Dialect, post: Post
+        self, episode: _RegisteredEpisode, pinned: _Pinned, model: ChatModel, dialect: Dialect, post: Post
     ) -> tuple[Any, Exchange]:
         decoding = pinned.decoding(episode)
         try:
@@ -246,7 +254,9 @@ class Gateway:
             sent = as_stream(dialect, answer) if request.get("stream") else answer
             return sent, exchanges.answered(post, answer, bill.reply.text)
 
-    def _rerank(self, episode: _Episode, pinned: _Pinned, model: Ranks, request: RerankRequest) -> Any:
+    def _rerank(
+        self, episode: _RegisteredEpisode, pinned: _Pinned, model: RankingModel, request: RerankRequest
+    ) -> Any:
         with self._calling(episode, pinned):
             ranking = self._rank(episode, pinned, model, request)
         tokens, temperature = Tokens(input=ranking.input_tokens), pinned.settings.temperature
@@ -256,17 +266,19 @@ class Gateway:
             scores = [s - temperature * math.log(episode.random.expovariate(1)) for s in ranking.scores]
         return request.answer(scores, ranking.input_tokens)
 
-    def _rerank_by_chat(self, episode: _Episode, pinned: _Pinned, model: Chats, post: Post) -> Any:
+    def _rerank_by_chat(
+        self, episode: _RegisteredEpisode, pinned: _Pinned, model: ChatModel, post: Post
+    ) -> Any:
         """No noise is added, as the reply was itself sampled at the pinned temperature."""
         request = RerankRequest.model_validate_json(post.body)
         if not request.documents:
             return request.answer([], 0)
-        question = ranking_question(
+        question = ranking_request(
             request.query, request.documents, pinned.decoding(episode), self._constrained
         )
         with self._calling(episode, pinned):
             bill = pinned.line.call(
-                pinned.purpose(episode), most_tokens_in(question), partial(model.chat, question)
+                pinned.purpose(episode), max_request_tokens(question), partial(model.chat, question)
             )
             tokens = bill.reply.tokens or Tokens()
             with self._lock:
@@ -276,7 +288,9 @@ class Gateway:
                 raise ModelError("The harness gave up waiting while its call was tried again.")
         return request.answer(scores, tokens.input + tokens.output)
 
-    def _rank(self, episode: _Episode, pinned: _Pinned, model: Ranks, request: RerankRequest) -> Ranking:
+    def _rank(
+        self, episode: _RegisteredEpisode, pinned: _Pinned, model: RankingModel, request: RerankRequest
+    ) -> Ranking:
         line, query, documents = pinned.line, request.query, request.documents
         if line.price in (None, FREE):  # a record of each call would take longer than the call
             return line.within(line.settings.timeout_seconds, lambda: model.rank(query, documents))
@@ -287,5 +301,5 @@ class Gateway:
             return Reply("", tokens=Tokens(input=ranking.input_tokens))
 
         size = sum(len((query + document).encode()) for document in documents)
-        line.call(pinned.purpose(episode), most_tokens(size, 0, 0), send)
+        line.call(pinned.purpose(episode), max_tokens_for(size, 0, 0), send)
         return rankings[-1]

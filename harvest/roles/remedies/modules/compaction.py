@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 RECENT_STEPS = 4
-MOST_OLD_CHARACTERS = 6000
-LONGEST_SUMMARY = 3000
+MAX_OLD_CHARS = 6000
+MAX_SUMMARY_CHARS = 3000
 REQUEST = """Someone will take over this task on a computer, and will not see the steps below. Tell them in \
 at most 300 words what has been done, what failed, and every name or value that is still needed. Leave out \
 coordinates, which no longer hold.
@@ -27,12 +27,12 @@ class Compaction:
         """After the rules and the task, each step is two messages: the model's reply, and what followed."""
         system, task, *steps = messages
         old = [reply["content"] for reply in steps[2 * self.folded : -2 * RECENT_STEPS : 2]]
-        if sum(map(len, old)) > MOST_OLD_CHARACTERS:
+        if sum(map(len, old)) > MAX_OLD_CHARS:
             request = REQUEST.format(
                 task=task["content"][0]["text"], summary=self.summary or "none", steps="\n\n".join(old)
             )
             if summary := self.ask([{"role": "user", "content": request}]).strip():
-                self.summary, self.folded = summary[:LONGEST_SUMMARY], self.folded + len(old)
+                self.summary, self.folded = summary[:MAX_SUMMARY_CHARS], self.folded + len(old)
         if not self.folded:
             return messages
         recap = {"type": "text", "text": f"Your first {self.folded} steps, in short: {self.summary}"}

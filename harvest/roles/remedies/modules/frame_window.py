@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 FRAMES = 3
 """The present one included, which is never drawn on."""
 FONT = ImageFont.load_default(14)
-LONGEST_LABEL = 32
+MAX_LABEL_CHARS = 32
 CALL = re.compile(r"^pyautogui\.(\w+)\((.*)\)$", re.MULTILINE)
 PLACE = re.compile(r"\(?(?:x=)?(\d+), (?:y=)?(\d+)")
 
@@ -47,7 +47,7 @@ def marked(screenshot: bytes, actions: list[str]) -> bytes:
         if "scroll" in name:
             labels.append(f"{name} {arguments.partition(',')[0]}")
         elif not place:
-            labels.append(f"{name} {arguments}"[:LONGEST_LABEL])
+            labels.append(f"{name} {arguments}"[:MAX_LABEL_CHARS])
     if words := "\n".join(labels[:4]):
         _, _, width, height = pen.textbbox((0, 0), words, FONT)
         x, y = pointer or (0, picture.height)

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-MOST_CHARACTERS = 4000
-LONGEST_NOTE = 500
+MAX_CHARS = 4000
+MAX_NOTE_CHARS = 500
 USAGE = """
 
 Before the code block you may keep notes, one to a line, as `NOTE name: text`. You are shown them at every \
@@ -19,7 +19,7 @@ class Notes:
     def take(self, reply: str) -> None:
         for name, text in re.findall(r"^[-*` ]*NOTE +([^:\n]{1,60}):(.*)$", reply, re.MULTILINE):
             self.notes.pop(name.strip(), None)
-            self.notes[name.strip()] = text.strip("*` \r")[:LONGEST_NOTE]
+            self.notes[name.strip()] = text.strip("*` \r")[:MAX_NOTE_CHARS]
 
     def shown_in(self, messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
         system, *middle, last = messages
@@ -32,7 +32,7 @@ class Notes:
 
     def _view(self) -> str:
         lines = [f"{name}: {text}" for name, text in reversed(self.notes.items())]
-        while sum(map(len, lines)) > MOST_CHARACTERS:
+        while sum(map(len, lines)) > MAX_CHARS:
             lines.pop()
         if omitted := len(self.notes) - len(lines):
             lines.append(f"({omitted} older notes do not fit.)")

@@ -9,32 +9,32 @@ from collections.abc import Generator, Iterator, Sequence
 
 from pydantic import Field
 
-from harvest.config.base import Settings
 from harvest.config.rollouts import RolloutSettings
-from harvest.envs.options import validated
+from harvest.envs.options import validate_options
 from harvest.errors import InputError
 from harvest.progress import Progress
-from harvest.rollout.executors.command.batch import Batch, recover
+from harvest.rollout.executors.command.batch import CommandBatch, recover
 from harvest.rollout.executors.command.watch import Watch
 from harvest.rollout.gateway.meter import Meter
 from harvest.rollout.gateway.proxy import Listen, Proxy, parse_place
-from harvest.rollout.jobs import Job, Outcome, Setup
+from harvest.rollout.jobs import Job, JobResult, WorkerSetup
 from harvest.rollout.store import Store
+from harvest_core.records import FrozenModel
 
-GLANCE_SECONDS = 1.0
+POLL_SECONDS = 1.0
 SETTLING_SECONDS = 5.0
 """A runner may go on writing to a folder, or copying it, after its score is there."""
 
 
-class Options(Settings):
+class CommandOptions(FrozenModel):
     command: str = Field(pattern=r"^[^\x00]*[^\x00\s][^\x00]*$")
     listen: Listen = "127.0.0.1"
     stall_seconds: float = Field(default=math.inf, gt=0)
 
 
 class CommandExecutor:
-    def __init__(self, setup: Setup, settings: RolloutSettings, progress: Progress) -> None:
-        self._options = validated(Options, settings.options, "[rollouts.options]")
+    def __init__(self, setup: WorkerSetup, settings: RolloutSettings, progress: Progress) -> None:
+        self._options = validate_options(CommandOptions, settings.options, "[rollouts.options]")
         if setup.sandbox.required:
             raise InputError(
                 "This campaign needs a sandbox, and your own runner is outside Harvest's. If it may run "
@@ -43,7 +43,7 @@ class CommandExecutor:
         self._setup, self._workers = setup, settings.workers
         recover(Store(setup.state), progress)
 
-    def run(self, jobs: Sequence[Job]) -> Generator[Outcome, None, None]:
+    def run(self, jobs: Sequence[Job]) -> Generator[JobResult, None, None]:
         """A runner's layout has one folder for a task, so each repeat is a call of its own."""
         groups: dict[tuple[str, str, int], list[Job]] = defaultdict(list)
         for job in jobs:
@@ -59,7 +59,7 @@ class CommandExecutor:
     def close(self) -> None:
         """Nothing outlives `run`."""
 
-    def _call(self, jobs: list[Job]) -> Iterator[Outcome]:
+    def _call(self, jobs: list[Job]) -> Iterator[JobResult]:
         setup, options = self._setup, self._options
         with contextlib.ExitStack() as opened:
             watch = Watch(setup, jobs)
@@ -67,12 +67,12 @@ class CommandExecutor:
                 parse_place(options.listen), setup.gateway.socket, [watch.shared.key, *watch.keys.values()]
             )
             opened.callback(proxy.close)
-            batch = opened.enter_context(contextlib.closing(Batch(setup.state, jobs, watch.keys)))
+            batch = opened.enter_context(contextlib.closing(CommandBatch(setup.state, jobs, watch.keys)))
             batch.start(
                 options.command, setup.environment.folder, self._variables(jobs[0], proxy, watch.shared)
             )
             try:
-                while (code := batch.wait(GLANCE_SECONDS)) is None:
+                while (code := batch.wait(POLL_SECONDS)) is None:
                     yield from watch.look(batch, SETTLING_SECONDS)
                     if watch.spoiled or time.monotonic() - watch.last_result > options.stall_seconds:
                         break

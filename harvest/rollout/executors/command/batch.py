@@ -19,7 +19,8 @@ from harvest.progress import Progress
 from harvest.rollout.executors.command.results import find_results, objection, store_run
 from harvest.rollout.jobs import Job
 from harvest.rollout.store import Store
-from ledger.records import RolloutKey, Usage, Value
+from harvest_core.records import FrozenModel
+from ledger.records import RolloutKey, Usage
 from splits import Suite, write_suite
 
 FORMAT = 1
@@ -28,7 +29,7 @@ LOG = "command.log"
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
 
 
-class Claim(Value):
+class PendingJob(FrozenModel):
     """A job that is out. It is on disk for as long as its result may be believed."""
 
     format: int = FORMAT
@@ -36,7 +37,7 @@ class Claim(Value):
     instruction: str
 
 
-class Batch:
+class CommandBatch:
     """The jobs share a harness, and name each task once."""
 
     def __init__(self, state: Path, jobs: Sequence[Job], keys: Mapping[str, str]) -> None:
@@ -101,8 +102,8 @@ class Batch:
         return self._folder / "claims" / f"{job.key.id}.json"
 
 
-def claim_of(job: Job) -> Claim:
-    return Claim(key=job.key, instruction=str(job.task.spec.get("instruction", "")))
+def claim_of(job: Job) -> PendingJob:
+    return PendingJob(key=job.key, instruction=str(job.task.spec.get("instruction", "")))
 
 
 def recover(store: Store, progress: Progress) -> None:
@@ -122,8 +123,8 @@ def recover(store: Store, progress: Progress) -> None:
         remove_tree(folder)
 
 
-def _read_claim(path: Path) -> Claim:
+def _read_claim(path: Path) -> PendingJob:
     document = json.loads(path.read_bytes())
     if document["format"] > FORMAT:
         raise NewerFormatError(path)
-    return Claim.model_validate(document)
+    return PendingJob.model_validate(document)

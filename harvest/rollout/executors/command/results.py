@@ -7,7 +7,7 @@ from pathlib import Path
 from gaft import Run, RunStatus, read_run
 from gaft.readers.osworld import LOG, RESULT
 from gaft.readers.settings import SettingsFinder
-from harvest.models.keys import without_keys
+from harvest.models.keys import redact_keys
 from harvest.rollout.store import RECEIPT, Store, files_in
 from ledger.records import Rollout, RolloutKey, Usage
 
@@ -65,7 +65,7 @@ def _files(run: Run, instruction: str) -> Iterator[tuple[str, bytes]]:
     settings = SettingsFinder().find(run.path, [])
     for name, content in files_in(run.path):
         if name.endswith(_TEXT) and name != RECEIPT:
-            text = without_keys(settings.hide(content.decode(errors="surrogateescape")))
+            text = redact_keys(settings.hide(content.decode(errors="surrogateescape")))
             yield name, text.encode(errors="surrogateescape")
         elif name != RECEIPT:
             yield name, content

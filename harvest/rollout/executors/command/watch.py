@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from gaft import Run
 from gaft.readers.osworld import RESULT
 from harvest.records import digest
-from harvest.rollout.episode import MOST_CALLS_IN_A_TURN
-from harvest.rollout.executors.command.batch import Batch, claim_of
+from harvest.rollout.episode import MAX_CALLS_IN_A_TURN
+from harvest.rollout.executors.command.batch import CommandBatch, claim_of
 from harvest.rollout.executors.command.results import find_results, objection, store_run
 from harvest.rollout.gateway.meter import Meter
-from harvest.rollout.jobs import Job, Outcome, Setup, spoiled
+from harvest.rollout.jobs import Job, JobResult, WorkerSetup, fault_result
 from harvest.rollout.store import Store
 from ledger.records import FaultSource
 
@@ -30,8 +30,8 @@ class _Out:
 class Watch:
     """Decides which of a batch's results to believe. A harness may swallow the backbone's failure."""
 
-    def __init__(self, setup: Setup, jobs: list[Job]) -> None:
-        self._store, calls = Store(setup.state), MOST_CALLS_IN_A_TURN * setup.environment.max_steps
+    def __init__(self, setup: WorkerSetup, jobs: list[Job]) -> None:
+        self._store, calls = Store(setup.state), MAX_CALLS_IN_A_TURN * setup.environment.max_steps
         self._out = {job.task.id: _Out(job, Meter(setup.gateway)) for job in jobs}
         self.keys = {task_id: out.meter.key for task_id, out in self._out.items()}
         for out in self._out.values():
@@ -44,7 +44,7 @@ class Watch:
         self.last_result = time.monotonic()
         self._listings: dict[str, tuple[object, float]] = {}
 
-    def look(self, batch: Batch, settling: float) -> list[Outcome]:
+    def look(self, batch: CommandBatch, settling: float) -> list[JobResult]:
         awaited = {task_id for task_id, out in self._out.items() if not (out.scored or out.fault)}
         found = find_results(batch.results, awaited, [RESULT])
         # Asked after looking, so that the answers cover all that was found.
@@ -62,18 +62,18 @@ class Watch:
         ripe = [task_id for task_id, out in self._out.items() if out.scored and self._still(out, settling)]
         return [outcome for task_id in ripe if (outcome := self._keep(batch, task_id))]
 
-    def give_up(self, batch: Batch) -> None:
+    def give_up(self, batch: CommandBatch) -> None:
         self.shared.end()
         for out in self._out.values():
             batch.release(out.job)
             out.fault = out.meter.end().fault or self.spoiled
 
-    def faults(self, batch: Batch, ending: str) -> list[Outcome]:
-        found, faults = find_results(batch.results, self._out), list[Outcome]()
+    def faults(self, batch: CommandBatch, ending: str) -> list[JobResult]:
+        found, faults = find_results(batch.results, self._out), list[JobResult]()
         for task_id, out in self._out.items():
             source: FaultSource = "model" if out.fault else "environment"
             reason = out.fault or f"{objection(found.get(task_id)) or 'Its result came too late.'} {ending}"
-            faults.append(spoiled(out.job, reason, source, echo=bool(faults)))
+            faults.append(fault_result(out.job, reason, source, echo=bool(faults)))
         return faults
 
     def _still(self, out: _Out, seconds: float) -> bool:
@@ -85,7 +85,7 @@ class Watch:
             self._listings[out.job.task.id] = listing, time.monotonic()
         return time.monotonic() - self._listings[out.job.task.id][1] >= seconds
 
-    def _keep(self, batch: Batch, task_id: str) -> Outcome | None:
+    def _keep(self, batch: CommandBatch, task_id: str) -> JobResult | None:
         out = self._out[task_id]
         run = find_results(batch.results, [task_id], [RESULT]).get(task_id)
         if run is None or objection(run):  # the runner has taken it back
@@ -98,4 +98,4 @@ class Watch:
         del self._out[task_id]
         batch.release(job)
         out.meter.end()
-        return Outcome(rollout=rollout)
+        return JobResult(rollout=rollout)

@@ -1,0 +1,18 @@
+"""A campaign's own files may lie inside the harness's folder, and are no part of the harness."""
+
+from pathlib import Path
+
+from harvest.config import FILE_NAME, STATE_FOLDER, Config
+from harvest.judge.judge import OVERRIDES
+
+# Where `harvest judge` keeps its replies by default. They may describe runs of any split.
+JUDGES_REPLIES = f"judged/{STATE_FOLDER}"
+
+
+def campaign_files(folder: Path, config: Config) -> list[Path]:
+    handoffs = [spec.removeprefix("handoff:") for spec in config.specs if spec.startswith("handoff:")]
+    names = (".", STATE_FOLDER, config.tasks.split, FILE_NAME, "report.html", JUDGES_REPLIES, *handoffs)
+    judges = (config.judge.calibration, OVERRIDES) if config.judge.model else ()
+    web = config.environment.kind == "web"
+    task_files = [str(config.environment.options.get("tasks", "tasks"))] if web else []
+    return [folder / name for name in (*names, *judges, *task_files)]

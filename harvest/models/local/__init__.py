@@ -1,0 +1,184 @@
+"""`local:NAME`: a ranking, embedding, chat or vision model, from the Hugging Face hub or a folder."""
+
+import contextlib
+import functools
+import importlib.util
+import json
+import os
+import threading
+import time
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from harvest.config import ModelSettings
+from harvest.errors import InputError, MissingExtraError
+from harvest.models import Ranking
+from harvest.models.chat import ChatRequest, Reply
+from harvest.models.local.devices import pick_device
+from harvest.models.local.embedding import POOLING, Embedder
+from harvest.models.local.generation import Generator
+from harvest.models.local.loading import progress_bars, require_memory
+from harvest.models.local.shutdown import using_torch
+from harvest.models.local.weights import fingerprint_of
+
+BATCH = 64
+MAX_REMEMBERED = 200_000
+_NEEDED_FILES = [
+    "config.json",
+    "generation_config.json",
+    "*processor_config.json",
+    "model*.safetensors*",
+    "tokenizer*",
+    "*_tokens*.json",
+    "vocab.*",
+    "merges.txt",
+    "chat_template.*",
+    POOLING,
+]
+_CHAT_KINDS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
+# By folder, so that the weights are loaded once whoever uses them, and under whatever name.
+_GENERATORS: weakref.WeakValueDictionary[Path, Generator] = weakref.WeakValueDictionary()
+_LOADING = threading.Lock()
+
+
+class LocalModel:
+    concurrency = 32
+
+    def __init__(self, name: str) -> None:
+        if not all(importlib.util.find_spec(package) for package in ("torch", "transformers")):
+            raise MissingExtraError("PyTorch with transformers", "local")
+        self._name, self._largest_batch = name, 0
+        self._lock = threading.Lock()
+        # The weights are frozen, so a pair's score and length never change.
+        self._known: dict[tuple[str, str], tuple[float, int]] = {}
+
+    def configure(self, settings: ModelSettings, folder: Path) -> None:
+        if (folder / self._name).is_dir():
+            self._name = str(folder / self._name)
+        if "concurrency" in settings.model_fields_set:
+            self._largest_batch = settings.concurrency
+
+    def fingerprint(self) -> str:
+        """Names the weights and their precision. It is asked first, so it refuses a model too big to load."""
+        precision = "float32"
+        if self.only_chats:
+            device = pick_device()
+            require_memory(self._name, self._folder, device, device.memory().total)
+            precision = device.precision
+        suffix = "" if precision == "float32" else f" {precision}"
+        if self._folder.parent.name == "snapshots":
+            return self._folder.name + suffix
+        return fingerprint_of(self._folder) + suffix
+
+    @functools.cached_property
+    def only_chats(self) -> bool:
+        kinds = self._config.get("architectures") or []
+        return not (self._folder / POOLING).is_file() and any(kind.endswith(_CHAT_KINDS) for kind in kinds)
+
+    def rank(self, query: str, documents: Sequence[str]) -> Ranking:
+        with self._lock, using_torch():
+            if len(self._known) > MAX_REMEMBERED:
+                self._known.clear()
+            new = [document for document in dict.fromkeys(documents) if (query, document) not in self._known]
+            for start in range(0, len(new), BATCH):
+                self._score(query, new[start : start + BATCH])
+            known = [self._known[query, document] for document in documents]
+        return Ranking(tuple(score for score, _ in known), sum(tokens for _, tokens in known))
+
+    def chat(self, question: ChatRequest, seconds: float) -> Reply:
+        deadline = time.monotonic() + seconds
+        with contextlib.nullcontext() if "_generator" in vars(self) else _LOADING, using_torch():
+            generator = self._generator
+        return generator.reply(question, deadline)
+
+    def _score(self, query: str, documents: list[str]) -> None:
+        import torch
+
+        if self._embedder:
+            scored = self._embedder.score(query, documents)
+            self._known.update(zip(((query, document) for document in documents), scored, strict=True))
+            return
+        tokenizer, network = self._loaded
+        batch = tokenizer(
+            [query] * len(documents), documents, padding=True, truncation=True, return_tensors="pt"
+        ).to(network.device)
+        with torch.inference_mode():
+            scores = network(**batch).logits[:, -1].tolist()
+        for document, score, tokens in zip(
+            documents, scores, batch["attention_mask"].sum(1).tolist(), strict=True
+        ):
+            self._known[query, document] = (score, tokens)
+
+    @functools.cached_property
+    def _folder(self) -> Path:
+        if Path(self._name).is_dir():
+            return Path(self._name)
+        from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+        try:
+            if all(
+                isinstance(try_to_load_from_cache(self._name, f), str)
+                for f in ("model.safetensors", "tokenizer.json")
+            ):
+                return Path(
+                    snapshot_download(self._name, allow_patterns=_NEEDED_FILES, local_files_only=True)
+                )
+            return Path(snapshot_download(self._name, allow_patterns=_NEEDED_FILES))
+        except Exception as error:  # the hub client raises its transport's errors as they come
+            raise InputError(
+                f"Cannot get the model {self._name!r}: {str(error).splitlines()[0]} "
+                "Check the name and the network, or give the path of a folder that holds it."
+            ) from error
+
+    @functools.cached_property
+    def _loaded(self) -> tuple[Any, Any]:
+        import transformers
+
+        self._prepare(
+            "ForSequenceClassification", otherwise="is no cross-encoder or embedding model, so it cannot rank"
+        )
+        with progress_bars(shown=False):
+            network = transformers.AutoModelForSequenceClassification.from_pretrained(self._folder)
+        return transformers.AutoTokenizer.from_pretrained(self._folder), network.to(_ranking_device()).eval()
+
+    @functools.cached_property
+    def _embedder(self) -> Embedder | None:
+        if not (self._folder / POOLING).is_file():
+            return None
+        self._prepare("", otherwise="cannot embed")
+        with progress_bars(shown=False):
+            return Embedder(self._folder, _ranking_device())
+
+    @functools.cached_property
+    def _generator(self) -> Generator:
+        self._prepare(*_CHAT_KINDS, otherwise="cannot chat")
+        if (generator := _GENERATORS.get(folder := self._folder.resolve())) is None:
+            device = pick_device()
+            rows, sees = self._largest_batch or device.batch, "vision_config" in self._config
+            generator = _GENERATORS[folder] = Generator(self._name, folder, device, rows, sees=sees)
+        return generator
+
+    @functools.cached_property
+    def _config(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self._folder / "config.json").read_bytes()))
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(
+                f"local:{self._name} has no readable config.json: {error}. Name a transformers model."
+            ) from error
+
+    def _prepare(self, *kinds: str, otherwise: str) -> None:
+        """Refuses a model that is of none of these kinds."""
+        import torch
+
+        if not all(name.endswith(kinds) for name in self._config.get("architectures") or []):
+            raise InputError(f"local:{self._name} {otherwise}. Choose another model.")
+        torch.set_num_threads(max(1, (os.cpu_count() or 1) // 2))  # the environments need cores too
+
+
+def _ranking_device() -> str:
+    """Rankers keep their precision on a GPU, and so their fingerprint."""
+    device = pick_device()
+    return device.name if device.tuned else "cpu"

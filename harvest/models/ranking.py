@@ -1,0 +1,68 @@
+"""Ranking with a chat model: it is shown numbered options, and names the best."""
+
+import random
+import re
+from collections.abc import Collection, Mapping, Sequence
+
+from harvest.models.chat import ChatRequest, Conversation, Decoding
+
+MAX_NAMED = 5
+_SYSTEM = (
+    "You rank options by how well they serve a request. Reply with the numbers of the best options, "
+    f"at most {MAX_NAMED}, best first and separated by commas. Write nothing else."
+)
+_NUMBER = re.compile(r"(?<!\d)\d{1,6}(?!\d)")
+_LIST = re.compile(r"^[\d\s,.\[\]*`]*\d[\d\s,.\[\]*`]*$")
+_PIECE = re.compile(r"[0-9, ]+")
+_TIE_BREAK = 0.01
+
+
+def ranking_request(
+    query: str, documents: Sequence[str], decoding: Decoding, constrained: bool = False
+) -> ChatRequest:
+    """With `constrained`, a model that can be held to a list of numbers is."""
+    options = "\n".join(f"{number}. {' '.join(text.split())}" for number, text in enumerate(documents, 1))
+    conversation = Conversation.opening(_SYSTEM, f"Request: {query}\n\nOptions:\n{options}")
+    return ChatRequest(
+        conversation, decoding, name=f"rerank-{decoding.seed}", options=len(documents) if constrained else 0
+    )
+
+
+class NumberList:
+    """Holds a local model's reply to the form "3, 1, 2": distinct options, and few of them."""
+
+    def __init__(self, vocabulary: Mapping[str, int], ends: Collection[int]) -> None:
+        # Byte-level and SentencePiece vocabularies each have their own sign for a space.
+        texts = {token: re.sub("[\u0120\u2581]", " ", text) for text, token in vocabulary.items()}
+        self._pieces = {token: text for token, text in texts.items() if _PIECE.fullmatch(text)}
+        self._ends = list(ends)
+        self.possible = bool(ends) and set("0123456789,") <= set(self._pieces.values())
+
+    def allowed(self, count: int, made: Sequence[int]) -> list[int]:
+        """Gives the tokens that may come next in a ranking of so many options."""
+        text = "".join(self._pieces[token] for token in made)
+        tokens = [token for token, piece in self._pieces.items() if _begins_list(text + piece, count)]
+        *_, last = numbers = [part.strip() for part in text.split(",")]
+        return tokens + self._ends * (last != "" and last not in numbers[:-1])
+
+
+def _begins_list(text: str, count: int) -> bool:
+    *named, last = (part.removeprefix(" ") for part in text.split(","))
+    left = {str(number) for number in range(1, count + 1)}
+    if len(named) >= MAX_NAMED or len(left.intersection(named)) < len(named):
+        return False
+    return any(number.startswith(last) for number in left.difference(named))
+
+
+def read_ranking(reply: str, count: int, lots: random.Random) -> list[float]:
+    """A score for each option, one lower for each place. Those not named come last, in an order by lot."""
+    answer = reply.rpartition("</think>")[2].strip()
+    last_line = answer.rpartition("\n")[2]
+    if not _LIST.match(answer[:200]) and _LIST.match(last_line[:200]):  # it reasoned first
+        answer = last_line
+    numbers = dict.fromkeys(map(int, _NUMBER.findall(answer)))
+    named = [number - 1 for number in numbers if 1 <= number <= count]
+    scores = [-len(named) - _TIE_BREAK * lots.random() for _ in range(count)]
+    for place, index in enumerate(named):
+        scores[index] = -place
+    return scores

@@ -1,0 +1,176 @@
+"""`engineer = "command:..."`: a coding agent of the user's choice, confined, and held to plan first."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from gaft import SignalKind
+from harvest.config import Config
+from harvest.errors import HarvestError, InputError
+from harvest.gates.static import MAX_FILES, MAX_LINES
+from harvest.process import TAIL_BYTES
+from harvest.process.janitor import remove_tree
+from harvest.process.scratch import make_scratch
+from harvest.roles.evidence_folder import write_evidence_folder
+from harvest.roles.plans import plan_errors
+from harvest.roles.prompting import RolePrompts
+from harvest.roles.view import Brief
+from harvest.sandbox import Access, Sandbox, existing, require_sandbox
+from ledger.records import CheckResult, Plan, Proposal
+
+PLANNING_TRIES = 3
+MAX_PLAN_BYTES = 200_000
+MIN_SECRET_CHARS = 8
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|AUTH", re.IGNORECASE)
+_NOT_FOUND = 127
+
+
+class BadPlanError(Exception):
+    """The message is for the agent."""
+
+
+class CliAgentEngineer:
+    def __init__(self, command: str, config: Config, prompts: RolePrompts | None = None) -> None:
+        if not command.strip() or "\0" in command:
+            raise InputError('[roles] engineer has no command. Write it after "command:".')
+        require_sandbox(config)
+        self._command, self._prompts = command, prompts or RolePrompts()
+        self._settings = settings = config.sandbox.engineer
+        if unset := [name for name in settings.variables if name not in os.environ]:
+            raise InputError(
+                f"[sandbox.engineer] variables names {', '.join(unset)}, which is not set. Set or remove it."
+            )
+        self._variables = {name: os.environ[name] for name in settings.variables}
+        self._secrets = [
+            value
+            for name, value in self._variables.items()
+            if _SECRET_NAME.search(name) and len(value) >= MIN_SECRET_CHARS
+        ]
+        self._readable = existing(settings.read_only, "[sandbox.engineer] read_only")
+        self._writable = existing(settings.writable, "[sandbox.engineer] writable")
+        # JavaScript runtimes reserve far more memory than they use, so the limit would stop them starting.
+        self._sandbox = Sandbox(config.sandbox.model_copy(update={"memory_mb": 2**30}), config.harness.python)
+
+    def plan(self, brief: Brief, folder: Path) -> Proposal | None:
+        problems = ""
+        with self._desk(brief) as desk:
+            for _ in range(PLANNING_TRIES):
+                self._run("plan", brief, folder, desk, problems=problems)
+                try:
+                    return self._read_plan(desk / "plan" / "plan.json", brief)
+                except BadPlanError as error:
+                    problems = self._redacted(str(error))
+        raise HarvestError(
+            f"The Engineer's command gave no valid plan in {PLANNING_TRIES} tries. {problems} "
+            "Check that it follows the file in $HARVEST_PROMPT, then run again."
+        )
+
+    def patch(self, brief: Brief, plan: Plan, folder: Path, failure: CheckResult | None) -> None:
+        known = self._files_with_secrets(folder)
+        with self._desk(brief) as desk:
+            (desk / "plan" / "plan.json").write_text(plan.model_dump_json(indent=1), encoding="utf-8")
+            self._run("repair" if failure else "patch", brief, folder, desk, failure=failure)
+        if leaks := self._files_with_secrets(folder) - known:
+            raise HarvestError(
+                f"The Engineer's command wrote one of its keys into {self._redacted(min(leaks))}, "
+                "so its patch was not kept. Run again to ask for another."
+            )
+
+    @contextlib.contextmanager
+    def _desk(self, brief: Brief) -> Iterator[Path]:
+        desk = make_scratch()
+        try:
+            write_evidence_folder(brief, desk / "brief", link=self._sandbox.confined)
+            (desk / "plan").mkdir()
+            yield desk
+        finally:
+            remove_tree(desk)
+
+    def _run(
+        self,
+        stage: str,
+        brief: Brief,
+        folder: Path,
+        desk: Path,
+        problems: str = "",
+        failure: CheckResult | None = None,
+    ) -> None:
+        files, plan = desk / "brief", desk / "plan" / "plan.json"
+        prompt = self._prompts.render(
+            "outside",
+            stage=stage,
+            brief=files,
+            plan=plan,
+            rules=brief.rules,
+            actions=brief.view.actions,
+            most_files=MAX_FILES,
+            most_lines=MAX_LINES,
+            signals={kind.value: kind.description for kind in SignalKind},
+            problems=problems,
+            failure=failure,
+        )
+        (files / "prompt.md").write_text(prompt + "\n", encoding="utf-8")
+        fixed, open_ = (folder, plan.parent) if stage == "plan" else (plan.parent, folder)
+        access = Access((files, fixed, *self._readable), (open_, *self._writable), network=True)
+        variables = self._variables | {
+            "HARVEST_STAGE": stage,
+            "HARVEST_PROMPT": str(files / "prompt.md"),
+            "HARVEST_BRIEF": str(files),
+            "HARVEST_PLAN": str(plan),
+        }
+        seconds = self._settings.seconds
+        finished = self._sandbox.run(["/bin/sh", "-c", self._command], folder, access, seconds, variables)
+        if finished.code == 0:
+            return
+        if finished.code is None:
+            what, fix = f"ran over {seconds:g} seconds", "Raise [sandbox.engineer] seconds"
+        elif finished.code == _NOT_FOUND:
+            what, fix = "was not found", "List the folder that holds it in [sandbox.engineer] read_only"
+        else:
+            what, fix = f"exited with {finished.code}", "Check it and what [sandbox.engineer] gives it"
+        output = self._redacted(finished.output)
+        if len(finished.output.encode()) > TAIL_BYTES // 2:  # the cut may have left half a key
+            output = output[max(map(len, self._secrets), default=0) :]
+        raise HarvestError(
+            f"At the {stage} stage, the Engineer's command {what}. {fix}, then run again.\n{output}".strip()
+        )
+
+    def _read_plan(self, path: Path, brief: Brief) -> Proposal | None:
+        # A link would have us read, outside the sandbox, a file of the agent's choosing.
+        if path.is_symlink() or not path.is_file() or not os.access(path, os.R_OK):
+            raise BadPlanError(f"It wrote no plain file named {path.name}.")
+        if path.stat().st_size > MAX_PLAN_BYTES:
+            raise BadPlanError(f"The plan is over {MAX_PLAN_BYTES:,} bytes.")
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        if self._redacted(text) != text:
+            raise BadPlanError("The plan holds a key.")
+        try:
+            proposal: Proposal | None = TypeAdapter(Proposal | None).validate_json(text)
+        except ValidationError as error:
+            found = (f"{'.'.join(map(str, e['loc'])) or path.name}: {e['msg']}." for e in error.errors()[:20])
+            raise BadPlanError(" ".join(found)) from error
+        if proposal is None:
+            return None
+        if not proposal.title.strip() or not proposal.title.isprintable():  # it becomes a commit's subject
+            raise BadPlanError("The title must be one line of plain text.")
+        if problems := " ".join(plan_errors(proposal, brief)):
+            raise BadPlanError(problems)
+        return proposal.model_copy(update={"remedy": None})  # it has no access to the library
+
+    def _files_with_secrets(self, folder: Path) -> set[str]:
+        def holds_one(path: Path) -> bool:
+            content = path.read_bytes() if path.is_file() and not path.is_symlink() else b""
+            return any(os.fsencode(secret) in content for secret in self._secrets)
+
+        return {
+            str(path.relative_to(folder)) for path in folder.rglob("*") if self._secrets and holds_one(path)
+        }
+
+    def _redacted(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[key]")
+        return text

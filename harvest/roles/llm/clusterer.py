@@ -1,0 +1,111 @@
+"""The model-driven Cross-task Clusterer: each category by itself, its findings in batches."""
+
+import itertools
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Container, Iterator, Mapping, Sequence
+
+from harvest.errors import ModelError
+from harvest.models.chat import REQUEST_REFUSED, Conversation, StrictSchema
+from harvest.roles.llm.base import ModelRole
+from harvest.roles.modes import MIN_TASKS
+from harvest.roles.parallel import as_answered
+from ledger.records import Finding, Grouping, Mode
+
+BATCH = 40
+
+
+class Group(StrictSchema):
+    same_as: str | None
+    """The id of the known mode that this is, or null for a new one."""
+    label: str
+    mechanism: str
+    membership_test: str
+    behavioural_target: str | None
+    findings: list[str]
+
+
+class Groups(StrictSchema):
+    modes: list[Group]
+
+
+class ModelClusterer(ModelRole):
+    def cluster(self, findings: Sequence[Finding], earlier: Sequence[Mode]) -> list[Grouping]:
+        members: dict[str, list[Finding]] = defaultdict(list)
+        for finding in findings:
+            members[finding.category].append(finding)
+
+        def group(category: str) -> list[Grouping]:
+            return self._group(members[category], [mode for mode in earlier if mode.category == category])
+
+        grouped = dict(as_answered(self, group, sorted(members)))
+        return [grouping for category in sorted(grouped) for grouping in grouped[category]]
+
+    def _group(self, findings: Sequence[Finding], earlier: Sequence[Mode]) -> list[Grouping]:
+        """A batch sees the groups of those before it, even groups of one, so a thin mode is still found."""
+        if not earlier and len({finding.task_id for finding in findings}) < MIN_TASKS:
+            return []
+        category = findings[0].category
+        known = {
+            mode.id: Grouping(
+                **mode.model_dump(include=set(Grouping.model_fields) - {"findings"}), findings=()
+            )
+            for mode in sorted(earlier, key=lambda mode: mode.id)
+        }
+        for start in range(0, len(findings), BATCH):
+            batch = {f"F{n}": finding for n, finding in enumerate(findings[start : start + BATCH], start + 1)}
+            for group in self._ask(category, batch, known).modes:
+                ids = [batch.pop(name).id for name in group.findings if name in batch]
+                old = known.get(group.same_as or "")
+                name = old.id if old else _new_id(category, group.label, known)
+                if ids:
+                    held = {*ids, *(old.findings if old else ())}
+                    signals = {finding.signal for finding in findings if finding.id in held}
+                    known[name] = Grouping(
+                        **group.model_dump(exclude={"same_as", "findings"}),
+                        id=name,
+                        category=category,
+                        signal=signals.pop() if len(signals) == 1 else None,
+                        findings=tuple(finding.id for finding in findings if finding.id in held),
+                    )
+        return [grouping for grouping in known.values() if grouping.findings]
+
+    def _ask(self, category: str, batch: Mapping[str, Finding], known: Mapping[str, Grouping]) -> Groups:
+        talk = Conversation.opening(
+            self._prompts.render("clusterer"),
+            self._prompts.render(
+                "clusterer_batch", category=category, findings=batch, known=list(known.values())
+            ),
+        )
+        try:
+            reply = self._model.ask(talk, Groups)
+        except REQUEST_REFUSED as error:  # with no groups, the category's modes would be recorded as cured
+            raise ModelError(
+                f"The Clusterer could not sort {category}: {error} Choose another model under [roles], "
+                "and run again."
+            ) from error
+        try:
+            if problems := list(_problems(reply, batch, known)):
+                return self._model.ask(talk.continued(reply, self._correction(problems)), Groups)
+        except REQUEST_REFUSED as error:
+            logging.getLogger(__name__).warning("  Some findings in %s were not sorted: %s", category, error)
+        return reply
+
+
+def _problems(reply: Groups, batch: Mapping[str, Finding], known: Container[str]) -> Iterator[str]:
+    placed = [name for group in reply.modes for name in group.findings]
+    for name in dict.fromkeys([*batch, *placed]):
+        if name not in batch:
+            yield f"{name} is not a finding of this batch."
+        elif placed.count(name) != 1:
+            yield f"{name} is in {placed.count(name)} modes, and must be in exactly one."
+    for group in reply.modes:
+        if group.same_as is not None and group.same_as not in known:
+            yield f"{group.same_as} is not a known mode."
+
+
+def _new_id(category: str, label: str, taken: Container[str]) -> str:
+    stem = f"{category}/{'-'.join(re.findall(r'[a-z0-9]+', label.lower())[:6]) or 'mode'}"
+    names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+    return next(name for name in names if name not in taken)

@@ -1,0 +1,129 @@
+"""The files of a harness's copy, as the Engineer may reach them. No path leads out, and none by a link."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from harvest.config import HarnessSettings
+
+MAX_FILE_BYTES = 1_000_000
+PAGE_CHARACTERS = 24_000
+MAX_LISTED = 200
+MAX_MATCHES = 60
+MAX_MATCH_CHARS = 200
+
+
+class ToolError(Exception):
+    """A call that cannot be carried out. The model is told why, and goes on."""
+
+
+class Files:
+    def __init__(self, root: Path, rules: HarnessSettings) -> None:
+        self.root, self._rules = root.resolve(), rules
+
+    def names(self, folder: str = ".") -> list[str]:
+        return [path.relative_to(self.root).as_posix() for path in _walk(self._path(folder))]
+
+    def listing(self, folder: str) -> str:
+        names = self.names(folder)
+        lines = [
+            f"{name} ({self._path(name).stat().st_size} bytes{'' if self.editable(name) else ', read-only'})"
+            for name in sorted(names, key=lambda name: name.count("/"))
+        ]
+        return _first(lines, MAX_LISTED, "files. List a folder to see them")
+
+    def text(self, name: str) -> str:
+        path = self._path(name)
+        if not path.is_file():
+            raise ToolError(f"There is no file {name}.")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ToolError(f"{name} is over {MAX_FILE_BYTES:,} bytes.")
+        try:
+            text = path.read_bytes().decode()
+        except UnicodeDecodeError as error:
+            raise ToolError(f"{name} is not UTF-8 text.") from error
+        if "\0" in text:
+            raise ToolError(f"{name} is not text.")
+        return text
+
+    def texts(self) -> Iterator[tuple[str, str]]:
+        for name in self.names():
+            try:
+                yield name, self.text(name)
+            except ToolError:
+                continue
+
+    def page(self, name: str, first_line: int) -> str:
+        first_line = max(1, first_line)
+        rest = "\n".join(self.text(name).replace("\r\n", "\n").split("\n")[first_line - 1 :])
+        if len(rest) <= PAGE_CHARACTERS:
+            return rest
+        page = rest[:PAGE_CHARACTERS].rsplit("\n", 1)[0]
+        following = first_line + page.count("\n") + 1
+        return f"{page}\n[The file goes on at line {following}.]"
+
+    def search(self, words: str) -> str:
+        matches = [
+            f"{name}:{number}: {line.strip()[:MAX_MATCH_CHARS]}"
+            for name, text in self.texts()
+            for number, line in enumerate(text.split("\n"), start=1)
+            if words.lower() in line.lower()
+        ]
+        return _first(matches, MAX_MATCHES, "matches. Search for something longer")
+
+    def edit(self, name: str, old: str, new: str) -> None:
+        text = self.text(name)
+        if "\r\n" in text:
+            old, new = (part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new))
+        if not old or text.count(old) != 1:
+            raise ToolError(f"`old` must occur in {name} exactly once, and occurs {text.count(old)} times.")
+        self.write(name, text.replace(old, new))
+
+    def write(self, name: str, text: str) -> None:
+        path, data = self._writable(name), text.encode(errors="replace")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+
+    def delete(self, name: str) -> None:
+        self._writable(name).unlink()
+
+    def editable(self, name: str) -> bool:
+        return name == self._rules.card or self._rules.allows(name)
+
+    def require_editable(self, *names: str) -> None:
+        for name in names:
+            self._writable(name)
+
+    def digests(self) -> dict[str, str]:
+        return {name: hashlib.sha256(self._path(name).read_bytes()).hexdigest() for name in self.names()}
+
+    def _writable(self, name: str) -> Path:
+        path = self._path(name)
+        if not self.editable(path.relative_to(self.root).as_posix()):
+            raise ToolError(f"{name} is not editable.")
+        return path
+
+    def _path(self, name: str) -> Path:
+        parts = Path(name).parts
+        if "\0" in name or Path(name).is_absolute() or {"..", ".git"} & {part.lower() for part in parts}:
+            raise ToolError(f"{name!r} is not a path inside the harness. Give one relative to its top.")
+        path = self.root
+        for part in parts:
+            if (path := path / part).is_symlink():
+                raise ToolError(f"{name} is, or lies behind, a link. Links are not followed.")
+        return path
+
+
+def _walk(path: Path) -> Iterator[Path]:
+    if path.is_symlink() or path.name.lower() in ("__pycache__", ".git"):
+        return
+    if path.is_dir():
+        for child in sorted(path.iterdir()):
+            yield from _walk(child)
+    elif path.is_file():
+        yield path
+
+
+def _first(lines: list[str], most: int, what: str) -> str:
+    more = [f"[{len(lines) - most} more {what}.]"] if len(lines) > most else []
+    return "\n".join(lines[:most] + more) or "Nothing found."

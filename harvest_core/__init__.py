@@ -1,0 +1,1 @@
+"""What every Harvest package shares: errors, file reading, threads, the base record and old names."""
