@@ -3,11 +3,12 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from gaft import Element as Element  # noqa: PLC0414 - plug-ins import it from here
 from harvest_core.old_names import keep_old_names
 
+GateName = Literal["staged", "paper"]
 STOP_REASONS = {
     "round_cap": "it reached its number of rounds",
     "operator": "it was ended with --stop",

@@ -1,10 +1,9 @@
 """Which tasks may become training data."""
 
-import json
 from collections import defaultdict
 from pathlib import Path
 
-from harvest.campaign.frozen_config import frozen_config
+from harvest.campaign.frozen_config import SPLIT, frozen_config, stored_config
 from harvest.campaign.status import open_ledger
 from harvest.config import FILE_NAME, STATE_FOLDER, read_config
 from harvest.errors import InputError
@@ -29,7 +28,7 @@ def _always_searched(reader: LedgerReader, rollouts: list[Rollout], folder: Path
     A rollout's own split is not enough. A later campaign may reuse it for validation without a trace, or
     hold its task under a seal that was never opened.
     """
-    split_of = {c.id: json.loads(c.terms).get("the split") for c in reader.read(CampaignRecord)}
+    split_of = {c.id: stored_config(c).get(SPLIT) for c in reader.read(CampaignRecord)}
     searched: dict[str | None, set[str]] = defaultdict(set, {split: set() for split in split_of.values()})
     held_out = {task for opening in reader.read(SealOpening) for task in opening.tasks}
     for rollout in rollouts:
@@ -40,5 +39,5 @@ def _always_searched(reader: LedgerReader, rollouts: list[Rollout], folder: Path
     if (folder / FILE_NAME).exists():
         config = read_config(folder)
         split = read_split(folder / config.tasks.split)
-        searched[frozen_config(config, split)["the split"]] = {task for _, task in split.search}
+        searched[frozen_config(config, split)[SPLIT]] = {task for _, task in split.search}
     return set.intersection(*searched.values()) - held_out if searched else set()

@@ -10,7 +10,7 @@ JUDGES_REPLIES = f"judged/{STATE_FOLDER}"
 
 
 def campaign_files(folder: Path, config: Config) -> list[Path]:
-    handoffs = [spec.removeprefix("handoff:") for spec in config.specs if spec.startswith("handoff:")]
+    handoffs = [spec.name for spec in config.specs if spec.provider == "handoff"]
     names = (".", STATE_FOLDER, config.tasks.split, FILE_NAME, "report.html", JUDGES_REPLIES, *handoffs)
     judges = (config.judge.calibration, OVERRIDES) if config.judge.model else ()
     web = config.environment.kind == "web"

@@ -1,10 +1,14 @@
-"""The terms of a campaign: what must stay the same for its figures to mean anything together."""
+"""The settings that must not change while a campaign runs. The ledger stores them as its `terms`."""
 
 import json
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from harvest.config import STATE_FOLDER, Config, read_config
+from harvest.config.impact import Impact, settings_with
 from harvest.errors import InputError
 from harvest.records import digest
 from ledger.errors import LedgerError
@@ -12,42 +16,34 @@ from ledger.reader import open_snapshot
 from ledger.records import CampaignRecord
 from splits import OpenSplit
 
-# These change who does the work, how fast or where, but not what a score means.
-_FREE = {
-    "format",
-    "budget",
-    "roles",
-    "models",
-    "prices",
-    "sandbox",
-    "harness.python",
-    "environment.folder",
-    "harness.path",
-    "tasks.split",
-    "rollouts.executor",
-    "rollouts.options",
-    "rollouts.workers",
-    "rollouts.epoch_days",
-    "environment.patience_seconds",
-}
+SPLIT = "the split"
+SCORE_SETTINGS = frozenset(settings_with(Config.model_validate({"backbone": {"model": ""}}), Impact.SCORE))
 
 
 def frozen_config(config: Config, split: OpenSplit) -> dict[str, Any]:
-    terms: dict[str, Any] = {
-        "the split": digest(split.search.to_json(), split.validation.to_json(), split.seal.commitment)
-    }
-    for section, values in config.model_dump(mode="json").items():
-        if isinstance(values, dict) and section not in _FREE:
-            terms |= {f"{section}.{key}": value for key, value in values.items()}
-    return {key: value for key, value in terms.items() if key not in _FREE}
+    """Return the settings that a campaign must keep, by dotted name, with a hash of its split."""
+    tasks = digest(split.search.to_json(), split.validation.to_json(), split.seal.commitment)
+    return {SPLIT: tasks} | dict(to_jsonable_python(settings_with(config, Impact.SCORE, Impact.SEARCH)))
 
 
-def require_same_config(campaign: CampaignRecord, terms: dict[str, Any]) -> None:
-    # Only the recorded keys are compared, so that a later release may add settings.
+def stored_config(campaign: CampaignRecord) -> dict[str, Any]:
+    """Return the frozen config that the campaign began with."""
+    return dict(json.loads(campaign.terms))
+
+
+def changed_settings(
+    old: Mapping[str, Any], new: Mapping[str, Any], among: Collection[str] | None = None
+) -> list[str]:
+    """Name the settings that differ. One that only a later release has is no change."""
+    return [key for key in old if key in new and old[key] != new[key] and (among is None or key in among)]
+
+
+def require_same_config(campaign: CampaignRecord, config: Mapping[str, Any]) -> None:
+    """Raise InputError if a frozen setting has changed since the campaign began."""
+    stored = stored_config(campaign)
     changed = [
-        "the split" if key == "the split" else f"{key} (from {value!r} to {terms.get(key)!r})"
-        for key, value in json.loads(campaign.terms).items()
-        if key in terms and terms[key] != value
+        key if key == SPLIT else f"{key} (from {stored[key]!r} to {config[key]!r})"
+        for key in changed_settings(stored, config)
     ]
     if changed:
         raise InputError(
@@ -57,20 +53,16 @@ def require_same_config(campaign: CampaignRecord, terms: dict[str, Any]) -> None
 
 
 def same_split(first: CampaignRecord, second: CampaignRecord) -> bool:
-    return bool(json.loads(first.terms).get("the split") == json.loads(second.terms).get("the split"))
+    return bool(stored_config(first).get(SPLIT) == stored_config(second).get(SPLIT))
 
 
 def comparable(first: CampaignRecord, second: CampaignRecord) -> bool:
-    """Whether what one learned holds for the other, and is of tasks that the other's roles may see."""
-    ours, theirs = json.loads(first.terms), json.loads(second.terms)
-    shared = [
-        key for key in ours if key in theirs and key.startswith(("the split", "backbone.", "environment."))
-    ]
-    return all(ours[key] == theirs[key] for key in shared)
+    """Whether two campaigns have the same split, and the same value for each setting that changes a score."""
+    return not changed_settings(stored_config(first), stored_config(second), {SPLIT, *SCORE_SETTINGS})
 
 
 def read_config_with_gate(folder: Path, gate: str | None = None, *, new: bool = False) -> Config:
-    """The gate is the flag's, or the one that the campaign began with, or else the file's."""
+    """Read harvest.toml, with the given gate, or else the one that the campaign began with."""
     config = read_config(folder)
     gate = gate or (None if new else _last_gate(folder)) or config.search.gate
     return config.model_copy(update={"search": config.search.model_copy(update={"gate": gate})})
@@ -80,6 +72,6 @@ def _last_gate(folder: Path) -> str | None:
     try:
         with open_snapshot(folder / STATE_FOLDER) as reader:
             campaign = reader.last(CampaignRecord)
-    except LedgerError:  # there is none yet, or opening the session will mend or explain it
+    except LedgerError:  # there is no ledger yet, or opening the session will repair or explain it
         return None
-    return json.loads(campaign.terms).get("search.gate") if campaign else None
+    return stored_config(campaign).get("search.gate") if campaign else None

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harvest.budget import Budget
 from harvest.campaign.files import campaign_files
-from harvest.campaign.frozen_config import frozen_config, require_same_config
+from harvest.campaign.frozen_config import changed_settings, frozen_config, require_same_config, stored_config
 from harvest.config import HARNESS_STORE, STATE_FOLDER, Config, read_config
 from harvest.envs import masker_for, open_environment
 from harvest.errors import InputError
@@ -93,7 +93,8 @@ def open_session(
         # Repeating an interrupted `run --new` resumes it.
         begun = (
             last
-            and (last.seed, json.loads(last.terms)) == (seed, terms)
+            and last.seed == seed
+            and not changed_settings(stored_config(last), terms)
             and not ledger.count(Stop, campaign=last.id)
         )
         if last is None or (new and not begun):

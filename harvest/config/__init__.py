@@ -1,11 +1,13 @@
-"""`harvest.toml`: what a campaign is told."""
+"""Reads `harvest.toml`, the settings of a campaign."""
 
 import os
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import Field
 
 from harvest.config.harness import HarnessSettings
+from harvest.config.impact import Impact
 from harvest.config.judge import JudgeSettings
 from harvest.config.models import BackboneSettings, BudgetSettings, ModelSettings, Price, RoleSettings
 from harvest.config.rollouts import EnvironmentSettings, RolloutSettings, TaskSettings
@@ -50,34 +52,38 @@ _ADVICE = {
 
 
 class Config(FrozenModel):
+    """All of `harvest.toml`, with a field for each table."""
+
     format: int = Field(default=FORMAT, ge=1, le=FORMAT)
-    backbone: BackboneSettings
-    harness: HarnessSettings = HarnessSettings()
-    environment: EnvironmentSettings = EnvironmentSettings()
-    tasks: TaskSettings = TaskSettings()
-    search: SearchSettings = SearchSettings()
-    rollouts: RolloutSettings = RolloutSettings()
-    sandbox: SandboxSettings = SandboxSettings()
-    roles: RoleSettings = RoleSettings()
-    judge: JudgeSettings = JudgeSettings()
-    budget: BudgetSettings = BudgetSettings()
+    backbone: Annotated[BackboneSettings, Impact.SCORE]
+    harness: Annotated[HarnessSettings, Impact.SEARCH] = HarnessSettings()
+    environment: Annotated[EnvironmentSettings, Impact.SCORE] = EnvironmentSettings()
+    tasks: Annotated[TaskSettings, Impact.NONE] = TaskSettings()
+    search: Annotated[SearchSettings, Impact.SEARCH] = SearchSettings()
+    rollouts: Annotated[RolloutSettings, Impact.NONE] = RolloutSettings()
+    sandbox: Annotated[SandboxSettings, Impact.NONE] = SandboxSettings()
+    roles: Annotated[RoleSettings, Impact.NONE] = RoleSettings()
+    judge: Annotated[JudgeSettings, Impact.SEARCH] = JudgeSettings()
+    """Another judge starts a new epoch, which keeps its scores apart."""
+    budget: Annotated[BudgetSettings, Impact.NONE] = BudgetSettings()
     models: dict[str, ModelSettings] = Field(default_factory=dict)
     prices: dict[str, Price] = Field(default_factory=dict)
 
     @property
     def specs(self) -> tuple[ModelSpec, ...]:
-        """The SPEC of every model in use."""
+        """The spec of every model in use."""
         return (*self.backbone.specs, *self.judge.specs, *self.roles.specs)
 
 
 def read_config(folder: Path) -> Config:
+    """Read and check the folder's `harvest.toml`, and make its paths absolute."""
     path = folder / FILE_NAME
     if not os.path.lexists(path):
-        raise InputError(f"No {FILE_NAME} in {folder}. {_finding(folder)}")
+        raise InputError(f"No {FILE_NAME} in {folder}. {_missing_file_advice(folder)}")
     document = read_toml(path, "`harvest init DIR` writes one to start from.")
     require_format(document, path, FORMAT)
     config = validate_document(Config, document, str(path), advice=_ADVICE)
-    _check_names(config, path)
+    _check_model_names(config, path)
     private = [STATE_FOLDER, config.tasks.split]
     if isinstance(task_files := config.environment.options.get("tasks"), str) and "\0" not in task_files:
         private.append(task_files)
@@ -87,26 +93,27 @@ def read_config(folder: Path) -> Config:
     return config.model_copy(update=placed)
 
 
-def _finding(folder: Path) -> str:
-    """Notepad and TextEdit add an ending of their own, which file managers then hide."""
+def _missing_file_advice(folder: Path) -> str:
+    """Advise on a missing harvest.toml. Editors may add an extension, which file managers then hide."""
     names = (path.name for path in folder.glob("*"))
     if near := next((name for name in names if name.lower() in (FILE_NAME, f"{FILE_NAME}.txt")), None):
         return f"Rename {near}."
     return "Pass -C DIR, or make one with `harvest init DIR`."
 
 
-def _check_names(config: Config, path: Path) -> None:
-    """Refuse what would be passed over in silence. An entry for a model that is not in use is allowed."""
+def _check_model_names(config: Config, path: Path) -> None:
+    """Refuse a [models] or [prices] entry that looks like a misspelling of a model in use."""
     if "folder" in config.environment.model_fields_set:
         raise InputError(f"{path}: environment.folder is not a known key. Remove it.")
     specs = config.specs
     for table in ("models", "prices"):
         for name in (name for name in getattr(config, table) if name not in specs):
-            provider, colon, model = name.partition(":")
-            alike = (s for s in specs if s.partition(":")[2].lower() == (model if colon else name).lower())
+            given = ModelSpec(name)
+            alike = (s for s in specs if s.name.lower() == (given.name or name).lower())
             meant = next(
-                (s for s in alike if not colon or closest_match(provider, s.split(":")[:1], 0.75)), None
+                (s for s in alike if not given.name or closest_match(given.provider, [s.provider], 0.75)),
+                None,
             )
-            if meant or not colon:
+            if meant or not given.name:
                 fix = f"Did you mean {dotted((table, meant))}?" if meant else 'Write "PROVIDER:NAME".'
                 raise InputError(f"{path}: {dotted((table, name))} names no model in use. {fix}")

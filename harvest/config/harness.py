@@ -1,19 +1,22 @@
-"""The harness, and what a patch may touch."""
+"""Settings for the harness."""
 
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field
 
+from harvest.config.impact import Impact
 from harvest.config.paths import PathText, anchor
 from harvest_core.records import FrozenModel
 
 
 class HarnessSettings(FrozenModel):
-    path: str = "harness"
-    entry: str = Field(default="agent:Agent", pattern=r"^[\w.]+:\w+$")
-    python: PathText | None = None
+    """The [harness] table: where the seed harness is, how it starts, and which files a patch may edit."""
+
+    path: Annotated[str, Impact.NONE] = "harness"
+    entry: Annotated[str, Impact.SCORE] = Field(default="agent:Agent", pattern=r"^[\w.]+:\w+$")
+    python: Annotated[PathText | None, Impact.NONE] = None
     """The harness's own interpreter, as a path or a name on PATH. Without it, Harvest's is used."""
     card: str = "HARNESS.md"
     editable: tuple[str, ...] = ("*.py",)
@@ -32,6 +35,7 @@ class HarnessSettings(FrozenModel):
         return editable and not any(fnmatchcase(path, pattern) for pattern in self.read_only)
 
     def placed_in(self, campaign: Path) -> Self:
+        """Return a copy whose interpreter path is absolute."""
         if self.python is None or "/" not in self.python:
             return self
         return self.model_copy(update={"python": anchor(self.python, campaign)})

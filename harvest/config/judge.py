@@ -1,4 +1,4 @@
-"""The judge that scores tasks which have no verifier."""
+"""Settings for the judge."""
 
 from typing import Literal
 
@@ -10,6 +10,8 @@ from harvest_core.records import FrozenModel
 
 
 class JudgeSettings(FrozenModel):
+    """The [judge] table: the model that scores tasks which have no verifier."""
+
     model: ModelSpec | None = None
     """Without one, the campaign has no judge."""
     kind: Literal["single", "seeking"] = "seeking"

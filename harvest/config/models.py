@@ -1,4 +1,4 @@
-"""The models: the frozen backbone, those that play the roles, and what they may cost."""
+"""Settings for the backbone, the roles' models, and what they may cost."""
 
 from typing import Annotated, Literal
 
@@ -22,10 +22,12 @@ class PinnedSettings(FrozenModel):
 
 
 class BackboneSettings(PinnedSettings):
+    """The [backbone] table: the frozen model that the harness calls."""
+
     grounding: PinnedSettings | None = None
     """A second frozen model, for a harness that has one find things on the screen."""
     constrain_ranking: bool = Field(default=False, exclude=True)
-    """A local chat model that ranks may write only the list. It is the gateway's, so no harness is told."""
+    """Constrain a local chat model's ranking reply to a list. The gateway does it; no harness is told."""
 
     @property
     def specs(self) -> tuple[ModelSpec, ...]:
@@ -33,6 +35,8 @@ class BackboneSettings(PinnedSettings):
 
 
 class RoleSettings(FrozenModel):
+    """The [roles] table: who plays each of the four roles."""
+
     analyst: RoleSpec = RoleSpec("builtin")
     clusterer: RoleSpec = RoleSpec("builtin")
     engineer: RoleSpec = RoleSpec("builtin")
@@ -69,6 +73,8 @@ class Price(FrozenModel):
 
 
 class BudgetSettings(FrozenModel):
+    """The [budget] table: caps on what a campaign spends."""
+
     dollars: Amount | None = None
     rollouts: int | None = Field(default=None, ge=0, strict=True)
     hours: Amount | None = None

@@ -10,5 +10,5 @@ PathText = Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=4000)]
 
 
 def anchor(path: str, campaign: Path) -> str:
-    """Links are left as they are, since a virtual environment's interpreter is one."""
+    """Make a path absolute, counting from the campaign. Links stay, as a virtual environment needs them."""
     return str(campaign.absolute() / os.path.expanduser(path))  # noqa: PTH111 - it never raises

@@ -1,30 +1,37 @@
-"""The tasks, and where and how they run."""
+"""Settings for the tasks, and for where and how they run."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
+from harvest.config.impact import Impact
 from harvest_core.records import FrozenModel
 
 
 class EnvironmentSettings(FrozenModel):
+    """The [environment] table: what the agent acts in, and for how many steps."""
+
     kind: str = "browser"
     max_steps: int = Field(default=15, ge=1)
-    patience_seconds: float = Field(default=600, gt=0, allow_inf_nan=False)
+    patience_seconds: Annotated[float, Impact.NONE] = Field(default=600, gt=0, allow_inf_nan=False)
     """How long one call to the environment may take before it counts as a fault."""
     options: dict[str, Any] = Field(default_factory=dict)
-    folder: str = "."
+    folder: Annotated[str, Impact.NONE] = "."
     """Where paths among the options count from. `read_config` sets it to the campaign's folder."""
 
 
 class TaskSettings(FrozenModel):
+    """The [tasks] table: the folder that holds the split."""
+
     split: str = "split"
 
 
 class RolloutSettings(FrozenModel):
+    """The [rollouts] table: where episodes run, how many at once, and for how long."""
+
     executor: str = "local"
     options: dict[str, Any] = Field(default_factory=dict)
     """For the executor."""
     workers: int = Field(default=2, ge=1)
-    deadline_seconds: float = Field(default=900, gt=0, allow_inf_nan=False)
+    deadline_seconds: Annotated[float, Impact.SCORE] = Field(default=900, gt=0, allow_inf_nan=False)
     epoch_days: float | None = Field(default=None, gt=0, allow_inf_nan=False)

@@ -1,4 +1,4 @@
-"""How code under test is confined."""
+"""Settings for the sandbox that harnesses run in."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,13 +7,14 @@ from typing import Annotated, Self
 from pydantic import Field
 
 from harvest.config.paths import PathText, anchor
+from harvest.config.specs import RoleSpec
 from harvest_core.records import FrozenModel
 
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
-class OutsideEngineerSettings(FrozenModel):
-    """What an outside coding agent gets beyond the harness and its evidence."""
+class CliAgentSettings(FrozenModel):
+    """What a `command:` Engineer may use beyond the harness and its evidence."""
 
     variables: tuple[VariableName, ...] = ()
     read_only: tuple[PathText, ...] = ()
@@ -23,6 +24,8 @@ class OutsideEngineerSettings(FrozenModel):
 
 
 class SandboxSettings(FrozenModel):
+    """The [sandbox] table: what a harness may see, and its limits."""
+
     allow_unconfined: bool = False
     required: bool = False
     """Never run without a sandbox, even with the built-in Engineer."""
@@ -33,13 +36,14 @@ class SandboxSettings(FrozenModel):
     processes: int = Field(default=2048, ge=16, le=2**22)
     """Threads count too."""
     test_seconds: float = Field(default=300, gt=0, le=1e6)
-    engineer: OutsideEngineerSettings = OutsideEngineerSettings()
+    engineer: CliAgentSettings = CliAgentSettings()
 
-    def needed_for(self, engineer: str) -> bool:
-        return self.required or (engineer != "builtin" and not self.allow_unconfined)
+    def needed_for(self, engineer: RoleSpec) -> bool:
+        """Whether the campaign must refuse to run without a sandbox."""
+        return self.required or (not engineer.builtin and not self.allow_unconfined)
 
-    def placed_in(self, campaign: Path, private: Iterable[str], engineer: str) -> Self:
-        """As a worker needs them: with absolute paths, and with the campaign's own among the hidden."""
+    def placed_in(self, campaign: Path, private: Iterable[str], engineer: RoleSpec) -> Self:
+        """Return a copy with absolute paths, which also hides the campaign's own files."""
 
         def anchored(paths: Iterable[str]) -> tuple[str, ...]:
             return tuple(anchor(path, campaign) for path in paths)

@@ -1,15 +1,20 @@
-"""How the search proceeds and stops."""
+"""Settings for the search."""
 
-from typing import Literal
+from typing import Any
 
 from pydantic import Field
 
+from harvest.records import GateName
 from harvest_core.records import FrozenModel
 
 
 class SearchSettings(FrozenModel):
-    strategy: Literal["rounds", "population"] = "rounds"
-    gate: Literal["staged", "paper"] = "staged"
+    """The [search] table: the strategy, the gate, and when the search stops."""
+
+    strategy: str = "rounds"
+    options: dict[str, Any] = Field(default_factory=dict)
+    """For a strategy of the user's own."""
+    gate: GateName = "staged"
     repeats: int = Field(default=3, ge=1)
     rounds: int = Field(default=10, ge=1)
     attempts: int = Field(default=5, ge=1)

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator
-from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
@@ -13,17 +12,15 @@ from harvest.models.client import MeteredClient
 from harvest.models.registry import ModelRegistry
 from harvest.process.scratch import temporary_folder
 from harvest.progress import Progress
-from harvest.records import digest
 from harvest.rollout.campaign_judge import load_judge
+from harvest.rollout.epochs import Conditions, current_epoch, setup_fingerprint
 from harvest.rollout.gateway.meter import GatewayAddress
 from harvest.rollout.gateway.server import Gateway
 from harvest.rollout.jobs import Executor, WorkerSetup
 from harvest.rollout.judging import JudgingExecutor, ScoredStore
-from harvest.rollout.runner import Conditions, Runner
-from harvest.sandbox.interpreter import find_interpreter
+from harvest.rollout.runner import Runner
 from harvest.workspace import Workspace
 from harvest_core.threads import DaemonPool
-from ledger.records import Epoch, now
 from ledger.writer import Ledger
 from splits import read_split
 
@@ -46,12 +43,10 @@ def open_runner(
     line, budget = models.client(config.backbone.model), models.budget
     environment = (opened := open_environment(config.environment)).fingerprint()
     preflight(config, models.folder)
-    fingerprint = f"{line.model.fingerprint()}; {environment}{further_fingerprints(config, models)}"
-    if scorer := load_judge(config.judge, models, ledger):
-        fingerprint += f"; judge {scorer.credentials.judge}"
-    conditions = Conditions(
-        budget.campaign, config.backbone.model, current_epoch(config, fingerprint, ledger, progress)
-    )
+    scorer = load_judge(config.judge, models, ledger)
+    setup = setup_fingerprint(config, models, environment, scorer.credentials.judge if scorer else None)
+    epoch = current_epoch(config, f"{line.model.fingerprint()}; {setup}", ledger)
+    conditions = Conditions(budget.campaign, config.backbone.model, epoch, setup)
     with Gateway(line, config.backbone, grounding_client(config, models)) as gateway:
         gateway.mask = masker_for(opened)
         executor = _open_executor(config, gateway.address, state, environment, progress)
@@ -106,47 +101,3 @@ def _open_executor(
 
 def grounding_client(config: Config, models: ModelRegistry) -> MeteredClient | None:
     return models.client(config.backbone.grounding.model) if config.backbone.grounding else None
-
-
-def further_fingerprints(config: Config, models: ModelRegistry) -> str:
-    """The end of an epoch's fingerprint. It is empty unless a grounding model or an interpreter is set."""
-    text = ""
-    if line := grounding_client(config, models):
-        text += f"; grounding {line.model.fingerprint()}"
-    if config.harness.python is not None:
-        text += f"; {find_interpreter(config.harness.python).fingerprint()}"
-    return text
-
-
-def config_hash(config: Config) -> str:
-    """Names the settings that can change a score. Stored rollouts are found by it, so it must stay stable."""
-    backbone, environment = config.backbone, config.environment
-    decoding = backbone.model_dump(exclude={"model", "temperature"}, exclude_defaults=True)
-    return digest(
-        backbone.model,
-        backbone.temperature,
-        environment.kind,
-        environment.max_steps,
-        environment.options,
-        config.harness.entry,
-        config.rollouts.deadline_seconds,
-        *sorted(decoding.items()),
-        *["constrain_ranking"] * backbone.constrain_ranking,
-    )
-
-
-def current_epoch(config: Config, fingerprint: str, ledger: Ledger, progress: Progress) -> Epoch:
-    setting, days = config_hash(config), config.rollouts.epoch_days
-    last = ledger.last(Epoch, setting=setting)
-    if last is not None:
-        if last.fingerprint != fingerprint:
-            progress.note(
-                f"New epoch: '{last.fingerprint}' became '{fingerprint}'. Baselines will run again."
-            )
-        elif days is not None and now() - last.recorded_at > timedelta(days=days):
-            progress.note(f"New epoch: the last is over {days:g} days old. Baselines will run again.")
-        else:
-            return last
-    epoch = Epoch(setting=setting, number=last.number + 1 if last else 1, fingerprint=fingerprint)
-    ledger.add(epoch)
-    return epoch

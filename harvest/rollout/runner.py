@@ -12,10 +12,11 @@ from harvest.models.keys import redact_credentials
 from harvest.process.scratch import require_room, temporary_folder
 from harvest.progress import Progress
 from harvest.records import Task, digest
+from harvest.rollout.epochs import Conditions
 from harvest.rollout.jobs import Executor, Job, JobResult
 from harvest.rollout.store import Store
 from harvest.workspace import Workspace
-from ledger.records import Epoch, Fault, Rollout, RolloutKey, SplitName
+from ledger.records import Fault, Rollout, RolloutKey, SplitName
 from ledger.writer import Ledger
 
 TRIES = 3
@@ -30,15 +31,6 @@ class RolloutRequest:
     split: SplitName
     repeat: int
     draw: str = "search"
-
-
-@dataclass(frozen=True)
-class Conditions:
-    """What the rollouts of one runner share."""
-
-    campaign: int
-    backbone: str
-    epoch: Epoch
 
 
 class Runner:

@@ -5,9 +5,9 @@ import random
 import pytest
 
 from harvest.config import Config
+from harvest.config.impact import config_hash
 from harvest.models.chat import Decoding
 from harvest.models.ranking import NumberList, ranking_request, read_ranking
-from harvest.rollout.assembly import config_hash
 from support.services import APIS, Says, admitted, board, client
 
 

@@ -8,7 +8,9 @@ import openai
 import pytest
 
 from harvest.config import BackboneSettings, Config, Price
-from harvest.rollout.assembly import config_hash, further_fingerprints, grounding_client
+from harvest.config.impact import config_hash
+from harvest.rollout.assembly import grounding_client
+from harvest.rollout.epochs import setup_fingerprint
 from harvest.rollout.gateway.meter import Meter
 from harvest.rollout.gateway.server import Gateway
 from support.services import Fails, board, client
@@ -70,13 +72,15 @@ def test_it_is_part_of_a_rollouts_identity_only_when_set(service, ledger):
     variants = [None, GROUNDING, GROUNDING | {"temperature": 1}, GROUNDING | {"model": "openai:another"}]
     names = [config_hash(settings(grounding=grounding)) for grounding in variants]
     assert names[0] == "9bc1e5322d0c41d043cc" and len(set(names)) == 4
-    assert further_fingerprints(settings(), board(ledger)) == ""
+    assert setup_fingerprint(settings(), board(ledger), "", None) == ""
 
 
 def test_a_harnesss_packages_are_part_of_the_epoch_and_their_place_is_not(tmp_path, ledger):
     def fingerprint(name):
         harness = {"python": str(tmp_path / name / "bin/python")}
-        return further_fingerprints(Config(backbone={"model": "openai:m"}, harness=harness), board(ledger))
+        return setup_fingerprint(
+            Config(backbone={"model": "openai:m"}, harness=harness), board(ledger), "", None
+        )
 
     for name in ("here", "there"):
         venv.create(tmp_path / name, symlinks=True)

@@ -108,8 +108,7 @@ def _run_arms(
         with open_runner(
             settings, session.models, session.ledger, session.state, session.workspace, session.progress
         ) as runner:
-            fingerprint = runner.conditions.epoch.fingerprint
-            environments.add(fingerprint.removeprefix(f"{served[alike[0].backbone]}; "))
+            environments.add(runner.conditions.setup)
             if len(environments) > 1:
                 raise OutageError(
                     f"What is served changed between arms: {' and '.join(sorted(environments))}. "

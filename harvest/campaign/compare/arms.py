@@ -1,11 +1,11 @@
 """The arms of a comparison, and the refusal of those that differ in more than was asked."""
 
-import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from harvest.campaign.files import campaign_files
+from harvest.campaign.frozen_config import SCORE_SETTINGS, changed_settings, stored_config
 from harvest.campaign.session import Session
 from harvest.config import FILE_NAME, HARNESS_STORE, STATE_FOLDER, Config, ModelSpec
 from harvest.errors import InputError
@@ -16,7 +16,6 @@ from ledger.reader import LedgerReader, open_snapshot
 from ledger.records import CampaignRecord, Rollout, Stop
 
 SEEN_TASKS = "seen-tasks"
-_SHAPING = ("backbone.", "environment.", "harness.entry", "rollouts.deadline_seconds")
 
 
 @dataclass(frozen=True)
@@ -112,12 +111,11 @@ def _selected(
         raise InputError(f"--harness {name} names no campaign. Check its number or folder.")
     if (stop := reader.last(Stop, campaign=campaign.id)) is None:
         raise InputError(f"--harness {name}: that campaign has selected none. Finish it with `harvest run`.")
-    ours, theirs = json.loads(session.campaign.terms), json.loads(campaign.terms)
+    ours, theirs = stored_config(session.campaign), stored_config(campaign)
     # Another backbone is what transfer means, so it needs no announcing.
     differences = [
         (key, f"selected with {key} = {theirs[key]!r}, and runs here with {ours[key]!r}")
-        for key in sorted(ours.keys() & theirs.keys() - {"backbone.model"})
-        if key.startswith(_SHAPING) and ours[key] != theirs[key]
+        for key in sorted(changed_settings(theirs, ours, SCORE_SETTINGS - {"backbone.model"}))
     ]
     runs = reader.read(Rollout, task_id=[task.id for task in tasks], split=["search", "validation"])
     if seen := {run.task_id for run in runs if run.campaign <= campaign.id}:
