@@ -1,7 +1,7 @@
 """The runs of one task as a reader or a model needs them: side by side, with key pictures, on a budget."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Literal
 
@@ -39,11 +39,21 @@ class EvidenceImage:
 
 @dataclass(frozen=True)
 class EvidencePack:
-    """`text` ends with the sentences of `left_out`, so that its reader knows what is missing."""
+    """One task's runs as text and key pictures, with a sentence on each thing that did not fit."""
 
-    text: str
+    body: str
     images: tuple[EvidenceImage, ...]
-    left_out: tuple[str, ...]
+    images_left_out: tuple[str, ...]
+    text_left_out: tuple[str, ...]
+
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        return self.images_left_out + self.text_left_out
+
+    @property
+    def text(self) -> str:
+        """The body and then `left_out`, so that its reader knows what is missing."""
+        return " ".join([f"{self.body}\n\nLeft out: pictures of steps that are not key.", *self.left_out])
 
 
 def pack_evidence(
@@ -62,19 +72,20 @@ def pack_evidence(
     }
     keys = {name: _key_steps(name, facts, partings) for name, facts in runs.items()}
     images, unseen = _choose_images(runs, keys, max_images, max_width)
-    notes = [f"Key pictures not shown: {_clip(', '.join(unseen), 300)}."] if unseen else []
+    notes = (f"Key pictures not shown: {_clip(', '.join(unseen), 300)}.",) if unseen else ()
     head = "\n".join(_summary(runs, partings))
     numbers = range(1, max(len(facts.steps) for facts in runs.values()) + 1)
 
     for allowance in _ALLOWANCES:
         blocks = {number: "\n".join(_block(runs, keys, number, allowance)) for number in numbers}
         cut = any("…" in block for block in blocks.values())
-        left_out = [*notes, *(["Words and code that end in … are shortened."] if cut else [])]
-        if len(text := _join(head, blocks, left_out)) <= max_characters:
-            return EvidencePack(text, images, tuple(left_out))
+        cuts: tuple[str, ...] = ("Words and code that end in … are shortened.",) if cut else ()
+        pack = EvidencePack(_join(head, blocks), images, notes, cuts)
+        if len(pack.text) <= max_characters:
+            return pack
 
     # Even terse steps do not all fit. The room held back is for saying which were dropped.
-    room = max_characters - len(_join("", {}, left_out)) - 260
+    room = max_characters - len(replace(pack, body="").text) - 260
     head = _clip(head, room * 2 // 3)
     room -= len(head)
     kept = {}
@@ -83,13 +94,12 @@ def pack_evidence(
             kept[number] = blocks[number]
             room -= len(blocks[number]) + 2
     if dropped := [number for number in numbers if number not in kept]:
-        left_out.append(f"{len(dropped)} steps not listed: {_clip(_spans(dropped), 200)}.")
-    return EvidencePack(_join(head, kept, left_out), images, tuple(left_out))
+        cuts += (f"{len(dropped)} steps not listed: {_clip(_spans(dropped), 200)}.",)
+    return EvidencePack(_join(head, kept), images, notes, cuts)
 
 
-def _join(head: str, blocks: Mapping[int, str], left_out: Sequence[str]) -> str:
-    ending = " ".join(["Left out: pictures of steps that are not key.", *left_out])
-    return "\n\n".join([head, *(blocks[number] for number in sorted(blocks)), ending])
+def _join(head: str, blocks: Mapping[int, str]) -> str:
+    return "\n\n".join([head, *(blocks[number] for number in sorted(blocks))])
 
 
 def _key_steps(name: str, facts: RunFacts, partings: Mapping[str, tuple[str, int]]) -> list[int]:

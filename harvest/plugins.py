@@ -16,6 +16,7 @@ from harvest.models import Configurable, Model, Ranking, RankingModel
 from harvest.models.chat import ChatMessage, ChatModel, ChatRequest, Conversation, Decoding, Image, Reply
 from harvest.records import Observation, ScriptResult, SharedBrowser, StepResult, Task
 from harvest.roles import Analyst, Clusterer, Engineer, Validator
+from harvest.roles.parallel import ConcurrentRole
 from harvest.roles.view import Brief, Comparison, SearchView, TaskCard, TaskEvidence
 from harvest.rollout.jobs import Executor, Job, JobResult, WorkerSetup
 from ledger.calls import Tokens
@@ -46,6 +47,7 @@ __all__ = [
     "CheckResult",
     "Clusterer",
     "Comparison",
+    "ConcurrentRole",
     "Configurable",
     "Conversation",
     "Decoding",

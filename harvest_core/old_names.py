@@ -46,6 +46,8 @@ OLD_NAMES = {
     },
     "splits": {"SplitError": "harvest_core.errors:InputError"},
 }
+# The old name of a role's attribute `max_concurrency`.
+OLD_MAX_CONCURRENCY = "at_once"
 
 
 def keep_old_names(module: str) -> None:

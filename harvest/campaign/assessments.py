@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from harvest.errors import ModelError
 from harvest.gates.behaviour import check_behaviour
 from harvest.roles import Validator
-from harvest.roles.parallel import answered_or_declined
+from harvest.roles.parallel import parallel_map_with_refusals
 from harvest.roles.view import Comparison
 from ledger.records import Assessment, AssessmentRecord, Plan, Prediction
 from ledger.writer import Ledger
@@ -24,7 +24,9 @@ def assess_predictions(
     cases = [(p, task) for p in plan.predictions for task in dict.fromkeys(p.tasks)]
     waiting = [(prediction, task) for prediction, task in cases if (prediction.id, task) not in decided]
     unjudged = []
-    for (prediction, task), found in answered_or_declined(validator, assess, waiting, none_yet=not decided):
+    for (prediction, task), found in parallel_map_with_refusals(
+        validator, assess, waiting, require_answer=not decided
+    ):
         case = {"attempt": plan.attempt, "prediction": prediction.id, "task_id": task}
         if isinstance(found, ModelError):
             logging.getLogger(__name__).warning("  %s was not judged on %s: %s", prediction.id, task, found)

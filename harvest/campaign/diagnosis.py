@@ -9,7 +9,7 @@ from harvest.errors import ModelError
 from harvest.records import digest
 from harvest.roles import Analyst, Clusterer
 from harvest.roles.modes import build_modes
-from harvest.roles.parallel import answered_or_declined
+from harvest.roles.parallel import parallel_map_with_refusals
 from harvest.roles.verifier import category_of, verification_error
 from harvest.roles.view import SearchView
 from ledger.omissions import NotAnalysed
@@ -22,8 +22,8 @@ def analyse_failures(analyst: Analyst, view: SearchView, ledger: Ledger, campaig
     """Each task is recorded as it is finished, so a resume analyses none twice."""
     analysed = {analysis.task_id for analysis in ledger.read(Analysis, campaign=campaign, round=round)}
     waiting = [task for task in view.tasks if task.failures and task.card.id not in analysed]
-    answers = answered_or_declined(
-        analyst, lambda task: analyst.analyse(view, task), waiting, none_yet=not analysed
+    answers = parallel_map_with_refusals(
+        analyst, lambda task: analyst.analyse(view, task), waiting, require_answer=not analysed
     )
     for task, diagnoses in answers:
         done = Analysis(campaign=campaign, round=round, task_id=task.card.id)

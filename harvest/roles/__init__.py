@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from harvest.config import Config, RoleSettings
+from harvest.config.specs import ModelSpec, RoleSpec
 from harvest.errors import InputError
 from harvest.importing import load_class
 from harvest.models.chat import StructuredModel
@@ -23,8 +24,7 @@ from ledger.records import (
     Proposal,
 )
 
-COMMAND = "command:"
-ModelFactory = Callable[[str, str], StructuredModel]
+ModelFactory = Callable[[ModelSpec, str], StructuredModel]
 """Opens the model of a SPEC for the named role."""
 
 
@@ -70,20 +70,19 @@ def open_roles(
     prompts = RolePrompts(folder / "prompts" if folder else None)
 
     def build(role: str) -> Any:
-        setting: str = getattr(settings, role)
-        if ":" not in setting:
-            return load_class(setting, {"builtin": f"harvest.roles.{role}.Builtin{role.title()}"}, role)()
-        command = setting.startswith(COMMAND)
-        if command and role != "engineer":
+        spec = RoleSpec(getattr(settings, role))
+        if spec.model is None and spec.command is None:
+            return load_class(spec, {"builtin": f"harvest.roles.{role}.Builtin{role.title()}"}, role)()
+        if spec.command is not None and role != "engineer":
             raise InputError(f"Only the Engineer can be a command. Give [roles] {role} a model or builtin.")
         if role == "engineer" and not isinstance(config, Config):
             raise TypeError("This Engineer needs the whole Config.")
-        if command:
-            outside = load_class("harvest.roles.cli_agent.CliAgentEngineer", {}, role)
-            return outside(setting.removeprefix(COMMAND), config, prompts)
+        if spec.model is None:
+            cli_agent = load_class("harvest.roles.cli_agent.CliAgentEngineer", {}, role)
+            return cli_agent(spec.command, config, prompts)
         if ask is None:
             raise TypeError(f"The {role} is a model, so `ask` is needed.")
-        driven = load_class(f"harvest.roles.llm.{role}.Model{role.title()}", {}, role)
-        return driven(ask(setting, role), prompts, *([config] if role == "engineer" else []))
+        model_role = load_class(f"harvest.roles.llm.{role}.Model{role.title()}", {}, role)
+        return model_role(ask(spec.model, role), prompts, *([config] if role == "engineer" else []))
 
     return Roles(**{role.name: build(role.name) for role in fields(Roles)})

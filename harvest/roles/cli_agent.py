@@ -20,6 +20,7 @@ from harvest.roles.plans import plan_errors
 from harvest.roles.prompting import RolePrompts
 from harvest.roles.view import Brief
 from harvest.sandbox import Access, Sandbox, existing, require_sandbox
+from harvest_core.files import decode
 from ledger.records import CheckResult, Plan, Proposal
 
 PLANNING_TRIES = 3
@@ -145,7 +146,7 @@ class CliAgentEngineer:
             raise BadPlanError(f"It wrote no plain file named {path.name}.")
         if path.stat().st_size > MAX_PLAN_BYTES:
             raise BadPlanError(f"The plan is over {MAX_PLAN_BYTES:,} bytes.")
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        text = decode(path.read_bytes(), errors="replace")
         if self._redacted(text) != text:
             raise BadPlanError("The plan holds a key.")
         try:

@@ -1,79 +1,74 @@
-"""Puts many questions to one role at once."""
+"""Calls one role on many items at a time."""
 
-import queue
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from concurrent.futures import FIRST_COMPLETED, wait
+from itertools import islice
+from typing import Protocol, TypeVar, runtime_checkable
 
 from harvest.errors import ModelError
 from harvest.models.chat import REQUEST_REFUSED
+from harvest_core.old_names import OLD_MAX_CONCURRENCY
+from harvest_core.threads import DaemonPool
 
 Item = TypeVar("Item")
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 
 MIN_REFUSALS_FOR_ERROR = 3
 
 
-def answered_or_declined(
-    role: object, work: Callable[[Item], Answer], items: Sequence[Item], *, none_yet: bool
-) -> Iterator[tuple[Item, Answer | ModelError]]:
-    """As `as_answered`, with the declined questions last. A model that answers none is an error.
+@runtime_checkable
+class ConcurrentRole(Protocol):
+    """A role that up to `max_concurrency` threads may call together. Any other role is called in turn."""
 
-    `none_yet` says that no question of this kind has been answered yet.
+    max_concurrency: int
+
+
+def parallel_map(
+    role: object, call: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[tuple[Item, Result]]:
+    """Yield each item with its result as the calls finish. A failure is raised after all other results."""
+    size = role.max_concurrency if isinstance(role, ConcurrentRole) else getattr(role, OLD_MAX_CONCURRENCY, 1)
+    if size <= 1:
+        yield from ((item, call(item)) for item in items)
+        return
+    pool, waiting, failures = DaemonPool(size), iter(items), []
+    # An item is submitted only when a result has been taken, so no paid call starts after Ctrl-C.
+    running = {pool.submit(call, item): item for item in islice(waiting, size)}
+    while running:
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            finished = running.pop(future)
+            if (error := future.exception()) is None:
+                yield finished, future.result()
+            else:
+                failures.append(error)
+            running |= {pool.submit(call, item): item for item in islice(waiting, 1)}
+    if failures:
+        raise failures[0]
+
+
+def parallel_map_with_refusals(
+    role: object, call: Callable[[Item], Result], items: Sequence[Item], *, require_answer: bool
+) -> Iterator[tuple[Item, Result | ModelError]]:
+    """Like `parallel_map`, but yield each item that the role's model refused last, with its error.
+
+    With `require_answer`, raise instead if the model refused all of several items.
     """
 
-    def attempt(item: Item) -> Answer | ModelError:
+    def result_or_refusal(item: Item) -> Result | ModelError:
         try:
-            return work(item)
+            return call(item)
         except REQUEST_REFUSED as error:
             return error
 
-    declined = []
-    for item, answer in as_answered(role, attempt, items):
-        if isinstance(answer, ModelError):
-            declined.append((item, answer))
+    refused = []
+    for item, result in parallel_map(role, result_or_refusal, items):
+        if isinstance(result, ModelError):
+            refused.append((item, result))
         else:
-            yield item, answer
-    if none_yet and len(declined) == len(items) >= MIN_REFUSALS_FOR_ERROR:
+            yield item, result
+    if require_answer and len(refused) == len(items) >= MIN_REFUSALS_FOR_ERROR:
         raise ModelError(
             f"A role's model answered none of {len(items)} questions. Choose another under [roles], "
-            f"and run again. {declined[0][1]}"
+            f"and run again. {refused[0][1]}"
         )
-    yield from declined
-
-
-def as_answered(
-    role: object, work: Callable[[Item], Answer], items: Sequence[Item]
-) -> Iterator[tuple[Item, Answer]]:
-    """Yields in the caller's thread. A failure is raised only after every other answer is handed over.
-
-    A role says with `at_once` how many threads may call it. Without that it is called in turn.
-    """
-    at_once: int = getattr(role, "at_once", 1)
-    if at_once <= 1:
-        yield from ((item, work(item)) for item in items)
-        return
-    finished: queue.SimpleQueue[tuple[Item, Answer] | BaseException] = queue.SimpleQueue()
-
-    def serve(item: Item) -> None:
-        try:
-            finished.put((item, work(item)))
-        except BaseException as error:
-            finished.put(error)
-
-    def start(some: Sequence[Item]) -> None:
-        for item in some:
-            # Daemons, so that Ctrl-C does not wait for a reply that may never come.
-            threading.Thread(target=serve, args=(item,), daemon=True).start()
-
-    failures = []
-    start(items[:at_once])
-    for following in range(at_once, at_once + len(items)):
-        result = finished.get()
-        if isinstance(result, BaseException):
-            failures.append(result)
-        else:
-            yield result
-        start(items[following : following + 1])
-    if failures:
-        raise failures[0]
+    yield from refused

@@ -98,7 +98,7 @@ def test_markup_mentions_and_formulas_stay_text(case, tmp_path):
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(st.lists(st.sampled_from([*"`*_~[]()<>!#@$&;:|\\-+=.1aé \n", "www.", "://", "GH-"])).map("".join))
 def test_any_text_renders_as_itself(text):
-    line = Redactor(()).client(text, 1000)
+    line = Redactor(()).line(text, 1000)
     shown = inline(as_markdown(line))
     assert {token.type for token in shown} <= {"text", "code_inline"}
     assert "".join(token.content for token in shown) == line

@@ -1,5 +1,6 @@
 """The model-driven Engineer's tools, and their limits."""
 
+import codecs
 import shutil
 
 import pytest
@@ -118,14 +119,24 @@ def test_failing_tests_read_the_same_each_time_and_leave_nothing_behind(tmp_path
     assert asked[0] == asked[1]
 
 
-def test_edits_keep_windows_line_ends_and_long_files_come_in_pages(folder, monkeypatch):
+@pytest.mark.parametrize("mark", [b"", codecs.BOM_UTF8])
+def test_edits_keep_a_byte_order_mark_and_line_ends_and_long_files_come_in_pages(folder, monkeypatch, mark):
     monkeypatch.setattr(files, "PAGE_CHARACTERS", 13)
-    (folder / "a.py").write_bytes(b"a = 1\r\nb = 2\r\nc = 3\r\n")
+    (folder / "a.py").write_bytes(mark + b"a = 1\r\nb = 2\r\nc = 3\r\n")
     harness = Files(folder, RULES)
     harness.edit("a.py", "a = 1\nb = 2", "a = 1\nb = 5")
-    assert (folder / "a.py").read_bytes() == b"a = 1\r\nb = 5\r\nc = 3\r\n"
+    assert (folder / "a.py").read_bytes() == mark + b"a = 1\r\nb = 5\r\nc = 3\r\n"
     assert harness.page("a.py", 1) == "a = 1\nb = 5\n[The file goes on at line 3.]"
     assert harness.page("a.py", 3) == "c = 3\n"
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_file_that_is_not_utf8_is_neither_read_nor_edited(folder, encoding):
+    (folder / "a.py").write_text("a = 'é'", encoding=encoding)
+    with pytest.raises(ToolError, match="not UTF-8 text"):
+        Files(folder, RULES).page("a.py", 1)
+    with pytest.raises(ToolError, match="not UTF-8 text"):
+        Files(folder, RULES).edit("a.py", "a", "b")
 
 
 def test_reading_stops_before_it_overflows_a_context(folder, brief):

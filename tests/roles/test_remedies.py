@@ -1,3 +1,4 @@
+import codecs
 import json
 import shutil
 import subprocess
@@ -73,6 +74,20 @@ def test_each_is_a_small_patch_that_passes_l0_and_together_they_pass_l1(ranker, 
         base = version
     assert check_smoke(ranker, CONFIG).passed
     assert "harvest" not in "".join(path.read_text() for path in ranker.glob("*.py")).lower()
+
+
+def test_a_harness_saved_with_crlf_and_a_byte_order_mark_gets_the_same_patch(ranker, tmp_path):
+    def as_on_windows(path):
+        return codecs.BOM_UTF8 + path.read_bytes().replace(b"\n", b"\r\n")
+
+    windows, edited = shutil.copytree(ranker, tmp_path / "windows"), ("agent.py", RULES.card)
+    for name in edited:
+        (windows / name).write_bytes(as_on_windows(ranker / name))
+    for folder in (ranker, windows):
+        LIBRARY["untried_first"].apply(folder, RULES)
+        LIBRARY["settle"].apply(folder, RULES)
+    for name in edited:
+        assert (windows / name).read_bytes() == as_on_windows(ranker / name)
 
 
 TWO = [element("link", "Alpha"), element("link", "Beta", 20)]

@@ -7,7 +7,7 @@ Part = str | Image
 
 
 class ModelRole:
-    at_once = 32
+    max_concurrency = 32
     """Questions that may be open together. A provider has its own, often lower, limit on calls."""
 
     def __init__(self, model: StructuredModel, prompts: RolePrompts) -> None:

@@ -1,16 +1,16 @@
 """The model-driven Cross-task Clusterer: each category by itself, its findings in batches."""
 
 import itertools
-import logging
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 
 from harvest.errors import ModelError
 from harvest.models.chat import REQUEST_REFUSED, Conversation, StrictSchema
+from harvest.progress import note
 from harvest.roles.llm.base import ModelRole
 from harvest.roles.modes import MIN_TASKS
-from harvest.roles.parallel import as_answered
+from harvest.roles.parallel import parallel_map
 from ledger.records import Finding, Grouping, Mode
 
 BATCH = 40
@@ -39,7 +39,7 @@ class ModelClusterer(ModelRole):
         def group(category: str) -> list[Grouping]:
             return self._group(members[category], [mode for mode in earlier if mode.category == category])
 
-        grouped = dict(as_answered(self, group, sorted(members)))
+        grouped = dict(parallel_map(self, group, sorted(members)))
         return [grouping for category in sorted(grouped) for grouping in grouped[category]]
 
     def _group(self, findings: Sequence[Finding], earlier: Sequence[Mode]) -> list[Grouping]:
@@ -89,7 +89,7 @@ class ModelClusterer(ModelRole):
             if problems := list(_problems(reply, batch, known)):
                 return self._model.ask(talk.continued(reply, self._correction(problems)), Groups)
         except REQUEST_REFUSED as error:
-            logging.getLogger(__name__).warning("  Some findings in %s were not sorted: %s", category, error)
+            note(f"  Some findings in {category} were not sorted: {error}")
         return reply
 
 

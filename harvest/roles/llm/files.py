@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harvest.config import HarnessSettings
+from harvest.roles.line_ends import encode_like
+from harvest_core.files import decode
 
 MAX_FILE_BYTES = 1_000_000
 PAGE_CHARACTERS = 24_000
@@ -38,13 +40,12 @@ class Files:
             raise ToolError(f"There is no file {name}.")
         if path.stat().st_size > MAX_FILE_BYTES:
             raise ToolError(f"{name} is over {MAX_FILE_BYTES:,} bytes.")
+        if b"\0" in (data := path.read_bytes()):  # git would show a patch to it as binary
+            raise ToolError(f"{name} is not UTF-8 text: it holds a zero byte.")
         try:
-            text = path.read_bytes().decode()
+            return decode(data).replace("\r\n", "\n")
         except UnicodeDecodeError as error:
             raise ToolError(f"{name} is not UTF-8 text.") from error
-        if "\0" in text:
-            raise ToolError(f"{name} is not text.")
-        return text
 
     def texts(self) -> Iterator[tuple[str, str]]:
         for name in self.names():
@@ -55,7 +56,7 @@ class Files:
 
     def page(self, name: str, first_line: int) -> str:
         first_line = max(1, first_line)
-        rest = "\n".join(self.text(name).replace("\r\n", "\n").split("\n")[first_line - 1 :])
+        rest = "\n".join(self.text(name).split("\n")[first_line - 1 :])
         if len(rest) <= PAGE_CHARACTERS:
             return rest
         page = rest[:PAGE_CHARACTERS].rsplit("\n", 1)[0]
@@ -72,12 +73,13 @@ class Files:
         return _first(matches, MAX_MATCHES, "matches. Search for something longer")
 
     def edit(self, name: str, old: str, new: str) -> None:
-        text = self.text(name)
-        if "\r\n" in text:
-            old, new = (part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new))
-        if not old or text.count(old) != 1:
-            raise ToolError(f"`old` must occur in {name} exactly once, and occurs {text.count(old)} times.")
-        self.write(name, text.replace(old, new))
+        """Replace the one occurrence of `old`. Every other byte stays, a byte-order mark included."""
+        self.text(name)  # refuses what is not a text file
+        data = self._path(name).read_bytes()
+        count = data.count(target := encode_like(old, data))
+        if not old or count != 1:
+            raise ToolError(f"`old` must occur in {name} exactly once, and occurs {count} times.")
+        self._writable(name).write_bytes(data.replace(target, encode_like(new, data)))
 
     def write(self, name: str, text: str) -> None:
         path, data = self._writable(name), text.encode(errors="replace")

@@ -84,9 +84,7 @@ class TrajectoryViewer:
         kept = KEPT_FOR_OTHERS if others else 0
         pictures = choose_pictures(first, images - kept, small - kept) + choose_pictures(others, kept, kept)
         pack = pack_evidence(self.runs, max_images=0)
-        # The pack's last paragraph speaks of its own choice of pictures.
-        notes = [note for note in pack.left_out if not note.startswith("Key pictures")]
-        parts: list[Part] = [fenced("\n\n".join([pack.text.rpartition("\n\n")[0], *notes]))]
+        parts: list[Part] = [fenced("\n\n".join([pack.body, *pack.text_left_out]))]
         for picture in pictures:
             parts += [picture.caption, _compact(picture.png)]
         return parts

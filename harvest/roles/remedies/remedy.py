@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 
 from gaft import SignalKind
 from harvest.config import HarnessSettings
+from harvest.roles.line_ends import encode_like
 from harvest.roles.remedies.edits import ClassEdit, Edit, FileEdit, NotApplicableError, WrapCalls
+from harvest_core.files import decode
 
 if TYPE_CHECKING:
     import libcst as cst
@@ -62,12 +64,11 @@ class Remedy:
         path.write_bytes(source)
         path.with_name(f"{self.name}.py").write_bytes((MODULES / f"{self.name}.py").read_bytes())
         card = folder / rules.card
-        text = card.read_bytes().decode(errors="surrogateescape") if card.exists() else ""
+        data = card.read_bytes() if card.exists() else b""
+        text = decode(data, errors="replace")
         entry = textwrap.fill(f"- `{self.name}.py`: {self.summary}", 108, subsequent_indent="  ") + "\n"
         addition = entry if CARD_HEADING in text else f"\n{CARD_HEADING}\n\n{entry}"
-        addition = ("" if text.endswith("\n") else "\n") + addition
-        with card.open("a", encoding="utf-8", newline="\r\n" if "\r\n" in text else "\n") as file:
-            file.write(addition)
+        card.write_bytes(data + encode_like(("" if text.endswith("\n") else "\n") + addition, data))
 
     def _edited(self, folder: Path, rules: HarnessSettings) -> tuple[Path, bytes]:
         if self.applied(folder, rules):
