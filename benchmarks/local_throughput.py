@@ -39,7 +39,7 @@ from harvest.config import BackboneSettings, BudgetSettings
 from harvest.models.local import generation
 from harvest.models.local.devices import TUNED_CUDA, pick_device
 from harvest.models.registry import ModelRegistry
-from harvest.rollout.gateway.meter import Meter
+from harvest.rollout.gateway.client import GatewayClient
 from harvest.rollout.gateway.server import Gateway
 from ledger.writer import Ledger
 
@@ -75,7 +75,7 @@ def episode(number, steps, frames):
 
 def through_gateway(gateway, requests):
     """Plays one episode, and gives its usage."""
-    meter = Meter(gateway.address)
+    meter = GatewayClient(gateway.address)
     meter.begin(meter.key, len(requests))
     for body in requests:
         connection = http.client.HTTPConnection("gateway")

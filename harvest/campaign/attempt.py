@@ -8,7 +8,7 @@ from harvest.errors import HarvestError, OutageError
 from harvest.gates.smoke import check_smoke
 from harvest.gates.static import LeakPatterns, check_static
 from harvest.gates.trial import TrialResult
-from harvest.process.scratch import require_room
+from harvest.process.scratch import require_disk_space
 from harvest.roles import Engineer, Roles
 from harvest.roles.plans import plan_errors
 from harvest.roles.view import NOTEBOOK, Brief
@@ -156,7 +156,7 @@ def check_locally(
 
 def _require_working_setup(session: Session, base: str) -> None:
     """A failure of L1 is the patch's only if the harness still passes without it."""
-    require_room()
+    require_disk_space()
     with session.workspace.copy_of(base) as folder:
         ruling = check_smoke(folder, session.config)
     if not ruling.passed:

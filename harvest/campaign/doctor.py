@@ -21,7 +21,7 @@ from harvest.roles.remedies import library_for
 from harvest.roles.remedies.fit import describe_fit
 from harvest.rollout.assembly import check_executor, preflight
 from harvest.rollout.campaign_judge import load_judge
-from harvest.sandbox import Sandbox, missing_sandbox, require_sandbox
+from harvest.sandbox import Sandbox, require_sandbox, why_no_sandbox
 from harvest.workspace import Workspace
 from ledger.writer import Ledger
 from splits import read_split
@@ -114,7 +114,7 @@ def _sandbox(config: Config | None) -> str:
     if config is not None:
         require_sandbox(config)
         Sandbox(config.sandbox, config.harness.python)
-    if (reason := missing_sandbox()) is None:
+    if (reason := why_no_sandbox()) is None:
         return "bubblewrap confines harnesses and their tests"
     allowed = config is not None and config.sandbox.allow_unconfined
     return f"NONE, so harnesses can reach your files and the network. {reason} " + (
@@ -153,7 +153,7 @@ def _judge(folder: Path, config: Config) -> str:
         models = ModelRegistry(Budget(ledger, 0, config.budget), ledger, folder, config.models, config.prices)
         scorer = load_judge(config.judge, models, ledger)
     assert scorer is not None
-    return f"{config.judge.model} catches at least {scorer.credentials.low:.0%} of failed runs"
+    return f"{config.judge.model} catches at least {scorer.accuracy.low:.0%} of failed runs"
 
 
 def _environment(folder: Path, config: Config) -> str:

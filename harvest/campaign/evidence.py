@@ -13,7 +13,7 @@ from harvest.errors import OutageError
 from harvest.records import Task
 from harvest.roles.view import Comparison, SearchView, TaskCard, TaskEvidence
 from harvest.rollout.cleanup import was_cleaned
-from harvest.rollout.judging import with_score
+from harvest.rollout.judging import with_judge_score
 from ledger.judgings import VerdictRecord
 from ledger.records import Rollout
 
@@ -75,7 +75,7 @@ def mean_score(runs: Sequence[Sequence[Rollout | None]]) -> float:
 def _facts(session: Session, task: Task, rollouts: Sequence[Rollout | None]) -> dict[str, RunFacts]:
     steps = session.config.environment.max_steps
     read = partial(read_run, max_steps=steps, feasible=task.feasible)
-    runs = {r.id: with_score(read(session.state / r.path), r) for r in rollouts if r is not None}
+    runs = {r.id: with_judge_score(read(session.state / r.path), r) for r in rollouts if r is not None}
     return dict(zip(runs, analyse_all(runs.values(), cache=session.state / FACTS), strict=True))
 
 

@@ -21,7 +21,7 @@ from harvest.progress import Progress
 from harvest.records import Task
 from harvest.roles import Roles, open_roles
 from harvest.rollout.assembly import open_runner
-from harvest.rollout.campaign_judge import assigned, matches
+from harvest.rollout.campaign_judge import assign_judge, task_matches
 from harvest.rollout.runner import RolloutRequest, Runner
 from harvest.sandbox import require_sandbox
 from harvest.validation import closest_match
@@ -80,7 +80,7 @@ def open_session(
     split = read_split(folder / config.tasks.split)
     search, validation = load_tasks(config, split.search), load_tasks(config, split.validation)
     for pattern in config.judge.tasks:
-        if not any(matches(task, pattern) for task in (*search, *validation)):
+        if not any(task_matches(task, pattern) for task in (*search, *validation)):
             raise InputError(
                 f"[judge] tasks has {pattern!r}, which matches no search or validation task. "
                 f"Write it as DOMAIN/TASK, such as '{search[0].domain}/*'."
@@ -151,7 +151,7 @@ def roles_for(session: Session) -> Roles:
 
 def load_tasks(config: Config, suite: Suite) -> tuple[Task, ...]:
     environment = open_environment(config.environment)
-    return tuple(assigned(environment.load_task(*names), config.judge) for names in suite)
+    return tuple(assign_judge(environment.load_task(*names), config.judge) for names in suite)
 
 
 def freeze_seed(workspace: Workspace, folder: Path, config: Config) -> str:

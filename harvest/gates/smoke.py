@@ -4,9 +4,9 @@ import contextlib
 from pathlib import Path
 
 from harvest.config import Config
-from harvest.rollout.gateway.meter import GatewayAddress, Meter
+from harvest.rollout.gateway.client import GatewayAddress, GatewayClient
 from harvest.rollout.harness import STARTING_SECONDS, HarnessCrashError, HarnessProcess, countdown
-from harvest.sandbox import Access, Sandbox
+from harvest.sandbox import Sandbox, SandboxAccess
 from ledger.records import CheckResult
 
 _SIGNS_OF_CONFINEMENT = ("No module named", "No such file", "Read-only", "unreachable", "name resolution")
@@ -27,7 +27,7 @@ def check_smoke(folder: Path, config: Config) -> CheckResult:
 
 
 def _start_problem(folder: Path, config: Config, sandbox: Sandbox) -> str | None:
-    no_backbone = Meter(GatewayAddress(socket="", token=""))
+    no_backbone = GatewayClient(GatewayAddress(socket="", token=""))
     with contextlib.closing(HarnessProcess(folder, config.harness.entry, no_backbone, sandbox)) as harness:
         try:
             harness.begin("smoke", config.backbone.model_dump(), countdown(STARTING_SECONDS))
@@ -41,7 +41,7 @@ def _test_problem(folder: Path, config: Config, sandbox: Sandbox) -> str | None:
         return None
     seconds = config.sandbox.test_seconds
     finished = sandbox.run(
-        [sandbox.python, *config.harness.tests], folder, Access(writable=(folder,)), seconds
+        [sandbox.python, *config.harness.tests], folder, SandboxAccess(writable=(folder,)), seconds
     )
     if finished.code == 0:
         return None

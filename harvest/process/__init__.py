@@ -1,4 +1,4 @@
-"""Child processes that see no secrets and leave nothing behind."""
+"""RpcProcess processes that see no secrets and leave nothing behind."""
 
 import contextlib
 import os
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from harvest.process.scratch import ended_with_us
+from harvest.process.scratch import kill_group_on_exit
 
 TAIL_BYTES = 4000
 _HARMLESS_VARIABLES = ("PATH", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH")
@@ -22,7 +22,7 @@ def bare_environment(home: Path) -> dict[str, str]:
     return kept | {"HOME": str(home), "TMPDIR": str(home), "PYTHONDONTWRITEBYTECODE": "1", "no_proxy": "*"}
 
 
-class Tail:
+class OutputTail:
     """Drains a stream and keeps only its end, so that a flood of output costs no memory."""
 
     def __init__(self, stream: IO[bytes]) -> None:
@@ -40,7 +40,7 @@ class Tail:
                 self._kept = (self._kept + chunk)[-TAIL_BYTES:]
 
 
-def end_group(process: subprocess.Popen[bytes], grace_seconds: float = 0) -> None:
+def kill_process_group(process: subprocess.Popen[bytes], grace_seconds: float = 0) -> None:
     """End a process that was started in a session of its own, and all that it started."""
     with contextlib.suppress(subprocess.TimeoutExpired):
         process.wait(grace_seconds)
@@ -50,15 +50,15 @@ def end_group(process: subprocess.Popen[bytes], grace_seconds: float = 0) -> Non
 
 
 @dataclass(frozen=True)
-class Finished:
+class CommandResult:
     code: int | None
     """None if it ran out of time."""
     output: str
 
 
-def run_bounded(
+def run_with_timeout(
     command: Sequence[str], folder: Path, variables: Mapping[str, str], seconds: float
-) -> Finished:
+) -> CommandResult:
     process = subprocess.Popen(
         command,
         cwd=folder,
@@ -69,12 +69,12 @@ def run_bounded(
         start_new_session=True,
     )
     assert process.stdout is not None
-    tail = Tail(process.stdout)
-    with ended_with_us(process.pid):
+    tail = OutputTail(process.stdout)
+    with kill_group_on_exit(process.pid):
         try:
             code = process.wait(seconds)
         except subprocess.TimeoutExpired:
             code = None
         finally:
-            end_group(process)
-    return Finished(code, tail.text())
+            kill_process_group(process)
+    return CommandResult(code, tail.text())

@@ -35,13 +35,13 @@ def make_scratch() -> Path:
     return Path(tempfile.mkdtemp(prefix=_janitor().prefix))
 
 
-def lifeline() -> int:
+def janitor_pipe() -> int:
     """A descriptor for a child that ends itself when we die. Our folders stay until it has."""
     return _janitor().pipe
 
 
 @contextlib.contextmanager
-def ended_with_us(group: int) -> Iterator[None]:
+def kill_group_on_exit(group: int) -> Iterator[None]:
     _tell(f"+{group}")
     try:
         yield
@@ -49,7 +49,7 @@ def ended_with_us(group: int) -> Iterator[None]:
         _tell(f"-{group}")
 
 
-def require_room(folder: Path | None = None) -> None:
+def require_disk_space(folder: Path | None = None) -> None:
     """On the folder's disk, or else on that of temporary files."""
     folder = (folder or Path(tempfile.gettempdir())).absolute()
     disk = os.statvfs(next(path for path in (folder, *folder.parents) if path.exists()))

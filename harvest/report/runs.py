@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 
 from gaft import Run, RunFacts, analyse, read_run
-from harvest.rollout.judging import with_score
+from harvest.rollout.judging import with_judge_score
 from ledger.reader import LedgerReader
 from ledger.records import CampaignRecord, Finding, Rollout, Round
 
@@ -64,6 +64,6 @@ class SearchRuns:
     def read(self, rollout: Rollout) -> Run | None:
         """None if the folder is gone, as when only the ledger was copied."""
         try:
-            return with_score(read_run(self._state / rollout.path), rollout)
+            return with_judge_score(read_run(self._state / rollout.path), rollout)
         except FileNotFoundError:
             return None

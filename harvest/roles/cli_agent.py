@@ -19,7 +19,7 @@ from harvest.roles.evidence_folder import write_evidence_folder
 from harvest.roles.plans import plan_errors
 from harvest.roles.prompting import RolePrompts
 from harvest.roles.view import Brief
-from harvest.sandbox import Access, Sandbox, existing, require_sandbox
+from harvest.sandbox import Sandbox, SandboxAccess, require_paths, require_sandbox
 from harvest_core.files import decode
 from ledger.records import CheckResult, Plan, Proposal
 
@@ -51,8 +51,8 @@ class CliAgentEngineer:
             for name, value in self._variables.items()
             if _SECRET_NAME.search(name) and len(value) >= MIN_SECRET_CHARS
         ]
-        self._readable = existing(settings.read_only, "[sandbox.engineer] read_only")
-        self._writable = existing(settings.writable, "[sandbox.engineer] writable")
+        self._readable = require_paths(settings.read_only, "[sandbox.engineer] read_only")
+        self._writable = require_paths(settings.writable, "[sandbox.engineer] writable")
         # JavaScript runtimes reserve far more memory than they use, so the limit would stop them starting.
         self._sandbox = Sandbox(config.sandbox.model_copy(update={"memory_mb": 2**30}), config.harness.python)
 
@@ -116,7 +116,7 @@ class CliAgentEngineer:
         )
         (files / "prompt.md").write_text(prompt + "\n", encoding="utf-8")
         fixed, open_ = (folder, plan.parent) if stage == "plan" else (plan.parent, folder)
-        access = Access((files, fixed, *self._readable), (open_, *self._writable), network=True)
+        access = SandboxAccess((files, fixed, *self._readable), (open_, *self._writable), network=True)
         variables = self._variables | {
             "HARVEST_STAGE": stage,
             "HARVEST_PROMPT": str(files / "prompt.md"),

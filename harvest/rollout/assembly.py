@@ -14,7 +14,7 @@ from harvest.process.scratch import temporary_folder
 from harvest.progress import Progress
 from harvest.rollout.campaign_judge import load_judge
 from harvest.rollout.epochs import Conditions, current_epoch, setup_fingerprint
-from harvest.rollout.gateway.meter import GatewayAddress
+from harvest.rollout.gateway.client import GatewayAddress
 from harvest.rollout.gateway.server import Gateway
 from harvest.rollout.jobs import Executor, WorkerSetup
 from harvest.rollout.judging import JudgingExecutor, ScoredStore
@@ -44,7 +44,7 @@ def open_runner(
     environment = (opened := open_environment(config.environment)).fingerprint()
     preflight(config, models.folder)
     scorer = load_judge(config.judge, models, ledger)
-    setup = setup_fingerprint(config, models, environment, scorer.credentials.judge if scorer else None)
+    setup = setup_fingerprint(config, models, environment, scorer.accuracy.judge if scorer else None)
     epoch = current_epoch(config, f"{line.model.fingerprint()}; {setup}", ledger)
     conditions = Conditions(budget.campaign, config.backbone.model, epoch, setup)
     with Gateway(line, config.backbone, grounding_client(config, models)) as gateway:

@@ -18,7 +18,7 @@ ROLE = "judge"
 @dataclass(frozen=True)
 class CampaignJudge:
     judge: Judge
-    credentials: JudgeAccuracy
+    accuracy: JudgeAccuracy
 
 
 def load_judge(settings: JudgeSettings, models: ModelRegistry, ledger: Ledger) -> CampaignJudge | None:
@@ -42,7 +42,7 @@ def load_judge(settings: JudgeSettings, models: ModelRegistry, ledger: Ledger) -
             "stronger model."
         )
     measured = calibration.model_dump(mode="json", include={"design", "prompts", "served", "effort", "fit"})
-    credentials = JudgeAccuracy(
+    accuracy = JudgeAccuracy(
         judge=digest(measured),
         model=settings.model,
         kind=settings.kind,
@@ -54,14 +54,14 @@ def load_judge(settings: JudgeSettings, models: ModelRegistry, ledger: Ledger) -
     )
     campaign = models.budget.campaign
     last = ledger.last(JudgeAccuracyRecord, campaign=campaign)
-    if last is None or last.model_dump(include=set(JudgeAccuracy.model_fields)) != credentials.model_dump():
-        ledger.add(JudgeAccuracyRecord(**credentials.model_dump(), campaign=campaign))
-    return CampaignJudge(judge, credentials)
+    if last is None or last.model_dump(include=set(JudgeAccuracy.model_fields)) != accuracy.model_dump():
+        ledger.add(JudgeAccuracyRecord(**accuracy.model_dump(), campaign=campaign))
+    return CampaignJudge(judge, accuracy)
 
 
-def assigned(task: Task, settings: JudgeSettings) -> Task:
+def assign_judge(task: Task, settings: JudgeSettings) -> Task:
     """An infeasible task needs no judge: it is passed by giving up, which a program can see."""
-    if task.feasible and not task.judged and any(matches(task, pattern) for pattern in settings.tasks):
+    if task.feasible and not task.judged and any(task_matches(task, pattern) for pattern in settings.tasks):
         task = replace(task, judged=True, content=digest(task.content, ROLE))
     if task.judged and settings.model is None:
         raise InputError(
@@ -71,7 +71,7 @@ def assigned(task: Task, settings: JudgeSettings) -> Task:
     return task
 
 
-def matches(task: Task, pattern: str) -> bool:
+def task_matches(task: Task, pattern: str) -> bool:
     return fnmatchcase(f"{task.domain}/{task.id}", pattern)
 
 

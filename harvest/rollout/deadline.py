@@ -5,13 +5,13 @@ import time
 from collections.abc import Iterator
 
 from harvest.errors import ModelError
-from harvest.rollout.gateway.meter import Meter
+from harvest.rollout.gateway.client import GatewayClient
 
 STALL_SECONDS = 2.0
 
 
 class Deadline:
-    def __init__(self, seconds: float, meter: Meter) -> None:
+    def __init__(self, seconds: float, meter: GatewayClient) -> None:
         self._seconds, self._meter = seconds, meter
         self.restart()
 

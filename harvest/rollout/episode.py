@@ -13,10 +13,10 @@ from gaft import Action, ActionKind, Exchange, Point, Step, parse_actions
 from gaft.elements import locate
 from harvest.envs import BrowserSharer, Environment, ScriptRunner, masker_for
 from harvest.errors import InfrastructureError, ModelError, StartError
-from harvest.process.scratch import require_room
+from harvest.process.scratch import require_disk_space
 from harvest.records import Observation, ScriptResult, StepResult, to_valid_utf8
 from harvest.rollout.deadline import Deadline
-from harvest.rollout.gateway.meter import LiveStep, Meter
+from harvest.rollout.gateway.client import GatewayClient, LiveStep
 from harvest.rollout.harness import (
     STARTING_SECONDS,
     HarnessCrashError,
@@ -28,7 +28,7 @@ from harvest.rollout.harness import (
 )
 from harvest.rollout.jobs import Job, WorkerSetup
 from harvest.rollout.recording import Recording
-from harvest.rollout.screenshots import require_whole
+from harvest.rollout.screenshots import require_valid_screenshot
 from harvest.rollout.store import Store
 from ledger.records import NOT_YET_JUDGED, Rollout, RolloutStatus
 
@@ -53,7 +53,7 @@ class Episode:
         setup: WorkerSetup,
         environment: Environment,
         harness: HarnessProcess,
-        meter: Meter,
+        meter: GatewayClient,
         guard: Guard,
     ) -> None:
         self._setup, self._environment, self._harness, self._meter = setup, environment, harness, meter
@@ -67,11 +67,11 @@ class Episode:
     def play(self, job: Job) -> Rollout:
         """Raises InfrastructureError, and stores nothing, if anything but the harness failed."""
         store, self._started = Store(self._setup.state), time.monotonic()
-        require_room(store.state)
-        require_room()
+        require_disk_space(store.state)
+        require_disk_space()
         with self._environment_time():
             first = self._environment.reset(job.task)
-        require_whole(first)
+        require_valid_screenshot(first)
         self._recording = recording = Recording(store, first)
         try:
             self._job, self._last = job, StepResult(first)
@@ -86,7 +86,7 @@ class Episode:
             if status == "crashed" and reading.busy:
                 raise ModelError("The harness gave up waiting for the backbone.")
             if error:  # its own files are gone by now, so a disk that is still full is not its doing
-                require_room()
+                require_disk_space()
             judged = job.task.judged and not error
             rollout = Rollout(
                 **job.key.model_dump(),
@@ -229,7 +229,7 @@ class Episode:
     def _record(
         self, response: str, action: str, result: StepResult, actions: Sequence[Action] | None = None
     ) -> None:
-        require_whole(result.observation)
+        require_valid_screenshot(result.observation)
         mask = self._mask
         self._last = replace(result, refusal=result.refusal and mask(result.refusal))
         step = self._recording.add(

@@ -15,13 +15,13 @@ from typing import Any, Literal, get_args
 
 from pydantic import FiniteFloat, ValidationError
 
-from harvest.process import Tail, end_group
+from harvest.process import OutputTail, kill_process_group
 from harvest.process.janitor import remove_tree
 from harvest.process.scratch import make_scratch
 from harvest.records import StepResult
-from harvest.rollout.gateway.meter import Meter
+from harvest.rollout.gateway.client import GatewayClient
 from harvest.rollout.gateway.proxy import Forwarder
-from harvest.sandbox import Access, Sandbox
+from harvest.sandbox import Sandbox, SandboxAccess
 from harvest_core.records import FrozenModel
 
 SHIM = Path(__file__).with_name("shim.py")
@@ -84,7 +84,7 @@ def countdown(seconds: float) -> Clock:
 class HarnessProcess:
     """Plays episodes one after another, each from a clean state. It starts and restarts as needed."""
 
-    def __init__(self, folder: Path, entry: str, meter: Meter, sandbox: Sandbox) -> None:
+    def __init__(self, folder: Path, entry: str, meter: GatewayClient, sandbox: Sandbox) -> None:
         self.folder, self._entry, self._meter, self._sandbox = folder, entry, meter, sandbox
         self._process: subprocess.Popen[bytes] | None = None
         self._in_step = False
@@ -136,7 +136,7 @@ class HarnessProcess:
         process, self._process = self._process, None
         if process is not None:
             self._requests.close()  # the shim takes this as the order to end what it started
-            end_group(process, grace_seconds=2)
+            kill_process_group(process, grace_seconds=2)
             self._answers.close()
             remove_tree(self._scratch)
 
@@ -144,7 +144,7 @@ class HarnessProcess:
         self._scratch = make_scratch()
         shutil.copytree(self.folder, self._scratch / "harness", symlinks=True)
         sandbox, copy, socket = self._sandbox, self._scratch / "harness", self._meter.gateway.socket
-        access = Access(readable=(SHIM, Path(socket)) if socket else (SHIM,), writable=(copy,))
+        access = SandboxAccess(readable=(SHIM, Path(socket)) if socket else (SHIM,), writable=(copy,))
         shim = [sandbox.python, str(SHIM), self._entry, socket, "confined" if sandbox.confined else "open"]
         keys = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), self._meter.key)
         self._process = process = subprocess.Popen(
@@ -158,7 +158,11 @@ class HarnessProcess:
             start_new_session=True,
         )
         assert process.stdin and process.stdout and process.stderr
-        self._requests, self._answers, self._output = process.stdin, process.stdout, Tail(process.stderr)
+        self._requests, self._answers, self._output = (
+            process.stdin,
+            process.stdout,
+            OutputTail(process.stderr),
+        )
         os.set_blocking(self._requests.fileno(), False)
         self._unread = bytearray()
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from harvest.config import BackboneSettings, EnvironmentSettings, HarnessSettings, SandboxSettings
 from harvest.records import Task
-from harvest.rollout.gateway.meter import GatewayAddress
+from harvest.rollout.gateway.client import GatewayAddress
 from harvest_core.old_names import keep_old_names
 from harvest_core.records import FrozenModel
 from ledger.records import Fault, FaultSource, Rollout, RolloutKey

@@ -19,7 +19,7 @@ from harvest.judge import EpisodeStep, JudgedEpisode, Verdict
 from harvest.models.keys import redact_credentials
 from harvest.records import to_valid_utf8
 from harvest.rollout.campaign_judge import CampaignJudge
-from harvest.rollout.gateway.meter import LiveStep
+from harvest.rollout.gateway.client import LiveStep
 from harvest.rollout.jobs import Executor, Job, JobResult, fault_result
 from harvest.rollout.store import Store
 from harvest_core.threads import DaemonPool
@@ -130,7 +130,7 @@ class JudgingExecutor:
             yield self._record(*out.pop(future), verdict)
 
     def _record(self, job: Job, episode: Rollout, verdict: Verdict) -> JobResult:
-        ledger, judge = self._ledger, self._scorer.credentials.judge
+        ledger, judge = self._ledger, self._scorer.accuracy.judge
         judging = VerdictRecord(
             rollout=episode.id,
             **episode.model_dump(include={"campaign", "harness", "split", "task_id", "path"}),
@@ -159,6 +159,6 @@ class JudgingExecutor:
                 case.close()
 
 
-def with_score(run: Run, rollout: Rollout) -> Run:
+def with_judge_score(run: Run, rollout: Rollout) -> Run:
     """A judged rollout's folder holds no score."""
     return run if rollout.judge is None else replace(run, score=rollout.score, status=RunStatus.scored)

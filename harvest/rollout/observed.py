@@ -17,7 +17,7 @@ _row = attrgetter(*COLUMNS)
 Seen = tuple[Element, ...] | str
 
 
-class Observed:
+class ElementLog:
     """Identical reports are kept once."""
 
     def __init__(self) -> None:
@@ -36,7 +36,7 @@ class Observed:
             (folder / FILE).write_bytes(gzip.compress(json.dumps(document).encode(), 1, mtime=0))
 
 
-def observed_with(frame: Path) -> Seen | None:
+def elements_at_frame(frame: Path) -> Seen | None:
     try:
         return read_elements(frame)
     except NewerRecordError:

@@ -15,7 +15,7 @@ from gaft.elements import locate
 from gaft.readers.recorded import EXCHANGES, FORMATS, RECORD, record_of
 from gaft.run import last_answer
 from harvest.records import Observation, StepResult, to_valid_utf8
-from harvest.rollout.observed import Observed
+from harvest.rollout.observed import ElementLog
 from harvest.rollout.store import PartialRollout, Store
 from ledger.records import Rollout, now
 
@@ -29,7 +29,7 @@ class Recording:
         self._draft, self._instruction = PartialRollout(store), to_valid_utf8(first.instruction)
         self._steps: list[Step] = []
         self._rows: list[dict[str, object]] = []
-        self._observed = Observed()
+        self._observed = ElementLog()
         self._images: dict[bytes, str] = {}
         try:
             self._draft.write("instruction.txt", self._instruction.encode())

@@ -9,7 +9,7 @@ from pathlib import Path
 from harvest.budget import Budget
 from harvest.errors import BudgetError, OutageError
 from harvest.models.keys import redact_credentials
-from harvest.process.scratch import require_room, temporary_folder
+from harvest.process.scratch import require_disk_space, temporary_folder
 from harvest.progress import Progress
 from harvest.records import Task, digest
 from harvest.rollout.epochs import Conditions
@@ -70,7 +70,7 @@ class Runner:
             done |= self._execute(jobs)
         return [done.get(key.id) for key in keys]
 
-    def unjudged(self, request: RolloutRequest) -> Rollout | None:
+    def find_unjudged(self, request: RolloutRequest) -> Rollout | None:
         """Where `run` gave None because the judge abstained, the episode itself. Its score is 0."""
         episode = Store(self._store.state).find(self._key(request))
         return episode if episode and episode.awaits_judge else None
@@ -107,7 +107,7 @@ class Runner:
         faults: list[Fault] = []
         left = {job.key.id: job for job in jobs}
         while left:
-            require_room(self._store.state)
+            require_disk_space(self._store.state)
             streak, allowed = 0, list(left.values())[: self._budget.allow_rollouts(len(left))]
             try:
                 with contextlib.closing(self._executor.run(allowed)) as outcomes:
@@ -117,7 +117,7 @@ class Runner:
                         if (streak := streak + (not outcome.echo) if fault else 0) == FAULTS_IN_A_ROW:
                             break
                         if left:
-                            require_room(self._store.state)
+                            require_disk_space(self._store.state)
                             self._budget.require_open()
             except BudgetError:
                 self._adopt([job.key for job in left.values()])

@@ -9,7 +9,7 @@ from harvest.records import Observation
 _PNG, _JPEG, _JPEG_END = b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"\xff\xd9"
 
 
-def require_whole(observation: Observation) -> None:
+def require_valid_screenshot(observation: Observation) -> None:
     image = observation.screenshot
     if not (_is_whole_png(image) or (image.startswith(_JPEG) and _JPEG_END in image[-64:])):
         raise InfrastructureError(

@@ -14,10 +14,10 @@ from collections.abc import Iterator
 from harvest.envs import open_environment
 from harvest.errors import DiskError, HarvestError, InfrastructureError, InputError, ModelError, StartError
 from harvest.rollout.episode import Episode
-from harvest.rollout.gateway.meter import Meter
+from harvest.rollout.gateway.client import GatewayClient
 from harvest.rollout.harness import HarnessProcess
 from harvest.rollout.jobs import Job, JobResult, WorkerSetup, fault_result
-from harvest.rollout.screenshots import require_whole
+from harvest.rollout.screenshots import require_valid_screenshot
 from harvest.rollout.store import Store
 from harvest.sandbox import Sandbox
 
@@ -31,7 +31,7 @@ class Worker:
     def __init__(self, setup: WorkerSetup) -> None:
         self._setup = setup
         self._environment = open_environment(setup.environment)
-        self._meter = Meter(setup.gateway)
+        self._meter = GatewayClient(setup.gateway)
         self._harness: HarnessProcess | None = None
         self._call_started: float | None = None
 
@@ -69,11 +69,11 @@ class Worker:
     def _probe(self, job: Job) -> None:
         """Repeats how a stored episode began, as an environment may show its screen and yet take no input."""
         with self._watching():
-            require_whole(self._environment.reset(job.task))
+            require_valid_screenshot(self._environment.reset(job.task))
         for action in self._first_actions(job) or ["WAIT"]:
             with self._watching():
                 result = self._environment.step(action)
-            require_whole(result.observation)
+            require_valid_screenshot(result.observation)
             if result.done:
                 break
         if not job.task.judged:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harvest.config import Config, SandboxSettings
 from harvest.errors import InputError
-from harvest.process import Finished, bare_environment, run_bounded
+from harvest.process import CommandResult, bare_environment, run_with_timeout
 from harvest.process.janitor import remove_tree
 from harvest.process.scratch import make_scratch
 from harvest.sandbox.interpreter import find_interpreter
@@ -28,7 +28,7 @@ _COUNTS_EACH_SANDBOX = (5, 14)
 
 
 @dataclass(frozen=True)
-class Access:
+class SandboxAccess:
     """What one command gets beyond the system, the interpreter and a home."""
 
     readable: tuple[Path, ...] = ()
@@ -37,7 +37,7 @@ class Access:
 
 
 @functools.cache
-def missing_sandbox() -> str | None:
+def why_no_sandbox() -> str | None:
     """Why there is no sandbox here, or None if there is one."""
     if sys.platform != "linux":
         return "bubblewrap runs only on Linux."
@@ -58,14 +58,14 @@ def require_sandbox(config: Config) -> None:
 
 
 def _insist() -> None:
-    if reason := missing_sandbox():
+    if reason := why_no_sandbox():
         raise InputError(
             f"This campaign needs a sandbox, and there is none: {reason} To let model-written code run with "
             "your files and network, set [sandbox] allow_unconfined = true and leave out `required`."
         )
 
 
-def existing(paths: Sequence[str], setting: str) -> tuple[Path, ...]:
+def require_paths(paths: Sequence[str], setting: str) -> tuple[Path, ...]:
     for path in paths:
         if not os.path.exists(path):  # noqa: PTH110 - it never raises
             raise InputError(f"{setting} names {path}, which does not exist. Correct or remove it.")
@@ -85,16 +85,16 @@ class Sandbox:
         if settings.required:
             _insist()
         self._settings, self._interpreter = settings, find_interpreter(python)
-        self._shared = existing(settings.read_only, "[sandbox] read_only")
+        self._shared = require_paths(settings.read_only, "[sandbox] read_only")
         self.python = str(self._interpreter.executable)
-        self.confined = missing_sandbox() is None
+        self.confined = why_no_sandbox() is None
 
     def variables(self, scratch: Path) -> dict[str, str]:
         bare = bare_environment(scratch / "home")
         path = [str(self._interpreter.executable.parent), bare.get("PATH", os.defpath)]
         return bare | {"PATH": os.pathsep.join(path)}
 
-    def wrap(self, command: Sequence[str], folder: Path, scratch: Path, access: Access) -> list[str]:
+    def wrap(self, command: Sequence[str], folder: Path, scratch: Path, access: SandboxAccess) -> list[str]:
         """The command line that runs `command` in `folder`. Its home and its /tmp are made in `scratch`."""
         settings, interpreter = self._settings, self._interpreter
         for name in ("home", "tmp", "shm"):
@@ -122,13 +122,13 @@ class Sandbox:
         self,
         command: Sequence[str],
         folder: Path,
-        access: Access,
+        access: SandboxAccess,
         seconds: float,
         variables: Mapping[str, str] | None = None,
-    ) -> Finished:
+    ) -> CommandResult:
         scratch = make_scratch()
         try:
             wrapped = self.wrap(command, folder, scratch, access)
-            return run_bounded(wrapped, folder, self.variables(scratch) | dict(variables or {}), seconds)
+            return run_with_timeout(wrapped, folder, self.variables(scratch) | dict(variables or {}), seconds)
         finally:
             remove_tree(scratch)

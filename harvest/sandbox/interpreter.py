@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harvest.errors import InputError
-from harvest.process import bare_environment, run_bounded
+from harvest.process import bare_environment, run_with_timeout
 from harvest.process.scratch import temporary_folder
 from harvest.records import digest
 
@@ -61,7 +61,7 @@ def find_interpreter(python: str | None) -> Interpreter:
     with temporary_folder() as home:
         command = [str(Path(found).absolute()), "-I", "-c", _QUESTION]
         try:
-            answer = run_bounded(command, Path(home), bare_environment(Path(home)), STARTING_SECONDS)
+            answer = run_with_timeout(command, Path(home), bare_environment(Path(home)), STARTING_SECONDS)
             version, executable, prefixes, packages = json.loads(answer.output.rpartition("\n")[2])
         except (OSError, ValueError, TypeError) as error:
             raise InputError(f"{python} does not run as Python 3.8 or later. {fix}") from error

@@ -19,9 +19,10 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 KILLED_IN_MID_COMMAND = """
 import os
-from harvest.process import run_bounded
+from harvest.process import run_with_timeout
 from harvest.process.scratch import make_scratch
-run_bounded(["sh", "-c", "mkdir shut; chmod 0 shut; touch begun; sleep 600"], make_scratch(), os.environ, 600)
+script = "mkdir shut; chmod 0 shut; touch begun; sleep 600"
+run_with_timeout(["sh", "-c", script], make_scratch(), os.environ, 600)
 """
 
 

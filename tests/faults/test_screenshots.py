@@ -7,7 +7,7 @@ from harvest.campaign.search import search
 from harvest.campaign.session import roles_for
 from harvest.errors import InfrastructureError
 from harvest.records import Observation
-from harvest.rollout.screenshots import require_whole
+from harvest.rollout.screenshots import require_valid_screenshot
 from support.campaigns import make_campaign, session
 from support.world import png
 
@@ -16,7 +16,7 @@ IMAGE = png([0, 200])
 
 def is_whole(image):
     try:
-        require_whole(Observation("", image))
+        require_valid_screenshot(Observation("", image))
     except InfrastructureError:
         return False
     return True

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harvest.config import SandboxSettings
-from harvest.sandbox import Access, Sandbox, missing_sandbox
+from harvest.sandbox import Sandbox, SandboxAccess, why_no_sandbox
 from harvest.sandbox.interpreter import Interpreter
 from ledger.records import Fault
 from splits import Sizes, Suite, stratified_split, write_split
@@ -39,7 +39,7 @@ def test_a_flood_of_words_is_cut_off_and_a_harness_that_forks_spoils_no_later_ep
         assert not opened.ledger.count(Fault)
 
 
-@pytest.mark.skipif(missing_sandbox() is not None, reason="needs bubblewrap")
+@pytest.mark.skipif(why_no_sandbox() is not None, reason="needs bubblewrap")
 def test_the_number_of_processes_is_limited(monkeypatch):
     if tuple(map(int, os.uname().release.split("-")[0].split(".")[:2])) < (5, 14):
         pytest.skip("this kernel does not count a sandbox's processes apart")
@@ -48,7 +48,7 @@ def test_the_number_of_processes_is_limited(monkeypatch):
     monkeypatch.setattr("harvest.sandbox.find_interpreter", lambda _: no_python)
     with tempfile.TemporaryDirectory() as folder:
         command = Sandbox(SandboxSettings(processes=16)).wrap(
-            ["sh", "-c", FORTY_CHILDREN], Path("/usr"), Path(folder), Access()
+            ["sh", "-c", FORTY_CHILDREN], Path("/usr"), Path(folder), SandboxAccess()
         )
         for path in (Path(folder), *Path(folder).iterdir()):
             path.chmod(0o777)

@@ -14,7 +14,7 @@ from harvest.envs.desktop.taskfile import SHIPPED, read_task
 from harvest.judge.calibration import read_calibration
 from harvest.progress import Progress
 from harvest.rollout.executors.command.batch import FOLDER, recover
-from harvest.rollout.observed import observed_with
+from harvest.rollout.observed import elements_at_frame
 from harvest.rollout.store import Receipt, Store
 from splits import open_seal, read_split
 from support.version1 import unpack
@@ -40,7 +40,7 @@ def receipt(folder):
 
 def observed(folder):
     (path := a_run(folder) / "observed.json.gz").write_bytes(gzip.compress(NEWER.encode()))
-    return path, lambda: observed_with(path.with_name("step_0.png"))
+    return path, lambda: elements_at_frame(path.with_name("step_0.png"))
 
 
 def claim(folder):

@@ -8,13 +8,13 @@ from harvest.config import Config
 from harvest.errors import HarvestError, InputError
 from harvest.roles.cli_agent import CliAgentEngineer
 from harvest.roles.view import Brief
-from harvest.sandbox import missing_sandbox
+from harvest.sandbox import why_no_sandbox
 from ledger.history import Attempt
 from ledger.records import CheckRecord, Decision, Patch, Plan
 from support.campaigns import harvest, make_campaign, session
 from support.evidence import LAMP, evidence, view_of
 
-pytestmark = pytest.mark.skipif(missing_sandbox() is not None, reason="needs bubblewrap")
+pytestmark = pytest.mark.skipif(why_no_sandbox() is not None, reason="needs bubblewrap")
 
 KEY = "canary-0123456789"
 PROPOSAL = {

@@ -15,10 +15,10 @@ from harvest.campaign.doctor import check_setup
 from harvest.config import SandboxSettings, read_config
 from harvest.errors import InputError
 from harvest.gates.smoke import check_smoke
-from harvest.sandbox import Access, Sandbox, missing_sandbox, require_sandbox
+from harvest.sandbox import Sandbox, SandboxAccess, require_sandbox, why_no_sandbox
 from support.campaigns import configure, make_campaign, processes_mentioning, session
 
-confined = pytest.mark.skipif(missing_sandbox() is not None, reason="needs bubblewrap")
+confined = pytest.mark.skipif(why_no_sandbox() is not None, reason="needs bubblewrap")
 
 PROBES = """
 import glob, json, os, socket, subprocess, time
@@ -119,9 +119,9 @@ def no_bubblewrap(tmp_path, monkeypatch):
     fake.write_text("#!/bin/sh\necho 'No permissions to create new namespace' >&2; exit 1\n")
     fake.chmod(0o755)
     monkeypatch.setenv("PATH", f"{fake.parent}{os.pathsep}{os.environ['PATH']}")
-    missing_sandbox.cache_clear()
+    why_no_sandbox.cache_clear()
     yield
-    missing_sandbox.cache_clear()
+    why_no_sandbox.cache_clear()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -216,7 +216,9 @@ def test_nothing_is_left_for_the_next_episode(tmp_path, leftover):
 @confined
 def test_a_command_that_runs_out_of_time_leaves_no_process(tmp_path):
     command, mark = ["sh", "-c", "setsid sleep 99 & yes"], f"{tmp_path}/mark"
-    finished = Sandbox(SandboxSettings()).run(command, tmp_path, Access((tmp_path,)), 0.5, {"MARK": mark})
+    finished = Sandbox(SandboxSettings()).run(
+        command, tmp_path, SandboxAccess((tmp_path,)), 0.5, {"MARK": mark}
+    )
     assert finished.code is None and 0 < len(finished.output) <= 4000
     assert not processes_mentioning(mark)
 
@@ -232,5 +234,5 @@ def test_the_nearest_rule_decides_under_every_name(tmp_path):
         read_only=[str(alias), f"{alias}/inner/lent"], hidden=[f"{alias}/secret", f"{tmp_path}/real/inner"]
     )
     command = f"for top in real alias; do cd {tmp_path}/$top; cat {' '.join(names)} 2>/dev/null; done"
-    finished = Sandbox(settings).run(["sh", "-c", command], alias, Access(), 30)
+    finished = Sandbox(settings).run(["sh", "-c", command], alias, SandboxAccess(), 30)
     assert finished.output.split() == ["open", "inner/lent/open"] * 2

@@ -11,7 +11,7 @@ from harvest.config import BackboneSettings, Config, Price
 from harvest.config.impact import config_hash
 from harvest.rollout.assembly import grounding_client
 from harvest.rollout.epochs import setup_fingerprint
-from harvest.rollout.gateway.meter import Meter
+from harvest.rollout.gateway.client import GatewayClient
 from harvest.rollout.gateway.server import Gateway
 from support.services import Fails, board, client
 
@@ -25,7 +25,7 @@ def settings(**more):
 @contextlib.contextmanager
 def admitted(models, config):
     with Gateway(models.client("openai:m"), config.backbone, grounding_client(config, models)) as gateway:
-        meter = Meter(gateway.address)
+        meter = GatewayClient(gateway.address)
         meter.begin("seed", 10)
         yield meter
 

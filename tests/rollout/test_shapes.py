@@ -10,7 +10,7 @@ import pytest
 from gaft import ActionKind, Ending, analyse, read_run
 from harvest.errors import OutageError
 from harvest.rollout.runner import RolloutRequest
-from harvest.sandbox import missing_sandbox
+from harvest.sandbox import why_no_sandbox
 from support.campaigns import make_campaign, session
 from support.judging import calibration_of
 from support.services import Says, service  # noqa: F401
@@ -167,7 +167,7 @@ def test_one_that_reports_its_steps_types_a_secret_that_reaches_no_model_or_file
         assert b"same/42" not in (gzip.decompress(content) if path.suffix == ".gz" else content), path
 
 
-@pytest.mark.skipif(missing_sandbox() is not None, reason="needs bubblewrap")
+@pytest.mark.skipif(why_no_sandbox() is not None, reason="needs bubblewrap")
 def test_a_shared_browser_reads_the_tasks_files_for_upload_and_none_of_the_campaigns(tmp_path):
     body = f"""
     page.set_input_files("#f", env.files)

@@ -74,7 +74,7 @@ def test_a_node_says_why_it_is_unfit(setup):
 
 
 def test_a_node_must_confine_a_harness_that_would_be_confined_here(setup, monkeypatch):
-    monkeypatch.setattr("harvest.rollout.executors.remote.missing_sandbox", lambda: None)
+    monkeypatch.setattr("harvest.rollout.executors.remote.why_no_sandbox", lambda: None)
     assert not setup.sandbox.required
     assert RemoteSetup.of(setup, ("127.0.0.1", 0), "").setup.sandbox.required
 

@@ -14,7 +14,7 @@ from harvest.config import BackboneSettings, BudgetSettings, ModelSettings
 from harvest.models import client as line
 from harvest.models.chat import ChatMessage, Conversation
 from harvest.models.registry import ModelRegistry
-from harvest.rollout.gateway.meter import Meter
+from harvest.rollout.gateway.client import GatewayClient
 from harvest.rollout.gateway.server import Gateway
 from ledger.writer import Ledger
 
@@ -154,7 +154,7 @@ def board(ledger, caps=None, prices=None, **settings):
 @contextlib.contextmanager
 def admitted(models, spec, **decoding):
     with Gateway(models.client(spec), BackboneSettings(model=spec, **decoding)) as gateway:
-        meter = Meter(gateway.address)
+        meter = GatewayClient(gateway.address)
         meter.begin("seed", 400)
         yield meter
 

@@ -128,7 +128,7 @@ def _run_arm(
     ]
     rollouts = runner.run(requests, label)
     # What a judge makes of a run depends on the arm, so an abstention is not left out as a fault is.
-    runs = [run or runner.unjudged(request) for run, request in zip(rollouts, requests, strict=True)]
+    runs = [run or runner.find_unjudged(request) for run, request in zip(rollouts, requests, strict=True)]
     if unjudged := rollouts.count(None) - runs.count(None):
         session.progress.note(f"  The judge abstained on {unjudged} runs of {label}, which count as 0.")
     scored = {run.id for run in runs if run}

@@ -14,8 +14,8 @@ from pydantic import Field
 from harvest.envs.browser.chromium import chromium_version, find_chromium, pages_folder
 from harvest.envs.browsergym.actions import DESCRIPTION, ENDINGS, read_calls
 from harvest.envs.browsergym.tree import elements_in
-from harvest.envs.child import Child
 from harvest.envs.options import validate_options
+from harvest.envs.rpc import RpcProcess
 from harvest.envs.web.hosts import Host, chromium_arguments
 from harvest.errors import InfrastructureError, InputError, MissingExtraError
 from harvest.records import Observation, StepResult, Task, digest
@@ -46,7 +46,7 @@ class BrowserGymEnvironment:
             validate_options(BrowserGymOptions, options, "[environment.options]"),
             folder,
         )
-        self._bridge: Child | None = None
+        self._bridge: RpcProcess | None = None
         self._versions = ""
         self._names: dict[str, list[str]] = {}
         self._samples: dict[str, Task] = {}
@@ -65,7 +65,7 @@ class BrowserGymEnvironment:
         name, seed = (parts["name"], int(parts["seed"] or 0)) if parts else (task_id, 0)
         if (benchmark := name.partition(".")[0]) not in self._names:
             with self._checking(f"The tasks of {benchmark} cannot be loaded") as bridge:
-                self._names[benchmark] = bridge.ask("registered", ANSWER_SECONDS, benchmark=benchmark)
+                self._names[benchmark] = bridge.call("registered", ANSWER_SECONDS, benchmark=benchmark)
         if name not in self._names[benchmark]:
             near = closest_match(name, self._names[benchmark], 0.85)
             raise InputError(
@@ -81,10 +81,10 @@ class BrowserGymEnvironment:
     def preflight(self, workers: int) -> None:
         """Start Chromium, and set up one task of each benchmark that has been loaded."""
         with self._checking("BrowserGym cannot start Chromium") as bridge:
-            bridge.ask("launch", ANSWER_SECONDS)
+            bridge.call("launch", ANSWER_SECONDS)
         for task in self._samples.values():
             with self._checking(f"{task.id} cannot be set up") as bridge:
-                bridge.ask("reset", ANSWER_SECONDS, **task.spec, pause=0)
+                bridge.call("reset", ANSWER_SECONDS, **task.spec, pause=0)
 
     def reset(self, task: Task) -> Observation:
         self._bridge = self._bridge or self._open_bridge()
@@ -127,7 +127,7 @@ class BrowserGymEnvironment:
         self._over = seen["done"] or (not error and call.partition("(")[0] in ENDINGS)
         return error[:MAX_REFUSAL_CHARACTERS] or None
 
-    def _open_bridge(self) -> Child:
+    def _open_bridge(self) -> RpcProcess:
         python, options = self._options.python.absolute(), self._options
         # Benchmarks read their sites' addresses and keys there. No code of a harness runs in this process.
         variables = {name: value for name, value in os.environ.items() if name not in _OUR_PYTHON}
@@ -135,7 +135,7 @@ class BrowserGymEnvironment:
             variables.setdefault("MINIWOB_URL", f"{pages_folder().as_uri()}/")
         browser = {"chromium": find_chromium(), "arguments": chromium_arguments(options.hosts)}
         try:
-            bridge = Child(
+            bridge = RpcProcess(
                 "BrowserGym", [str(python), str(BRIDGE)], self._folder, variables | options.variables
             )
         except (OSError, ValueError) as error:
@@ -143,7 +143,7 @@ class BrowserGymEnvironment:
                 f"Cannot run {python}: {error}. Correct [environment.options] python."
             ) from error
         try:
-            self._versions = bridge.ask("start", ANSWER_SECONDS, modules=options.modules, **browser)
+            self._versions = bridge.call("start", ANSWER_SECONDS, modules=options.modules, **browser)
         except InfrastructureError as error:
             bridge.close()
             raise InputError(
@@ -153,7 +153,7 @@ class BrowserGymEnvironment:
         return bridge
 
     @contextlib.contextmanager
-    def _checking(self, problem: str) -> Iterator[Child]:
+    def _checking(self, problem: str) -> Iterator[RpcProcess]:
         """A bridge of its own, whose failure is a fault in the set-up."""
         bridge = self._open_bridge()
         try:
@@ -170,7 +170,7 @@ class BrowserGymEnvironment:
         if self._bridge is None:
             raise InfrastructureError("BrowserGym is not running. Reset it first.")
         try:
-            return self._bridge.ask(call, None, **arguments)  # [environment] patience_seconds limits it
+            return self._bridge.call(call, None, **arguments)  # [environment] patience_seconds limits it
         except InfrastructureError:
             self.close()
             raise

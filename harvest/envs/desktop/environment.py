@@ -8,12 +8,12 @@ from typing import Any
 
 from pydantic import Field
 
-from harvest.envs.child import Child
 from harvest.envs.desktop import machine
 from harvest.envs.desktop.home import Files, content_of, read_files, write_files
 from harvest.envs.desktop.taskfile import SHIPPED, TaskFile, read_task
 from harvest.envs.desktop.verifier import complaints, differs
 from harvest.envs.options import DESKTOP_ACTIONS, action_source_error, validate_options
+from harvest.envs.rpc import RpcProcess
 from harvest.errors import InfrastructureError
 from harvest.records import Element, Observation, ScriptResult, StepResult, Task, digest
 from harvest_core.records import FrozenModel
@@ -41,7 +41,7 @@ class DesktopEnvironment:
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._options = validate_options(DesktopOptions, options, "[environment.options]")
         self._running = contextlib.ExitStack()
-        self._guest: Child | None = None
+        self._guest: RpcProcess | None = None
         self._fingerprint = ""
         self._gave_up = False
 
@@ -83,7 +83,7 @@ class DesktopEnvironment:
         self.fingerprint()
         self._task, self._gave_up = TaskFile.model_validate(task.spec), False
         computer = self._running.enter_context(contextlib.closing(machine.Machine()))
-        computer.furnish()
+        computer.prepare_home()
         write_files(
             computer.home, {path: content_of(fixture) for path, fixture in self._task.fixtures.items()}
         )
@@ -137,7 +137,7 @@ class DesktopEnvironment:
         if self._guest is None:
             raise InfrastructureError("The desktop is not running. Reset it first.")
         try:
-            return self._guest.ask(call, PATIENCE_SECONDS + self._options.action_seconds, **arguments)
+            return self._guest.call(call, PATIENCE_SECONDS + self._options.action_seconds, **arguments)
         except InfrastructureError:
             self.close()
             raise

@@ -6,12 +6,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harvest.envs.child import Child
+from harvest.envs.rpc import RpcProcess
 from harvest.errors import HarvestError, MissingExtraError
-from harvest.process import Finished, run_bounded
+from harvest.process import CommandResult, run_with_timeout
 from harvest.process.janitor import remove_tree
 from harvest.records import digest
-from harvest.sandbox import missing_sandbox
+from harvest.sandbox import why_no_sandbox
 from harvest.sandbox.mounts import SYSTEM, mount_arguments
 
 HERE = Path(__file__).parent
@@ -56,7 +56,7 @@ VARIABLES = {
 
 def fingerprint() -> str:
     """Raises HarvestError if something is not installed."""
-    if reason := missing_sandbox():
+    if reason := why_no_sandbox():
         raise HarvestError(f"The desktop runs only in a sandbox, and there is none: {reason}")
     _lent_modules()
     if shutil.which("dpkg-query") is None:
@@ -92,27 +92,27 @@ class Machine:
 
     def __init__(self) -> None:
         self._scratch = Path(tempfile.mkdtemp(prefix="harvest-desktop-"))
-        self._guest: Child | None = None
+        self._guest: RpcProcess | None = None
         self.home = self._scratch / "home"
         for name in ("home", "tmp", "shm"):
             (self._scratch / name).mkdir(mode=0o700)
         for name, text in IDENTITY.items():
             (self._scratch / name).write_text(text, encoding="utf-8")
 
-    def furnish(self) -> None:
+    def prepare_home(self) -> None:
         shutil.copytree(HERE / "skeleton", self.home / ".config", copy_function=shutil.copyfile)
         (self._scratch / "tmp/Xauthority").write_bytes(NO_COOKIE)
         for name in ("Desktop", "Documents", "Downloads"):
             (self.home / name).mkdir()
 
-    def start(self) -> Child:
-        self._guest = Child(
+    def start(self) -> RpcProcess:
+        self._guest = RpcProcess(
             "The desktop", self._confined(PYTHON, "-I", "-c", SERVE), self._scratch, VARIABLES
         )
         return self._guest
 
-    def run(self, command: list[str], seconds: float) -> Finished:
-        return run_bounded(self._confined(*command), self._scratch, VARIABLES, seconds)
+    def run(self, command: list[str], seconds: float) -> CommandResult:
+        return run_with_timeout(self._confined(*command), self._scratch, VARIABLES, seconds)
 
     def close(self) -> None:
         if self._guest is not None:

@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field, field_validator
 
-from harvest.envs.child import Child
 from harvest.envs.options import DESKTOP_ACTIONS, action_source_error, task_json, validate_options
 from harvest.envs.osworld.tree import elements_in
+from harvest.envs.rpc import RpcProcess
 from harvest.errors import InfrastructureError, InputError
 from harvest.records import Observation, ScriptResult, StepResult, Task, digest
 from harvest_core.records import FrozenModel
@@ -60,12 +60,12 @@ class OSWorldEnvironment:
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._options = validate_options(OSWorldOptions, options, "[environment.options]")
-        self._bridge: Child | None = None
+        self._bridge: RpcProcess | None = None
         self._instruction = ""
 
     def fingerprint(self) -> str:
         with contextlib.closing(self._open_bridge()) as bridge:
-            source = bridge.ask("fingerprint", ANSWER_SECONDS)
+            source = bridge.call("fingerprint", ANSWER_SECONDS)
         if source is None:
             raise InputError(
                 f"There is no desktop_env in {self._options.checkout}, nor in {self._options.python}. "
@@ -113,12 +113,12 @@ class OSWorldEnvironment:
         if bridge is not None:
             bridge.close(RELEASE_SECONDS)
 
-    def _open_bridge(self) -> Child:
+    def _open_bridge(self) -> RpcProcess:
         python, checkout = self._options.python.absolute(), self._options.checkout
         # Providers need the user's cloud credentials. No code of a harness runs in this process.
         variables = {name: value for name, value in os.environ.items() if name not in _OUR_PYTHON}
         try:
-            return Child("OSWorld", [str(python), str(BRIDGE)], checkout, variables)
+            return RpcProcess("OSWorld", [str(python), str(BRIDGE)], checkout, variables)
         except (OSError, ValueError) as error:
             raise InputError(
                 f"Cannot run {python} in {checkout}: {error}. Correct them in [environment.options]."
@@ -132,7 +132,7 @@ class OSWorldEnvironment:
         if self._bridge is None:
             raise InfrastructureError("OSWorld is not running. Reset it first.")
         try:
-            return self._bridge.ask(call, None, **arguments)  # [environment] patience_seconds limits it
+            return self._bridge.call(call, None, **arguments)  # [environment] patience_seconds limits it
         except InfrastructureError:
             self.close()
             raise

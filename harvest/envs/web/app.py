@@ -22,9 +22,9 @@ from harvest.envs.web.options import WebOptions
 from harvest.envs.web.placeholders import filled
 from harvest.errors import InfrastructureError
 from harvest.masking import Masker
-from harvest.process import Tail, end_group
+from harvest.process import OutputTail, kill_process_group
 from harvest.process.janitor import remove_tree
-from harvest.process.scratch import ended_with_us, make_scratch
+from harvest.process.scratch import kill_group_on_exit, make_scratch
 
 COMMAND_SECONDS = 300
 STOPPING_SECONDS = 5
@@ -104,11 +104,11 @@ class App:
         process = subprocess.Popen(
             line, shell=True, cwd=self.folder, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
         )
-        with process, ended_with_us(process.pid):
+        with process, kill_group_on_exit(process.pid):
             try:
                 streams = process.communicate(given.encode(errors="replace"), COMMAND_SECONDS)
             except subprocess.TimeoutExpired:
-                end_group(process)
+                kill_process_group(process)
                 raise InfrastructureError(f"`{command}` took over {COMMAND_SECONDS} seconds.") from None
         output, error = (self._mask(stream.decode(errors="replace").strip()) for stream in streams)
         return subprocess.CompletedProcess(line, process.returncode, output, error)
@@ -173,7 +173,7 @@ class App:
             start_new_session=True,
         )
         assert process.stdout is not None
-        self._output, end = Tail(process.stdout), time.monotonic() + seconds
+        self._output, end = OutputTail(process.stdout), time.monotonic() + seconds
         self._running.enter_context(self._serving(process))
         while (trouble := self._trouble()) is not None:
             if process.poll() or time.monotonic() > end:
@@ -186,7 +186,7 @@ class App:
     @contextlib.contextmanager
     def _serving(self, process: subprocess.Popen[bytes]) -> Iterator[None]:
         """Stop the server on leaving, which also happens if Python exits without `close`."""
-        with ended_with_us(process.pid):
+        with kill_group_on_exit(process.pid):
             try:
                 yield
             finally:
@@ -196,7 +196,7 @@ class App:
                 end = time.monotonic() + STOPPING_SECONDS
                 while self._listens() and time.monotonic() < end:
                     time.sleep(0.02)
-                end_group(process, STOPPING_SECONDS)
+                kill_process_group(process, STOPPING_SECONDS)
 
     @contextlib.contextmanager
     def _stopped_if(self, wanted: bool) -> Iterator[None]:

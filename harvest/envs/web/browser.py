@@ -16,7 +16,7 @@ from harvest.envs.web.hosts import chromium_arguments
 from harvest.envs.web.tabs import Tabs
 from harvest.process.janitor import remove_tree
 from harvest.process.scratch import make_scratch
-from harvest.sandbox import Access, Sandbox
+from harvest.sandbox import Sandbox, SandboxAccess
 
 _START = (Path(__file__).parent / "start.js").read_text(encoding="utf-8")
 _SYSTEM_FILES = (Path("/etc/chromium.d"), Path("/var/cache/fontconfig"))
@@ -48,7 +48,9 @@ class Browser:
         (own := scratch / "browser").mkdir()
         sandbox, port = Sandbox(SandboxSettings(hidden=tuple(map(str, hidden)))), free_port()
         program = Path(self._executable)
-        access = Access((program, program.resolve().parent, *_SYSTEM_FILES), (own, folder), network=True)
+        access = SandboxAccess(
+            (program, program.resolve().parent, *_SYSTEM_FILES), (own, folder), network=True
+        )
         launcher = scratch / "chromium"
         command = shlex.join(sandbox.wrap([self._executable], own, scratch, access))
         launcher.write_text(f'#!/bin/sh\nexec {command} "$@"\n', encoding="utf-8")

@@ -10,7 +10,7 @@ from gaft.elements import control_at
 from harvest.records import Element
 from harvest.report.export.chats import IMAGE, Keep, text
 from harvest.report.export.rows import ExportMessage, Grounding, Provenance
-from harvest.rollout.observed import observed_with
+from harvest.rollout.observed import elements_at_frame
 
 MAX_DESCRIPTION_CHARS = 200
 _CODE = re.compile(r"```.*?(```|\Z)", re.DOTALL)
@@ -58,7 +58,7 @@ def _target(step: Step, trust_words: bool) -> _GroundingTarget | None:
         return None
     if (point := step.point) is None or step.before is None:
         return None
-    if isinstance(seen := observed_with(step.before), tuple):
+    if isinstance(seen := elements_at_frame(step.before), tuple):
         return _named_by_environment(point, seen)
     said = " ".join(_CODE.sub("", step.text).split())
     gives_away = {str(point.x), str(point.y)} <= set(re.findall(r"\d+", said))

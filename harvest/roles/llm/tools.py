@@ -9,7 +9,7 @@ from pathlib import Path
 from harvest.config import Config
 from harvest.gates.smoke import check_smoke
 from harvest.models.prompting import clipped, fenced
-from harvest.process.scratch import require_room, temporary_folder
+from harvest.process.scratch import require_disk_space, temporary_folder
 from harvest.roles.llm import calls
 from harvest.roles.llm.base import Part
 from harvest.roles.llm.files import Files, ToolError
@@ -91,7 +91,7 @@ class Tools:
             copy = shutil.copytree(self.files.root, Path(temporary) / "harness", symlinks=True)
             ruling = check_smoke(copy, self._config)
         if not ruling.passed:
-            require_room()
+            require_disk_space()
             raise ToolError(clipped(steady(ruling.reason), MAX_OUTPUT_CHARS))
         return ruling.reason
 

@@ -12,9 +12,9 @@ from collections.abc import Generator, Sequence
 from harvest.config.rollouts import RolloutSettings
 from harvest.envs.external import NEEDS_A_RUNNER
 from harvest.errors import InputError
-from harvest.process import Tail, end_group
+from harvest.process import OutputTail, kill_process_group
 from harvest.process.janitor import remove_tree
-from harvest.process.scratch import lifeline, make_scratch
+from harvest.process.scratch import janitor_pipe, make_scratch
 from harvest.progress import Progress
 from harvest.rollout.jobs import Job, JobResult, WorkerSetup, fault_result
 from harvest.rollout.worker import SHUTDOWN_GRACE_SECONDS
@@ -38,10 +38,10 @@ class _WorkerProcess:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,
-            pass_fds=[lifeline()],
+            pass_fds=[janitor_pipe()],
         )
         assert process.stdin and process.stdout and process.stderr
-        self._orders, self._answers, self.output = process.stdin, process.stdout, Tail(process.stderr)
+        self._orders, self._answers, self.output = process.stdin, process.stdout, OutputTail(process.stderr)
         threading.Thread(target=self._listen, args=(news,), daemon=True).start()
         self.send(setup)
 
@@ -56,7 +56,7 @@ class _WorkerProcess:
 
     def end(self) -> None:
         self.dismiss()
-        end_group(self._process, grace_seconds=SHUTDOWN_GRACE_SECONDS + 1)
+        kill_process_group(self._process, grace_seconds=SHUTDOWN_GRACE_SECONDS + 1)
         remove_tree(self._scratch)
 
     def _listen(self, news: "queue.SimpleQueue[tuple[_WorkerProcess, bytes]]") -> None:

@@ -14,11 +14,11 @@ from harvest.process.scratch import temporary_folder
 from harvest.progress import Progress
 from harvest.records import digest
 from harvest.rollout.executors.local import LocalExecutor
-from harvest.rollout.gateway.meter import Meter
+from harvest.rollout.gateway.client import GatewayClient
 from harvest.rollout.gateway.proxy import Place, Tunnel
 from harvest.rollout.jobs import Job, JobResult, WorkerSetup
 from harvest.rollout.store import RECEIPT, Store, files_in
-from harvest.sandbox import Sandbox, missing_sandbox
+from harvest.sandbox import Sandbox, why_no_sandbox
 from harvest.sandbox.interpreter import find_interpreter
 
 
@@ -35,7 +35,7 @@ class RemoteSetup:
     @classmethod
     def of(cls, setup: WorkerSetup, proxy: Place, token: str) -> "RemoteSetup":
         """A harness that would be confined here is confined there, unless the user lets it go."""
-        required = setup.sandbox.required or not (setup.sandbox.allow_unconfined or missing_sandbox())
+        required = setup.sandbox.required or not (setup.sandbox.allow_unconfined or why_no_sandbox())
         sandbox = setup.sandbox.model_copy(update={"required": required})
         return cls(
             setup.model_copy(update={"sandbox": sandbox}), proxy, token, _source(), _interpreter(setup)
@@ -120,7 +120,7 @@ class RemoteWorker:
                 f"Its [harness] python is {found}, not {self._remote_setup.interpreter}. Install the same."
             )
         Sandbox(setup.sandbox, setup.harness.python)
-        meter, (host, port) = Meter(setup.gateway), self._remote_setup.proxy
+        meter, (host, port) = GatewayClient(setup.gateway), self._remote_setup.proxy
         try:
             meter.begin("", 0)
             meter.end()

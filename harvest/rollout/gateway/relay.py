@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from harvest.models.capabilities import PassThroughModel
 from harvest.models.chat import ChatModel, ChatRequest, Decoding, Reply
 from harvest.models.dialects import Dialect, Json
 from harvest.models.dialects.completions import Completions
 from harvest.models.dialects.messages import Messages
 from harvest.models.dialects.responses import Responses
-from harvest.models.http_provider import HttpProvider
 from harvest.models.prices import max_request_tokens, max_tokens_for
 from harvest.records import digest
 from ledger.calls import Tokens
@@ -47,7 +47,7 @@ def prepare(
     for tool in request.get("tools") or []:
         if not (tool.get("type") or "custom").startswith(_TOOLS_THE_HARNESS_RUNS):
             raise ValueError(f"The tool {tool['type']} would run at the provider, which is not allowed.")
-    if isinstance(model, HttpProvider) and model.speaks(dialect):
+    if isinstance(model, PassThroughModel) and model.speaks(dialect):
         pinned = model.pinned(dialect, request, decoding)
         images = list(_images_in(pinned))
         text_bytes = len(json.dumps(pinned)) - sum(map(len, images))

@@ -29,8 +29,8 @@ from harvest.models.prices import FREE, cost_of, max_request_tokens, max_tokens_
 from harvest.models.ranking import ranking_request, read_ranking
 from harvest.process.scratch import temporary_folder
 from harvest.rollout.gateway import exchanges
+from harvest.rollout.gateway.client import EpisodeRegistration, EpisodeUsage, GatewayAddress
 from harvest.rollout.gateway.endpoint import Post, RefusedError, Server
-from harvest.rollout.gateway.meter import EpisodeRegistration, EpisodeUsage, GatewayAddress
 from harvest.rollout.gateway.relay import ROUTES, as_stream, prepare
 from ledger.calls import CallTags, Tokens
 from ledger.records import Usage

@@ -15,7 +15,7 @@ from harvest.errors import InputError
 from harvest.progress import Progress
 from harvest.rollout.executors.command.batch import CommandBatch, recover
 from harvest.rollout.executors.command.watch import Watch
-from harvest.rollout.gateway.meter import Meter
+from harvest.rollout.gateway.client import GatewayClient
 from harvest.rollout.gateway.proxy import Listen, Proxy, parse_place
 from harvest.rollout.jobs import Job, JobResult, WorkerSetup
 from harvest.rollout.store import Store
@@ -85,7 +85,7 @@ class CommandExecutor:
             last += watch.faults(batch, f"{ending} {batch.output()}".strip())
         yield from last
 
-    def _variables(self, job: Job, proxy: Proxy, meter: Meter) -> dict[str, str]:
+    def _variables(self, job: Job, proxy: Proxy, meter: GatewayClient) -> dict[str, str]:
         inherited = {name: value for name, value in os.environ.items() if name != "ANTHROPIC_AUTH_TOKEN"}
         return inherited | {
             "HARVEST_REPEAT": str(job.key.repeat),

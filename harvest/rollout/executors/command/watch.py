@@ -10,7 +10,7 @@ from harvest.records import digest
 from harvest.rollout.episode import MAX_CALLS_IN_A_TURN
 from harvest.rollout.executors.command.batch import CommandBatch, claim_of
 from harvest.rollout.executors.command.results import find_results, objection, store_run
-from harvest.rollout.gateway.meter import Meter
+from harvest.rollout.gateway.client import GatewayClient
 from harvest.rollout.jobs import Job, JobResult, WorkerSetup, fault_result
 from harvest.rollout.store import Store
 from ledger.records import FaultSource
@@ -21,7 +21,7 @@ FAILURES_IN_A_ROW = 3
 @dataclass
 class _Out:
     job: Job
-    meter: Meter
+    meter: GatewayClient
     scored: Run | None = None
     """Its result, once that has been seen while the backbone had not failed it."""
     fault: str | None = None
@@ -32,11 +32,11 @@ class Watch:
 
     def __init__(self, setup: WorkerSetup, jobs: list[Job]) -> None:
         self._store, calls = Store(setup.state), MAX_CALLS_IN_A_TURN * setup.environment.max_steps
-        self._out = {job.task.id: _Out(job, Meter(setup.gateway)) for job in jobs}
+        self._out = {job.task.id: _Out(job, GatewayClient(setup.gateway)) for job in jobs}
         self.keys = {task_id: out.meter.key for task_id, out in self._out.items()}
         for out in self._out.values():
             out.meter.begin(out.job.key.id, calls)
-        self.shared = Meter(setup.gateway)
+        self.shared = GatewayClient(setup.gateway)
         self.shared.begin(digest([job.key.id for job in jobs]), calls * len(jobs))
         self.spoiled: str | None = None
         """The backbone failed a call that could have been any task's, or keeps failing."""

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from harvest.errors import InfrastructureError
-from harvest.process import Tail, end_group
+from harvest.process import OutputTail, kill_process_group
 
 MAX_ANSWER_BYTES = 128 * 2**20
 
 
-class Child:
+class RpcProcess:
     """It must end itself when its input closes, which is also what happens if Harvest is killed."""
 
     def __init__(self, name: str, command: Sequence[str], folder: Path, variables: Mapping[str, str]) -> None:
@@ -26,9 +26,9 @@ class Child:
         )
         assert self._process.stdin and self._process.stdout and self._process.stderr
         self._requests, self._answers = self._process.stdin, self._process.stdout
-        self._complaints = Tail(self._process.stderr)
+        self._complaints = OutputTail(self._process.stderr)
 
-    def ask(self, call: str, patience: float | None, /, **arguments: object) -> Any:
+    def call(self, call: str, patience: float | None, /, **arguments: object) -> Any:
         """Raises InfrastructureError if it fails, dies or is silent for `patience` seconds."""
         try:
             self._requests.write(json.dumps({"call": call, "arguments": arguments}).encode() + b"\n")
@@ -45,7 +45,7 @@ class Child:
     def close(self, grace_seconds: float = 0) -> None:
         with contextlib.suppress(OSError):
             self._requests.close()
-        end_group(self._process, grace_seconds)
+        kill_process_group(self._process, grace_seconds)
         self._answers.close()
 
     def _read_line(self, patience: float | None) -> bytearray:

@@ -49,7 +49,7 @@ class LiveStep(FrozenModel):
     refused: bool = False
 
 
-class Meter:
+class GatewayClient:
     """One key for one worker, as a harness may read its key once, on import."""
 
     def __init__(self, gateway: GatewayAddress) -> None:
