@@ -28,25 +28,25 @@ class Budget:
         campaign: int,
         caps: BudgetSettings,
         *,
-        afresh: bool = False,
-        raised_by: str = "",
+        count_from_zero: bool = False,
+        cap_option: str = "",
     ) -> None:
-        """With `afresh`, the caps count only what is spent from now on. `raised_by` names an option."""
-        self._raised_by = raised_by
+        """With `afresh`, the caps count only what is spent from now on. `cap_option` names an option."""
+        self._raised_by = cap_option
         self._ledger, self.campaign, self.caps = ledger, campaign, caps
         self.reached: Cap | None = None
-        self._spent = 0.0 if afresh else read_known_dollars(ledger, campaign)
-        self._rollouts_before = rollouts_used(ledger, campaign) if afresh else 0
+        self._spent = 0.0 if count_from_zero else read_known_dollars(ledger, campaign)
+        self._rollouts_before = rollouts_used(ledger, campaign) if count_from_zero else 0
         self._held: dict[str, float | None] = {}
         self._ending = False
         self._changed = threading.Condition()
         self._closed = threading.Event()
         self._clocked = time.monotonic()
-        self._began = self._clocked - (0 if afresh else read_seconds(ledger, campaign))
+        self._began = self._clocked - (0 if count_from_zero else read_seconds(ledger, campaign))
         self._why = ""
 
     @contextlib.contextmanager
-    def on_the_clock(self) -> Iterator[None]:
+    def track_time(self) -> Iterator[None]:
         """Records the time as it passes, so that a kill loses little of it."""
         self._clock()
         timer = threading.Thread(target=self._keep_time, daemon=True)

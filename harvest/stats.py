@@ -72,3 +72,21 @@ def _bootstrap(groups: Sequence[Sequence[float]], confidence: float, seed: int) 
     # Plain percentiles are too narrow for small samples; Student's t says how much further out to read.
     tail = special.ndtr(math.sqrt(count / (count - 1)) * special.stdtrit(count - 1, (1 - confidence) / 2))
     return [float(bound) for bound in np.quantile(means, [tail, 1 - tail])]
+
+
+def binomial_interval(successes: float, trials: int, confidence: float = 0.95) -> Estimate:
+    """Return a success rate with its Clopper-Pearson interval. A trial may count as part of a success."""
+    from scipy import special
+
+    failures, tail = trials - successes, (1 - confidence) / 2
+    low = special.betaincinv(successes, failures + 1, tail) if successes else 0
+    high = special.betaincinv(successes + 1, failures, 1 - tail) if failures else 1
+    return Estimate(successes / trials, float(low), float(high))
+
+
+def mean_of_rates(first: Estimate, second: Estimate) -> Estimate:
+    """Return the mean of two independent rates. By Newcombe's rule, their margins add in squares."""
+    mean = (first.value + second.value) / 2
+    below = math.hypot(first.value - first.low, second.value - second.low) / 2
+    above = math.hypot(first.high - first.value, second.high - second.value) / 2
+    return Estimate(mean, max(0, mean - below), min(1, mean + above))

@@ -110,13 +110,13 @@ def open_session(
                     f"{config.harness.path} has changed since campaign {campaign.id} began, which goes on "
                     "from its own copy. `harvest run --new` starts from the folder as it is."
                 )
-        budget = Budget(ledger, campaign.id, config.budget, afresh=own_budget)
+        budget = Budget(ledger, campaign.id, config.budget, count_from_zero=own_budget)
         models = ModelRegistry(budget, ledger, folder, config.models, config.prices)
         with open_runner(config, models, ledger, state, workspace, progress) as runner:
             if campaign is not last:  # only now, so that a wrong setting can still be corrected
                 ledger.add(campaign)
                 ledger.publish()
-            with budget.on_the_clock():
+            with budget.track_time():
                 yield Session(
                     folder,
                     config,

@@ -78,6 +78,6 @@ class OpenEpisodes:
                         self._episodes.pop(old).case.close()
                 if sum(not episode.judged for episode in self._episodes.values()) >= MAX_OPEN:
                     raise FullError(f"{MAX_OPEN} episodes are open. Finish or delete some.")
-                self._episodes[name] = _OpenEpisode(self._judge.open())
+                self._episodes[name] = _OpenEpisode(self._judge.open_episode())
             self._episodes[name].touched = moment
             return self._episodes[name]

@@ -66,12 +66,12 @@ class Judge:
         other._toolkit = replace(self._toolkit, model=model)
         return other
 
-    def open(self) -> "JudgedEpisode":
+    def open_episode(self) -> "JudgedEpisode":
         return JudgedEpisode(self._toolkit, self._reward)
 
     def judge(self, run: Run) -> Verdict:
         """A stored run gets the questions, and so the verdict, that it would have got step by step."""
-        with self.open() as case:
+        with self.open_episode() as case:
             for step in run.steps:
                 case.add_recorded(step)
             return case.verdict(run.instruction or "", len(run.steps))

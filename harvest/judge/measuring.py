@@ -14,10 +14,8 @@ from harvest.judge.judge import Judge
 from harvest.judge.reward import MIN_OF_EACH, Fit, RewardExample, RewardModel
 from harvest.judge.stored import JudgedRun
 from harvest.judge.verdict import JudgeOutcome
-from harvest.records import digest
-from harvest.stats import cluster_mean
-
-TAIL = 0.025
+from harvest.records import digest, to_valid_utf8
+from harvest.stats import Estimate, binomial_interval, cluster_mean, mean_of_rates
 
 
 def labelled(runs: Sequence[Run], mode: str = "scorer") -> list[Run]:
@@ -64,7 +62,7 @@ def calibrate(
         cost=_cost(held),
         disagreements=tuple(
             Disagreement(
-                path=str(each.run.path).encode(errors="replace").decode(),
+                path=to_valid_utf8(str(each.run.path)),
                 task=_task(each.run),
                 score=each.run.score or 0,
                 verdict=each.verdict.verdict,
@@ -77,20 +75,12 @@ def calibrate(
     return calibration, list(judged)
 
 
-def share(hits: Iterable[tuple[str, bool]]) -> Rate:
-    """Clopper and Pearson's interval, with each task as one trial, since its repeats err together."""
-    from scipy import special
-
+def rate_over_tasks(hits: Iterable[tuple[str, bool]]) -> Estimate:
+    """Return the share of (task, hit) pairs that hit. A task is one trial, since its repeats err together."""
     tasks = defaultdict(list)
     for task, hit in hits:
         tasks[task].append(hit)
-    right = math.fsum(map(fmean, tasks.values()))
-    wrong = len(tasks) - right
-    return Rate(
-        value=right / len(tasks),
-        low=float(special.betaincinv(right, wrong + 1, TAIL)) if right else 0.0,
-        high=float(special.betaincinv(right + 1, wrong, 1 - TAIL)) if wrong else 1.0,
-    )
+    return binomial_interval(math.fsum(map(fmean, tasks.values())), len(tasks))
 
 
 def _task(run: Run) -> str:
@@ -123,18 +113,17 @@ def _fit(judged: Sequence[JudgedRun]) -> Fit | None:
 
 def _rates(judged: Sequence[JudgedRun], says: Callable[[JudgedRun], JudgeOutcome]) -> Rates:
     success, failure = (
-        share((_task(each.run), says(each) == truth) for each in judged if _truth(each.run) == truth)
+        rate_over_tasks(
+            (_task(each.run), says(each) == truth) for each in judged if _truth(each.run) == truth
+        )
         for truth in ("success", "failure")
     )
-    # Newcombe's rule: the two margins add in squares.
-    mean = (success.value + failure.value) / 2
-    below = math.hypot(success.value - success.low, failure.value - failure.low) / 2
-    above = math.hypot(success.high - success.value, failure.high - failure.value) / 2
+    coverage = rate_over_tasks((_task(each.run), says(each) != "abstain") for each in judged)
     return Rates(
-        success_recall=success,
-        failure_recall=failure,
-        balanced_accuracy=Rate(value=mean, low=max(0, mean - below), high=min(1, mean + above)),
-        coverage=share((_task(each.run), says(each) != "abstain") for each in judged),
+        success_recall=Rate(**vars(success)),
+        failure_recall=Rate(**vars(failure)),
+        balanced_accuracy=Rate(**vars(mean_of_rates(success, failure))),
+        coverage=Rate(**vars(coverage)),
     )
 
 

@@ -9,7 +9,7 @@ from harvest.budget import Budget
 from harvest.config import FILE_NAME, STATE_FOLDER, BudgetSettings, ModelSettings, Price, read_config
 from harvest.errors import InputError
 from harvest.models import open_model
-from harvest.models.prices import given_or_known_price
+from harvest.models.prices import price_for_cap
 from harvest.models.registry import ModelRegistry
 from harvest.models.structured import StructuredClient
 from ledger.writer import Ledger
@@ -48,10 +48,10 @@ def open_standalone(spec: str, folder: Path, out: Path, limits: Limits) -> Itera
     at_once = settings.concurrency
     if "concurrency" not in settings.model_fields_set and spec.startswith(("local:", "handoff:")):
         at_once = BATCHED_AT_ONCE
-    price = given_or_known_price(spec, limits.price, config.prices if config else {})
+    price = price_for_cap(spec, limits.price, config.prices if config else {})
     served = model.fingerprint()
     with Ledger(out / STATE_FOLDER) as ledger:
-        budget = Budget(ledger, 0, BudgetSettings(dollars=limits.dollars), raised_by="--dollars")
-        with budget.on_the_clock():
+        budget = Budget(ledger, 0, BudgetSettings(dollars=limits.dollars), cap_option="--dollars")
+        with budget.track_time():
             models = ModelRegistry(budget, ledger, folder, {spec: settings}, {spec: price})
             yield Standalone(models.structured(spec, ROLE), at_once, served, settings.effort)

@@ -10,7 +10,7 @@ from harvest_core.threads import DaemonPool
 
 
 class JudgePrompts(PromptFiles):
-    ours = Path(__file__).parent / "prompts"
+    builtin_folder = Path(__file__).parent / "prompts"
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ class PassThroughModel(Protocol):
     def speaks(self, dialect: Dialect) -> bool:
         """Return whether the model takes requests in this chat API."""
 
-    def pinned(self, dialect: Dialect, request: Json, decoding: Decoding) -> Json:
+    def pin_settings(self, dialect: Dialect, request: Json, decoding: Decoding) -> Json:
         """Return the request with this model's name and the given decoding in place of its own."""
 
     def send(self, dialect: Dialect, request: Json, headers: Mapping[str, str], seconds: float) -> Reply:

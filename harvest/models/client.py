@@ -80,7 +80,7 @@ class MeteredClient:
                         )
                 self.budget.pause(pause)
 
-    def within(self, seconds: float, work: Callable[[], T]) -> T:
+    def run_with_timeout(self, seconds: float, work: Callable[[], T]) -> T:
         """On a thread of its own, since an SDK's time-out starts again with each byte that arrives."""
         outcome: Future[T] = Future()
 
@@ -124,7 +124,7 @@ class MeteredClient:
             return call
 
         try:
-            reply = self.within(seconds, lambda: send(seconds))
+            reply = self.run_with_timeout(seconds, lambda: send(seconds))
         except HarvestError as error:
             billed = isinstance(error, BudgetError) or (isinstance(error, TransientError) and error.billed)
             settle(

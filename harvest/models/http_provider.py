@@ -66,14 +66,14 @@ class HttpProvider(abc.ABC):
     @abc.abstractmethod
     def speaks(self, dialect: Dialect) -> bool: ...
 
-    def pinned(self, dialect: Dialect, request: Json, decoding: Decoding) -> Json:
-        return dialect.pinned(request, self.name, decoding)
+    def pin_settings(self, dialect: Dialect, request: Json, decoding: Decoding) -> Json:
+        return dialect.pin_settings(request, self.name, decoding)
 
     def chat(self, question: ChatRequest, seconds: float) -> Reply:
         schema = json.dumps(question.schema)
         if schema in self._refused_schemas:
             question = ChatRequest(replace(question.conversation, system=question.system), question.decoding)
-        request = self.pinned(self.dialect, self.dialect.request(question), question.decoding)
+        request = self.pin_settings(self.dialect, self.dialect.build_request(question), question.decoding)
         try:
             reply = self.send(self.dialect, request, {}, seconds)
         except RejectedError as error:
@@ -93,7 +93,7 @@ class HttpProvider(abc.ABC):
             text = self._client.post(self.prefix + dialect.path, cast_to=str, body=body, options=options)
         text = redact_keys(text)
         try:
-            return dialect.read(json.loads(text))
+            return dialect.parse_reply(json.loads(text))
         except (ValueError, LookupError, TypeError, AttributeError):
             raise TransientError(f"The server's reply is malformed: {text[:200]!r}", billed=True) from None
 

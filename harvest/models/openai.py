@@ -30,8 +30,8 @@ class OpenAIModel(HttpProvider):
             isinstance(dialect, Responses) and self._settings.api != "chat"
         )
 
-    def pinned(self, dialect: Dialect, request: Json, decoding: Decoding) -> Json:
-        request = super().pinned(dialect, request, decoding)
+    def pin_settings(self, dialect: Dialect, request: Json, decoding: Decoding) -> Json:
+        request = super().pin_settings(dialect, request, decoding)
         if self._is_openai:
             if "max_tokens" in request:
                 request["max_completion_tokens"] = request.pop("max_tokens")

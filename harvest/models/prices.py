@@ -25,7 +25,7 @@ def price_of(spec: str, prices: Mapping[str, Price]) -> Price | None:
     return listed_prices().get(spec)
 
 
-def given_or_known_price(spec: str, given: Price | None, prices: Mapping[str, Price]) -> Price:
+def price_for_cap(spec: str, given: Price | None, prices: Mapping[str, Price]) -> Price:
     """For a command that has --dollars and --price."""
     if (price := given or price_of(spec, prices)) is None:
         raise InputError(
@@ -59,16 +59,16 @@ def max_cost(most: Tokens, price: Price | None) -> float | None:
     return (most.input * rate + most.output * price.output) / 1e6
 
 
-def max_tokens_for(text_bytes: int, images: int, output: int) -> Tokens:
+def token_upper_bound(text_bytes: int, images: int, output: int) -> Tokens:
     """No tokenizer makes more than one token of a byte."""
     return Tokens(input=text_bytes + images * MAX_TOKENS_IN_AN_IMAGE + FRAMING_TOKENS, output=output)
 
 
-def max_request_tokens(question: ChatRequest) -> Tokens:
+def request_token_bound(question: ChatRequest) -> Tokens:
     parts = [part for turn in question.conversation.turns for part in turn.parts]
     # The system prompt counts twice, as the schema in it is also sent apart.
     texts = [question.system, question.system, *(part for part in parts if isinstance(part, str))]
-    return max_tokens_for(
+    return token_upper_bound(
         sum(len(text.encode(errors="replace")) for text in texts),
         sum(isinstance(part, Image) for part in parts),
         question.decoding.max_tokens,

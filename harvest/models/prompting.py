@@ -46,14 +46,16 @@ def clipped(text: str, most: int) -> str:
 
 
 class PromptFiles:
-    ours: ClassVar[Path]
+    builtin_folder: ClassVar[Path]
     """The folder of the prompts that ship."""
 
     def __init__(self, overrides: Path | None = None) -> None:
         self._overrides = overrides
         self._theirs: dict[str, str] = {}
         self._jinja = jinja2.Environment(
-            loader=jinja2.ChoiceLoader([jinja2.DictLoader(self._theirs), jinja2.FileSystemLoader(self.ours)]),
+            loader=jinja2.ChoiceLoader(
+                [jinja2.DictLoader(self._theirs), jinja2.FileSystemLoader(self.builtin_folder)]
+            ),
             undefined=jinja2.StrictUndefined,
             finalize=_as_data,
             trim_blocks=True,
@@ -76,12 +78,12 @@ class PromptFiles:
 
     def sources(self) -> dict[str, str]:
         """The text of each prompt that is in force."""
-        paths = self.ours.glob(f"[!.]*{SUFFIX}")
+        paths = self.builtin_folder.glob(f"[!.]*{SUFFIX}")
         return {path.name: path.read_text(encoding="utf-8") for path in paths} | self._theirs
 
     def _adopt(self, path: Path) -> None:
         """Checked now, and not after the rollouts that come before its first use."""
-        names = sorted(ours.name for ours in self.ours.glob(f"*{SUFFIX}"))
+        names = sorted(builtin_folder.name for builtin_folder in self.builtin_folder.glob(f"*{SUFFIX}"))
         if path.name not in names:
             close = closest_match(path.name, names) or " or ".join(names)
             raise InputError(f"{path}: replaces no prompt. Name it {close}, or remove it.")

@@ -22,7 +22,7 @@ from harvest.models.chat import (
     TextReply,
 )
 from harvest.models.client import MeteredClient
-from harvest.models.prices import max_request_tokens
+from harvest.models.prices import request_token_bound
 from harvest.records import digest, to_valid_utf8
 from ledger.calls import CallTags, ModelCall
 from ledger.reader import LedgerReader
@@ -93,7 +93,7 @@ class StructuredClient:
                 question = replace(question, name=f"{self._role}-{key[:12]}-{number + 1}")
                 purpose = CallTags(role=self._role, attempt=self._attempt(), question=key)
                 send = partial(self._model.chat, question)
-                reply = self._line.call(purpose, max_request_tokens(question), send).reply
+                reply = self._line.call(purpose, request_token_bound(question), send).reply
             if not isinstance(answer := read_reply(reply, shape), str):
                 return answer
             said = to_valid_utf8(reply.text).strip() or "(nothing)"

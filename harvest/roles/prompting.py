@@ -6,4 +6,4 @@ from harvest.models.prompting import PromptFiles
 
 
 class RolePrompts(PromptFiles):
-    ours = Path(__file__).parent / "prompts"
+    builtin_folder = Path(__file__).parent / "prompts"

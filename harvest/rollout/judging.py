@@ -58,7 +58,7 @@ class JudgingExecutor:
             self._forget(step.rollout)
         with self._lock:
             if step.number == 0:
-                self._watched[step.rollout] = self._scorer.judge.open()
+                self._watched[step.rollout] = self._scorer.judge.open_episode()
             if case := self._watched.get(step.rollout):
                 with contextlib.suppress(InputError):  # a cluster may play one episode twice
                     refusal = "refused" if step.refused else None

@@ -8,7 +8,7 @@ import pytest
 from gaft import Run, RunStatus, Step, parse_actions
 from harvest.errors import InputError
 from harvest.judge import Judge, JudgeDesign, Verdict, read_calibration
-from harvest.judge.measuring import calibrate, labelled, share
+from harvest.judge.measuring import calibrate, labelled, rate_over_tasks
 from harvest.judge.stored import JudgedRun
 from harvest.judge.verdict import Scores
 from ledger.records import Usage
@@ -58,16 +58,19 @@ def test_abstaining_on_failures_earns_no_failure_recall():
 
 
 def test_repeats_of_a_task_do_not_narrow_an_interval():
-    once = share((str(task), True) for task in range(20))
+    once = rate_over_tasks((str(task), True) for task in range(20))
     assert once.low == pytest.approx(0.025 ** (1 / 20))
-    assert share((str(task % 20), True) for task in range(2000)) == once
+    assert rate_over_tasks((str(task % 20), True) for task in range(2000)) == once
 
 
 def test_the_lower_bound_holds_when_tasks_differ():
     lots, above = random.Random(0), 0
     for _ in range(400):
         chances = [lots.betavariate(0.4, 0.1) for _ in range(25)]  # a mean of 0.8
-        above += share((str(t), lots.random() < p) for t, p in enumerate(chances) for _ in range(3)).low > 0.8
+        above += (
+            rate_over_tasks((str(t), lots.random() < p) for t, p in enumerate(chances) for _ in range(3)).low
+            > 0.8
+        )
     assert above <= 0.025 * 400
 
 
@@ -91,7 +94,7 @@ def test_a_fit_corrects_a_lenient_judge_and_is_measured_on_other_tasks(tmp_path)
     assert other.fit == calibration.fit and other.judge.balanced_accuracy.value == 0
 
     calibration.write(tmp_path / "c.json")
-    with read_calibration(tmp_path / "c.json").open_judge(Scripted(honest)).open() as case:
+    with read_calibration(tmp_path / "c.json").open_judge(Scripted(honest)).open_episode() as case:
         for move in moves("pyautogui.click(1, 1)", lamps=[0, 1]):
             case.add(move)
         assert 0.9 < case.verdict("Light it.", 1).reward < 1

@@ -21,7 +21,7 @@ KINDS = pytest.mark.parametrize("kind", ["single", "seeking"])
 
 def judged(run, reply=honest, instruction=TASK, **design):
     model = Scripted(reply)
-    with Judge(JudgeDesign(model="m:m", **design), model).open() as case:
+    with Judge(JudgeDesign(model="m:m", **design), model).open_episode() as case:
         for move in run:
             case.add(move)
         return case.verdict(instruction, len(run) - 1), model.asked
@@ -83,7 +83,9 @@ def test_steps_in_any_order_get_the_questions_of_the_stored_run(kind, tmp_path):
 
 def test_work_on_a_step_begins_before_the_verdict_is_asked_for():
     began = threading.Event()
-    with Judge(JudgeDesign(model="m:m"), Scripted(lambda talk: began.set() or honest(talk))).open() as case:
+    with Judge(
+        JudgeDesign(model="m:m"), Scripted(lambda talk: began.set() or honest(talk))
+    ).open_episode() as case:
         for move in moves(CLICK, lamps=[0, 1]):
             case.add(move)
         assert began.wait(60)
@@ -146,7 +148,7 @@ def test_a_model_that_declines_abstains_and_one_that_is_down_can_be_asked_again(
     down = [ModelError("Down.")]
     with Judge(
         JudgeDesign(model="m:m", kind=kind), Scripted(lambda t: down[0] or honest(t)), at_once=1
-    ).open() as case:
+    ).open_episode() as case:
         for move in run:
             case.add(move)
         with pytest.raises(ModelError):
@@ -157,7 +159,7 @@ def test_a_model_that_declines_abstains_and_one_that_is_down_can_be_asked_again(
 
 def test_gaps_conflicts_and_unreadable_screens():
     run = moves(CLICK, CLICK, lamps=[0, 0, 1])
-    with Judge(JudgeDesign(model="m:m"), Scripted(honest)).open() as case:
+    with Judge(JudgeDesign(model="m:m"), Scripted(honest)).open_episode() as case:
         for move in (run[0], run[2], run[2]):
             case.add(move)
         with pytest.raises(InputError, match="Step 1 "):

@@ -45,7 +45,7 @@ def test_a_dollar_cap_needs_a_price(service, ledger):
 def test_time_counts_across_resumes_and_ends_a_call_in_flight(service, ledger):
     ledger.add(WallTime(campaign=1, seconds=3599))
     service.usual, models = "hang", board(ledger, {"hours": 1})
-    with pytest.raises(BudgetError, match="1 hours"), models.budget.on_the_clock():
+    with pytest.raises(BudgetError, match="1 hours"), models.budget.track_time():
         models.structured("openai:m", "analyst").ask(asking("?"), Count)
     assert ledger.last(WallTime).cap == "hours"
     assert board(ledger, {"hours": 1}).budget.seconds_left() <= 0
@@ -77,6 +77,6 @@ def test_a_reply_in_flight_when_another_thread_fails_is_stored(service, ledger):
         assert arrived.wait(60)
         raise InputError("Another thread's failure.")
 
-    with pytest.raises(InputError), models.budget.on_the_clock():
+    with pytest.raises(InputError), models.budget.track_time():
         fail_meanwhile()
     assert ledger.last(ModelCall).reply == Says().text

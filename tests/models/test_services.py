@@ -158,8 +158,11 @@ def test_requests_for_openai_itself_avoid_what_it_refuses(monkeypatch):
         open_model("openai:m", ModelSettings()),
         ChatRequest(asking("?"), Decoding(9, 1.0, seed=3)),
     )
-    assert model.pinned(model.dialect, model.dialect.request(question), question.decoding)["store"] is False
-    chat = model.pinned(Completions(), Completions().request(question), question.decoding)
+    assert (
+        model.pin_settings(model.dialect, model.dialect.build_request(question), question.decoding)["store"]
+        is False
+    )
+    chat = model.pin_settings(Completions(), Completions().build_request(question), question.decoding)
     assert set(chat) == {"model", "messages", "max_completion_tokens", "prompt_cache_key"}
 
 

@@ -13,7 +13,7 @@ from harvest.campaign.diagnosis import analyse_failures, verified_findings
 from harvest.campaign.imported.results import Results
 from harvest.config import FILE_NAME, STATE_FOLDER, BudgetSettings, Price, RoleSettings, RoleSpec
 from harvest.errors import InputError
-from harvest.models.prices import given_or_known_price
+from harvest.models.prices import price_for_cap
 from harvest.models.registry import ModelRegistry
 from harvest.records import digest
 from harvest.report.diagnosis import write_diagnosis
@@ -48,7 +48,7 @@ def check_arguments(out: Path, model: str | None, price: Price | None) -> None:
         raise InputError(
             f"--model {model} names no provider. Use anthropic:NAME, openai:NAME, local:NAME or handoff:DIR."
         )
-    given_or_known_price(model, price, {})
+    price_for_cap(model, price, {})
 
 
 def diagnose_results(
@@ -60,12 +60,12 @@ def diagnose_results(
     with Ledger(state) as ledger:
         imported = _record(ledger, view, results, spec, state)
         number = imported.id
-        budget = Budget(ledger, number, BudgetSettings(dollars=dollars), raised_by="--dollars")
+        budget = Budget(ledger, number, BudgetSettings(dollars=dollars), cap_option="--dollars")
         models = ModelRegistry(budget, ledger, prices={spec: price} if price else {})
         roles = open_roles(
             RoleSettings(analyst=RoleSpec(spec), clusterer=RoleSpec(spec)), models.structured, out
         )
-        with budget.on_the_clock():
+        with budget.track_time():
             analyse_failures(roles.analyst, view, ledger, number, ROUND)
             findings = verified_findings(ledger, number, ROUND)
             modes = ledger.read(Mode, campaign=number)

@@ -12,18 +12,18 @@ class Dialect(Protocol):
     path: str
     """Below /v1."""
 
-    def request(self, question: ChatRequest) -> Json:
+    def build_request(self, question: ChatRequest) -> Json:
         """The content of a request, which `pinned` completes."""
 
-    def pinned(self, request: Json, model: str, decoding: Decoding) -> Json:
+    def pin_settings(self, request: Json, model: str, decoding: Decoding) -> Json:
         """Only the fields that are content, with this model and decoding."""
 
-    def read(self, body: Json) -> Reply: ...
+    def parse_reply(self, body: Json) -> Reply: ...
 
-    def conversation(self, request: Json) -> Conversation:
+    def parse_conversation(self, request: Json) -> Conversation:
         """For a model that does not speak this dialect. Only text and images carry over."""
 
-    def answer(self, reply: Reply, model: str) -> Json: ...
+    def build_response(self, reply: Reply, model: str) -> Json: ...
 
-    def events(self, body: Json) -> Iterator[Json]:
+    def stream_events(self, body: Json) -> Iterator[Json]:
         """A whole answer as the events of a stream."""

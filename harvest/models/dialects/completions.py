@@ -15,7 +15,7 @@ _ENDINGS = {stop: ending for ending, stop in _STOPS.items()}
 class Completions:
     path = "/chat/completions"
 
-    def request(self, question: ChatRequest) -> Json:
+    def build_request(self, question: ChatRequest) -> Json:
         system = [{"role": "system", "content": question.system}] if question.system else []
         schema = question.schema and {"name": "reply", "strict": True, "schema": strict(question.schema)}
         return given(
@@ -23,7 +23,7 @@ class Completions:
             response_format=schema and {"type": "json_schema", "json_schema": schema},
         )
 
-    def pinned(self, request: Json, model: str, decoding: Decoding) -> Json:
+    def pin_settings(self, request: Json, model: str, decoding: Decoding) -> Json:
         content = only(
             request, "messages", "tools", "tool_choice", "parallel_tool_calls", "response_format", "stop"
         )
@@ -36,7 +36,7 @@ class Completions:
             seed=decoding.seed,
         )
 
-    def read(self, body: Json) -> Reply:
+    def parse_reply(self, body: Json) -> Reply:
         choice, tokens = body["choices"][0], None
         message, stop = choice["message"], choice.get("finish_reason")
         if stop in ("error", "abort"):
@@ -55,10 +55,10 @@ class Completions:
             text, "refused" if message.get("refusal") else _ENDINGS.get(stop, "complete"), tokens, body
         )
 
-    def conversation(self, request: Json) -> Conversation:
+    def parse_conversation(self, request: Json) -> Conversation:
         return conversation_of(None, request["messages"], request)
 
-    def answer(self, reply: Reply, model: str) -> Json:
+    def build_response(self, reply: Reply, model: str) -> Json:
         tokens, message = reply.tokens or Tokens(), {"role": "assistant", "content": reply.text}
         return {
             "id": "chatcmpl-harvest",
@@ -73,7 +73,7 @@ class Completions:
             },
         }
 
-    def events(self, body: Json) -> Iterator[Json]:
+    def stream_events(self, body: Json) -> Iterator[Json]:
         choice = body["choices"][0]
         calls = [call | {"index": n} for n, call in enumerate(choice["message"].get("tool_calls") or [])]
         delta = choice["message"] | given(tool_calls=calls or None)

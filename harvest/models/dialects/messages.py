@@ -19,7 +19,7 @@ _ENDINGS: dict[str, FinishReason] = {stop: ending for ending, stop in _STOPS.ite
 class Messages:
     path = "/messages"
 
-    def request(self, question: ChatRequest) -> Json:
+    def build_request(self, question: ChatRequest) -> Json:
         from anthropic import transform_schema
 
         turns = question.conversation.turns
@@ -34,7 +34,7 @@ class Messages:
             output_config=schema and {"format": schema},
         )
 
-    def pinned(self, request: Json, model: str, decoding: Decoding) -> Json:
+    def pin_settings(self, request: Json, model: str, decoding: Decoding) -> Json:
         output = only(request.get("output_config") or {}, "format") | given(effort=decoding.effort)
         content = only(
             request, "system", "messages", "tools", "tool_choice", "stop_sequences", "cache_control"
@@ -48,7 +48,7 @@ class Messages:
             output_config=output or None,
         )
 
-    def read(self, body: Json) -> Reply:
+    def parse_reply(self, body: Json) -> Reply:
         text = "".join(block["text"] for block in body["content"] if block["type"] == "text")
         stop, tokens = body["stop_reason"], None
         if usage := body.get("usage"):
@@ -63,10 +63,10 @@ class Messages:
             "" if stop == "schema_enforcement_failed" else text, _ENDINGS.get(stop, "complete"), tokens, body
         )
 
-    def conversation(self, request: Json) -> Conversation:
+    def parse_conversation(self, request: Json) -> Conversation:
         return conversation_of(request.get("system"), request["messages"], request)
 
-    def answer(self, reply: Reply, model: str) -> Json:
+    def build_response(self, reply: Reply, model: str) -> Json:
         tokens = reply.tokens or Tokens()
         return {
             "id": "msg_harvest",
@@ -79,7 +79,7 @@ class Messages:
             "usage": {"input_tokens": tokens.input, "output_tokens": tokens.output},
         }
 
-    def events(self, body: Json) -> Iterator[Json]:
+    def stream_events(self, body: Json) -> Iterator[Json]:
         yield {"type": "message_start", "message": body | {"content": [], "stop_reason": None}}
         for index, block in enumerate(body["content"]):
             empty: Json = {}

@@ -14,7 +14,7 @@ _INCOMPLETE = {"cut_off": "max_output_tokens", "refused": "content_filter"}
 class Responses:
     path = "/responses"
 
-    def request(self, question: ChatRequest) -> Json:
+    def build_request(self, question: ChatRequest) -> Json:
         schema = question.schema and {"name": "reply", "strict": True, "schema": strict(question.schema)}
         return given(
             instructions=question.system or None,
@@ -22,7 +22,7 @@ class Responses:
             text=schema and {"format": {"type": "json_schema", **schema}},
         )
 
-    def pinned(self, request: Json, model: str, decoding: Decoding) -> Json:
+    def pin_settings(self, request: Json, model: str, decoding: Decoding) -> Json:
         if stored := only(request, "previous_response_id", "conversation", "prompt"):
             raise ValueError(
                 f"Nothing is stored, so {', '.join(stored)} cannot be used. Send the whole input."
@@ -48,7 +48,7 @@ class Responses:
             reasoning=reasoning or None,
         )
 
-    def read(self, body: Json) -> Reply:
+    def parse_reply(self, body: Json) -> Reply:
         if (status := body.get("status")) not in ("completed", "incomplete", None):
             raise TransientError(f"The response's status is {status}: {body.get('error')}", billed=True)
         parts = [part for item in body["output"] if item["type"] == "message" for part in item["content"]]
@@ -69,12 +69,12 @@ class Responses:
             "".join(part.get("text") or part.get("refusal") or "" for part in parts), ending, tokens, body
         )
 
-    def conversation(self, request: Json) -> Conversation:
+    def parse_conversation(self, request: Json) -> Conversation:
         items = request["input"]
         messages = [{"role": "user", "content": items}] if isinstance(items, str) else items
         return conversation_of(request.get("instructions"), messages, request)
 
-    def answer(self, reply: Reply, model: str) -> Json:
+    def build_response(self, reply: Reply, model: str) -> Json:
         tokens, reason = reply.tokens or Tokens(), _INCOMPLETE.get(reply.ending)
         status = "incomplete" if reason else "completed"
         content = [{"type": "output_text", "text": reply.text, "annotations": []}]
@@ -101,7 +101,7 @@ class Responses:
             },
         }
 
-    def events(self, body: Json) -> Iterator[Json]:
+    def stream_events(self, body: Json) -> Iterator[Json]:
         yield {"type": "response.created", "response": body | {"status": "in_progress", "output": []}}
         for index, item in enumerate(body["output"]):
             parts = item["content"] if item["type"] == "message" else []

@@ -12,7 +12,7 @@ from harvest.models.dialects import Dialect, Json
 from harvest.models.dialects.completions import Completions
 from harvest.models.dialects.messages import Messages
 from harvest.models.dialects.responses import Responses
-from harvest.models.prices import max_request_tokens, max_tokens_for
+from harvest.models.prices import request_token_bound, token_upper_bound
 from harvest.records import digest
 from ledger.calls import Tokens
 
@@ -48,24 +48,26 @@ def prepare(
         if not (tool.get("type") or "custom").startswith(_TOOLS_THE_HARNESS_RUNS):
             raise ValueError(f"The tool {tool['type']} would run at the provider, which is not allowed.")
     if isinstance(model, PassThroughModel) and model.speaks(dialect):
-        pinned = model.pinned(dialect, request, decoding)
+        pinned = model.pin_settings(dialect, request, decoding)
         images = list(_images_in(pinned))
         text_bytes = len(json.dumps(pinned)) - sum(map(len, images))
         allowed = ",".join(
             beta for beta in betas.replace(" ", "").split(",") if beta.startswith("computer-use-")
         )
         return PreparedCall(
-            max_tokens_for(text_bytes, len(images), decoding.max_tokens),
+            token_upper_bound(text_bytes, len(images), decoding.max_tokens),
             partial(model.send, dialect, pinned, {"anthropic-beta": allowed} if allowed else {}),
             lambda reply: reply.body or {},
         )
-    list(_images_in(dialect.pinned(request, spec, decoding)))
+    list(_images_in(dialect.pin_settings(request, spec, decoding)))
     name = f"backbone-{digest(request, decoding.seed)}"
     question = ChatRequest(
-        dialect.conversation(request), decoding, _schema_in(request), name, _stops_in(request)
+        dialect.parse_conversation(request), decoding, _schema_in(request), name, _stops_in(request)
     )
     return PreparedCall(
-        max_request_tokens(question), partial(model.chat, question), lambda reply: dialect.answer(reply, spec)
+        request_token_bound(question),
+        partial(model.chat, question),
+        lambda reply: dialect.build_response(reply, spec),
     )
 
 
@@ -73,7 +75,7 @@ def as_stream(dialect: Dialect, answer: Json) -> bytes:
     """The reply is fetched whole, so that it is metered even if the harness stops reading."""
     events = [
         (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
-        for event in dialect.events(answer)
+        for event in dialect.stream_events(answer)
     ]
     return "".join([*events, "data: [DONE]\n\n" * isinstance(dialect, Completions)]).encode()
 

@@ -25,7 +25,7 @@ from harvest.models.chat import ChatModel, Decoding, Reply
 from harvest.models.client import MeteredClient
 from harvest.models.dialects import Dialect
 from harvest.models.keys import redact_credentials
-from harvest.models.prices import FREE, cost_of, max_request_tokens, max_tokens_for
+from harvest.models.prices import FREE, cost_of, request_token_bound, token_upper_bound
 from harvest.models.ranking import ranking_request, read_ranking
 from harvest.process.scratch import temporary_folder
 from harvest.rollout.gateway import exchanges
@@ -278,7 +278,7 @@ class Gateway:
         )
         with self._calling(episode, pinned):
             bill = pinned.line.call(
-                pinned.purpose(episode), max_request_tokens(question), partial(model.chat, question)
+                pinned.purpose(episode), request_token_bound(question), partial(model.chat, question)
             )
             tokens = bill.reply.tokens or Tokens()
             with self._lock:
@@ -293,7 +293,7 @@ class Gateway:
     ) -> Ranking:
         line, query, documents = pinned.line, request.query, request.documents
         if line.price in (None, FREE):  # a record of each call would take longer than the call
-            return line.within(line.settings.timeout_seconds, lambda: model.rank(query, documents))
+            return line.run_with_timeout(line.settings.timeout_seconds, lambda: model.rank(query, documents))
         rankings: list[Ranking] = []
 
         def send(seconds: float) -> Reply:
@@ -301,5 +301,5 @@ class Gateway:
             return Reply("", tokens=Tokens(input=ranking.input_tokens))
 
         size = sum(len((query + document).encode()) for document in documents)
-        line.call(pinned.purpose(episode), max_tokens_for(size, 0, 0), send)
+        line.call(pinned.purpose(episode), token_upper_bound(size, 0, 0), send)
         return rankings[-1]
