@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from gaft import Element as Element  # noqa: PLC0414 - plug-ins import it from here
 from harvest_core.old_names import keep_old_names
+from harvest_core.text import to_valid_utf8 as to_valid_utf8  # noqa: PLC0414
 
 GateName = Literal["staged", "paper"]
 STOP_REASONS = {
@@ -26,11 +27,6 @@ def digest(*parts: object) -> str:
     """A short, stable name for JSON-like content."""
     text = json.dumps(parts, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()[:20]
-
-
-def to_valid_utf8(text: str) -> str:
-    """Text that is cut in mid-character holds half a surrogate pair, which is not UTF-8."""
-    return text.encode(errors="replace").decode()
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,8 @@
-"""Checks a document against a model, and says of each fault which key it is at and how to mend it."""
+"""Validates a parsed file with pydantic, and reports each problem by its file and dotted key."""
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -12,23 +11,17 @@ from pydantic_core import ErrorDetails
 
 from harvest.errors import InputError
 
-MAX_FAULTS = 10
+MAX_PROBLEMS = 10
 Model = TypeVar("Model", bound=BaseModel)
 Key = tuple[str | int, ...]
-
-# By the first word of pydantic's name for the error, where the second is `type` or `parsing`.
-_WANTED = {
-    "int": "a whole number",
-    "float": "a number without quotes",
-    "string": "text in quotes",
-    "path": "a path in quotes",
-    "bool": "true or false",
-    "list": "a list in square brackets",
-    "tuple": "a list in square brackets",
-    "dict": "a table of keys and values",
-    "model": "a table of keys and values",
+_ANY_ITEM = "*"
+_UNKNOWN = "is not a known key."
+# For the errors whose message gives no fix, or gives it in Python's terms.
+_FIXES = {
+    "missing": "Add it.",
+    "tuple_type": "Write a list, in square brackets.",
+    "model_type": "Write a table of keys and values.",
 }
-_SECRET = re.compile(r"(^|[._])(key|secret|password|token)$", re.IGNORECASE)
 
 
 def validate_document(
@@ -40,162 +33,107 @@ def validate_document(
     elsewhere: type[BaseModel] | None = None,
     advice: Mapping[str, str] | None = None,
 ) -> Model:
-    """`document` lies at the key `under` in the file `where`, all of which `elsewhere` describes.
+    """Return `document` as a `model`, or raise InputError. No value is quoted, as it may be a secret.
 
-    `advice` gives the fix for keys that match a pattern. Their values are not shown, as they may be secret.
+    `document` lies at the key `under` in the file `where`, all of which `elsewhere` describes. `advice`
+    replaces the message for keys that match a glob pattern.
     """
-    explainer = _Explainer(model, document, under, elsewhere or model, advice or {})
+    problems: dict[Key, str] = {}
     try:
         result = model.model_validate(document)
     except ValidationError as error:
-        faults = list(explainer.faults(error.errors(include_url=False)[: 10 * MAX_FAULTS]))
+        known = [*_known_keys(model, under), *(_known_keys(elsewhere) if elsewhere else ())]
+        for detail in error.errors(include_url=False)[: 10 * MAX_PROBLEMS]:
+            key, message = _describe_error(detail, (*under, *_locate_error(detail, document)), known)
+            name = dotted(key)
+            fixes = (fix for pattern, fix in (advice or {}).items() if fnmatchcase(name, pattern))
+            if detail["type"] != "missing" and (fix := next(fixes, None)):
+                message = f"{name} is wrong. {fix}"
+            problems.setdefault(key, message)  # each member of a union fails at the same key
     else:
-        if not (faults := list(_let_through(document, result, under))):
+        if not (problems := dict(_silent_mistakes(document, result, under))):
             return result
-    lines = [f"{where}: {fault}" for fault in faults[:MAX_FAULTS]]
-    raise InputError("\n".join([*lines, *([f"{where}: and more."] if faults[MAX_FAULTS:] else [])]))
+    lines = [*problems.values()]
+    if len(lines) > MAX_PROBLEMS:
+        lines[MAX_PROBLEMS:] = ["and more."]
+    raise InputError("\n".join(f"{where}: {line}" for line in lines))
 
 
 def closest_match(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    """Case, and the choice of - or _, count for nothing."""
+    """Return the known name most like `name`, ignoring case and the difference between - and _."""
     plain = {one.lower().replace("-", "_"): one for one in known}
     close = difflib.get_close_matches(name[:200].lower().replace("-", "_"), plain, n=1, cutoff=cutoff)
     return plain[close[0]] if close else None
 
 
 def dotted(key: Key) -> str:
-    """As TOML would write it, with the items of a list counted from 1."""
+    """Write a key as TOML does, with the items of a list counted from 1."""
     names = (str(part + 1) if isinstance(part, int) else part[:80] for part in key)
     return ".".join(name if re.fullmatch(r"[\w-]+", name) else f'"{repr(name)[1:-1]}"' for name in names)
 
 
-@dataclass(frozen=True)
-class _Explainer:
-    model: type[BaseModel]
-    document: object
-    under: Key
-    whole: type[BaseModel]
-    advice: Mapping[str, str]
-
-    def faults(self, problems: Sequence[ErrorDetails]) -> Iterator[str]:
-        # Each member of a union fails apart, at one key.
-        by_key: dict[Key, list[ErrorDetails]] = {}
-        for problem in problems:
-            by_key.setdefault(self._key(problem), []).append(problem)
-        for key, (first, *others) in by_key.items():
-            name = dotted((*self.under, *key)) or "it"
-            if first["type"] == "missing":
-                yield from self._missing(key, first["input"], by_key)
-            elif fix := next((fix for one, fix in self.advice.items() if fnmatchcase(name, one)), None):
-                yield f"{name} is wrong. {fix}"
-            elif first["type"] == "extra_forbidden":
-                yield f"{name} is not a known key. {self._instead_of(key)}"
-            elif first["type"] == "value_error":
-                yield f"{name} is wrong: {first['msg'].removeprefix('Value error, ').rstrip('.')}."
-            elif first["type"] == "string_pattern_mismatch" and not first["input"].strip():
-                yield f"{name} is blank. Fill it in."
-            else:
-                value = "wrong" if _SECRET.search(name) else _shown(first["input"])
-                yield f"{name} is {value}. {_wanted([first, *others])}."
-
-    def _key(self, problem: ErrorDetails) -> Key:
-        """Where it is in the document. Pydantic's own account also names validators and members of unions."""
-        key: Key = ()
-        value = self.document
-        for part in problem["loc"]:
-            if (isinstance(value, dict) and part in value) or (isinstance(value, list) and type(part) is int):
-                key, value = (*key, part), value[part]  # type: ignore[index]
-        return (*key, problem["loc"][-1]) if problem["type"] == "missing" else key
-
-    def _missing(self, key: Key, table: Any, faulty: Iterable[Key]) -> Iterator[str]:
-        name, known = dotted((*self.under, *key)), self._beside(key)
-        strangers = [one for one in table if isinstance(one, str) and one not in known]
-        typed = next((one for one in strangers if closest_match(one, known) == key[-1]), None)
-        if typed is None:
-            yield f"{name} is missing. Add it."
-        elif (*key[:-1], typed) not in faulty:
-            yield _misspelt((*self.under, *key), typed)
-
-    def _instead_of(self, key: Key) -> str:
-        name, known = str(key[-1]), self._beside(key)
-        # A line at the end of a TOML file belongs to the last table, whichever its writer meant.
-        others = [other for other in _keys(self.whole) if other[:-1] != (*self.under, *key[:-1])]
-        homes = [dotted(other) for other in others if other[-1] == name]
-        close = closest_match(name, known, 0.8 if homes else 0.6)
-        if (
-            close is None
-            and not homes
-            and (far := closest_match(name, [str(one[-1]) for one in others], 0.8))
-        ):
-            homes = [dotted(other) for other in others if other[-1] == far]
-        if meant := [dotted((*self.under, *key[:-1], close))] if close else homes[:3]:
-            return f"Did you mean {' or '.join(meant)}?"
-        return f"Remove it, or use one of {', '.join(known)}." if known else "Remove it."
-
-    def _beside(self, key: Key) -> list[str]:
-        """The keys of the table that holds this one."""
-        annotation: Any = self.model
-        for part in key[:-1]:
-            if _is_model(annotation):
-                annotation = _bare(annotation.model_fields[part].annotation)
-            else:
-                annotation = _bare([one for one in get_args(annotation) if one is not Ellipsis][-1])
-        return list(annotation.model_fields) if _is_model(annotation) else []
+def _locate_error(error: ErrorDetails, document: Any) -> Key:
+    """Return the error's key in the document. Pydantic's `loc` also names the members of unions."""
+    key: Key = ()
+    for part in error["loc"]:
+        if part in document if isinstance(document, dict) else type(document) is list and type(part) is int:
+            key, document = (*key, part), document[part]
+    return (*key, error["loc"][-1]) if error["type"] == "missing" else key
 
 
-def _let_through(given: object, taken: object, key: Key) -> Iterator[str]:
-    """Pydantic takes `true` for 1, and a model that ignores other keys also ignores a misspelt one."""
-    if isinstance(given, bool) and type(taken) in (int, float):
-        yield f"{dotted(key)} is {_shown(given)}. Write a number."
-    elif isinstance(given, dict) and isinstance(taken, BaseModel | dict):
-        fields = dict(taken)
+def _describe_error(error: ErrorDetails, key: Key, known: list[Key]) -> tuple[Key, str]:
+    """Return the key to blame and the message. A missing key is blamed on its misspelling, if any."""
+    table = key[:-1]
+    siblings = [str(one[-1]) for one in known if _matches(table, one[:-1])]
+    if error["type"] == "extra_forbidden":
+        return key, f"{dotted(key)} {_UNKNOWN} {_suggest_key(key, siblings, known)}"
+    if error["type"] == "missing":
+        for typed in error["input"]:
+            if typed not in siblings and closest_match(str(typed), siblings) == key[-1]:
+                return (*table, typed), f"{dotted((*table, typed))} {_UNKNOWN} Did you mean {dotted(key)}?"
+    cause = error["msg"].removeprefix("Value error, ").rstrip(".")
+    is_blank = error["type"] == "string_pattern_mismatch" and not error["input"].strip()
+    fix = "It is blank, so fill it in." if is_blank else _FIXES.get(error["type"], "")
+    return key, f"{dotted(key) or 'the top level'}: {cause}. {fix}".rstrip()
+
+
+def _suggest_key(key: Key, siblings: list[str], known: list[Key]) -> str:
+    """Suggest a key of the same table or of another: a line added to a TOML file joins its last table."""
+    others = [one for one in known if _ANY_ITEM not in one and one[:-1] != key[:-1]]
+    meant = closest_match(str(key[-1]), [*siblings, *(str(one[-1]) for one in others)], 0.8)
+    if meant := meant or closest_match(str(key[-1]), siblings):
+        keys = [(*key[:-1], meant)] if meant in siblings else [one for one in others if one[-1] == meant]
+        return f"Did you mean {' or '.join(map(dotted, keys[:3]))}?"
+    return f"Remove it, or use one of {', '.join(siblings)}." if siblings else "Remove it."
+
+
+def _known_keys(annotation: Any, parent: Key = ()) -> Iterator[Key]:
+    """Yield every key that a type allows, with `_ANY_ITEM` for a list's index or a dict's key."""
+    origin = get_origin(annotation)
+    if origin is None and isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        for name, field in annotation.model_fields.items():
+            yield (*parent, name)
+            yield from _known_keys(field.annotation, (*parent, name))
+    for inner in get_args(annotation):
+        yield from _known_keys(inner, (*parent, _ANY_ITEM) if origin in (dict, list, tuple) else parent)
+
+
+def _matches(key: Key, pattern: Key) -> bool:
+    return len(key) == len(pattern) and all(b in (a, _ANY_ITEM) for a, b in zip(key, pattern, strict=True))
+
+
+def _silent_mistakes(given: object, validated: object, key: Key) -> Iterator[tuple[Key, str]]:
+    """Yield what pydantic accepts wrongly: `true` for a number, and a misspelt key that a model ignores."""
+    if isinstance(given, bool) and type(validated) in (int, float):
+        yield key, f"{dotted(key)}: Input should be a number, not true or false."
+    elif isinstance(given, dict) and isinstance(validated, BaseModel | dict):
+        fields = dict(validated)
+        absent = fields.keys() - given.keys() if isinstance(validated, BaseModel) else ()
         for name, value in given.items():
             if name in fields:
-                yield from _let_through(value, fields[name], (*key, name))
-            elif isinstance(taken, BaseModel) and (
-                meant := closest_match(name, fields.keys() - given.keys(), 0.85)
-            ):
-                yield _misspelt((*key, meant), name)
-    elif isinstance(given, list) and isinstance(taken, list | tuple):
-        for index, pair in enumerate(zip(given, taken, strict=False)):
-            yield from _let_through(*pair, (*key, index))
-
-
-def _misspelt(meant: Key, typed: str) -> str:
-    return f"{dotted((*meant[:-1], typed))} is not a known key. Did you mean {dotted(meant)}?"
-
-
-def _is_model(annotation: Any) -> bool:
-    return (
-        get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, BaseModel)
-    )
-
-
-def _bare(annotation: Any) -> Any:
-    members = get_args(annotation)
-    return members[0] if type(None) in members else annotation
-
-
-def _keys(model: type[BaseModel]) -> Iterator[Key]:
-    for name, field in model.model_fields.items():
-        yield (name,)
-        if _is_model(inner := _bare(field.annotation)):
-            yield from ((name, *key) for key in _keys(inner))
-
-
-def _wanted(problems: Sequence[ErrorDetails]) -> str:
-    kinds = (re.sub(r"_(type|parsing|from_float)$", "", problem["type"]) for problem in problems)
-    if wanted := [_WANTED[kind] for kind in kinds if kind in _WANTED]:
-        return f"Write {' or '.join(dict.fromkeys(wanted))}"
-    return re.sub(r"^\w+ should", "It should", problems[0]["msg"])
-
-
-def _shown(value: object) -> str:
-    """A table may hold a secret, so only plain values are repeated."""
-    if isinstance(value, dict | list):
-        return "a table" if isinstance(value, dict) else "a list"
-    if isinstance(value, str):
-        return repr(value[:80])
-    if isinstance(value, int) and abs(value) >= 2**63:
-        return "too large"
-    return "null" if value is None else str(value).lower()
+                yield from _silent_mistakes(value, fields[name], (*key, name))
+            elif meant := closest_match(name, absent, 0.85):
+                yield (*key, name), f"{dotted((*key, name))} {_UNKNOWN} Did you mean {dotted((*key, meant))}?"
+    elif isinstance(given, list) and isinstance(validated, list | tuple):
+        for index, pair in enumerate(zip(given, validated, strict=False)):
+            yield from _silent_mistakes(*pair, (*key, index))

@@ -1,50 +1,51 @@
-"""Bounded reads of the files that people write, and atomic writes of JSON.
-
-The optimizer reads its own files through these too, so that every one is decoded and limited alike.
-"""
+"""Reads text, JSON and TOML within limits of size and depth, and writes files atomically."""
 
 import json
 import re
 import secrets
 import tomllib
-import unicodedata
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 import webencodings
 
 from harvest_core.errors import InputError
 
+T = TypeVar("T")
 MAX_BYTES = 2 * 2**20
 MAX_DEPTH = 64
+_TOO_DEEP = f"is nested too deeply. Keep it within {MAX_DEPTH} levels."
+_SYNTAX_FIXES = {
+    "JSON": 'Retype that part: JSON has straight double quotes ("), and no comments or trailing commas.',
+    "TOML": 'Retype that line in a form such as a = "text", b = 0.5, c = true or [models."openai:NAME"], '
+    "with straight quotes, and each \\ twice.",
+}
 
-_CURLY_QUOTES = re.compile("[\u2018\u2019\u201c-\u201e]")
-_AS_PYTHON = re.compile(r"True|False|None")
-_PART = r"""(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+"""
-# tomllib takes quadratic time over the parts of a dotted key.
-_DEEP_KEY = re.compile(rf"(?:^\[?\[?|[{{,])[ \t]*+\[?\[?(?:{_PART}\.[ \t]*+){{{MAX_DEPTH}}}", re.MULTILINE)
-_KEY = re.compile(rf"[ \t]*(\[[^=#]*\]|{_PART}(?:\.{_PART})*(?==))")
-_PLACE = re.compile(r"(.*) \(at (?:line (\d+), column (\d+)|end of document)\)", re.DOTALL)
-# What tomllib said or the line holds, and the fix. The first that matches is given.
-_COMPLAINTS = {
-    r"overwrite|twice|redefine|Duplicate|immutable": "It is given twice. Keep one, or merge the two.",
-    r"Unescaped|hex value": "Write the text between single quotes ('), or use / in a path.",
-}
-_LINES = {
-    r"^\s*(//|;)": "Begin a comment with #.",
-    r"^\s*\[[^\"'\]]*:|^\s*[\w.-]+:[^\s=\"']+\s*=": 'Put a name with a colon in quotes, as in "openai:NAME".',
-    r"^\s*[\w.-]+\s*:|\{\s*\"?\w+\"?\s*:": "Write key = value, with = and not a colon.",
-    r"=\s*(True|False|TRUE|FALSE)\b": "Write true or false, in lower case.",
-    r"=\s*(None|null)?\s*(#|$)": "Give it a value, or remove the line.",
-    r"=\s*([$€£]|-?\.\d|-?\d+(,\d|\s*[%$€£]))": "Write digits and a point alone, as in 1500 or 0.5.",
-    r"[^\]],\s*(\}|$)": "Remove the last comma.",
-    r"=\s*\[?\s*(?!true|false)[A-Za-z/~.*]": "Put text between quotes.",
-}
+
+def decode(data: bytes, errors: str = "strict") -> str:
+    """Turn bytes into text: as UTF-8, unless a byte-order mark says UTF-16. The mark is dropped."""
+    return webencodings.decode(data, "utf-8", errors)[0]
+
+
+def decode_lines(stream: BinaryIO, errors: str, max_chars: int) -> Iterator[str]:
+    """Yield the lines of `decode(stream.read(), errors)` without holding the whole stream in memory.
+
+    A line of more than `max_chars` may be cut short, and is then the last.
+    """
+    last = ""
+    for chunk in webencodings.iter_decode(iter(partial(stream.read, 4 * 2**20), b""), "utf-8", errors)[0]:
+        *lines, last = (last + chunk).split("\n")
+        yield from lines
+        if len(last) > max_chars:
+            break
+    yield last
 
 
 def read_text(path: Path, fix: str, max_bytes: int = MAX_BYTES) -> str:
-    """`fix` is the advice to give when the file is missing, too large or blank."""
+    """Return a file's text. `fix` is the advice to give if the file is missing, too large or empty."""
     try:
         if path.is_symlink() and not path.exists():
             raise InputError(f"{path}: is a link to {path.readlink()}, which leads to no file. {fix}")
@@ -54,146 +55,95 @@ def read_text(path: Path, fix: str, max_bytes: int = MAX_BYTES) -> str:
         raise InputError(f"{path}: cannot be read ({error.strerror}). {fix}") from error
 
 
-def decode(data: bytes, errors: str = "strict") -> str:
-    """Turn bytes into text: as UTF-8, unless a byte-order mark says UTF-16. The mark is dropped."""
-    return webencodings.decode(data, "utf-8", errors)[0]
-
-
 def read_stream(stream: BinaryIO, name: str, fix: str, max_bytes: int = MAX_BYTES) -> str:
-    """Text in UTF-8, UTF-16 or UTF-32, with any line ends made plain."""
+    """Return a stream's text, with every line end as a line feed. Errors call the stream `name`."""
     data = stream.read(max_bytes + 1)
     if len(data) > max_bytes:
         raise InputError(f"{name}: is larger than {max_bytes / 2**20:g} MiB. {fix}")
     try:
-        text = data.decode(json.detect_encoding(data))
+        text = decode(data)
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{name}: line {line} is not Unicode text. Save it as UTF-8.") from error
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{name}: line {line} is not UTF-8 text. Save it as UTF-8.") from error
     if "\0" in text:
-        raise InputError(f"{name}: holds a zero byte, so it is not plain text. Save it as UTF-8.")
+        raise InputError(f"{name}: holds a zero byte, so it is not UTF-8 text. Save it as UTF-8.")
     if not text.strip():
         raise InputError(f"{name}: is empty. {fix}")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_json(path: Path, fix: str, max_bytes: int = MAX_BYTES) -> object:
+    """Return a JSON file's value. A key that appears twice is refused, or it would hide the first."""
+
+    def unique_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
+        table: dict[str, object] = {}
+        for key, value in pairs:
+            if key in table:
+                raise InputError(f"{path}: the key {key[:80]!r} appears twice. Merge the two entries.")
+            table[key] = value
+        return table
+
     text = read_text(path, fix, max_bytes)
-    try:
-        value = json.loads(text, object_pairs_hook=_unique_keys)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except RecursionError:
-        raise too_deep(path) from None
-    except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}: {error.msg}"
-        raise InputError(f"{path}: is not valid JSON ({place}). {_json_slip(error) or fix}") from error
-    except ValueError:
-        raise InputError(f"{path}: holds a number with thousands of digits. {fix}") from None
-    check_depth(value, path)
-    return value
-
-
-def check_depth(value: object, path: Path) -> None:
-    level = [value]
-    for _ in range(MAX_DEPTH):
-        lists = (
-            one.values() if isinstance(one, dict) else one for one in level if isinstance(one, dict | list)
-        )
-        level = [inner for items in lists for inner in items if isinstance(inner, dict | list)]
-    if level:
-        raise too_deep(path)
-
-
-def too_deep(path: Path) -> InputError:
-    return InputError(f"{path}: is nested too deeply. Keep it within {MAX_DEPTH} levels.")
-
-
-def pasted_slip(rest_of_line: str) -> str | None:
-    """The fix, if a parser stopped at something that a word processor or a web page put there."""
-    first = rest_of_line[:1]
-    if rest_of_line.startswith("```"):
-        return "Remove the lines of backticks that were copied with it."
-    if not first.isascii() and not first.isprintable():
-        return f"Delete the invisible character there ({unicodedata.name(first, ascii(first))})."
-    if _CURLY_QUOTES.search(rest_of_line):
-        return 'Replace the curly quotes on that line with straight ones (").'
-    return None
-
-
-def _json_slip(error: json.JSONDecodeError) -> str | None:
-    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :].partition("\n")[0]
-    # From Python 3.13 the error points at the comma, and before that at the bracket.
-    if "trailing comma" in error.msg or (before.endswith(",") and rest.startswith(("]", "}"))):
-        return "Remove the comma before the closing bracket."
-    if rest.startswith(("//", "/*", "#")):
-        return "Remove the comment, since JSON has none."
-    if rest.startswith("'"):
-        return 'Write text between double quotes (").'
-    if _AS_PYTHON.match(rest):
-        return "Write true, false or null, in lower case."
-    if "escape" in error.msg:
-        return "Write each backslash twice, or use / in a path."
-    return pasted_slip(rest)
-
-
-def write_json(path: Path, value: object) -> None:
-    """Write a file whole or not at all."""
-    partial = path.parent / f".{path.name}.{secrets.token_hex(4)}"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(json.dumps(value, indent=2).encode() + b"\n")
-        partial.replace(path)
-    except OSError as error:
-        with suppress(OSError):
-            partial.unlink()
-        raise InputError(
-            f"{path}: cannot be written ({error.strerror}). Choose a folder that you can write to."
-        ) from error
-
-
-def _unique_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    # By default the last of two equal keys wins, which would silently drop a domain's tasks.
-    merged: dict[str, object] = {}
-    for key, value in pairs:
-        if key in merged:
-            raise InputError(f"the key {key[:80]!r} appears twice. Merge the two entries.")
-        merged[key] = value
-    return merged
+    return _parse(path, "JSON", lambda: json.loads(text, object_pairs_hook=unique_keys))
 
 
 def read_toml(path: Path, fix: str) -> dict[str, Any]:
+    """Return a TOML file's tables."""
     text = read_text(path, fix)
-    if _DEEP_KEY.search(text):
-        raise too_deep(path)
+    # tomllib needs memory by the square of a dotted key's parts, so this cannot wait until it is done.
+    if re.search(r"(?:\.[\w-]++){1000}", text):
+        raise InputError(f"{path}: {_TOO_DEEP}")
+    return _parse(path, "TOML", lambda: tomllib.loads(f"{text}\n"))  # so that the last line has a number
+
+
+def _parse(path: Path, language: str, parser: Callable[[], T]) -> T:
     try:
-        document = tomllib.loads(text)
+        document = parser()
+    except (json.JSONDecodeError, tomllib.TOMLDecodeError) as error:
+        cause = str(error)
+        cause = cause if len(cause) < 200 else f"{cause[:100]}…{cause[-60:]}"  # it may quote a key
+        raise InputError(f"{path}: is not valid {language}. {cause}. {_SYNTAX_FIXES[language]}") from None
+    except ValueError:
+        raise InputError(f"{path}: holds a number with thousands of digits. Shorten it.") from None
     except RecursionError:
-        raise too_deep(path) from None
-    except ValueError as error:
-        raise InputError(f"{path}: is not valid TOML {_toml_fault(str(error), text)}") from None
-    check_depth(document, path)
+        raise InputError(f"{path}: {_TOO_DEEP}") from None
+    if is_too_deep(document):
+        raise InputError(f"{path}: {_TOO_DEEP}")
     return document
 
 
+def is_too_deep(document: object) -> bool:
+    """Whether lists and dicts nest beyond `MAX_DEPTH`, which could overflow the stack of later code."""
+    level = [document] if isinstance(document, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        groups = (one.values() if isinstance(one, dict) else one for one in level)
+        if not (level := [inner for group in groups for inner in group if isinstance(inner, dict | list)]):
+            return False
+    return True
+
+
 def require_format(document: object, path: Path, newest: int) -> None:
-    """Asked first, since a newer file's keys would otherwise be called misspelt."""
+    """Refuse a file from a newer release. Call it before validating, which would call new keys unknown."""
     written = document.get("format") if isinstance(document, dict) else None
     if isinstance(written, int) and newest < written < 2**63:
         raise InputError(f"{path}: has format {written}, and this release reads {newest}. Upgrade Harvest.")
 
 
-def _toml_fault(complaint: str, text: str) -> str:
-    if (place := _PLACE.fullmatch(complaint)) is None:
-        return "(a number has thousands of digits). Shorten it."
-    lines = text.split("\n")
-    number = int(place[2] or len(text.rstrip().split("\n")))
-    line = lines[number - 1]
-    rest, line = line[int(place[3] or 1) - 1 :], line[:1000]
-    fixes = [
-        *(fix for words, fix in _COMPLAINTS.items() if re.search(words, place[1])),
-        pasted_slip(rest) or pasted_slip(line.partition("#")[0]),
-        *(fix for slip, fix in _LINES.items() if re.search(slip, line)),
-        "Correct that line, or close a quote or bracket that is open above it.",
-    ]
-    key = f", at {found[1].strip()[:80]}" if (found := _KEY.match(line)) else ""
-    return f"(line {number}{key}: {place[1][:200]}). {next(filter(None, fixes))}"
+def write_atomically(path: Path, data: bytes) -> None:
+    """Write a file whole or not at all, making its folder if need be."""
+    temporary = path.parent / f".{path.name}.{secrets.token_hex(4)}"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        temporary.write_bytes(data)
+        temporary.replace(path)
+    except OSError as error:
+        with suppress(OSError):
+            temporary.unlink()
+        raise InputError(
+            f"{path}: cannot be written ({error.strerror}). Choose a folder that you can write to."
+        ) from error
+
+
+def write_json(path: Path, value: object) -> None:
+    """Write indented JSON, atomically."""
+    write_atomically(path, json.dumps(value, indent=2).encode() + b"\n")

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from functools import partial
 
 import pytest
@@ -43,7 +44,7 @@ def read(folder, name, content):
     return KINDS[name][1](folder)
 
 
-def complaint(folder, name, content):
+def error_message(folder, name, content):
     with pytest.raises(InputError) as raised:
         read(folder, name, content)
     assert str(raised.value).startswith(f"{folder / name}: ")
@@ -53,36 +54,43 @@ def complaint(folder, name, content):
 @pytest.mark.parametrize("name", KINDS)
 def test_encodings_and_line_ends_make_no_difference(tmp_path, name):
     plain = read(tmp_path, name, text := KINDS[name][0])
-    for encoding in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"):
+    for encoding in ("utf-8", "utf-16-le", "utf-16-be"):
         for end in ("\n", "\r\n", "\r"):
-            assert read(tmp_path, name, text.replace("\n", end).encode(encoding)) == plain
+            assert read(tmp_path, name, ("\ufeff" + text.replace("\n", end)).encode(encoding)) == plain
+
+
+@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
+def test_utf_32_and_unmarked_utf_16_are_refused(tmp_path, name, encoding):
+    for text in (KINDS[name][0], KINDS[name][0].replace("é", "e")):
+        assert "not UTF-8 text. Save it as UTF-8" in error_message(tmp_path, name, text.encode(encoding))
 
 
 @pytest.mark.parametrize("name", KINDS)
 @pytest.mark.parametrize(
-    ("spoil", "words"),
+    ("damage", "words"),
     [
         (lambda text: " \n", "is empty"),
         (lambda text: text.encode("cp1252"), "Save it as UTF-8"),
-        (lambda text: text.replace('"', "“", 1), "curly quotes"),
-        (lambda text: f"```\n{text}\n```", "backticks"),
-        (lambda text: "\u200b" + text, "ZERO WIDTH SPACE"),
+        (lambda text: text.replace('"', "“", 1), r"line [12],? column .* straight"),
+        (lambda text: f"```\n{text}\n```", r"is not valid .*line 1,? column 1\b"),
+        (lambda text: "\u200b" + text, r"line 1,? column 1\b.* Retype"),
         (lambda text: text + " " * 2**24, "is larger than"),
         (lambda text: lambda path: path.mkdir(), "Is a directory"),
         (lambda text: lambda path: path.symlink_to("gone"), "is a link to gone"),
         (lambda text: lambda path: path.symlink_to(path.name), "leads to no file"),
     ],
 )
-def test_an_unreadable_file_is_named_with_its_cause(tmp_path, name, spoil, words):
-    assert words in complaint(tmp_path, name, spoil(KINDS[name][0]))
+def test_an_unreadable_file_is_named_with_its_cause(tmp_path, name, damage, words):
+    assert re.search(words, error_message(tmp_path, name, damage(KINDS[name][0])))
 
 
 @pytest.mark.parametrize("depth", [65, 100_000])
 def test_deep_nesting_is_refused(tmp_path, depth):
     lists, key = "[" * depth + "]" * depth, ".".join("a" * depth)
     for text in (f"a = {lists}", f"{key} = 1", f"[{key}]", f"a = {{ {key} = 1 }}"):
-        assert "within 64 levels" in complaint(tmp_path, "harvest.toml", text)
-    assert "within 64 levels" in complaint(tmp_path, "own/job.json", lists)
+        assert "within 64 levels" in error_message(tmp_path, "harvest.toml", text)
+    assert "within 64 levels" in error_message(tmp_path, "own/job.json", lists)
 
 
 def test_nesting_up_to_the_limit_is_read(tmp_path):
@@ -93,39 +101,42 @@ def test_nesting_up_to_the_limit_is_read(tmp_path):
 @pytest.mark.parametrize(
     ("lines", "words"),
     [
-        ('model = "b"', ["line 3, at model", "given twice"]),
-        ("[backbone]", ["line 3, at [backbone]", "given twice"]),
-        ("effort = high", ["at effort", "between quotes"]),
-        ("temperature: 1", ["line 3", "not a colon"]),
-        ("temperature = 0,5", ["at temperature", "as in 1500 or 0.5"]),
-        ("temperature = .5", ["at temperature", "as in 1500 or 0.5"]),
-        ("temperature = 1,", ["at temperature", "Remove the last comma"]),
-        ("top_p = None", ["at top_p", "remove the line"]),
-        ("// cold", ["line 3", "comment with #"]),
-        ("[budget]\ndollars = $20", ["at dollars", "digits"]),
-        ("[sandbox]\nrequired = True", ["at required", "lower case"]),
-        ('[harness]\npath = "C:\\Users"', ["at path", "single quotes"]),
-        ("[models.openai:m]", ["line 3", "colon in quotes"]),
-        ("[prices]\nopenai:m = { input = 1, output = 1 }", ["line 4", "colon in quotes"]),
-        ('[prices]\n"a:b" = { input = 1, output = 1, }', ['at "a:b"', "Remove the last comma"]),
+        ('model = "b"', ["line 3, column 12", "Cannot overwrite a value"]),
+        ("[backbone]", ["line 3, column 10", "Cannot declare ('backbone',) twice"]),
+        ("effort = high", ["Invalid value (at line 3, column 10)", 'a = "text"']),
+        ("temperature: 1", ["line 3, column 12", "Expected '=' after a key"]),
+        ("temperature = 0,5", ["after a statement (at line 3, column 16)", "b = 0.5"]),
+        ("temperature = .5", ["Invalid value (at line 3, column 15)", "b = 0.5"]),
+        ("temperature = 1,", ["line 3, column 16", "Expected newline"]),
+        ("top_p = None", ["Invalid value (at line 3, column 9)", "Retype that line"]),
+        ("// cold", ["line 3, column 1", "Invalid statement"]),
+        ("[budget]\ndollars = $20", ["Invalid value (at line 4, column 11)", "b = 0.5"]),
+        ("[sandbox]\nrequired = True", ["Invalid value (at line 4, column 12)", "c = true"]),
+        ('[harness]\npath = "C:\\Users"', ["line 4, column 13", "Invalid hex value", "each \\ twice"]),
+        ("[models.openai:m]", ["line 3, column 15", '[models."openai:NAME"]']),
+        ("[prices]\nopenai:m = { input = 1, output = 1 }", ["line 4, column 7", '"openai:NAME"']),
+        ('[prices]\n"a:b" = { input = 1, output = 1, }', ["line 4, column 34", "Invalid initial character"]),
         ("max_tokens = " + "9" * 5000, ["thousands of digits"]),
-        ("temperature = true", ["backbone.temperature is true. Write a number."]),
-        ('max_tokens = "many"', ["backbone.max_tokens is 'many'. Write a whole number."]),
-        ("max_tokens = 0", ["is 0. It should be greater than or equal to 1."]),
-        ('[harness]\neditable = "*.py"', ["harness.editable is '*.py'. Write a list"]),
-        ("[harness]\neditable = [1]", ["harness.editable.1 is 1. Write text"]),
+        ("temperature = true", ["backbone.temperature: Input should be a number, not true or false."]),
+        ('max_tokens = "many"', ["backbone.max_tokens: Input should be a valid integer"]),
+        ("max_tokens = 0", ["backbone.max_tokens: Input should be greater than or equal to 1."]),
+        ('[harness]\neditable = "*.py"', ["harness.editable: Input should be a valid tuple. Write a list"]),
+        ("[harness]\neditable = [1]", ["harness.editable.1: Input should be a valid string"]),
         ('[harness]\nentry = "agent.py"', ["harness.entry", "module:Class"]),
-        ("[[search]]", ["search is a list. Write a table"]),
+        ("[[search]]", ["search: Input should be a valid dictionary", "Write a table"]),
         ('[search]\ngate = "stagd"', ["'staged' or 'paper'"]),
         ('[prices]\n"a:b" = 3', ['prices."a:b"', "{ input = 2, output = 10 }"]),
-        ('[prices]\n"a:b" = { input = "$3", output = 1 }', ["input is '$3'. Write a number"]),
-        ('[prices]\n"a:b" = { input = 3 }', ['prices."a:b".output is missing']),
+        (
+            '[prices]\n"a:b" = { input = "$3", output = 1 }',
+            ['prices."a:b".input: Input should be a valid number'],
+        ),
+        ('[prices]\n"a:b" = { input = 3 }', ['prices."a:b".output: Field required. Add it.']),
         ('[environment]\nfolder = "a"', ["environment.folder is not a known key"]),
-        ("[search]\nzzz = 1", ["Remove it, or use one of strategy, gate"]),
+        ("[search]\nzzz = 1", ["Remove it, or use one of strategy, options, gate"]),
     ],
 )
-def test_a_slip_in_the_config_gets_its_key_and_fix(tmp_path, lines, words):
-    message = complaint(tmp_path, "harvest.toml", BACKBONE + lines)
+def test_a_mistake_in_the_config_gets_its_key_and_fix(tmp_path, lines, words):
+    message = error_message(tmp_path, "harvest.toml", BACKBONE + lines)
     assert [word for word in words if word not in message] == []
 
 
@@ -145,7 +156,7 @@ def test_a_slip_in_the_config_gets_its_key_and_fix(tmp_path, lines, words):
     ],
 )
 def test_a_misspelt_or_misplaced_key_gets_one_suggestion(tmp_path, lines, meant):
-    (line,) = complaint(tmp_path, "harvest.toml", BACKBONE + lines).splitlines()
+    (line,) = error_message(tmp_path, "harvest.toml", BACKBONE + lines).splitlines()
     assert line.endswith(f"Did you mean {meant}?")
 
 
@@ -158,7 +169,7 @@ def test_other_models_may_be_described(tmp_path):
     ("kind", "line", "words"),
     [
         ("desktop", "widht = 800", "Did you mean environment.options.width?"),
-        ("desktop", "height = true", "environment.options.height is true"),
+        ("desktop", "height = true", "environment.options.height: Input should be greater than"),
         ("browser", "max_steps = 5", "Did you mean environment.max_steps?"),
         ("external", 'task = "a"', "Did you mean environment.options.tasks?"),
         ("osworld", 'python = "p"\nchekout = "c"', "Did you mean environment.options.checkout?"),
@@ -176,7 +187,12 @@ def test_an_environments_options_are_explained_too(tmp_path, kind, line, words):
     ["api_key = SECRET", 'api_key = "SECRET"', "token = “SECRET”", '[models]\n"a:b" = ["SECRET"]'],
 )
 def test_a_message_never_repeats_what_may_be_a_key(tmp_path, line):
-    assert "SECRET" not in complaint(tmp_path, "harvest.toml", BACKBONE + line)
+    assert "SECRET" not in error_message(tmp_path, "harvest.toml", BACKBONE + line)
+
+
+@pytest.mark.parametrize("lines", ["[LONG]\n[LONG]", "LONG = 1", 'max_tokens = "LONG"'])
+def test_a_message_never_repeats_a_huge_key_or_value(tmp_path, lines):
+    assert len(error_message(tmp_path, "harvest.toml", BACKBONE + lines.replace("LONG", "x" * 10**5))) < 600
 
 
 def test_a_config_that_notepad_renamed_is_pointed_out(tmp_path):
@@ -189,23 +205,28 @@ def test_a_config_that_notepad_renamed_is_pointed_out(tmp_path):
     ("name", "old", "new", "words"),
     [
         ("own/job.toml", '"é"', '{ txt = "é" }', 'Did you mean fixtures."a.txt".text?'),
-        ("own/job.toml", '"é"', "{ sheets = { A = [[1, {}]] } }", "sheets.A.1.2 is a table. Write text"),
-        ("own/job.toml", '"é"', "{ sheets = { A = [[true]] } }", "sheets.A.1.1 is true"),
-        ("own/job.toml", "[[verifier]]", "[verifier]", "verifier is a table. Write a list"),
+        (
+            "own/job.toml",
+            '"é"',
+            "{ sheets = { A = [[1, {}]] } }",
+            "sheets.A.1.2: Input should be a valid string",
+        ),
+        ("own/job.toml", '"é"', "{ sheets = { A = [[true]] } }", "sheets.A.1.1: Input should be a number"),
+        ("own/job.toml", "[[verifier]]", "[verifier]", "verifier: Input should be a valid list"),
         ("own/job.toml", "request", "requst", "Did you mean request?"),
         ("own/job.json", "instruction", "instrution", "Did you mean instruction?"),
         ("own/job.json", "config", "confg", "Did you mean config?"),
         ("own/job.json", "func", "Func", "Did you mean evaluator.func?"),
-        ("own/job.json", '"check"', "3", "evaluator.func is 3. Write text in quotes or a list"),
-        ("own/job.json", '"check"', '"check",', "Remove the comma"),
+        ("own/job.json", '"check"', "3", "evaluator.func: Input should be a valid string"),
+        ("own/job.json", '"check"', '"check",', "trailing commas"),
         ("own/job.json", "config", "id", "'id' appears twice"),
-        ("own/job.json", "Café", " ", "instruction is blank"),
-        ("own/job.json", "[]", "None", "lower case"),
-        ("own/job.json", "Café", "C:\\Users", "backslash"),
+        ("own/job.json", "Café", " ", "instruction: String should match pattern '\\S'. It is blank"),
+        ("own/job.json", "[]", "None", "Expecting value: line 4 column 12"),
+        ("own/job.json", "Café", "C:\\Users", "Invalid \\escape: line 3 column 20"),
     ],
 )
-def test_a_slip_in_a_task_gets_its_key_and_fix(tmp_path, name, old, new, words):
-    (line,) = complaint(tmp_path, name, KINDS[name][0].replace(old, new)).splitlines()
+def test_a_mistake_in_a_task_gets_its_key_and_fix(tmp_path, name, old, new, words):
+    (line,) = error_message(tmp_path, name, KINDS[name][0].replace(old, new)).splitlines()
     assert words in line
 
 
@@ -233,9 +254,9 @@ def test_any_value_at_any_key_is_read_or_explained(tmp_path):
         for table, field in Config.model_fields.items()
         for key in getattr(field.annotation, "model_fields", ['"a:b"', '"a:b".input', '"a:b".api'])
     ]
-    chance, refused = random.Random(1), []
+    rng, refused = random.Random(1), []
     for key in keys * 4:
-        text = f"{key} = {chance.choice(values)}\n" + 'backbone.model = "a:b"' * (key != "backbone.model")
+        text = f"{key} = {rng.choice(values)}\n" + 'backbone.model = "a:b"' * (key != "backbone.model")
         try:
             read(tmp_path, "harvest.toml", text).model_dump_json()
         except InputError as error:

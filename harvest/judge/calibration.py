@@ -101,5 +101,5 @@ def read_calibration(path: Path) -> Calibration:
     try:
         return validate_document(Calibration, document, str(path))
     except InputError as error:  # nobody writes one by hand, so there is one fix
-        fault = str(error).partition("\n")[0].rpartition(". ")[0]
-        raise InputError(f"{fault}, so it is not a calibration. {_AGAIN}") from error
+        fault = str(error).removeprefix(str(path)).partition("\n")[0].partition(". ")[0].rstrip(".")
+        raise InputError(f"{path}{fault}, so it is not a calibration. {_AGAIN}") from error

@@ -100,9 +100,12 @@ def test_split_gives_the_papers_quotas(tmp_path):
         (None, "No harvest.toml"),
         ("[backbone", "not valid TOML"),
         ("format = 2", "Upgrade Harvest"),
-        ("format = 1", "backbone is missing"),
+        ("format = 1", "backbone: Field required"),
         ('[backbone]\nmodel = "local:x"\n[search]\nrepeets = 3', "Did you mean search.repeats?"),
-        ('[backbone]\nmodel = "local:x"\n[search]\nrepeats = 0', "search.repeats is 0"),
+        (
+            '[backbone]\nmodel = "local:x"\n[search]\nrepeats = 0',
+            "search.repeats: Input should be greater than or equal to 1",
+        ),
     ],
 )
 def test_a_bad_config_is_bad_input(tmp_path, text, message):

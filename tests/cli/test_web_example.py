@@ -28,7 +28,7 @@ def test_a_campaign_on_the_users_own_application(tmp_path, monkeypatch):
     monkeypatch.setenv("SHOP_PASSWORD", PASSWORD)
     made = harvest(write_shop(tmp_path), "init", "mine", "--tasks", "tasks")
     assert "describe the application under [environment.options]" in made.stderr
-    assert "environment.options.url is missing" in harvest(tmp_path / "mine", "run").stderr
+    assert "environment.options.url: Field required" in harvest(tmp_path / "mine", "run").stderr
 
     settings, options = tmp_path / "mine/harvest.toml", OPTIONS | {"app": "../shop"}
     lines = "".join(f"{key} = {toml(value)}\n" for key, value in options.items())

@@ -40,7 +40,7 @@ def test_the_shipped_tasks_load_and_carry_their_proofs():
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("# Nothing", "format is missing"),
+        ("# Nothing", "format: Field required"),
         ("format = 2", "Upgrade Harvest"),
         ("format = ", "not valid TOML"),
         ('format = 1\nrequest = "Do it."', "at least one"),

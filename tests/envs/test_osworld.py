@@ -91,7 +91,7 @@ def test_an_edited_evaluator_changes_the_fingerprint(tmp_path):
 
 
 def test_a_wrong_set_up_names_the_setting(tmp_path):
-    with pytest.raises(InputError, match="python is missing"):
+    with pytest.raises(InputError, match="python: Field required"):
         OSWorldEnvironment({"checkout": tmp_path})
     with pytest.raises(InputError, match="Cannot run"):
         OSWorldEnvironment({"python": tmp_path / "none", "checkout": tmp_path}).fingerprint()

@@ -37,20 +37,22 @@ def test_a_written_suite_is_plain_osworld_json(tmp_path):
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_encoding_and_line_ends_do_not_matter(tmp_path, encoding, newline):
     path = tmp_path / "suite.json"
-    path.write_text(TEXT, encoding=encoding, newline=newline)
+    mark = "\ufeff" if encoding.endswith("e") else ""  # these two codecs write none themselves
+    path.write_text(mark + TEXT, encoding=encoding, newline=newline)
     assert read_suite(path) == Suite.of(DOMAINS)
 
 
 BAD_FILES = {
     "empty": (b"", "is empty"),
     "cut short": (b'{"a":\n["1"', "line 2"),
-    "trailing comma": (b'{"a": ["1",\n]}', "Remove the comma"),
-    "comment": (b'{"a": ["1"] // mine\n}', "Remove the comment"),
+    "trailing comma": (b'{"a": ["1",\n]}', "line [12] column .* trailing commas"),
+    "comment": (b'{"a": ["1"] // mine\n}', "line 1 column 13.* no comments"),
     "single quotes": (b"{'a': ['1']}", "double quotes"),
-    "curly quotes": ('{"a": [“1”]}'.encode(), "curly quotes"),
-    "pasted space": ('{"a":\xa0["1"]}'.encode(), "NO-BREAK SPACE"),
-    "spreadsheet": (b"PK\3\4\x14\0\6\0", "not plain text"),
+    "curly quotes": ('{"a": [“1”]}'.encode(), "line 1 column 8.* straight double quotes"),
+    "pasted space": ('{"a":\xa0["1"]}'.encode(), "line 1 column 6.* Retype"),
+    "spreadsheet": (b"PK\3\4\x14\0\6\0", "zero byte, so it is not UTF-8 text"),
     "legacy encoding": ('{"a": ["é"]}'.encode("cp1252"), "Save it as UTF-8"),
+    "unmarked UTF-16": (TEXT.encode("utf-16-le"), "Save it as UTF-8"),
     "list": (b'["1"]', "not an object"),
     "task file": (b'{"id": "abc"}', "'id' holds 'abc', not a list"),
     "nested object": (b'{"a": {"1": true}}', "not a list"),
