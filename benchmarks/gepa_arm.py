@@ -50,7 +50,11 @@ class Adapter:
         """The remedy that answers most of the minibatch's failures, then the least tried on this parent."""
         remedies, failures = candidate["remedies"], reflective_dataset["remedies"]
         with self.session.workspace.copy_of(self.harness(candidate)) as folder:
-            fitting = [r for r in LIBRARY.values() if r.misfit(folder, self.session.config.harness) is None]
+            fitting = [
+                r
+                for r in LIBRARY.values()
+                if r.why_not_applicable(folder, self.session.config.harness) is None
+            ]
         if not fitting:
             return candidate
 

@@ -1,4 +1,4 @@
-"""The role seam. Every form of a role emits the same records and meets the same verifier and gates."""
+"""The interfaces of the four roles, and `open_roles`, which builds them from the settings."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
@@ -25,34 +25,44 @@ from ledger.records import (
 )
 
 ModelFactory = Callable[[ModelSpec, str], StructuredModel]
-"""Opens the model of a SPEC for the named role."""
+"""Opens the model that a spec names, for the named role."""
 
 
 class Analyst(Protocol):
+    """The role that explains why runs failed."""
+
     def analyse(self, view: SearchView, task: TaskEvidence) -> Sequence[Diagnosis]:
-        """Explain the task's failed runs."""
+        """Return a diagnosis for each failed run of the task."""
 
 
 class Clusterer(Protocol):
+    """The role that groups findings from many tasks into failure modes."""
+
     def cluster(self, findings: Sequence[Finding], earlier: Sequence[Mode]) -> Sequence[Grouping]:
         """Group findings within their categories, reusing the id of an earlier mode that is the same."""
 
 
 class Engineer(Protocol):
+    """The role that plans a change to the harness, and then writes it."""
+
     def plan(self, brief: Brief, folder: Path) -> Proposal | None:
-        """Say what to try, or None if nothing is left. Edits to this copy of the harness are discarded."""
+        """Return a proposal, or None if nothing is left to try. Edits to `folder` are discarded."""
 
     def patch(self, brief: Brief, plan: Plan, folder: Path, failure: CheckResult | None) -> None:
         """Edit the folder as planned. After a `failure` it holds the last try; leave it alone to give up."""
 
 
 class Validator(Protocol):
+    """The role that checks whether a patch changed the agent's behaviour as its plan predicted."""
+
     def assess(self, prediction: Prediction, comparison: Comparison) -> Assessment:
         """Decide one prediction on one task."""
 
 
 @dataclass(frozen=True)
 class Roles:
+    """The four roles of a campaign."""
+
     analyst: Analyst
     clusterer: Clusterer
     engineer: Engineer
@@ -62,7 +72,7 @@ class Roles:
 def open_roles(
     config: Config | RoleSettings, ask: ModelFactory | None = None, folder: Path | None = None
 ) -> Roles:
-    """`folder` is the campaign's, whose `prompts/` overrides ours.
+    """Build the roles that the settings name. The campaign `folder` may override prompts in `prompts/`.
 
     Role settings alone are enough unless the Engineer is a model or a command.
     """

@@ -16,6 +16,8 @@ INFEASIBLE = "The task is marked infeasible, so only FAIL passes it, and the age
 
 @dataclass(frozen=True)
 class SignalMeaning:
+    """The outcome that a signal implies, and what the agent should have done instead."""
+
     outcome: Outcome
     instead: str
 
@@ -56,64 +58,68 @@ SIGNAL_MEANINGS = {
 
 
 class BuiltinAnalyst:
+    """An Analyst that blames each failed run on its gravest GAFT signal."""
+
     def analyse(self, view: SearchView, task: TaskEvidence) -> list[Diagnosis]:
-        return [_diagnose(view.harness, task, rollout, facts) for rollout, facts in task.failures.items()]
+        return [_diagnose_run(view.harness, task, rollout, facts) for rollout, facts in task.failures.items()]
 
 
-def _diagnose(harness: str, task: TaskEvidence, rollout: str, facts: RunFacts) -> Diagnosis:
-    parting = next((d for d in task.facts.divergences if task.rollouts[d.run] == rollout), None)
-    signal = _decisive_signal(task, facts, parting.step if parting else 0)
-    number = signal.step if signal else parting.step if parting else len(facts.steps)
+def _diagnose_run(harness: str, task: TaskEvidence, rollout: str, facts: RunFacts) -> Diagnosis:
+    divergence = next((d for d in task.facts.divergences if task.rollouts[d.run] == rollout), None)
+    signal = _decisive_signal(task, facts, divergence.step if divergence else 0)
+    number = signal.step if signal else divergence.step if divergence else len(facts.steps)
     mechanism = f"The agent {signal.kind.description}. {signal.detail}" if signal else UNKNOWN
     if not task.card.feasible and facts.ending not in (Ending.fail, Ending.crashed):
         signal, number, mechanism = None, len(facts.steps), INFEASIBLE
     step = facts.steps[number - 1] if number else None
-    words = (step.step.text.strip() or step.step.code)[:MAX_QUOTE_CHARS] if step else ""
+    quoted = (step.step.text.strip() or step.step.code)[:MAX_QUOTE_CHARS] if step else ""
     return Diagnosis(
         harness=harness,
         rollout=rollout,
         step=number,
-        outcome=_outcome(signal, step),
+        outcome=_classify_outcome(signal, step),
         signal=signal.kind if signal else None,
-        did=words or "Took no action.",
-        machine=_machine(step),
+        did=quoted or "Took no action.",
+        machine=_describe_effect(step),
         mechanism=mechanism,
         counterfactual=SIGNAL_MEANINGS[signal.kind].instead if signal else None,
-        reference=task.rollouts[parting.reference] if parting else None,
-        quotes=(Quote(rollout=rollout, step=number, text=words),) if words else (),
+        reference=task.rollouts[divergence.reference] if divergence else None,
+        quotes=(Quote(rollout=rollout, step=number, text=quoted),) if quoted else (),
         claims=tuple(SignalClaim(signal=found.kind, step=found.step) for found in facts.signals),
     )
 
 
-def _decisive_signal(task: TaskEvidence, facts: RunFacts, parting_step: int) -> Signal | None:
-    """What a passing run also did, up to where they part or just as often, cannot explain the failure."""
+def _decisive_signal(task: TaskEvidence, facts: RunFacts, divergence_step: int) -> Signal | None:
+    """Return the gravest signal from the divergence on that no passing run shows as often."""
     passing = [run for run in task.facts.runs if run.run.score == 1]
     for kind in SIGNAL_MEANINGS:
-        if kind is SignalKind.repeat and _mostly_misses(facts):
+        if kind is SignalKind.repeat and _mostly_misses_target(facts):
             continue
         if kind is SignalKind.gave_up and _used_every_turn(facts):
             continue
         if not any(run.count(kind) >= facts.count(kind) for run in passing):
             for signal in facts.signals:
-                if signal.kind is kind and signal.step >= parting_step:
+                if signal.kind is kind and signal.step >= divergence_step:
                     return signal
     return None
 
 
 def _used_every_turn(facts: RunFacts) -> bool:
-    """browser-use must answer on its last turn, so a FAIL there is the effect of some earlier fault."""
+    """Whether the run reached its step limit, where browser-use is forced to answer, often with FAIL."""
     run = facts.run
     return bool(run.steps and run.max_steps and run.steps[-1].turn >= run.max_steps)
 
 
-def _mostly_misses(facts: RunFacts) -> bool:
-    """An agent that stalls while trying new places is missing its target, whatever it also repeats."""
-    dead = {signal.step for signal in facts.signals if signal.kind is SignalKind.no_effect}
+def _mostly_misses_target(facts: RunFacts) -> bool:
+    """Whether the agent stalled while trying new places, so that its repeats are not the cause."""
+    ineffective = {signal.step for signal in facts.signals if signal.kind is SignalKind.no_effect}
     repeated = {signal.step for signal in facts.signals if signal.kind is SignalKind.repeat}
-    return facts.count(SignalKind.stall) > 0 and len(dead - repeated) >= max(MIN_MISSES, len(repeated) + 1)
+    return facts.count(SignalKind.stall) > 0 and len(ineffective - repeated) >= max(
+        MIN_MISSES, len(repeated) + 1
+    )
 
 
-def _outcome(signal: Signal | None, step: StepFacts | None) -> Outcome:
+def _classify_outcome(signal: Signal | None, step: StepFacts | None) -> Outcome:
     if signal is None:
         return Outcome.unknown
     outcome, changed = SIGNAL_MEANINGS[signal.kind].outcome, step.changed if step else None
@@ -122,12 +128,12 @@ def _outcome(signal: Signal | None, step: StepFacts | None) -> Outcome:
     return Outcome.unknown if outcome is Outcome.no_change and changed else outcome
 
 
-def _machine(step: StepFacts | None) -> str:
+def _describe_effect(step: StepFacts | None) -> str:
     if step is None:
         return "Nothing was executed."
     if step.step.error:
         return f"The environment refused: {step.step.error}"
     if step.change is None:
         return "A frame is missing, so the effect is unknown."
-    seen = step.effect[0].upper() + step.effect[1:] if step.changed else "The screen did not change"
-    return f"{seen}, and the episode ended." if step.step.done else f"{seen}."
+    effect = step.effect[0].upper() + step.effect[1:] if step.changed else "The screen did not change"
+    return f"{effect}, and the episode ended." if step.step.done else f"{effect}."

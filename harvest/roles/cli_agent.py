@@ -1,4 +1,4 @@
-"""`engineer = "command:..."`: a coding agent of the user's choice, confined, and held to plan first."""
+"""The Engineer for `engineer = "command:..."`."""
 
 import contextlib
 import os
@@ -31,10 +31,12 @@ _NOT_FOUND = 127
 
 
 class BadPlanError(Exception):
-    """The message is for the agent."""
+    """The agent's plan cannot be used. The message is sent back to the agent."""
 
 
 class CliAgentEngineer:
+    """An Engineer that runs the user's coding agent in the sandbox: first to plan, then to patch."""
+
     def __init__(self, command: str, config: Config, prompts: RolePrompts | None = None) -> None:
         if not command.strip() or "\0" in command:
             raise InputError('[roles] engineer has no command. Write it after "command:".')
@@ -58,13 +60,13 @@ class CliAgentEngineer:
 
     def plan(self, brief: Brief, folder: Path) -> Proposal | None:
         problems = ""
-        with self._desk(brief) as desk:
+        with self._scratch_folder(brief) as scratch:
             for _ in range(PLANNING_TRIES):
-                self._run("plan", brief, folder, desk, problems=problems)
+                self._run_stage("plan", brief, folder, scratch, problems=problems)
                 try:
-                    return self._read_plan(desk / "plan" / "plan.json", brief)
+                    return self._read_plan(scratch / "plan" / "plan.json", brief)
                 except BadPlanError as error:
-                    problems = self._redacted(str(error))
+                    problems = self._redact(str(error))
         raise HarvestError(
             f"The Engineer's command gave no valid plan in {PLANNING_TRIES} tries. {problems} "
             "Check that it follows the file in $HARVEST_PROMPT, then run again."
@@ -72,35 +74,35 @@ class CliAgentEngineer:
 
     def patch(self, brief: Brief, plan: Plan, folder: Path, failure: CheckResult | None) -> None:
         known = self._files_with_secrets(folder)
-        with self._desk(brief) as desk:
-            (desk / "plan" / "plan.json").write_text(plan.model_dump_json(indent=1), encoding="utf-8")
-            self._run("repair" if failure else "patch", brief, folder, desk, failure=failure)
+        with self._scratch_folder(brief) as scratch:
+            (scratch / "plan" / "plan.json").write_text(plan.model_dump_json(indent=1), encoding="utf-8")
+            self._run_stage("repair" if failure else "patch", brief, folder, scratch, failure=failure)
         if leaks := self._files_with_secrets(folder) - known:
             raise HarvestError(
-                f"The Engineer's command wrote one of its keys into {self._redacted(min(leaks))}, "
+                f"The Engineer's command wrote one of its keys into {self._redact(min(leaks))}, "
                 "so its patch was not kept. Run again to ask for another."
             )
 
     @contextlib.contextmanager
-    def _desk(self, brief: Brief) -> Iterator[Path]:
-        desk = make_scratch()
+    def _scratch_folder(self, brief: Brief) -> Iterator[Path]:
+        scratch = make_scratch()
         try:
-            write_evidence_folder(brief, desk / "brief", link=self._sandbox.confined)
-            (desk / "plan").mkdir()
-            yield desk
+            write_evidence_folder(brief, scratch / "brief", link=self._sandbox.confined)
+            (scratch / "plan").mkdir()
+            yield scratch
         finally:
-            remove_tree(desk)
+            remove_tree(scratch)
 
-    def _run(
+    def _run_stage(
         self,
         stage: str,
         brief: Brief,
         folder: Path,
-        desk: Path,
+        scratch: Path,
         problems: str = "",
         failure: CheckResult | None = None,
     ) -> None:
-        files, plan = desk / "brief", desk / "plan" / "plan.json"
+        files, plan = scratch / "brief", scratch / "plan" / "plan.json"
         prompt = self._prompts.render(
             "outside",
             stage=stage,
@@ -115,8 +117,8 @@ class CliAgentEngineer:
             failure=failure,
         )
         (files / "prompt.md").write_text(prompt + "\n", encoding="utf-8")
-        fixed, open_ = (folder, plan.parent) if stage == "plan" else (plan.parent, folder)
-        access = SandboxAccess((files, fixed, *self._readable), (open_, *self._writable), network=True)
+        read_only, writable = (folder, plan.parent) if stage == "plan" else (plan.parent, folder)
+        access = SandboxAccess((files, read_only, *self._readable), (writable, *self._writable), network=True)
         variables = self._variables | {
             "HARVEST_STAGE": stage,
             "HARVEST_PROMPT": str(files / "prompt.md"),
@@ -128,16 +130,16 @@ class CliAgentEngineer:
         if finished.code == 0:
             return
         if finished.code is None:
-            what, fix = f"ran over {seconds:g} seconds", "Raise [sandbox.engineer] seconds"
+            cause, fix = f"ran over {seconds:g} seconds", "Raise [sandbox.engineer] seconds"
         elif finished.code == _NOT_FOUND:
-            what, fix = "was not found", "List the folder that holds it in [sandbox.engineer] read_only"
+            cause, fix = "was not found", "List the folder that holds it in [sandbox.engineer] read_only"
         else:
-            what, fix = f"exited with {finished.code}", "Check it and what [sandbox.engineer] gives it"
-        output = self._redacted(finished.output)
+            cause, fix = f"exited with {finished.code}", "Check it and what [sandbox.engineer] gives it"
+        output = self._redact(finished.output)
         if len(finished.output.encode()) > TAIL_BYTES // 2:  # the cut may have left half a key
             output = output[max(map(len, self._secrets), default=0) :]
         raise HarvestError(
-            f"At the {stage} stage, the Engineer's command {what}. {fix}, then run again.\n{output}".strip()
+            f"At the {stage} stage, the Engineer's command {cause}. {fix}, then run again.\n{output}".strip()
         )
 
     def _read_plan(self, path: Path, brief: Brief) -> Proposal | None:
@@ -147,7 +149,7 @@ class CliAgentEngineer:
         if path.stat().st_size > MAX_PLAN_BYTES:
             raise BadPlanError(f"The plan is over {MAX_PLAN_BYTES:,} bytes.")
         text = decode(path.read_bytes(), errors="replace")
-        if self._redacted(text) != text:
+        if self._redact(text) != text:
             raise BadPlanError("The plan holds a key.")
         try:
             proposal: Proposal | None = TypeAdapter(Proposal | None).validate_json(text)
@@ -160,18 +162,20 @@ class CliAgentEngineer:
             raise BadPlanError("The title must be one line of plain text.")
         if problems := " ".join(plan_errors(proposal, brief)):
             raise BadPlanError(problems)
-        return proposal.model_copy(update={"remedy": None})  # it has no access to the library
+        return proposal.model_copy(update={"remedy": None})  # a command cannot use remedies
 
     def _files_with_secrets(self, folder: Path) -> set[str]:
-        def holds_one(path: Path) -> bool:
+        def holds_secret(path: Path) -> bool:
             content = path.read_bytes() if path.is_file() and not path.is_symlink() else b""
             return any(os.fsencode(secret) in content for secret in self._secrets)
 
         return {
-            str(path.relative_to(folder)) for path in folder.rglob("*") if self._secrets and holds_one(path)
+            str(path.relative_to(folder))
+            for path in folder.rglob("*")
+            if self._secrets and holds_secret(path)
         }
 
-    def _redacted(self, text: str) -> str:
+    def _redact(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, "[key]")
         return text

@@ -1,4 +1,4 @@
-"""The built-in Cross-task Clusterer: findings that share a category and a signal are one mode."""
+"""The built-in Cross-task Clusterer."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,6 +9,8 @@ from ledger.records import Finding, Grouping, Mode
 
 
 class BuiltinClusterer:
+    """A Clusterer that groups the findings that share a category and a signal."""
+
     def cluster(self, findings: Sequence[Finding], earlier: Sequence[Mode]) -> list[Grouping]:
         members: dict[tuple[str, SignalKind], list[str]] = defaultdict(list)
         for finding in findings:

@@ -6,10 +6,11 @@ from harvest.models.prompting import quoted
 from harvest.rollout.observed import COLUMNS, elements_at_frame
 
 
-def reported_with(frame: Path | None) -> str | None:
-    """A line of field names and a line for each element, or else the accessibility tree."""
-    seen = elements_at_frame(frame) if frame else None
-    if seen is None or isinstance(seen, str):
-        return seen
-    columns = [name for name in COLUMNS if name != "id" or any(one.id for one in seen)]
-    return "\n".join(map(quoted, [columns, *([getattr(one, name) for name in columns] for one in seen)]))
+def describe_elements(frame: Path | None) -> str | None:
+    """Return the elements recorded with a frame, a line each under a header, or its accessibility tree."""
+    elements = elements_at_frame(frame) if frame else None
+    if elements is None or isinstance(elements, str):
+        return elements
+    columns = [name for name in COLUMNS if name != "id" or any(element.id for element in elements)]
+    rows = [[getattr(element, name) for name in columns] for element in elements]
+    return "\n".join(map(quoted, [columns, *rows]))

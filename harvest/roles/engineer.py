@@ -37,7 +37,7 @@ def open_remedies(brief: Brief, folder: Path) -> list[Remedy]:
         for remedy in library_for(brief.view.environment).values()
         if brief.view.harness not in _rejected_on(remedy, brief)
         and len(_rejected_on(remedy, brief)) < MAX_REJECTIONS
-        and remedy.misfit(folder, brief.rules) is None
+        and remedy.why_not_applicable(folder, brief.rules) is None
     ]
 
 
@@ -78,7 +78,7 @@ def _hook(remedy: Remedy, brief: Brief) -> str:
 
 def _companions(remedy: Remedy, brief: Brief, folder: Path) -> list[Remedy]:
     """Those that fit, which one that is already applied does not."""
-    return [LIBRARY[name] for name in remedy.companions if LIBRARY[name].misfit(folder, brief.rules) is None]
+    return [LIBRARY[n] for n in remedy.companions if not LIBRARY[n].why_not_applicable(folder, brief.rules)]
 
 
 def _remedies_of(plan: Proposal) -> list[str]:

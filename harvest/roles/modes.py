@@ -14,19 +14,21 @@ def build_modes(
     campaign: int,
     round: int,
 ) -> list[Mode]:
-    """A new mode needs two tasks. A known one is recorded at any size, so that its shrinking shows."""
-    free = {finding.id: finding for finding in findings}
+    """Return the round's modes, largest first. A new one needs two tasks; a known one stays at any size."""
+    unassigned = {finding.id: finding for finding in findings}
     known = {mode.id: mode for mode in earlier}
-    gone = [mode.model_copy(update={"findings": ()}) for mode in known.values() if mode.campaign == campaign]
+    emptied = [
+        mode.model_copy(update={"findings": ()}) for mode in known.values() if mode.campaign == campaign
+    ]
     modes: dict[str, Mode] = {}
-    for group in [*groups, *gone]:
+    for group in [*groups, *emptied]:
         if group.id in modes:
             continue
-        members = [free[name] for name in dict.fromkeys(group.findings) if name in free]
+        members = [unassigned[name] for name in dict.fromkeys(group.findings) if name in unassigned]
         members = [finding for finding in members if finding.category == group.category]
         tasks = tuple(sorted({finding.task_id for finding in members}))
         if len(tasks) >= MIN_TASKS or group.id in known:
-            stated = group.model_dump(include=set(Grouping.model_fields) - {"findings"})
-            ids = tuple(free.pop(finding.id).id for finding in members)
-            modes[group.id] = Mode(**stated, findings=ids, tasks=tasks, campaign=campaign, round=round)
+            description = group.model_dump(include=set(Grouping.model_fields) - {"findings"})
+            ids = tuple(unassigned.pop(finding.id).id for finding in members)
+            modes[group.id] = Mode(**description, findings=ids, tasks=tasks, campaign=campaign, round=round)
     return sorted(modes.values(), key=lambda mode: (-len(mode.tasks), -len(mode.findings), mode.id))

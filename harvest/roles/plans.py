@@ -8,6 +8,7 @@ from ledger.records import Proposal
 
 
 def plan_errors(proposal: Proposal, brief: Brief) -> Iterator[str]:
+    """Yield a sentence for each rule that the proposal breaks."""
     modes = {mode.id for mode in brief.modes}
     tasks = {task.card.id for task in brief.view.tasks}
     if unknown := set(proposal.modes) - modes:

@@ -1,4 +1,4 @@
-"""The built-in Validator: it decides a prediction's check from GAFT's facts."""
+"""The built-in Validator."""
 
 from statistics import fmean
 
@@ -10,6 +10,8 @@ MAX_CITATION_CHARS = 300
 
 
 class BuiltinValidator:
+    """A Validator that counts a prediction's signal in the runs before and after the patch."""
+
     def assess(self, prediction: Prediction, comparison: Comparison) -> Assessment:
         if prediction.check is None:
             return Assessment(
@@ -24,7 +26,7 @@ class BuiltinValidator:
         reason = f"{signal} went from {before:.1f} to {after:.1f} times a run."
         if before == after == 0:
             return Assessment(verdict="inconclusive", reason=f"{signal} arose neither before nor after.")
-        if after < before and _stops_sooner(comparison):
+        if after < before and _more_runs_quit(comparison):
             return Assessment(verdict="inconclusive", reason=f"{reason} But more runs crashed or gave up.")
         if after < before:
             return Assessment(verdict="supported", reason=reason)
@@ -40,8 +42,8 @@ class BuiltinValidator:
         return Assessment(verdict="refuted", reason=reason, citations=tuple(citations))
 
 
-def _stops_sooner(comparison: Comparison) -> bool:
-    """A run that does nothing shows no signal, which is no sign of a cure."""
+def _more_runs_quit(comparison: Comparison) -> bool:
+    """Whether more runs crash or give up after the patch. Those show fewer signals without being cured."""
     quitting = (Ending.crashed, Ending.no_steps, *([Ending.fail] if comparison.card.feasible else []))
     before, after = (
         fmean(f.ending in quitting for f in runs.values()) for runs in (comparison.before, comparison.after)

@@ -1,4 +1,4 @@
-"""Checks a diagnosis against the record. Whoever wrote it, a false one is dropped."""
+"""Checks a diagnosis against the recorded runs. A false one is dropped, whichever Analyst wrote it."""
 
 from collections.abc import Iterator, Mapping
 
@@ -12,37 +12,37 @@ _PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 
 def verification_error(diagnosis: Diagnosis, harness: str, task: TaskEvidence) -> str | None:
-    """Why the diagnosis cannot stand, or None if all that can be checked is true."""
+    """Return what is false in the diagnosis, or None if all that can be checked is true."""
     if diagnosis.harness != harness:
         return f"It is about harness {diagnosis.harness}, but these runs are of {harness}."
     if (facts := task.failures.get(diagnosis.rollout)) is None:
         return f"{diagnosis.rollout} is not a failed run of this task."
     if not min(1, len(facts.steps)) <= diagnosis.step <= len(facts.steps):
         return f"The run has {len(facts.steps)} steps, and no step {diagnosis.step}."
-    problems = [*_account_problems(diagnosis, task, facts), *_mechanical_problems(diagnosis, facts)]
+    problems = [*_citation_problems(diagnosis, task, facts), *_fact_problems(diagnosis, facts)]
     return " ".join(problems) or None
 
 
 def category_of(diagnosis: Diagnosis, task: TaskEvidence) -> Category:
-    """The category of a verified diagnosis."""
+    """Return the failure category of a verified diagnosis."""
     step = _decisive_step(diagnosis, task.runs[diagnosis.rollout])
     kind = step.actions[-1].kind if step and step.actions else ActionKind.wait
     return categorise(kind, Outcome(diagnosis.outcome), task.card.feasible)
 
 
-def is_true(quote: Quote, runs: Mapping[str, RunFacts]) -> bool:
-    """Whether the words are at that step of that run. A short quote must be all that was said."""
+def quote_is_in_runs(quote: Quote, runs: Mapping[str, RunFacts]) -> bool:
+    """Whether the quoted text is at that step of that run. A short quote must be the step's whole text."""
     facts = runs.get(quote.rollout)
     if facts is None or not 1 <= quote.step <= len(facts.steps):
         return False
-    step, words = facts.steps[quote.step - 1].step, _plain(quote.text)
-    sources = [_plain(text) for text in (step.text, step.source, step.error or "")]
-    if len(words) < MIN_QUOTE_CHARS:
-        return bool(words) and words in sources
-    return any(words in source for source in sources)
+    step, quoted_text = facts.steps[quote.step - 1].step, _normalise(quote.text)
+    sources = [_normalise(text) for text in (step.text, step.source, step.error or "")]
+    if len(quoted_text) < MIN_QUOTE_CHARS:
+        return bool(quoted_text) and quoted_text in sources
+    return any(quoted_text in source for source in sources)
 
 
-def _plain(text: str) -> str:
+def _normalise(text: str) -> str:
     return " ".join(text.translate(_PLAIN_MARKS).lower().split()).rstrip(".\u2026 ")
 
 
@@ -50,17 +50,17 @@ def _decisive_step(diagnosis: Diagnosis, facts: RunFacts) -> Step | None:
     return facts.steps[diagnosis.step - 1].step if diagnosis.step else None
 
 
-def _account_problems(diagnosis: Diagnosis, task: TaskEvidence, facts: RunFacts) -> Iterator[str]:
+def _citation_problems(diagnosis: Diagnosis, task: TaskEvidence, facts: RunFacts) -> Iterator[str]:
     if not all(text.strip() for text in (diagnosis.did, diagnosis.machine, diagnosis.mechanism)):
         yield "It leaves out what the agent did, what the machine did, or the mechanism."
     for quote in diagnosis.quotes:
-        if not is_true(quote, task.runs):
+        if not quote_is_in_runs(quote, task.runs):
             yield f"The quote {quote.text[:80]!r} is not at step {quote.step} of run {quote.rollout}."
     step = _decisive_step(diagnosis, facts)
     quoted = any(
         (quote.rollout, quote.step) == (diagnosis.rollout, diagnosis.step) for quote in diagnosis.quotes
     )
-    if step and _plain(step.text + step.source) and not quoted:
+    if step and _normalise(step.text + step.source) and not quoted:
         yield "It quotes nothing from the decisive step."
     if diagnosis.reference is not None:
         reference = task.runs.get(diagnosis.reference)
@@ -68,7 +68,7 @@ def _account_problems(diagnosis: Diagnosis, task: TaskEvidence, facts: RunFacts)
             yield f"The reference {diagnosis.reference} is not a better run of this task."
 
 
-def _mechanical_problems(diagnosis: Diagnosis, facts: RunFacts) -> Iterator[str]:
+def _fact_problems(diagnosis: Diagnosis, facts: RunFacts) -> Iterator[str]:
     seen = {(signal.kind.value, signal.step) for signal in facts.signals}
     claimed = [(claim.signal, claim.step) for claim in diagnosis.claims]
     for signal, step in claimed + ([(diagnosis.signal, diagnosis.step)] if diagnosis.signal else []):

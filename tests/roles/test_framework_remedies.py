@@ -53,16 +53,19 @@ def adopted(tmp_path, files):
 def test_each_fits_its_own_framework_alone_and_edits_the_users_file(tmp_path, names):
     source, expected = AGENTS[names]
     folder, rules = adopted(tmp_path, {"a.py": source})
-    assert tuple(name for name, remedy in REMEDIES.items() if not remedy.misfit(folder, rules)) == names
+    assert (
+        tuple(name for name, remedy in REMEDIES.items() if not remedy.why_not_applicable(folder, rules))
+        == names
+    )
     workspace = Workspace(tmp_path / "store")
     base = workspace.freeze(folder, "Seed")
     for name in names:
         REMEDIES[name].apply(folder, rules)
-        assert "already has" in REMEDIES[name].misfit(folder, rules)
-    ruling = check_static(
+        assert "already has" in REMEDIES[name].why_not_applicable(folder, rules)
+    result = check_static(
         workspace, base, workspace.freeze(folder, "Patch", base), rules, LeakPatterns([], [])
     )
-    assert ruling.passed, ruling.reason
+    assert result.passed, result.reason
     assert expected in (folder / "a.py").read_text()
     assert draft_ordinary(folder, None).settings == rules
 
@@ -98,8 +101,10 @@ def test_the_patched_source_runs_as_its_user_ran_it(tmp_path, files, commands):
 
 def test_a_remedy_says_why_it_does_not_fit(tmp_path):
     folder, rules = adopted(tmp_path, {"a.py": "class Bot:\n    def run(self, task, env): return ''"})
-    assert "does not use `error`" in REMEDIES["step_notice"].misfit(folder, rules)
-    assert "no editable file of the agent builds" in REMEDIES["finish_rules"].misfit(folder, rules)
+    assert "does not use `error`" in REMEDIES["step_notice"].why_not_applicable(folder, rules)
+    assert "no editable file of the agent builds" in REMEDIES["finish_rules"].why_not_applicable(
+        folder, rules
+    )
 
 
 def test_only_a_tool_call_that_repeats_with_its_result_gets_a_notice():

@@ -70,7 +70,7 @@ def test_each_is_a_small_patch_that_passes_l0_and_together_they_pass_l1(ranker, 
         version = workspace.freeze(ranker, remedy.title, base)
         assert check_static(workspace, base, version, RULES, LeakPatterns([], [])).passed
         assert sum(change.lines for change in workspace.changes(base, version)) < 60
-        assert "already has" in remedy.misfit(ranker, RULES)
+        assert "already has" in remedy.why_not_applicable(ranker, RULES)
         base = version
     assert check_smoke(ranker, CONFIG).passed
     assert "harvest" not in "".join(path.read_text() for path in ranker.glob("*.py")).lower()
@@ -125,7 +125,7 @@ FORM = [
         ),
     ],
 )
-def test_a_remedy_for_choosers_changes_the_choice(ranker, name, instruction, screens, expected):
+def test_a_remedy_for_the_ranker_changes_the_choice(ranker, name, instruction, screens, expected):
     assert drive(ranker, instruction, screens)[-1][0] != expected
     LIBRARY[name].apply(ranker, RULES)
     assert drive(ranker, instruction, screens)[-1][0] == expected
@@ -164,6 +164,6 @@ def test_a_remedy_for_any_agent_changes_the_actions(tmp_path, name, script, expe
 
 def test_a_remedy_that_does_not_fit_says_why(tmp_path):
     (tmp_path / "agent.py").write_text(SCRIPTED)
-    assert "does not use `list_options`" in LIBRARY["untried_first"].misfit(tmp_path, RULES)
+    assert "does not use `list_options`" in LIBRARY["untried_first"].why_not_applicable(tmp_path, RULES)
     (tmp_path / "agent.py").write_text("class Agent(Base):\n    pass\n")
-    assert "does not define reset()" in LIBRARY["settle"].misfit(tmp_path, RULES)
+    assert "does not define reset()" in LIBRARY["settle"].why_not_applicable(tmp_path, RULES)

@@ -9,6 +9,8 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
+
 from harvest.campaign.search import search
 from harvest.roles import open_roles
 from ledger.records import CheckRecord, Finding, Mode, Rollout
@@ -55,6 +57,7 @@ def engineer():
     return Scripted(planning | {"calls": [plan | {"modes": [MODE], "predictions": predictions}]}, patching)
 
 
+@pytest.mark.slow
 def test_a_model_written_round_passes_the_verifier_and_every_gate(tmp_path):
     write_split(Split(suite(SEARCH), suite(VALIDATION), suite(["focus-text-1000"])), tmp_path / "split")
     shutil.copytree(RANKER, tmp_path / "harness", ignore=shutil.ignore_patterns("__pycache__"))

@@ -78,7 +78,7 @@ def pictures(messages):
 def test_each_passes_l0_and_with_the_general_remedies_they_pass_l1(tmp_path, order):
     folder, workspace = copy(tmp_path / "harness"), Workspace(tmp_path / "state" / "store")
     base = workspace.freeze(folder, "Seed")
-    fitting = [remedy for remedy in LIBRARY.values() if remedy.misfit(folder, RULES) is None]
+    fitting = [remedy for remedy in LIBRARY.values() if remedy.why_not_applicable(folder, RULES) is None]
     assert set(FOR_VISION) < set(fitting)
     for remedy in fitting[::order]:
         remedy.apply(folder, RULES)
@@ -86,13 +86,15 @@ def test_each_passes_l0_and_with_the_general_remedies_they_pass_l1(tmp_path, ord
             version = workspace.freeze(folder, remedy.title, base)
             assert check_static(workspace, base, version, RULES, LeakPatterns([], [])).passed
         base = workspace.freeze(folder, remedy.title, base)
-    ruling = check_smoke(folder, Config(backbone=BackboneSettings(model="local:none"), harness=RULES))
-    assert ruling.passed, ruling.reason
+    result = check_smoke(folder, Config(backbone=BackboneSettings(model="local:none"), harness=RULES))
+    assert result.passed, result.reason
     assert "harvest" not in "".join(path.read_text() for path in folder.glob("*.py")).lower()
 
 
 def test_none_is_offered_for_the_ranker():
-    assert all("does not fit" in remedy.misfit(RANKER, RULES) for remedy in FOR_VISION)
+    assert all(
+        "does not use `build_messages`" in remedy.why_not_applicable(RANKER, RULES) for remedy in FOR_VISION
+    )
 
 
 def test_the_window_shows_two_marked_frames_and_a_clean_one(play):
@@ -188,6 +190,7 @@ def test_no_reply_crashes_the_parser(monkeypatch):
     check()
 
 
+@pytest.mark.slow
 def test_a_campaign_promotes_the_window_for_a_model_that_needs_to_see_its_miss(service, tmp_path):  # noqa: F811
     """The scripted model clicks above the button, and corrects itself only once it sees an earlier frame."""
 

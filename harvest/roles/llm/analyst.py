@@ -1,4 +1,4 @@
-"""The model-driven Evidence Analyst: one conversation for each task."""
+"""The model-driven Evidence Analyst."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 from gaft import RunFacts, SignalKind
 from gaft.categories import Outcome
 from harvest.models.chat import REQUEST_REFUSED, Conversation, StrictSchema
-from harvest.roles.llm.base import ModelRole
+from harvest.roles.llm.base import ModelRole, by_short_name
 from harvest.roles.llm.trajectory_viewer import (
     MAX_LOOKS,
     MAX_VIEWS,
@@ -18,10 +18,12 @@ from harvest.roles.verifier import verification_error
 from harvest.roles.view import SearchView, TaskEvidence
 from ledger.records import Diagnosis
 
-IMAGES = 12
+MAX_KEY_IMAGES = 12
 
 
 class FindingReply(StrictSchema):
+    """Why one run failed."""
+
     run: str
     also: list[str]
     """Other failed runs that took the same actions up to and including the decisive step."""
@@ -39,17 +41,23 @@ class FindingReply(StrictSchema):
 
 
 class AnalystReply(InspectingReply):
+    """The findings on one task, or a request for a look."""
+
     findings: list[FindingReply]
     """Together they cover each failed run. Empty while you ask for a look."""
 
 
 class ModelAnalyst(ModelRole):
+    """An Analyst that holds one conversation for each task, with one chance to correct false findings."""
+
     def analyse(self, view: SearchView, task: TaskEvidence) -> list[Diagnosis]:
-        ids = {f"R{number}": rollout for number, rollout in enumerate(task.rollouts, start=1)}
-        named = replace(task, rollouts=tuple(ids))
-        exhibit = TrajectoryViewer(named.runs)
-        hints = {name: task.labels[rollout] for name, rollout in ids.items() if rollout in task.labels}
-        talk = Conversation.opening(
+        rollout_ids = by_short_name("R", task.rollouts)
+        renamed = replace(task, rollouts=tuple(rollout_ids))
+        viewer = TrajectoryViewer(renamed.runs)
+        hints = {
+            name: task.labels[rollout] for name, rollout in rollout_ids.items() if rollout in task.labels
+        }
+        conversation = Conversation.opening(
             self._prompts.render(
                 "analyst",
                 card=view.harness_card,
@@ -58,61 +66,61 @@ class ModelAnalyst(ModelRole):
                 looks=MAX_LOOKS,
                 views=MAX_VIEWS,
             ),
-            self._prompts.render("analyst_task", task=task.card, failed=list(named.failures), hints=hints),
-            *exhibit.overview(IMAGES),
-            *exhibit.first_elements(),
+            self._prompts.render("analyst_task", task=task.card, failed=list(renamed.failures), hints=hints),
+            *viewer.overview(MAX_KEY_IMAGES),
+            *viewer.first_elements(),
         )
-        talk, reply = exhibit.answer(self._model, talk, AnalystReply)
-        accounts = _by_run(reply, named.failures)
+        conversation, reply = viewer.ask_with_looks(self._model, conversation, AnalystReply)
+        findings = _findings_by_run(reply, renamed.failures)
 
-        def objection(account: FindingReply) -> str | None:
-            return verification_error(_diagnosis(account, view.harness, {}), view.harness, named)
+        def error_in(finding: FindingReply) -> str | None:
+            return verification_error(_to_diagnosis(finding, view.harness, {}), view.harness, renamed)
 
-        problems = [f"{run}: {why}" for run, account in accounts.items() if (why := objection(account))]
+        problems = [f"{run}: {why}" for run, finding in findings.items() if (why := error_in(finding))]
         problems += [
             f"{run} failed, and has no finding, nor the same actions as a run that has."
-            for run in named.failures
-            if run not in accounts
+            for run in renamed.failures
+            if run not in findings
         ]
         if problems:
-            talk = talk.continued(reply, self._correction(problems))
+            conversation = self._with_correction(conversation, reply, problems)
             try:
-                reply = exhibit.answer(self._model, talk, AnalystReply)[1]
+                reply = viewer.ask_with_looks(self._model, conversation, AnalystReply)[1]
             except REQUEST_REFUSED:
-                if all(map(objection, accounts.values())):
+                if all(map(error_in, findings.values())):
                     raise
-            for run, account in _by_run(reply, named.failures).items():
-                if run not in accounts or objection(accounts[run]):
-                    accounts[run] = account
-        return [_diagnosis(account, view.harness, ids) for account in accounts.values()]
+            for run, finding in _findings_by_run(reply, renamed.failures).items():
+                if run not in findings or error_in(findings[run]):
+                    findings[run] = finding
+        return [_to_diagnosis(finding, view.harness, rollout_ids) for finding in findings.values()]
 
 
-def _by_run(reply: AnalystReply, failures: Mapping[str, RunFacts]) -> dict[str, FindingReply]:
-    """A run counts once, however often it is explained. A shared account is verified for each run."""
+def _findings_by_run(reply: AnalystReply, failures: Mapping[str, RunFacts]) -> dict[str, FindingReply]:
+    """Return one finding for each run, copying a shared one to the runs that took the same actions."""
 
     def actions(run: str, steps: int) -> list[str] | None:
         return [step.step.code for step in failures[run].steps[:steps]] if run in failures else None
 
     shared = {
-        run: _retold(account, run)
-        for account in reply.findings
-        for run in account.also
-        if run in failures and actions(run, account.step) == actions(account.run, account.step)
+        run: _copy_to_run(finding, run)
+        for finding in reply.findings
+        for run in finding.also
+        if run in failures and actions(run, finding.step) == actions(finding.run, finding.step)
     }
-    accounts = shared | {account.run: account for account in reply.findings}
-    return dict(sorted(accounts.items()))
+    findings = shared | {finding.run: finding for finding in reply.findings}
+    return dict(sorted(findings.items()))
 
 
-def _retold(account: FindingReply, run: str) -> FindingReply:
-    quotes = [q.model_copy(update={"run": run}) if q.run == account.run else q for q in account.quotes]
-    return account.model_copy(update={"run": run, "quotes": quotes})
+def _copy_to_run(finding: FindingReply, run: str) -> FindingReply:
+    quotes = [q.model_copy(update={"run": run}) if q.run == finding.run else q for q in finding.quotes]
+    return finding.model_copy(update={"run": run, "quotes": quotes})
 
 
-def _diagnosis(account: FindingReply, harness: str, ids: dict[str, str]) -> Diagnosis:
+def _to_diagnosis(finding: FindingReply, harness: str, rollout_ids: dict[str, str]) -> Diagnosis:
     return Diagnosis(
-        **account.model_dump(mode="json", exclude={"run", "also", "quotes", "reference"}),
+        **finding.model_dump(mode="json", exclude={"run", "also", "quotes", "reference"}),
         harness=harness,
-        rollout=ids.get(account.run, account.run),
-        reference=ids.get(account.reference, account.reference) if account.reference else None,
-        quotes=tuple(citation.quote(ids) for citation in account.quotes),
+        rollout=rollout_ids.get(finding.run, finding.run),
+        reference=rollout_ids.get(finding.reference, finding.reference) if finding.reference else None,
+        quotes=tuple(citation.to_quote(rollout_ids) for citation in finding.quotes),
     )

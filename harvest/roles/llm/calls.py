@@ -1,4 +1,4 @@
-"""The Engineer's tool calls. Those that edit are not in the shape of a planning turn."""
+"""The Engineer's tool calls, as reply schemas. Docstrings in a schema are sent to the model."""
 
 from typing import Literal
 
@@ -9,45 +9,59 @@ from ledger.records import Prediction, Proposal, SignalCheck
 
 
 class ListFiles(StrictSchema):
+    """List the files under a folder."""
+
     tool: Literal["list"]
     path: str
 
 
 class ReadFile(StrictSchema):
+    """Read a file from a line on."""
+
     tool: Literal["read"]
     path: str
     first_line: int
 
 
 class SearchFiles(StrictSchema):
+    """Find the lines that contain a text."""
+
     tool: Literal["search"]
     text: str
 
 
 class ShowRuns(StrictSchema):
+    """Show the runs of a search task."""
+
     tool: Literal["show_runs"]
     task: str
     views: list[FrameRequest]
 
 
 class RunTests(StrictSchema):
+    """Start the harness and run its tests."""
+
     tool: Literal["run_tests"]
 
 
-class Forecast(StrictSchema):
+class PlannedPrediction(StrictSchema):
+    """How the patch will change the agent's behaviour on some tasks."""
+
     statement: str
     tasks: list[str]
     fewer: SignalKind | None
 
 
 class RegisterPlan(StrictSchema):
+    """Register the plan, which ends planning."""
+
     tool: Literal["register_plan"]
     title: str
     modes: list[str]
     mechanism: str
     change: str
     locations: list[str]
-    predictions: list[Forecast]
+    predictions: list[PlannedPrediction]
     invariants: list[str]
     remedy: str | None
 
@@ -65,46 +79,62 @@ class RegisterPlan(StrictSchema):
 
 
 class EndSearch(StrictSchema):
+    """End the campaign, as no change to the harness could help."""
+
     tool: Literal["end_search"]
     reason: str
 
 
-class Edit(StrictSchema):
+class EditFile(StrictSchema):
+    """Replace the one occurrence of a text in a file."""
+
     tool: Literal["edit"]
     path: str
     old: str
     new: str
 
 
-class Create(StrictSchema):
+class CreateFile(StrictSchema):
+    """Write a whole file."""
+
     tool: Literal["create"]
     path: str
     text: str
 
 
-class Delete(StrictSchema):
+class DeleteFile(StrictSchema):
+    """Remove a file."""
+
     tool: Literal["delete"]
     path: str
 
 
 class ApplyRemedy(StrictSchema):
+    """Add a ready-made remedy to the harness."""
+
     tool: Literal["apply_remedy"]
     name: str
 
 
 class Finish(StrictSchema):
+    """Hand in the patch."""
+
     tool: Literal["finish"]
 
 
-Reading = ListFiles | ReadFile | SearchFiles | ShowRuns | RunTests
-Writing = Edit | Create | Delete | ApplyRemedy
+ReadCall = ListFiles | ReadFile | SearchFiles | ShowRuns | RunTests
+WriteCall = EditFile | CreateFile | DeleteFile | ApplyRemedy
 
 
 class PlanningTurn(StrictSchema):
+    """One reply while planning, when no tool can edit."""
+
     reasoning: str
-    calls: list[Reading | RegisterPlan | EndSearch]
+    calls: list[ReadCall | RegisterPlan | EndSearch]
 
 
 class PatchingTurn(StrictSchema):
+    """One reply while patching."""
+
     reasoning: str
-    calls: list[Reading | Writing | Finish]
+    calls: list[ReadCall | WriteCall | Finish]

@@ -1,22 +1,23 @@
-"""The model-driven Cross-task Clusterer: each category by itself, its findings in batches."""
+"""The model-driven Cross-task Clusterer."""
 
 import itertools
 import re
-from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 
 from harvest.errors import ModelError
 from harvest.models.chat import REQUEST_REFUSED, Conversation, StrictSchema
 from harvest.progress import note
-from harvest.roles.llm.base import ModelRole
+from harvest.roles.llm.base import ModelRole, by_short_name
 from harvest.roles.modes import MIN_TASKS
 from harvest.roles.parallel import parallel_map
 from ledger.records import Finding, Grouping, Mode
 
-BATCH = 40
+BATCH_SIZE = 40
 
 
-class Group(StrictSchema):
+class ModeReply(StrictSchema):
+    """One failure mode, and the findings that belong to it."""
+
     same_as: str | None
     """The id of the known mode that this is, or null for a new one."""
     label: str
@@ -26,24 +27,26 @@ class Group(StrictSchema):
     findings: list[str]
 
 
-class Groups(StrictSchema):
-    modes: list[Group]
+class ClustererReply(StrictSchema):
+    """The modes of one batch of findings."""
+
+    modes: list[ModeReply]
 
 
 class ModelClusterer(ModelRole):
+    """A Clusterer that has a model sort each category's findings, in batches."""
+
     def cluster(self, findings: Sequence[Finding], earlier: Sequence[Mode]) -> list[Grouping]:
-        members: dict[str, list[Finding]] = defaultdict(list)
-        for finding in findings:
-            members[finding.category].append(finding)
+        def cluster_category(category: str) -> list[Grouping]:
+            members = [finding for finding in findings if finding.category == category]
+            return self._cluster_category(members, [mode for mode in earlier if mode.category == category])
 
-        def group(category: str) -> list[Grouping]:
-            return self._group(members[category], [mode for mode in earlier if mode.category == category])
+        categories = sorted({finding.category for finding in findings})
+        grouped = dict(parallel_map(self, cluster_category, categories))
+        return [grouping for category in categories for grouping in grouped[category]]
 
-        grouped = dict(parallel_map(self, group, sorted(members)))
-        return [grouping for category in sorted(grouped) for grouping in grouped[category]]
-
-    def _group(self, findings: Sequence[Finding], earlier: Sequence[Mode]) -> list[Grouping]:
-        """A batch sees the groups of those before it, even groups of one, so a thin mode is still found."""
+    def _cluster_category(self, findings: Sequence[Finding], earlier: Sequence[Mode]) -> list[Grouping]:
+        """Group one category's findings. A batch sees all groups so far, so a rare mode is still found."""
         if not earlier and len({finding.task_id for finding in findings}) < MIN_TASKS:
             return []
         category = findings[0].category
@@ -53,47 +56,51 @@ class ModelClusterer(ModelRole):
             )
             for mode in sorted(earlier, key=lambda mode: mode.id)
         }
-        for start in range(0, len(findings), BATCH):
-            batch = {f"F{n}": finding for n, finding in enumerate(findings[start : start + BATCH], start + 1)}
-            for group in self._ask(category, batch, known).modes:
+        for start in range(0, len(findings), BATCH_SIZE):
+            batch = by_short_name("F", findings[start : start + BATCH_SIZE], start + 1)
+            for group in self._ask_about_batch(category, batch, known).modes:
                 ids = [batch.pop(name).id for name in group.findings if name in batch]
                 old = known.get(group.same_as or "")
-                name = old.id if old else _new_id(category, group.label, known)
+                name = old.id if old else _new_mode_id(category, group.label, known)
                 if ids:
-                    held = {*ids, *(old.findings if old else ())}
-                    signals = {finding.signal for finding in findings if finding.id in held}
+                    members = {*ids, *(old.findings if old else ())}
+                    signals = {finding.signal for finding in findings if finding.id in members}
                     known[name] = Grouping(
                         **group.model_dump(exclude={"same_as", "findings"}),
                         id=name,
                         category=category,
                         signal=signals.pop() if len(signals) == 1 else None,
-                        findings=tuple(finding.id for finding in findings if finding.id in held),
+                        findings=tuple(finding.id for finding in findings if finding.id in members),
                     )
         return [grouping for grouping in known.values() if grouping.findings]
 
-    def _ask(self, category: str, batch: Mapping[str, Finding], known: Mapping[str, Grouping]) -> Groups:
-        talk = Conversation.opening(
+    def _ask_about_batch(
+        self, category: str, batch: Mapping[str, Finding], known: Mapping[str, Grouping]
+    ) -> ClustererReply:
+        conversation = Conversation.opening(
             self._prompts.render("clusterer"),
             self._prompts.render(
                 "clusterer_batch", category=category, findings=batch, known=list(known.values())
             ),
         )
         try:
-            reply = self._model.ask(talk, Groups)
+            reply = self._model.ask(conversation, ClustererReply)
         except REQUEST_REFUSED as error:  # with no groups, the category's modes would be recorded as cured
             raise ModelError(
                 f"The Clusterer could not sort {category}: {error} Choose another model under [roles], "
                 "and run again."
             ) from error
         try:
-            if problems := list(_problems(reply, batch, known)):
-                return self._model.ask(talk.continued(reply, self._correction(problems)), Groups)
+            if problems := list(_reply_problems(reply, batch, known)):
+                return self._model.ask(self._with_correction(conversation, reply, problems), ClustererReply)
         except REQUEST_REFUSED as error:
             note(f"  Some findings in {category} were not sorted: {error}")
         return reply
 
 
-def _problems(reply: Groups, batch: Mapping[str, Finding], known: Container[str]) -> Iterator[str]:
+def _reply_problems(
+    reply: ClustererReply, batch: Mapping[str, Finding], known: Container[str]
+) -> Iterator[str]:
     placed = [name for group in reply.modes for name in group.findings]
     for name in dict.fromkeys([*batch, *placed]):
         if name not in batch:
@@ -105,7 +112,7 @@ def _problems(reply: Groups, batch: Mapping[str, Finding], known: Container[str]
             yield f"{group.same_as} is not a known mode."
 
 
-def _new_id(category: str, label: str, taken: Container[str]) -> str:
+def _new_mode_id(category: str, label: str, taken: Container[str]) -> str:
     stem = f"{category}/{'-'.join(re.findall(r'[a-z0-9]+', label.lower())[:6]) or 'mode'}"
     names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
     return next(name for name in names if name not in taken)

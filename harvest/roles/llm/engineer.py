@@ -13,11 +13,12 @@ from harvest.models.prompting import fenced
 from harvest.records import digest
 from harvest.roles.llm import calls
 from harvest.roles.llm.base import ModelRole, Part
-from harvest.roles.llm.files import Files, ToolError
-from harvest.roles.llm.tools import Tools, steady
+from harvest.roles.llm.files import HarnessFiles, ToolError
+from harvest.roles.llm.tools import EngineerTools, mask_volatile_text
 from harvest.roles.plans import plan_errors
 from harvest.roles.prompting import RolePrompts
 from harvest.roles.remedies import library_for
+from harvest.roles.remedies.fit import applicable_remedies
 from harvest.roles.view import NOTEBOOK, Brief
 from ledger.records import CheckResult, Plan, Proposal
 
@@ -45,10 +46,10 @@ class ModelEngineer(ModelRole):
                 if call.remedy is not None and not library.keys() >= set(call.remedy.split("+")):
                     yield f"There is no remedy {call.remedy}. For code of your own, give null."
 
-        tools = Tools(folder, brief, self._config)
+        tools = EngineerTools(folder, brief, self._config)
         task = self._prompts.render(
             "engineer_plan",
-            remedies=[remedy for remedy in library.values() if remedy.misfit(folder, brief.rules) is None],
+            remedies=[library[name] for name in applicable_remedies(folder, brief.rules, library)],
             signals=SignalKind,
         )
         parts = [self._source(tools.files, brief, ()), task]
@@ -62,7 +63,7 @@ class ModelEngineer(ModelRole):
 
     def patch(self, brief: Brief, plan: Plan, folder: Path, failure: CheckResult | None) -> None:
         """If the turns run out, the gates judge the folder as it stands."""
-        tools, card = Tools(folder, brief, self._config), brief.rules.card
+        tools, card = EngineerTools(folder, brief, self._config), brief.rules.card
         before = tools.files.digests()
 
         def objections(call: Closing) -> Iterator[str]:
@@ -74,7 +75,7 @@ class ModelEngineer(ModelRole):
             "engineer_patch",
             plan=plan,
             gate=failure.gate if failure else None,
-            failure=steady(failure.reason) if failure else None,
+            failure=mask_volatile_text(failure.reason) if failure else None,
             # Two repairs of one failure must not be the same request.
             version=digest(before)[:12],
         )
@@ -85,7 +86,7 @@ class ModelEngineer(ModelRole):
         self,
         brief: Brief,
         parts: Sequence[Part],
-        tools: Tools,
+        tools: EngineerTools,
         shape: type[calls.PlanningTurn | calls.PatchingTurn],
         objections: Callable[[Closing], Iterator[str]],
     ) -> Closing | None:
@@ -110,7 +111,7 @@ class ModelEngineer(ModelRole):
             talk = talk.continued(turn, *results, f"Turns left: {left}.")
         return None
 
-    def _source(self, files: Files, brief: Brief, locations: Sequence[str]) -> str:
+    def _source(self, files: HarnessFiles, brief: Brief, locations: Sequence[str]) -> str:
         def urgency(name: str) -> tuple[bool, bool, bool, bool]:
             planned = any(name in location for location in locations)
             return (
@@ -128,8 +129,8 @@ class ModelEngineer(ModelRole):
 
 
 def _carry_out(
-    wanted: Sequence[calls.Reading | calls.Writing | Closing],
-    tools: Tools,
+    wanted: Sequence[calls.ReadCall | calls.WriteCall | Closing],
+    tools: EngineerTools,
     objections: Callable[[Closing], Iterator[str]],
 ) -> tuple[list[Part], Closing | None]:
     results: list[Part] = [] if wanted else ["The reply calls no tool."]

@@ -1,4 +1,4 @@
-"""The files of a harness's copy, as the Engineer may reach them. No path leads out, and none by a link."""
+"""The file operations behind the Engineer's tools."""
 
 import hashlib
 from collections.abc import Iterator
@@ -9,33 +9,34 @@ from harvest.roles.line_ends import encode_like
 from harvest_core.files import decode
 
 MAX_FILE_BYTES = 1_000_000
-PAGE_CHARACTERS = 24_000
+MAX_PAGE_CHARS = 24_000
 MAX_LISTED = 200
 MAX_MATCHES = 60
 MAX_MATCH_CHARS = 200
 
 
 class ToolError(Exception):
-    """A call that cannot be carried out. The model is told why, and goes on."""
+    """A tool call cannot be carried out. The model is told why, and goes on."""
 
 
-class Files:
+class HarnessFiles:
+    """Reads and edits a copy of the harness. No path may lead out of it, or through a link."""
+
     def __init__(self, root: Path, rules: HarnessSettings) -> None:
         self.root, self._rules = root.resolve(), rules
 
     def names(self, folder: str = ".") -> list[str]:
-        return [path.relative_to(self.root).as_posix() for path in _walk(self._path(folder))]
+        return [path.relative_to(self.root).as_posix() for path in _walk_files(self._path_of(folder))]
 
     def listing(self, folder: str) -> str:
-        names = self.names(folder)
-        lines = [
-            f"{name} ({self._path(name).stat().st_size} bytes{'' if self.editable(name) else ', read-only'})"
-            for name in sorted(names, key=lambda name: name.count("/"))
-        ]
-        return _first(lines, MAX_LISTED, "files. List a folder to see them")
+        lines = []
+        for name in sorted(self.names(folder), key=lambda name: name.count("/")):
+            size = self._path_of(name).stat().st_size
+            lines.append(f"{name} ({size} bytes{'' if self.editable(name) else ', read-only'})")
+        return _join_at_most(lines, MAX_LISTED, "files. List a folder to see them")
 
     def text(self, name: str) -> str:
-        path = self._path(name)
+        path = self._path_of(name)
         if not path.is_file():
             raise ToolError(f"There is no file {name}.")
         if path.stat().st_size > MAX_FILE_BYTES:
@@ -55,57 +56,58 @@ class Files:
                 continue
 
     def page(self, name: str, first_line: int) -> str:
+        """Return a file's text from `first_line` on, cut to one page."""
         first_line = max(1, first_line)
         rest = "\n".join(self.text(name).split("\n")[first_line - 1 :])
-        if len(rest) <= PAGE_CHARACTERS:
+        if len(rest) <= MAX_PAGE_CHARS:
             return rest
-        page = rest[:PAGE_CHARACTERS].rsplit("\n", 1)[0]
+        page = rest[:MAX_PAGE_CHARS].rsplit("\n", 1)[0]
         following = first_line + page.count("\n") + 1
         return f"{page}\n[The file goes on at line {following}.]"
 
-    def search(self, words: str) -> str:
+    def search(self, query: str) -> str:
         matches = [
             f"{name}:{number}: {line.strip()[:MAX_MATCH_CHARS]}"
             for name, text in self.texts()
             for number, line in enumerate(text.split("\n"), start=1)
-            if words.lower() in line.lower()
+            if query.lower() in line.lower()
         ]
-        return _first(matches, MAX_MATCHES, "matches. Search for something longer")
+        return _join_at_most(matches, MAX_MATCHES, "matches. Search for something longer")
 
     def edit(self, name: str, old: str, new: str) -> None:
         """Replace the one occurrence of `old`. Every other byte stays, a byte-order mark included."""
         self.text(name)  # refuses what is not a text file
-        data = self._path(name).read_bytes()
+        data = self._path_of(name).read_bytes()
         count = data.count(target := encode_like(old, data))
         if not old or count != 1:
             raise ToolError(f"`old` must occur in {name} exactly once, and occurs {count} times.")
-        self._writable(name).write_bytes(data.replace(target, encode_like(new, data)))
+        self._editable_path(name).write_bytes(data.replace(target, encode_like(new, data)))
 
     def write(self, name: str, text: str) -> None:
-        path, data = self._writable(name), text.encode(errors="replace")
+        path, data = self._editable_path(name), text.encode(errors="replace")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
 
     def delete(self, name: str) -> None:
-        self._writable(name).unlink()
+        self._editable_path(name).unlink()
 
     def editable(self, name: str) -> bool:
         return name == self._rules.card or self._rules.allows(name)
 
     def require_editable(self, *names: str) -> None:
         for name in names:
-            self._writable(name)
+            self._editable_path(name)
 
     def digests(self) -> dict[str, str]:
-        return {name: hashlib.sha256(self._path(name).read_bytes()).hexdigest() for name in self.names()}
+        return {name: hashlib.sha256(self._path_of(name).read_bytes()).hexdigest() for name in self.names()}
 
-    def _writable(self, name: str) -> Path:
-        path = self._path(name)
+    def _editable_path(self, name: str) -> Path:
+        path = self._path_of(name)
         if not self.editable(path.relative_to(self.root).as_posix()):
             raise ToolError(f"{name} is not editable.")
         return path
 
-    def _path(self, name: str) -> Path:
+    def _path_of(self, name: str) -> Path:
         parts = Path(name).parts
         if "\0" in name or Path(name).is_absolute() or {"..", ".git"} & {part.lower() for part in parts}:
             raise ToolError(f"{name!r} is not a path inside the harness. Give one relative to its top.")
@@ -116,16 +118,16 @@ class Files:
         return path
 
 
-def _walk(path: Path) -> Iterator[Path]:
+def _walk_files(path: Path) -> Iterator[Path]:
     if path.is_symlink() or path.name.lower() in ("__pycache__", ".git"):
         return
     if path.is_dir():
         for child in sorted(path.iterdir()):
-            yield from _walk(child)
+            yield from _walk_files(child)
     elif path.is_file():
         yield path
 
 
-def _first(lines: list[str], most: int, what: str) -> str:
-    more = [f"[{len(lines) - most} more {what}.]"] if len(lines) > most else []
-    return "\n".join(lines[:most] + more) or "Nothing found."
+def _join_at_most(lines: list[str], limit: int, overflow_hint: str) -> str:
+    more = [f"[{len(lines) - limit} more {overflow_hint}.]"] if len(lines) > limit else []
+    return "\n".join(lines[:limit] + more) or "Nothing found."

@@ -7,9 +7,10 @@ from gaft import RunFacts, draw_step
 from gaft.evidence import pack_evidence
 from gaft.images import crop_step
 from gaft.regions import Region
+from harvest.jpeg import compress_png
 from harvest.models.chat import Conversation, Image, StrictSchema, StructuredModel
 from harvest.models.prompting import clipped, fenced, quoted
-from harvest.roles.elements import reported_with
+from harvest.roles.elements import describe_elements
 from harvest.roles.llm.base import Part
 from harvest.roles.llm.pictures import choose_pictures
 from ledger.records import Quote
@@ -18,16 +19,17 @@ MAX_LOOKS = 3
 MAX_VIEWS = 6
 MAX_STEP_CHARS = 8000
 MAX_ELEMENTS_CHARS = 16_000
-ELEMENTS_UNASKED = 3000
+MAX_FIRST_ELEMENTS_CHARS = 3000
 MAX_SMALL_FRAMES = 20
-KEPT_FOR_OTHERS = 4
-"""Pictures that favoured runs leave to the rest."""
+IMAGES_FOR_OTHER_RUNS = 4
+"""When some runs are favoured, how many pictures are kept for the rest."""
 # Services cap the bytes of a request, and a desktop's PNG can take a megabyte.
 MAX_PNG_BYTES = 200_000
+JPEG_QUALITY = 85
 
 
 class CropBox(StrictSchema):
-    """In the pixels of the real screen, as in the actions."""
+    """A region in the pixels of the real screen, as in the actions."""
 
     x: int
     y: int
@@ -36,6 +38,8 @@ class CropBox(StrictSchema):
 
 
 class FrameRequest(StrictSchema):
+    """One view of one step."""
+
     run: str
     step: int
     show: Literal["before", "after", "crop", "text", "elements"]
@@ -45,61 +49,69 @@ class FrameRequest(StrictSchema):
 
 
 class InspectionRequest(StrictSchema):
+    """A request for a closer look at some steps."""
+
     question: str
     """The one thing that these views will settle."""
     views: list[FrameRequest]
 
 
 class StepCitation(StrictSchema):
+    """A quotation from one step of a run."""
+
     run: str
     step: int
     text: str
     """Copied exactly from that step's record."""
 
-    def quote(self, ids: Mapping[str, str]) -> Quote:
-        return Quote(rollout=ids.get(self.run, self.run), step=self.step, text=self.text.rstrip("…"))
+    def to_quote(self, rollout_ids: Mapping[str, str]) -> Quote:
+        return Quote(rollout=rollout_ids.get(self.run, self.run), step=self.step, text=self.text.rstrip("…"))
 
 
 class InspectingReply(StrictSchema):
+    """A reply that may ask for a closer look instead of answering."""
+
     look: InspectionRequest | None
     """To see more before answering. Null when this reply is the answer."""
 
 
-Answer = TypeVar("Answer", bound=InspectingReply)
+ReplyType = TypeVar("ReplyType", bound=InspectingReply)
 
 
 class TrajectoryViewer:
-    """`runs` go by short names, which are easier to copy than ids and the same in every campaign."""
+    """Turns one task's runs, keyed by short names, into the text and pictures of a prompt."""
 
     def __init__(self, runs: Mapping[str, RunFacts]) -> None:
         self.runs = runs
         self._looks_left = MAX_LOOKS
 
     def overview(
-        self, images: int, small: int = MAX_SMALL_FRAMES, favoured: Collection[str] = ()
+        self, max_key_images: int, max_frames: int = MAX_SMALL_FRAMES, favoured: Collection[str] = ()
     ) -> list[Part]:
-        """Up to `images` key pictures, or `small` frames of a small screen."""
+        """Return all runs' steps as text, and pictures, most of them of the `favoured` runs if any."""
         first = {name: run for name, run in self.runs.items() if name in favoured or not favoured}
         others = {name: run for name, run in self.runs.items() if name not in first}
-        kept = KEPT_FOR_OTHERS if others else 0
-        pictures = choose_pictures(first, images - kept, small - kept) + choose_pictures(others, kept, kept)
+        kept = IMAGES_FOR_OTHER_RUNS if others else 0
+        pictures = choose_pictures(first, max_key_images - kept, max_frames - kept) + choose_pictures(
+            others, kept, kept
+        )
         pack = pack_evidence(self.runs, max_images=0)
         parts: list[Part] = [fenced("\n\n".join([pack.body, *pack.text_left_out]))]
-        for picture in pictures:
-            parts += [picture.caption, _compact(picture.png)]
+        for caption, png in pictures:
+            parts += [caption, _to_image(png)]
         return parts
 
     def first_elements(self) -> list[Part]:
         for name, facts in self.runs.items():
-            if facts.steps and (report := reported_with(facts.steps[0].step.before)):
-                return [f"Run {name}, step 1, elements:", fenced(clipped(report, ELEMENTS_UNASKED))]
+            if facts.steps and (elements := describe_elements(facts.steps[0].step.before)):
+                return [f"Run {name}, step 1, elements:", fenced(clipped(elements, MAX_FIRST_ELEMENTS_CHARS))]
         return []
 
-    def answer(
-        self, model: StructuredModel, talk: Conversation, shape: type[Answer]
-    ) -> tuple[Conversation, Answer]:
-        """The first reply that asks for no look, or that asks again when told that none is left."""
-        reply = model.ask(talk, shape)
+    def ask_with_looks(
+        self, model: StructuredModel, conversation: Conversation, response_model: type[ReplyType]
+    ) -> tuple[Conversation, ReplyType]:
+        """Ask the model, and show it the views that it requests, until it answers or has no looks left."""
+        reply = model.ask(conversation, response_model)
         while reply.look is not None and self._looks_left >= 0:
             self._looks_left -= 1
             views = reply.look.views[:MAX_VIEWS] if self._looks_left >= 0 else []
@@ -107,9 +119,9 @@ class TrajectoryViewer:
             left = (
                 f"Looks left: {self._looks_left}." if self._looks_left > 0 else "No looks left. Answer now."
             )
-            talk = talk.continued(reply, *parts, left)
-            reply = model.ask(talk, shape)
-        return talk, reply
+            conversation = conversation.continued(reply, *parts, left)
+            reply = model.ask(conversation, response_model)
+        return conversation, reply
 
     def show(self, view: FrameRequest) -> list[Part]:
         if (facts := self.runs.get(view.run)) is None:
@@ -123,8 +135,11 @@ class TrajectoryViewer:
             lines = [f"{name}: {clipped(text, MAX_STEP_CHARS)}" for name, text in record.items() if text]
             return [caption, fenced("\n".join(lines))]
         if view.show == "elements":
-            report = reported_with(step.step.before)
-            return [caption, fenced(clipped(report, MAX_ELEMENTS_CHARS)) if report else "None were recorded."]
+            elements = describe_elements(step.step.before)
+            return [
+                caption,
+                fenced(clipped(elements, MAX_ELEMENTS_CHARS)) if elements else "None were recorded.",
+            ]
         region = Region(**view.box.model_dump()) if view.box else None
         try:
             png = (
@@ -132,15 +147,8 @@ class TrajectoryViewer:
             )
         except ValueError as error:
             return [f"{caption} {error}"]
-        return [caption, _compact(png)] if png else [f"{caption} that frame was not recorded."]
+        return [caption, _to_image(png)] if png else [f"{caption} that frame was not recorded."]
 
 
-def _compact(png: bytes) -> Image:
-    if len(png) <= MAX_PNG_BYTES:
-        return Image(png)
-    import cv2
-    import numpy as np
-
-    pixels = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR)
-    assert pixels is not None
-    return Image(min(png, cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes(), key=len))
+def _to_image(png: bytes) -> Image:
+    return Image(compress_png(png, MAX_PNG_BYTES, JPEG_QUALITY))

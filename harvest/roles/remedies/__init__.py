@@ -1,4 +1,4 @@
-"""The built-in remedies. Where two answer the same signal, the earlier is tried first."""
+"""The built-in remedies: ready-made patches. Of two for the same signal, the earlier is tried first."""
 
 from collections.abc import Mapping
 
@@ -10,8 +10,8 @@ from harvest.roles.remedies.for_web import FOR_WEB
 from harvest.roles.remedies.remedy import Remedy
 
 # These fit an agent that, like harnesses/ranker, chooses among options built from the screen's elements.
-_CHOOSER = ("list_options", "instruction", "elements")
-_FOR_CHOOSERS = (
+_RANKER_NAMES = ("list_options", "instruction", "elements")
+_FOR_RANKER = (
     Remedy(
         "untried_first",
         "Try untried actions first",
@@ -23,7 +23,7 @@ _FOR_CHOOSERS = (
             After("options", "options = self.tried.least_used(options)"),
             After("best", "self.tried.add(best)"),
         ),
-        _CHOOSER,
+        _RANKER_NAMES,
     ),
     Remedy(
         "dead_ends",
@@ -36,7 +36,7 @@ _FOR_CHOOSERS = (
             After("options", 'options = self.dead_ends.without(options, obs["screenshot"])'),
             After("best", "self.dead_ends.watch(best)"),
         ),
-        (*_CHOOSER, "obs"),
+        (*_RANKER_NAMES, "obs"),
     ),
     Remedy(
         "filled_fields",
@@ -45,7 +45,7 @@ _FOR_CHOOSERS = (
         (SignalKind.retyped,),
         "without_filled",
         (After("options", "options = without_filled(options, instruction, elements)"),),
-        _CHOOSER,
+        _RANKER_NAMES,
     ),
     Remedy(
         "finish_last",
@@ -55,7 +55,7 @@ _FOR_CHOOSERS = (
         (SignalKind.unaddressed,),
         "open_items_first",
         (After("options", "options = open_items_first(options, instruction, elements)"),),
-        _CHOOSER,
+        _RANKER_NAMES,
         narrows=True,
     ),
     Remedy(
@@ -66,7 +66,7 @@ _FOR_CHOOSERS = (
         (SignalKind.off_topic, SignalKind.unaddressed),
         "without_guesses",
         (After("options", "options = without_guesses(options, instruction)", last=False),),
-        _CHOOSER,
+        _RANKER_NAMES,
         narrows=True,
     ),
     Remedy(
@@ -76,7 +76,7 @@ _FOR_CHOOSERS = (
         (SignalKind.unaddressed,),
         "with_unquoted_values",
         (After("options", "options = with_unquoted_values(options, instruction)", last=False),),
-        _CHOOSER,
+        _RANKER_NAMES,
     ),
     Remedy(
         "control_names",
@@ -85,7 +85,7 @@ _FOR_CHOOSERS = (
         (SignalKind.lookalike, SignalKind.off_topic),
         "with_names",
         (After("elements", "elements = with_names(elements)"),),
-        _CHOOSER,
+        _RANKER_NAMES,
     ),
 )
 
@@ -136,8 +136,7 @@ _FOR_ANY_AGENT = (
 
 Library = Mapping[str, Remedy]
 LIBRARY: Library = {
-    remedy.name: remedy
-    for remedy in (*_FOR_CHOOSERS, *FOR_VISION, *FOR_WEB, *_FOR_ANY_AGENT, *FOR_FRAMEWORKS)
+    remedy.name: remedy for remedy in (*_FOR_RANKER, *FOR_VISION, *FOR_WEB, *_FOR_ANY_AGENT, *FOR_FRAMEWORKS)
 }
 MINIWOB_ONLY = (
     "untried_first",
@@ -147,12 +146,12 @@ MINIWOB_ONLY = (
     "unquoted_values",
     "control_names",
 )
-"""These lean on how MiniWoB++ words and lays out its tasks, and do harm on ordinary pages."""
+"""These rely on how MiniWoB++ words and lays out its tasks, and do harm on ordinary pages."""
 MINIWOB_CAVEAT = "This is fitted to MiniWoB++, and can do harm on ordinary pages."
 
 
 def library_for(kind: str) -> Library:
-    """The remedies on offer in an environment. One of the user's own, which may be anything, gets all."""
+    """Return the remedies that suit a kind of environment. A user's own environment gets all of them."""
     withheld: list[str] = []
     if kind in ("web", "browsergym", "desktop", "osworld"):
         withheld += MINIWOB_ONLY

@@ -1,4 +1,4 @@
-"""Small edits to an agent, as data. rewriting.py makes them."""
+"""The kinds of edit that a remedy makes to an agent's source. rewriting.py carries them out."""
 
 from dataclasses import dataclass
 
@@ -9,12 +9,16 @@ class NotApplicableError(Exception):
 
 @dataclass(frozen=True)
 class Decorate:
+    """Adds a decorator to a method of the entry's class."""
+
     method: str
     decorator: str
 
 
 @dataclass(frozen=True)
 class OnReset:
+    """Adds a statement at the start of `reset`."""
+
     statement: str
     method: str = "reset"
 
@@ -33,13 +37,12 @@ class After:
 class WrapCalls:
     """Turns each `callee(...)` into `wrapper(callee)(...)`, in the first file that has one."""
 
-    word: str
-    """Text that such a file must hold."""
+    required_text: str
     callee: str
-    """A pattern for its full name."""
+    """A regular expression for the callee's full name."""
     wrapper: str
-    does: str
-    """What such a call does, to follow the words "no file"."""
+    description: str
+    """What such a call does. It completes the message "no editable file of the agent ..."."""
     keyword: str | None = None
     """Calls that cannot have this argument are left alone."""
 
@@ -51,11 +54,11 @@ class DecorateAny:
     method: str
     decorator: str
     whole_class: bool = False
-    takes: str = ""
-    """Part of a name among the method's parameters."""
+    parameter: str = ""
+    """Text that the name of one of the method's parameters must contain."""
 
     @property
-    def word(self) -> str:
+    def required_text(self) -> str:
         return f"def {self.method}("
 
 

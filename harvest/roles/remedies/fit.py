@@ -9,36 +9,39 @@ from harvest.roles.remedies.remedy import Remedy
 
 
 def applicable_remedies(folder: Path, rules: HarnessSettings, library: Library = LIBRARY) -> list[str]:
-    return [name for name, remedy in library.items() if remedy.obstacle(folder, rules) is None]
+    return [name for name, remedy in library.items() if remedy.why_not_applicable(folder, rules) is None]
 
 
 def describe_fit(folder: Path, rules: HarnessSettings, library: Library = LIBRARY) -> str:
+    """Return text that lists the remedies that fit the harness, and says why each other does not."""
     names = applicable_remedies(folder, rules, library)
     head = f"{len(names)} of {len(library)} fit" + (
         f": {', '.join(names)}" if names else ", so only a model as [roles] engineer can patch this harness"
     )
-    return "\n      ".join([head, *_sentences(library.values(), folder, rules)])
+    return "\n      ".join([head, *_explain_by_reason(library.values(), folder, rules)])
 
 
 def explain_inapplicable(
     signals: Collection[str | None], folder: Path, rules: HarnessSettings, library: Library = LIBRARY
 ) -> list[str]:
-    """Of the remedies for failures that no remedy, applied or not, can answer in this harness."""
-    usable = [r for r in library.values() if r.applied(folder, rules) or not r.obstacle(folder, rules)]
-    answered = {signal for remedy in usable for signal in remedy.signals}
+    """For each signal that no remedy can address in this harness, say why its remedies do not fit."""
+    usable = [
+        r for r in library.values() if r.is_applied(folder, rules) or not r.why_not_applicable(folder, rules)
+    ]
+    covered = {signal for remedy in usable for signal in remedy.signals}
     lines = []
-    for signal in sorted(set(filter(None, signals)) - answered):
+    for signal in sorted(set(filter(None, signals)) - covered):
         remedies = [remedy for remedy in library.values() if signal in remedy.signals]
-        lines += [f"No remedy for {signal}. {line}" for line in _sentences(remedies, folder, rules)]
+        lines += [f"No remedy for {signal}. {line}" for line in _explain_by_reason(remedies, folder, rules)]
     return lines
 
 
-def _sentences(remedies: Iterable[Remedy], folder: Path, rules: HarnessSettings) -> list[str]:
-    by_obstacle: dict[str, list[str]] = {}
+def _explain_by_reason(remedies: Iterable[Remedy], folder: Path, rules: HarnessSettings) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
     for remedy in remedies:
-        if obstacle := remedy.obstacle(folder, rules):
-            by_obstacle.setdefault(obstacle, []).append(remedy.name)
+        if reason := remedy.why_not_applicable(folder, rules):
+            by_reason.setdefault(reason, []).append(remedy.name)
     return [
-        f"{', '.join(names)} {'do' if len(names) > 1 else 'does'} not fit: {obstacle}."
-        for obstacle, names in by_obstacle.items()
+        f"{', '.join(names)} {'do' if len(names) > 1 else 'does'} not fit: {reason}."
+        for reason, names in by_reason.items()
     ]

@@ -5,9 +5,9 @@ from harvest.adopt.frameworks import BROWSER_USE
 from harvest.roles.remedies.edits import DecorateAny, WrapCalls
 from harvest.roles.remedies.remedy import Remedy
 
-_LOOPS = (SignalKind.repeat, SignalKind.cycle, SignalKind.stall)
+_LOOP_SIGNALS = (SignalKind.repeat, SignalKind.cycle, SignalKind.stall)
 _BUILDS_AGENT = "builds browser-use's Agent"
-_SENDS = r"\bmessages\.(with_\w+\.)?(create|stream|parse)$"
+_MESSAGES_CALL = r"\bmessages\.(with_\w+\.)?(create|stream|parse)$"
 
 FOR_FRAMEWORKS = (
     Remedy(
@@ -15,7 +15,7 @@ FOR_FRAMEWORKS = (
         "Tell browser-use when it goes round in circles",
         "When a turn's actions were already tried on the same page, their result in the history says so "
         "and asks for another way.",
-        _LOOPS,
+        _LOOP_SIGNALS,
         "noticing_circles",
         (WrapCalls("browser_use", BROWSER_USE.core, "noticing_circles", _BUILDS_AGENT),),
     ),
@@ -33,11 +33,15 @@ FOR_FRAMEWORKS = (
         "Tell the model when a tool call repeats",
         "When a tool call and its result come round again, a sentence after the result says so and asks for "
         "another way.",
-        (*_LOOPS, SignalKind.no_effect),
+        (*_LOOP_SIGNALS, SignalKind.no_effect),
         "noticing_repeats",
         (
             WrapCalls(
-                "messages.", _SENDS, "noticing_repeats", "sends tools to Anthropic's Messages API", "tools"
+                "messages.",
+                _MESSAGES_CALL,
+                "noticing_repeats",
+                "sends tools to Anthropic's Messages API",
+                "tools",
             ),
         ),
     ),
@@ -46,7 +50,7 @@ FOR_FRAMEWORKS = (
         "Put loops and errors beside the goal",
         "When the last action failed, or had been tried on the same page, the goal is followed by a sentence "
         "that says so.",
-        (*_LOOPS, SignalKind.refused),
+        (*_LOOP_SIGNALS, SignalKind.refused),
         "with_goal_notices",
         (DecorateAny("get_action", "with_goal_notices", whole_class=True),),
     ),
@@ -55,9 +59,9 @@ FOR_FRAMEWORKS = (
         "Report a loop as a step's error",
         "When an action comes round again on the same screen, the observation's `error` says so and asks for "
         "another way.",
-        _LOOPS,
+        _LOOP_SIGNALS,
         "with_step_notice",
-        (DecorateAny("run", "with_step_notice", takes="env"),),
+        (DecorateAny("run", "with_step_notice", parameter="env"),),
         ("error",),
     ),
 )

@@ -7,7 +7,7 @@ from gaft import SignalKind
 from harvest.roles.remedies.edits import After, OnReset
 from harvest.roles.remedies.remedy import Remedy
 
-_CHATTER = ("build_messages", "obs")
+_VISION_NAMES = ("build_messages", "obs")
 
 FOR_VISION = (
     Remedy(
@@ -21,7 +21,7 @@ FOR_VISION = (
             After("messages", "messages = self.window.shown_in(messages)"),
             After("actions", 'self.window.add(obs["screenshot"], actions)'),
         ),
-        _CHATTER,
+        _VISION_NAMES,
     ),
     Remedy(
         "working_notes",
@@ -34,7 +34,7 @@ FOR_VISION = (
             After("messages", "messages = self.notes.shown_in(messages)"),
             After("reply", "self.notes.take(reply)"),
         ),
-        _CHATTER,
+        _VISION_NAMES,
     ),
     Remedy(
         "helper_library",
@@ -47,7 +47,7 @@ FOR_VISION = (
             After("messages", "messages = with_helpers(messages)"),
             After("code", "code = expand_helpers(code)"),
         ),
-        (*_CHATTER, "read_actions"),
+        (*_VISION_NAMES, "read_actions"),
     ),
     Remedy(
         "compaction",
@@ -60,6 +60,6 @@ FOR_VISION = (
             OnReset("self.compaction = Compaction(lambda messages: complete(messages, self.model))"),
             After("messages", "messages = self.compaction.shortened(messages)"),
         ),
-        (*_CHATTER, "complete", "self.model"),
+        (*_VISION_NAMES, "complete", "self.model"),
     ),
 )

@@ -7,7 +7,7 @@ from gaft import SignalKind
 from harvest.roles.remedies.edits import After, OnReset
 from harvest.roles.remedies.remedy import Remedy
 
-_SCORER = ("read_page", "list_options", "instruction", "page", "options")
+_WEB_NAMES = ("read_page", "list_options", "instruction", "page", "options")
 
 FOR_WEB = (
     Remedy(
@@ -22,7 +22,7 @@ FOR_WEB = (
             After("scores", "scores = self.links.weighed(scores, options, instruction)"),
             After("best", "self.links.note(best)"),
         ),
-        _SCORER,
+        _WEB_NAMES,
         # On the page that the link leads to, the other values still have to find their fields.
         companions=("matching_fields",),
     ),
@@ -34,7 +34,7 @@ FOR_WEB = (
         (SignalKind.stray_entry, SignalKind.off_topic),
         "weighed_by_label",
         (After("scores", "scores = weighed_by_label(scores, options, instruction, page)"),),
-        _SCORER,
+        _WEB_NAMES,
     ),
     Remedy(
         "untried_here",
@@ -47,7 +47,7 @@ FOR_WEB = (
             After("scores", "scores = self.tried_here.weighed(scores, options, page)"),
             After("best", "self.tried_here.note(best, page)"),
         ),
-        _SCORER,
+        _WEB_NAMES,
     ),
     Remedy(
         "informative_answers",
@@ -57,6 +57,6 @@ FOR_WEB = (
         (SignalKind.unaddressed,),
         "weighed_as_answers",
         (After("scores", "scores = weighed_as_answers(scores, options, instruction, page)"),),
-        _SCORER,
+        _WEB_NAMES,
     ),
 )

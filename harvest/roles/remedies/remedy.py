@@ -1,4 +1,4 @@
-"""A remedy: one self-contained module, the edits that hook it in, and a line for the Harness Card."""
+"""Applies a remedy to a harness."""
 
 import re
 import textwrap
@@ -21,46 +21,44 @@ CARD_HEADING = "## Additions to the loop"
 
 @dataclass(frozen=True)
 class Remedy:
+    """A ready-made patch: one self-contained module, the edits that hook it in, and a line for the card."""
+
     name: str
     """Also the name of its module, which is copied next to the agent's."""
     title: str
     summary: str
     signals: tuple[SignalKind, ...]
-    """The failures that it answers."""
+    """The failures that it addresses."""
     imports: str
     edits: tuple[Edit, ...]
     """Edits to the entry's class, or else one edit to whichever file has a place for it."""
     needs: tuple[str, ...] = ()
     """Names that the agent's module must use, beyond those that the edits look for."""
     narrows: bool = False
-    """It only steers the agent toward what it can already do, so it helps where some run did that."""
+    """Whether it only steers the agent toward what it can already do, and so needs a run that did."""
     companions: tuple[str, ...] = ()
     """Remedies that go into the same plan, as this one gains little without them."""
 
-    def misfit(self, folder: Path, rules: HarnessSettings) -> str | None:
-        """Why this cannot be applied to the harness, if it cannot, as a sentence."""
-        obstacle = self.obstacle(folder, rules)
-        return obstacle and f"{self.name} does not fit this harness: {obstacle}."
-
-    def obstacle(self, folder: Path, rules: HarnessSettings) -> str | None:
+    def why_not_applicable(self, folder: Path, rules: HarnessSettings) -> str | None:
+        """Return why this cannot be applied to the harness in `folder`, or None if it can."""
         try:
-            self._edited(folder, rules)
+            self._patched_source(folder, rules)
         except NotApplicableError as error:
             return str(error)
         return None
 
-    def applied(self, folder: Path, rules: HarnessSettings) -> bool:
+    def is_applied(self, folder: Path, rules: HarnessSettings) -> bool:
         if isinstance(self.edits[0], FileEdit):
             return any(folder.rglob(f"{self.name}.py"))
         return (folder / rules.entry_file).with_name(f"{self.name}.py").exists()
 
-    def touches(self, folder: Path, rules: HarnessSettings) -> tuple[str, ...]:
-        """The files that `apply` would write, as paths in the harness."""
-        path = self._edited(folder, rules)[0].relative_to(folder)
+    def files_to_write(self, folder: Path, rules: HarnessSettings) -> tuple[str, ...]:
+        path = self._patched_source(folder, rules)[0].relative_to(folder)
         return path.as_posix(), path.with_name(f"{self.name}.py").as_posix(), rules.card
 
     def apply(self, folder: Path, rules: HarnessSettings) -> None:
-        path, source = self._edited(folder, rules)
+        """Edit the agent's source, copy the module in beside it, and add a line to the Harness Card."""
+        path, source = self._patched_source(folder, rules)
         path.write_bytes(source)
         path.with_name(f"{self.name}.py").write_bytes((MODULES / f"{self.name}.py").read_bytes())
         card = folder / rules.card
@@ -70,56 +68,60 @@ class Remedy:
         addition = entry if CARD_HEADING in text else f"\n{CARD_HEADING}\n\n{entry}"
         card.write_bytes(data + encode_like(("" if text.endswith("\n") else "\n") + addition, data))
 
-    def _edited(self, folder: Path, rules: HarnessSettings) -> tuple[Path, bytes]:
-        if self.applied(folder, rules):
+    def _patched_source(self, folder: Path, rules: HarnessSettings) -> tuple[Path, bytes]:
+        if self.is_applied(folder, rules):
             raise NotApplicableError(f"it already has {self.name}.py")
         if isinstance(edit := self.edits[0], FileEdit):
-            return self._edited_file(folder, rules, edit)
-        return self._edited_entry(folder, rules)
+            return self._patch_first_matching_file(folder, rules, edit)
+        return self._patch_entry_class(folder, rules)
 
-    def _edited_entry(self, folder: Path, rules: HarnessSettings) -> tuple[Path, bytes]:
+    def _patch_entry_class(self, folder: Path, rules: HarnessSettings) -> tuple[Path, bytes]:
         from harvest.roles.remedies.rewriting import add_import, edit_class
 
         dotted, class_name = rules.entry.split(":")
         path = folder / rules.entry_file
         self._require_editable(folder, path, rules)
-        module = _parsed(folder, path)
-        self._require_needs(path, module.code)
+        module = _parse_python(folder, path)
+        self._require_names(path, module.code)
         for edit in self.edits:
             assert isinstance(edit, ClassEdit)
             module = edit_class(module, class_name, edit)
         package = dotted.rpartition(".")[0]
         return path, add_import(module, f"{package}.{self.name}".lstrip("."), self.imports).bytes
 
-    def _edited_file(self, folder: Path, rules: HarnessSettings, edit: FileEdit) -> tuple[Path, bytes]:
-        from harvest.roles.remedies.reach import reached_files
-        from harvest.roles.remedies.rewriting import add_either_import, add_import, edit_file
+    def _patch_first_matching_file(
+        self, folder: Path, rules: HarnessSettings, edit: FileEdit
+    ) -> tuple[Path, bytes]:
+        from harvest.roles.remedies.imported_files import find_imported_files
+        from harvest.roles.remedies.rewriting import add_import, add_relative_or_absolute_import, edit_file
 
-        for reached in reached_files(folder, rules):
-            path = folder / reached.module.path.relative_to(folder.resolve())
+        for imported in find_imported_files(folder, rules):
+            path = folder / imported.module.path.relative_to(folder.resolve())
             # A plain search comes first, as libcst is slow on the many files that have no such place.
-            if edit.word.encode() not in path.read_bytes():
+            if edit.required_text.encode() not in path.read_bytes():
                 continue
-            if module := edit_file(_parsed(folder, path), reached.module, edit):
+            if module := edit_file(_parse_python(folder, path), imported.module, edit):
                 self._require_editable(folder, path, rules)
-                self._require_needs(path, module.code)
-                if reached.prefix is None:
-                    return path, add_either_import(module, self.name, self.imports).bytes
-                return path, add_import(module, reached.prefix + self.name, self.imports).bytes
-        does = edit.does if isinstance(edit, WrapCalls) else f"defines {edit.method}({edit.takes})"
-        raise NotApplicableError(f"no editable file of the agent {does}")
+                self._require_names(path, module.code)
+                if imported.prefix is None:
+                    return path, add_relative_or_absolute_import(module, self.name, self.imports).bytes
+                return path, add_import(module, imported.prefix + self.name, self.imports).bytes
+        wanted = (
+            edit.description if isinstance(edit, WrapCalls) else f"defines {edit.method}({edit.parameter})"
+        )
+        raise NotApplicableError(f"no editable file of the agent {wanted}")
 
     def _require_editable(self, folder: Path, path: Path, rules: HarnessSettings) -> None:
         for touched in (path, path.with_name(f"{self.name}.py")):
             if not rules.allows(name := touched.relative_to(folder).as_posix()):
                 raise NotApplicableError(f"[harness] editable and read_only do not let a patch write {name}")
 
-    def _require_needs(self, path: Path, code: str) -> None:
+    def _require_names(self, path: Path, code: str) -> None:
         if missing := [name for name in self.needs if not re.search(rf"\b{name}\b", code)]:
             raise NotApplicableError(f"{path.name} does not use `{missing[0]}`")
 
 
-def _parsed(folder: Path, path: Path) -> "cst.Module":
+def _parse_python(folder: Path, path: Path) -> "cst.Module":
     import libcst as cst
 
     try:

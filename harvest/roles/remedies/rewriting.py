@@ -24,19 +24,19 @@ def edit_class(module: cst.Module, class_name: str, edit: ClassEdit) -> cst.Modu
         raise NotApplicableError(f"its entry module defines no class {class_name}")
     for function in owner.body.body:
         if isinstance(function, cst.FunctionDef) and function.name.value == edit.method:
-            return cst.ensure_type(module.deep_replace(function, _changed(function, edit)), cst.Module)
+            return cst.ensure_type(module.deep_replace(function, _edit_method(function, edit)), cst.Module)
     raise NotApplicableError(f"{class_name} does not define {edit.method}() itself")
 
 
 def edit_file(module: cst.Module, source: Module, edit: FileEdit) -> cst.Module | None:
-    """`source` is the same file. None if it has no place for the edit."""
-    change = _CallWrapper(source, edit) if isinstance(edit, WrapCalls) else _Decorator(edit)
+    """Return the edited module, or None if it has no place for the edit. `source` is the same file."""
+    change = _CallWrapper(source, edit) if isinstance(edit, WrapCalls) else _DecoratorAdder(edit)
     edited = module.visit(change)
-    return edited if change.made else None
+    return edited if change.changed else None
 
 
-def add_either_import(module: cst.Module, name: str, names: str) -> cst.Module:
-    """For a file in a package that may also be run by its path."""
+def add_relative_or_absolute_import(module: cst.Module, name: str, names: str) -> cst.Module:
+    """Add an import that works whether the file is imported from its package or run by its path."""
     both = f"if __package__:\n    from .{name} import {names}\nelse:\n    from {name} import {names}\n"
     end = _end_of_imports(module)
     statement = cst.parse_statement(both).with_changes(leading_lines=[cst.EmptyLine()])
@@ -48,7 +48,7 @@ def add_import(module: cst.Module, source: str, names: str) -> cst.Module:
     body, end = list(module.body), _end_of_imports(module)
     line = cst.ensure_type(cst.parse_statement(f"from {source} import {names}"), cst.SimpleStatementLine)
     place = end
-    while place and isinstance(other := _sole(body[place - 1]), cst.ImportFrom):
+    while place and isinstance(other := _only_statement(body[place - 1]), cst.ImportFrom):
         sorts_first = module.code_for_node(other) < module.code_for_node(line.body[0])
         if sorts_first or _is_name(other.module, "__future__"):
             break
@@ -65,7 +65,7 @@ def add_import(module: cst.Module, source: str, names: str) -> cst.Module:
 
 class _CallWrapper(cst.CSTTransformer):
     def __init__(self, source: Module, edit: WrapCalls) -> None:
-        self._source, self._edit, self.made = source, edit, False
+        self._source, self._edit, self.changed = source, edit, False
 
     def leave_Call(self, original_node: cst.Call, updated_node: cst.Call) -> cst.Call:  # noqa: N802
         callee, keyword = updated_node.func, self._edit.keyword
@@ -74,7 +74,7 @@ class _CallWrapper(cst.CSTTransformer):
         given = any(arg.star == "**" or _is_name(arg.keyword, keyword or "") for arg in updated_node.args)
         if (keyword and not given) or not self._matches(callee):
             return updated_node
-        self.made = True
+        self.changed = True
         wrapped = cst.Call(cst.Name(self._edit.wrapper), [cst.Arg(updated_node.func)])
         return updated_node.with_changes(func=wrapped)
 
@@ -83,16 +83,16 @@ class _CallWrapper(cst.CSTTransformer):
         if not isinstance(callee, cst.Name | cst.Attribute):
             return False
         node = ast.parse(f"({cst.Module([]).code_for_node(callee)})", mode="eval").body
-        heirs = [
+        subclasses = [
             n for n in self._source.tree.body if isinstance(n, ast.ClassDef) and _is_name(callee, n.name)
         ]
-        names = [node, *(base for heir in heirs for base in heir.bases)]
+        names = [node, *(base for subclass in subclasses for base in subclass.bases)]
         return any(re.search(self._edit.callee, full_name(self._source, name)) for name in names)
 
 
-class _Decorator(cst.CSTTransformer):
+class _DecoratorAdder(cst.CSTTransformer):
     def __init__(self, edit: DecorateAny) -> None:
-        self._edit, self.made = edit, False
+        self._edit, self.changed = edit, False
 
     def leave_ClassDef(self, original_node: cst.ClassDef, updated_node: cst.ClassDef) -> cst.ClassDef:  # noqa: N802
         edit = self._edit
@@ -100,29 +100,31 @@ class _Decorator(cst.CSTTransformer):
             if not isinstance(method, cst.FunctionDef) or method.name.value != edit.method:
                 continue
             abstract = any("abstract" in cst.Module([]).code_for_node(each) for each in method.decorators)
-            if not abstract and any(edit.takes in given.name.value for given in method.params.params):
-                self.made, target = True, updated_node if edit.whole_class else method
+            if not abstract and any(edit.parameter in given.name.value for given in method.params.params):
+                self.changed, target = True, updated_node if edit.whole_class else method
                 added = cst.Decorator(cst.Name(edit.decorator))
-                changed = target.with_changes(decorators=[added, *target.decorators])
-                return cst.ensure_type(updated_node.deep_replace(target, changed), cst.ClassDef)
+                decorated = target.with_changes(decorators=[added, *target.decorators])
+                return cst.ensure_type(updated_node.deep_replace(target, decorated), cst.ClassDef)
         return updated_node
 
 
 def _end_of_imports(module: cst.Module) -> int:
     end = 0 if module.get_docstring() is None else 1
-    while end < len(module.body) and isinstance(_sole(module.body[end]), cst.Import | cst.ImportFrom):
+    while end < len(module.body) and isinstance(
+        _only_statement(module.body[end]), cst.Import | cst.ImportFrom
+    ):
         end += 1
     return end
 
 
-def _changed(function: cst.FunctionDef, edit: ClassEdit) -> cst.FunctionDef:
+def _edit_method(function: cst.FunctionDef, edit: ClassEdit) -> cst.FunctionDef:
     if isinstance(edit, Decorate):
         added = cst.Decorator(cst.parse_expression(edit.decorator))
         return function.with_changes(decorators=[added, *function.decorators])
-    body, statement = _statements(function), cst.parse_statement(edit.statement)
+    body, statement = _body_statements(function), cst.parse_statement(edit.statement)
     if isinstance(edit, OnReset):
         start = 0 if function.get_docstring() is None else 1
-        rest = [line for line in body[start:] if not isinstance(_sole(line), cst.Pass)]
+        rest = [line for line in body[start:] if not isinstance(_only_statement(line), cst.Pass)]
         return _with_body(function, [*body[:start], statement, *rest])
     places = [index for index, line in enumerate(body) if _assigns(line, edit.variable)]
     if not places:
@@ -131,13 +133,13 @@ def _changed(function: cst.FunctionDef, edit: ClassEdit) -> cst.FunctionDef:
     return _with_body(function, body)
 
 
-def _sole(line: cst.BaseStatement) -> cst.BaseSmallStatement | None:
-    """The statement of a line that holds just one."""
+def _only_statement(line: cst.BaseStatement) -> cst.BaseSmallStatement | None:
+    """Return the statement of a line that holds just one, or else None."""
     return line.body[0] if isinstance(line, cst.SimpleStatementLine) and len(line.body) == 1 else None
 
 
 def _assigns(line: cst.BaseStatement, variable: str) -> bool:
-    statement = _sole(line)
+    statement = _only_statement(line)
     targets = statement.targets if isinstance(statement, cst.Assign) else ()
     return len(targets) == 1 and _is_name(targets[0].target, variable)
 
@@ -146,7 +148,7 @@ def _is_name(node: cst.CSTNode | None, name: str) -> bool:
     return isinstance(node, cst.Name) and node.value == name
 
 
-def _statements(function: cst.FunctionDef) -> list[cst.BaseStatement]:
+def _body_statements(function: cst.FunctionDef) -> list[cst.BaseStatement]:
     if isinstance(function.body, cst.SimpleStatementSuite):
         return [cst.SimpleStatementLine(function.body.body)]
     return list(cst.ensure_type(function.body, cst.IndentedBlock).body)

@@ -170,6 +170,7 @@ elif "NameError" in prompt:
 '''
 
 
+@pytest.mark.slow
 def test_a_campaign_promotes_its_patch_after_repairs_for_l0_and_l1(tmp_path):
     (script := tmp_path / "agent-script.py").write_text(AGENT)
     campaign = make_campaign(

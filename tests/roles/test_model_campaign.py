@@ -1,5 +1,7 @@
 """A whole campaign with all four roles played by scripted models."""
 
+import pytest
+
 from harvest.campaign.search import search
 from harvest.roles import open_roles
 from ledger.records import Finding, Patch
@@ -19,6 +21,7 @@ from support.scripted_roles import (
 )
 
 
+@pytest.mark.slow
 def test_models_learn_from_a_rejection_repair_a_patch_and_get_it_promoted(tmp_path):
     folder = make_campaign(tmp_path, search={"rounds": 1, "repeats": 1}, roles=dict.fromkeys(ROLES, "a:b"))
     card = edit("remembers nothing", "remembers its actions", "HARNESS.md")

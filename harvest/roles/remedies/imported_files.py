@@ -1,4 +1,4 @@
-"""The files of a harness that its agent imports, and how each would import a new module beside it."""
+"""Finds the files of a harness that its agent imports."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,14 +8,19 @@ from harvest.config import HarnessSettings
 
 
 @dataclass(frozen=True)
-class Reached:
+class ImportedFile:
+    """A file of the agent, and how it would import a new module beside it."""
+
     module: Module
     prefix: str | None
     """What precedes a neighbour's name in an import. None if that depends on how the file is started."""
 
 
-def reached_files(folder: Path, rules: HarnessSettings) -> list[Reached]:
-    """The editable ones, nearest first. An entry that `init` drafted names the agent's first file."""
+def find_imported_files(folder: Path, rules: HarnessSettings) -> list[ImportedFile]:
+    """Return the editable files that the agent imports, nearest first.
+
+    An entry that `init` drafted names the agent's first file in a string, and the search starts there.
+    """
     folder = folder.resolve()
     sources = Sources(folder, sorted(folder.rglob("*.py")))
     if (entry := sources.modules.get(folder / rules.entry_file)) is None:
@@ -32,4 +37,4 @@ def reached_files(folder: Path, rules: HarnessSettings) -> list[Reached]:
         return "." if module is not start or any(each.level for each in module.imports) else None
 
     editable = [m for m in sources.reached_from(start) if rules.allows(sources.name_of(m.path))]
-    return [Reached(module, prefix(module)) for module in editable]
+    return [ImportedFile(module, prefix(module)) for module in editable]

@@ -34,20 +34,20 @@ def test_a_report_is_stored_once_and_a_damaged_file_reads_as_absent(tmp_path):
 def test_the_elements_view_is_of_the_screen_before_the_step(tmp_path):
     task = evidence(tmp_path, {"a": ([(LAMP, 255)] * 4, 0)})
     record(task.runs["a"].run.path)
-    exhibit = TrajectoryViewer(task.runs)
-    shown = [exhibit.show(FrameRequest(run="a", step=n, show="elements", box=None))[1] for n in (1, 2, 4)]
+    viewer = TrajectoryViewer(task.runs)
+    shown = [viewer.show(FrameRequest(run="a", step=n, show="elements", box=None))[1] for n in (1, 2, 4)]
     assert '["button", "Go\\n?", 1, 2, 3, 4, true, false' in shown[0]
     assert "<tree/>" in shown[1] and shown[2] == "None were recorded."
 
 
 def test_every_distinct_small_frame_is_shown_if_all_fit_and_favoured_runs_come_first(tmp_path):
     shades = {"new": (40, 80, 40, 120, 160, 200), "old": (30, 60, 90, 130, 170, 210)}
-    exhibit = TrajectoryViewer(
+    viewer = TrajectoryViewer(
         evidence(tmp_path, {n: ([(LAMP, s) for s in shades[n]], 0) for n in shades}).runs
     )
 
     def captions(*arguments, **options):
-        parts = exhibit.overview(*arguments, **options)
+        parts = viewer.overview(*arguments, **options)
         assert all(isinstance(part, Image) for part in parts[2::2]) and "Key pictures" not in parts[0]
         return parts[1::2]
 

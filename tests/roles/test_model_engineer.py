@@ -10,7 +10,7 @@ from harvest.config import BackboneSettings, Config, HarnessSettings
 from harvest.errors import HarvestError
 from harvest.roles.llm import calls, files
 from harvest.roles.llm.engineer import ModelEngineer
-from harvest.roles.llm.files import Files, ToolError
+from harvest.roles.llm.files import HarnessFiles, ToolError
 from harvest.roles.prompting import RolePrompts
 from harvest.roles.view import Brief
 from ledger.records import Plan
@@ -80,7 +80,7 @@ def test_no_path_leads_out_of_the_copy(tmp_path, folder, brief):
 @pytest.mark.parametrize("path", ["reranker.py", "./reranker.py", "tests//new.py", "notes.txt", ".git/x.py"])
 def test_only_editable_files_are_written(folder, path):
     with pytest.raises(ToolError):
-        Files(folder, RULES).write(path, "")
+        HarnessFiles(folder, RULES).write(path, "")
 
 
 def test_a_planning_turn_cannot_edit():
@@ -107,6 +107,11 @@ def test_a_failed_edit_holds_back_the_finish(folder, brief):
     assert (folder / "untried_first.py").exists()
 
 
+def test_a_remedy_that_does_not_fit_is_refused_with_the_reason(folder, brief):
+    model = patch(brief, folder, turn(call("apply_remedy", name="compaction")), turn(call("finish")))
+    assert "compaction does not fit this harness: agent.py does not use `build_messages`." in model.heard()
+
+
 def test_failing_tests_read_the_same_each_time_and_leave_nothing_behind(tmp_path, brief):
     test = "import unittest\nclass T(unittest.TestCase):\n    def test(self):\n        self.fail(object())\n"
     asked = []
@@ -121,9 +126,9 @@ def test_failing_tests_read_the_same_each_time_and_leave_nothing_behind(tmp_path
 
 @pytest.mark.parametrize("mark", [b"", codecs.BOM_UTF8])
 def test_edits_keep_a_byte_order_mark_and_line_ends_and_long_files_come_in_pages(folder, monkeypatch, mark):
-    monkeypatch.setattr(files, "PAGE_CHARACTERS", 13)
+    monkeypatch.setattr(files, "MAX_PAGE_CHARS", 13)
     (folder / "a.py").write_bytes(mark + b"a = 1\r\nb = 2\r\nc = 3\r\n")
-    harness = Files(folder, RULES)
+    harness = HarnessFiles(folder, RULES)
     harness.edit("a.py", "a = 1\nb = 2", "a = 1\nb = 5")
     assert (folder / "a.py").read_bytes() == mark + b"a = 1\r\nb = 5\r\nc = 3\r\n"
     assert harness.page("a.py", 1) == "a = 1\nb = 5\n[The file goes on at line 3.]"
@@ -134,9 +139,9 @@ def test_edits_keep_a_byte_order_mark_and_line_ends_and_long_files_come_in_pages
 def test_a_file_that_is_not_utf8_is_neither_read_nor_edited(folder, encoding):
     (folder / "a.py").write_text("a = 'é'", encoding=encoding)
     with pytest.raises(ToolError, match="not UTF-8 text"):
-        Files(folder, RULES).page("a.py", 1)
+        HarnessFiles(folder, RULES).page("a.py", 1)
     with pytest.raises(ToolError, match="not UTF-8 text"):
-        Files(folder, RULES).edit("a.py", "a", "b")
+        HarnessFiles(folder, RULES).edit("a.py", "a", "b")
 
 
 def test_reading_stops_before_it_overflows_a_context(folder, brief):

@@ -33,7 +33,7 @@ def task(tmp_path):
     return evidence(tmp_path, {"bad": FAILS, "good": PASSES})
 
 
-def account(text=LAMP[0], run="R1"):
+def finding_reply(text=LAMP[0], run="R1"):
     return {
         "run": run,
         "also": [],
@@ -45,7 +45,7 @@ def account(text=LAMP[0], run="R1"):
     }
 
 
-def accounts(*findings):
+def analyst_reply(*findings):
     return {"look": None, "findings": findings}
 
 
@@ -66,7 +66,7 @@ def test_the_analyst_looks_closer_and_is_told_of_views_that_do_not_exist(task):
     wanted = look(
         view("crop"), view("text"), view("after", step=9), view("after", run="R7"), view("crop", box=outside)
     )
-    model = Scripted(wanted, accounts(account() | {"reference": "R2"}))
+    model = Scripted(wanted, analyst_reply(finding_reply() | {"reference": "R2"}))
     (found,) = analyse(model, task)
     assert (found.rollout, found.reference, verification_error(found, "h1", task)) == ("bad", "good", None)
     assert sum(isinstance(part, Image) for part in model.asked[1].turns[-1].parts) == 1
@@ -82,8 +82,8 @@ def test_a_false_finding_gets_one_correction_which_cannot_spoil_a_true_one(tmp_p
     task = evidence(tmp_path, {"a": FAILS, "b": FAILS, "c": FAILS})
     false = "it never said this"
     model = Scripted(
-        accounts(account(), account(false, "R2")),
-        accounts(account(false), account(run="R2"), account(false, "R3")),
+        analyst_reply(finding_reply(), finding_reply(false, "R2")),
+        analyst_reply(finding_reply(false), finding_reply(run="R2"), finding_reply(false, "R3")),
     )
     assert [verification_error(found, "h1", task) is None for found in analyse(model, task)] == [
         True,
@@ -94,7 +94,7 @@ def test_a_false_finding_gets_one_correction_which_cannot_spoil_a_true_one(tmp_p
 
 
 def test_requests_do_not_depend_on_ids_or_folders_and_need_no_card(tmp_path):
-    model = Scripted(lambda conversation: accounts(account()))
+    model = Scripted(lambda conversation: analyst_reply(finding_reply()))
     for name in ("one", "two"):
         task = evidence(tmp_path / name, {name: FAILS})
         ModelAnalyst(model, RolePrompts()).analyse(
@@ -109,21 +109,27 @@ def test_tasks_are_open_together_and_a_failed_call_is_asked_again_alone(tmp_path
 
     def reply(conversation):
         all_open.wait()
-        return ModelError("down") if "lamp-0" in words(conversation.turns[0]) else accounts(account())
+        return (
+            ModelError("down") if "lamp-0" in words(conversation.turns[0]) else analyst_reply(finding_reply())
+        )
 
     with Ledger(tmp_path / "state") as ledger:
         with pytest.raises(ModelError):
             analyse_failures(ModelAnalyst(Scripted(reply), RolePrompts()), view_of(*tasks), ledger, 1, 1)
         assert {done.task_id for done in ledger.read(Analysis)} == {"lamp-1", "lamp-2", "lamp-3"}
         analyse_failures(
-            ModelAnalyst(Scripted(accounts(account())), RolePrompts()), view_of(*tasks), ledger, 1, 1
+            ModelAnalyst(Scripted(analyst_reply(finding_reply())), RolePrompts()),
+            view_of(*tasks),
+            ledger,
+            1,
+            1,
         )
         assert [found.rollout for found in verified_findings(ledger, 1, 1)] == ["r0", "r1", "r2", "r3"]
 
 
 def test_one_finding_covers_the_runs_that_acted_alike_and_outlives_a_refused_correction(tmp_path):
     task = evidence(tmp_path, {"a": FAILS, "b": FAILS, "c": ([(GO, 0), (LAMP, 0)], 0)})
-    model = Scripted(accounts(account() | {"also": ["R2", "R3", "R9"]}), BadReplyError("refused"))
+    model = Scripted(analyst_reply(finding_reply() | {"also": ["R2", "R3", "R9"]}), BadReplyError("refused"))
     found = [
         (d.rollout, d.quotes[0].rollout, verification_error(d, "h1", task)) for d in analyse(model, task)
     ]
@@ -131,12 +137,18 @@ def test_one_finding_covers_the_runs_that_acted_alike_and_outlives_a_refused_cor
 
 
 @pytest.mark.parametrize("error", [BadReplyError("refused"), RejectedError("too large")])
-def test_a_declined_task_is_recorded_and_reported_unless_the_model_declines_all(tmp_path, caplog, error):
+def test_a_refused_task_is_recorded_and_reported_unless_the_model_refuses_all(tmp_path, caplog, error):
     tasks = view_of(*(evidence(tmp_path, {f"r{n}": FAILS}, f"lamp-{n}") for n in range(3)))
-    one = Scripted(lambda talk: error if "lamp-0" in words(talk.turns[0]) else accounts(account()))
+    one = Scripted(
+        lambda conversation: (
+            error if "lamp-0" in words(conversation.turns[0]) else analyst_reply(finding_reply())
+        )
+    )
     with Ledger(tmp_path / "state") as ledger:
         with pytest.raises(ModelError, match="none of 3"):
-            analyse_failures(ModelAnalyst(Scripted(lambda talk: error), RolePrompts()), tasks, ledger, 1, 1)
+            analyse_failures(
+                ModelAnalyst(Scripted(lambda conversation: error), RolePrompts()), tasks, ledger, 1, 1
+            )
         for _ in range(2):
             analyse_failures(ModelAnalyst(one, RolePrompts()), tasks, ledger, 1, 1)
         assert [(row.task_id, row.reason) for row in ledger.read(NotAnalysed)] == [("lamp-0", str(error))]
@@ -144,14 +156,14 @@ def test_a_declined_task_is_recorded_and_reported_unless_the_model_declines_all(
     assert f"lamp-0 was not analysed: {error}" in caplog.text
 
 
-def test_a_declined_batch_is_never_taken_for_a_cure():
-    model = Scripted(lambda talk: BadReplyError("refused"))
+def test_a_refused_batch_is_never_taken_for_a_cure():
+    model = Scripted(lambda conversation: BadReplyError("refused"))
     with pytest.raises(ModelError, match="could not sort"):
         clusterer.ModelClusterer(model, RolePrompts()).cluster([finding(1), finding(2)], [])
 
 
-def test_a_declined_verdict_is_let_go_only_if_it_cannot_decide_the_gate(tmp_path, task):
-    validator = ModelValidator(Scripted(lambda talk: BadReplyError("refused")), RolePrompts())
+def test_a_refused_assessment_is_let_go_only_if_it_cannot_decide_the_gate(tmp_path, task):
+    validator = ModelValidator(Scripted(lambda conversation: BadReplyError("refused")), RolePrompts())
     prediction = PREDICTION.model_copy(update={"tasks": ("lamp-1", "a", "b")})
     texts = dict.fromkeys(("title", "mechanism", "change", "base"), "x")
     plan = Plan(**texts, modes=(), locations=(), predictions=(prediction,), attempt=1, campaign=1, round=1)
@@ -178,7 +190,7 @@ def groups(*modes):
 
 
 def test_modes_are_joined_across_batches_and_rounds(monkeypatch):
-    monkeypatch.setattr(clusterer, "BATCH", 2)
+    monkeypatch.setattr(clusterer, "BATCH_SIZE", 2)
     findings, name = [finding(1), finding(2), finding(3), finding(4, "exogenous")], "grounding_miss/misses"
     model = Scripted(
         groups((None, ["F1"]), (None, ["F2"])),
@@ -193,7 +205,7 @@ def test_modes_are_joined_across_batches_and_rounds(monkeypatch):
     assert [(g.id, g.findings) for g in role.cluster([finding(5)], modes)] == [(name, ("f5",))]
 
 
-def opinion(text, run="new1"):
+def validator_reply(text, run="new1"):
     citations = [{"run": run, "step": 2, "text": text}]
     return {"look": None, "opinion": {"citations": citations, "reason": "Seen.", "verdict": "supported"}}
 
@@ -203,16 +215,19 @@ def assess(model, task, prediction=PREDICTION):
     return ModelValidator(model, RolePrompts()).assess(prediction, comparison)
 
 
-def test_the_validator_sees_deeds_only_and_must_cite_one_of_a_new_run(task):
-    model = Scripted(opinion(GO[0]), opinion(LAMP[1], "old1"), opinion(GO[1]))
+def test_the_validator_sees_actions_only_and_must_cite_one_of_a_new_run(task):
+    model = Scripted(validator_reply(GO[0]), validator_reply(LAMP[1], "old1"), validator_reply(GO[1]))
     found = assess(model, task)
     assert (found.verdict, [quote.rollout for quote in found.citations]) == ("supported", ["good"])
     assert not any(text in model.heard(0) for text in (GO[0], LAMP[0], "score 1", "score 0"))
     assert "is not what run new1 did" in model.heard(1) and "a new run" in model.heard(2)
 
 
-def test_a_verdict_that_is_never_verified_counts_for_nothing(task):
-    assert assess(Scripted(lambda conversation: opinion("made up words")), task).verdict == "inconclusive"
+def test_an_assessment_that_is_never_verified_counts_for_nothing(task):
+    assert (
+        assess(Scripted(lambda conversation: validator_reply("made up words")), task).verdict
+        == "inconclusive"
+    )
 
 
 def test_a_check_is_decided_without_the_model(task):
@@ -222,7 +237,7 @@ def test_a_check_is_decided_without_the_model(task):
 
 
 @pytest.mark.parametrize(
-    "shape", [AnalystReply, ValidatorReply, clusterer.Groups, calls.PlanningTurn, calls.PatchingTurn]
+    "shape", [AnalystReply, ValidatorReply, clusterer.ClustererReply, calls.PlanningTurn, calls.PatchingTurn]
 )
 def test_replies_suit_strict_schema_modes(shape):
     schema = shape.model_json_schema()
