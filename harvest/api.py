@@ -91,12 +91,12 @@ class Campaign:
         """The rows of one SELECT over the ledger's views, with JSON's types."""
         from harvest.campaign.status import open_ledger
         from harvest.config import STATE_FOLDER
-        from ledger.analysis import Ledgers
-        from ledger.formats import as_objects
+        from ledger.analysis import CombinedLedgers
+        from ledger.formats import to_json_rows
 
         open_ledger(self.folder).close()
-        with Ledgers({self.folder.name: self.folder / STATE_FOLDER}) as ledgers:
-            return as_objects(ledgers.select(query))
+        with CombinedLedgers({self.folder.name: self.folder / STATE_FOLDER}) as ledgers:
+            return to_json_rows(ledgers.query(query))
 
     def report(self, out: Place) -> None:
         """Write the last campaign as one HTML file."""

@@ -13,6 +13,8 @@ Cap = Literal["dollars", "rollouts", "hours"]
 
 
 class Tokens(FrozenModel):
+    """The tokens that a model call used."""
+
     input: int = 0
     """All of the input, cached or not."""
     output: int = 0
@@ -21,6 +23,8 @@ class Tokens(FrozenModel):
 
 
 class CallTags(FrozenModel):
+    """Who made a model call, and for what."""
+
     role: str
     attempt: int | None = None
     rollout: str | None = None
@@ -29,7 +33,7 @@ class CallTags(FrozenModel):
 
 
 class Reservation(CallTags, Record):
-    """The most that a call can cost, written before it is sent. It counts until its Call is written."""
+    """The most that a call can cost, written before it is sent. It counts until its ModelCall is written."""
 
     table = "holds"
     id: str
@@ -40,7 +44,7 @@ class Reservation(CallTags, Record):
 
 
 class ModelCall(Reservation):
-    """One try at a model, with its reply or its error."""
+    """One request to a model, with its reply or its error."""
 
     table = "calls"
     tokens: Tokens = Tokens()
@@ -64,6 +68,8 @@ class WallTime(Record):
 
 @dataclass(frozen=True)
 class RoleCost:
+    """What one role has spent on one model in a campaign."""
+
     role: str
     model: str
     calls: int
@@ -82,21 +88,22 @@ def read_costs(reader: LedgerReader, campaign: int) -> tuple[RoleCost, ...]:
 
 
 def read_seconds(reader: LedgerReader, campaign: int) -> float:
-    table = reader.query(
-        f"SELECT coalesce(sum(seconds), 0) FROM records.shifts WHERE campaign = {campaign:d}"
-    )
-    return float(table.rows[0][0])
+    """Return the wall time that commands have spent on the campaign."""
+    return _sum_column(reader, "shifts", "seconds", campaign)
 
 
 def read_known_dollars(reader: LedgerReader, campaign: int) -> float:
-    table = reader.query(
-        f"SELECT coalesce(sum(dollars), 0) FROM records.charges WHERE campaign = {campaign:d}"
-    )
-    return float(table.rows[0][0])
+    """Return what the campaign has spent on calls whose price is known."""
+    return _sum_column(reader, "charges", "dollars", campaign)
+
+
+def _sum_column(reader: LedgerReader, table: str, column: str, campaign: int) -> float:
+    sql = f"SELECT coalesce(sum({column}), 0) FROM records.{table} WHERE campaign = {campaign:d}"
+    return float(reader.query(sql).rows[0][0])
 
 
 def read_unpriced(reader: LedgerReader, campaign: int, model: str) -> Tokens:
-    """What the model used while its price was unknown."""
+    """Return the tokens that the model used while its price was unknown."""
     sums = ", ".join(f"sum(tokens.{name})" for name in Tokens.model_fields)
     table = reader.query(
         f"SELECT model, {sums} FROM records.calls "

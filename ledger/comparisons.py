@@ -6,12 +6,16 @@ from ledger.records import Record
 
 
 class DomainScore(FrozenModel):
+    """An arm's mean score on one domain."""
+
     domain: str
     tasks: int
     score: float
 
 
 class ArmResult(FrozenModel):
+    """One arm's scores and costs in a comparison."""
+
     arm: int
     """Its number in the comparison, from 1."""
     backbone: str
@@ -33,7 +37,7 @@ class ArmResult(FrozenModel):
     crashes: int
     """Runs in which the harness crashed or hung. They score zero."""
     faults: int
-    """Tries that the infrastructure spoiled."""
+    """Tries that failed through the infrastructure."""
     unresolved: int
     domains: tuple[DomainScore, ...]
 
@@ -50,6 +54,8 @@ class Difference(FrozenModel):
 
 
 class ArmComparison(Record):
+    """The result of one `harvest compare`."""
+
     table = "comparisons"
     campaign: int
     opening: int
@@ -60,7 +66,7 @@ class ArmComparison(Record):
     tasks_left_out: int
     """Those that faults left with no score in some arm. They count in none."""
     allowed: tuple[str, ...]
-    """The differences in settings that were announced."""
+    """The settings that the user allowed to differ between arms."""
     rows: tuple[ArmResult, ...]
     differences: tuple[Difference, ...]
     judged: JudgeSummary | None = None

@@ -6,43 +6,43 @@ import json
 import math
 from decimal import Decimal
 
-from ledger.reader import Table
+from ledger.reader import QueryResult
 
 # A spreadsheet runs a cell that begins with one of these, in either width.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
 
 
-def as_objects(table: Table) -> list[dict[str, object]]:
-    """A repeated column name gets a number, so that a join loses no value."""
+def to_json_rows(result: QueryResult) -> list[dict[str, object]]:
+    """Return one JSON object for each row. A repeated column name gets a number, so no value is lost."""
     names: list[str] = []
-    for column in table.columns:
+    for column in result.columns:
         name, number = column, 0
-        while name in names or (number and name in table.columns):
+        while name in names or (number and name in result.columns):
             number += 1
             name = f"{column}_{number}"
         names.append(name)
-    return [dict(zip(names, map(_plain, row), strict=True)) for row in table.rows]
+    return [dict(zip(names, map(_json_value, row), strict=True)) for row in result.rows]
 
 
-def as_csv(table: Table) -> str:
+def to_csv(result: QueryResult) -> str:
     text = io.StringIO()
-    csv.writer(text).writerows([_cell(value) for value in row] for row in (table.columns, *table.rows))
+    csv.writer(text).writerows([_csv_cell(value) for value in row] for row in (result.columns, *result.rows))
     return text.getvalue()
 
 
-def _plain(value: object) -> object:
+def _json_value(value: object) -> object:
     if isinstance(value, Decimal | float):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_json_value(item) for item in value]
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): _json_value(item) for key, item in value.items()}
     return value if value is None or isinstance(value, str | int) else str(value)
 
 
-def _cell(value: object) -> object:
+def _csv_cell(value: object) -> object:
     if isinstance(value, list | tuple | dict):
-        return json.dumps(_plain(value), ensure_ascii=False)
+        return json.dumps(_json_value(value), ensure_ascii=False)
     if value is None or isinstance(value, int | float | Decimal):
         return value
     text = str(value)

@@ -8,6 +8,8 @@ HARNESS = "imported"
 
 
 class SetupFault(FrozenModel):
+    """A sign that imported runs failed through their set-up, and not through the agent."""
+
     kind: str
     domain: str | None
     runs: int
@@ -27,6 +29,8 @@ class RunImport(Record):
 
 
 class ImportedRun(Record):
+    """One run that `harvest diagnose` read from a result folder."""
+
     table = "imported_runs"
     id: str
     campaign: int

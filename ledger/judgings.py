@@ -1,4 +1,4 @@
-"""Scores that a judge gave, and the grounds on which a campaign took them."""
+"""A judge's verdicts on rollouts, and the measured accuracy on which a campaign trusts them."""
 
 import json
 from typing import Literal
@@ -10,6 +10,8 @@ from ledger.records import CampaignRecord, Record
 
 
 class JudgeAccuracy(FrozenModel):
+    """How well a judge agreed with known outcomes in calibration."""
+
     judge: str
     """Its identity: a digest of its model, design, prompts and fit."""
     model: str
@@ -24,17 +26,21 @@ class JudgeAccuracy(FrozenModel):
 
 
 class JudgeAccuracyRecord(JudgeAccuracy, Record):
+    """The accuracy of the judge that a campaign uses."""
+
     table = "appointments"
     campaign: int
 
 
 class StepNote(FrozenModel):
+    """A judge's remark on one step."""
+
     step: int
     text: str
 
 
 class VerdictRecord(Record):
-    """A verdict on a stored episode. One on which the judge abstained is no rollout, and may get another."""
+    """A judge's verdict on a stored episode. After an abstention it is no rollout, and may be retried."""
 
     table = "judgings"
     rollout: str
@@ -51,13 +57,13 @@ class VerdictRecord(Record):
 
 
 class JudgeSummary(JudgeAccuracy):
-    """What stands beside every figure of a campaign that has a judge."""
+    """A campaign's judge, its accuracy and its abstentions, to be shown beside every judged score."""
 
     abstentions: int
 
     @property
     def notice(self) -> str:
-        """Plain words, which hold nothing that a task or a model wrote."""
+        """A caveat on judged scores. It holds nothing that a task or a model wrote, so needs no escaping."""
         return (
             f"Scores of judged tasks come from a model, not a verifier. In calibration it caught "
             f"{self.failure_recall:.0%} of {self.failures:,} failed runs (lower 95% bound {self.low:.0%}, "
@@ -74,13 +80,13 @@ class JudgeSummary(JudgeAccuracy):
 def read_judge_summary(reader: LedgerReader, campaign: CampaignRecord) -> JudgeSummary | None:
     if json.loads(campaign.terms).get("judge.model") is None:
         return None
-    if (appointment := reader.last(JudgeAccuracyRecord, campaign=campaign.id)) is None:
+    if (accuracy := reader.last(JudgeAccuracyRecord, campaign=campaign.id)) is None:
         return None
-    counted = reader.query(
+    abstained = reader.query(
         f"SELECT count(*) FROM judgings WHERE campaign = {campaign.id:d} AND verdict = 'abstain'"
     )
     return JudgeSummary(
-        **appointment.model_dump(include=set(JudgeAccuracy.model_fields)), abstentions=counted.rows[0][0]
+        **accuracy.model_dump(include=set(JudgeAccuracy.model_fields)), abstentions=abstained.rows[0][0]
     )
 
 

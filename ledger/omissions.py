@@ -1,10 +1,10 @@
-"""Work that a role's model would not do."""
+"""The record of a task that the Analyst did not analyse."""
 
 from ledger.records import Record
 
 
 class NotAnalysed(Record):
-    """Why a task's turn with the Analyst gave nothing: its model refused, or could not take the request."""
+    """A task that has no findings because the Analyst's model refused it, or could not take the request."""
 
     table = "not_analysed"
     campaign: int

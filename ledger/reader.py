@@ -1,4 +1,4 @@
-"""Reading records and views. Readers use the published snapshot, so they never block a campaign."""
+"""Reads records and views. Readers use the published snapshot, so they never block a campaign."""
 
 import contextlib
 import json
@@ -17,33 +17,30 @@ from ledger.records import Record
 from ledger.schema import is_current, migrate
 
 SNAPSHOT = "ledger.duckdb"
-# No other files, no downloads of extensions, and no way to turn either back on.
-NO_EXTERNAL_ACCESS: dict[str, Any] = {
-    "enable_external_access": False,
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "lock_configuration": True,
-}
+NO_EXTENSIONS: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+NO_EXTERNAL_ACCESS = NO_EXTENSIONS | {"enable_external_access": False, "lock_configuration": True}
 
 R = TypeVar("R", bound=Record)
 Filter = str | int | Sequence[str] | Sequence[int]
 
 
 @dataclass(frozen=True)
-class Table:
+class QueryResult:
+    """The column names and rows that a query returned."""
+
     columns: tuple[str, ...]
     rows: tuple[tuple[Any, ...], ...]
 
 
 class LedgerReader:
-    """Safe to share between threads, which take turns at its one connection."""
+    """Reads one ledger. Threads may share it, and take turns at its one connection."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._connection = connection
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
 
     def read(self, kind: type[R], **where: Filter) -> list[R]:
-        """Records in the order written. A filter is a value, or a list of accepted values."""
+        """Return the matching records in the order written. A filter is a value, or a list of values."""
         rows = self._select("to_json(r)", kind, where, "ORDER BY rowid")
         return [kind.model_validate_json(text) for (text,) in rows]
 
@@ -54,22 +51,14 @@ class LedgerReader:
     def count(self, kind: type[Record], **where: Filter) -> int:
         return int(self._select("count(*)", kind, where)[0][0])
 
-    def query(self, sql: str) -> Table:
-        """Run one statement of a user's that only reads."""
-        try:
-            with self._turn:
-                kinds = [statement.type for statement in self._connection.extract_statements(sql)]
-                if kinds not in ([duckdb.StatementType.SELECT], [duckdb.StatementType.EXPLAIN]):
-                    raise QueryError("The ledger is read-only. Give exactly one SELECT statement.")
-                result = self._connection.execute(sql)
-                return Table(tuple(column[0] for column in result.description), tuple(result.fetchall()))
-        except duckdb.Error as error:
-            raise QueryError(
-                f"{error}\n`SHOW TABLES` lists the views, `DESCRIBE name` their columns."
-            ) from error
+    def query(self, sql: str) -> QueryResult:
+        """Run one SELECT statement, which may be a user's. Anything else raises QueryError."""
+        with self._allowing_only_select(sql):
+            result = self._connection.execute(sql)
+            return QueryResult(tuple(column[0] for column in result.description), tuple(result.fetchall()))
 
     def close(self) -> None:
-        with self._turn:
+        with self._lock:
             self._connection.close()
 
     def __enter__(self) -> Self:
@@ -78,46 +67,74 @@ class LedgerReader:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _select(self, what: str, kind: type[Record], where: dict[str, Filter], tail: str = "") -> list[Any]:
-        accepted = {name: [v] if isinstance(v, str | int) else list(v) for name, v in where.items()}
-        tests = [
-            f'"{name}"::VARCHAR IN (SELECT unnest(from_json({json_literal(values)}, \'["VARCHAR"]\')))'
-            for name, values in accepted.items()
+    @contextlib.contextmanager
+    def _allowing_only_select(self, sql: str) -> Iterator[None]:
+        """Refuse `sql` unless it is one SELECT, and turn DuckDB's errors in the block into QueryError."""
+        try:
+            with self._lock:
+                kinds = self._statement_types(sql)
+                if kinds == [duckdb.StatementType.EXPLAIN]:  # EXPLAIN ANALYZE runs what follows it
+                    tails = (t for t in token_tails(sql) if not t.lower().startswith(("explain", "analyze")))
+                    kinds = self._statement_types(next(tails, ""))
+                if kinds != [duckdb.StatementType.SELECT]:
+                    raise QueryError("The ledger is read-only. Give exactly one SELECT statement.")
+                yield
+        except duckdb.Error as error:
+            hint = "`SHOW TABLES` lists the views, `DESCRIBE name` their columns."
+            raise QueryError(f"{error}\n{hint}") from error
+
+    def _statement_types(self, sql: str) -> list[duckdb.StatementType]:
+        return [statement.type for statement in self._connection.extract_statements(sql)]
+
+    def _select(
+        self, columns: str, kind: type[Record], where: dict[str, Filter], tail: str = ""
+    ) -> list[Any]:
+        lists = {name: json.dumps([v] if isinstance(v, str | int) else [*v]) for name, v in where.items()}
+        conditions = [
+            f'"{name}"::VARCHAR IN (SELECT unnest(from_json({sql_literal(values)}, \'["VARCHAR"]\')))'
+            for name, values in lists.items()
         ]
-        sql = f"SELECT {what} FROM records.{kind.table} r WHERE {' AND '.join(tests) or 'true'} {tail}"
-        with self._turn:
+        sql = (
+            f"SELECT {columns} FROM records.{kind.table} r WHERE {' AND '.join(conditions) or 'true'} {tail}"
+        )
+        with self._lock:
             return self._connection.execute(sql).fetchall()
 
 
-def json_literal(value: object) -> str:
-    """Used instead of parameters: for each, DuckDB tries to import pandas, slowly, and can swallow Ctrl-C."""
-    return "'" + json.dumps(value).replace("'", "''") + "'"
+def sql_literal(text: str) -> str:
+    """Quote text for SQL. For each bound parameter DuckDB tries to import pandas, and can swallow Ctrl-C."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def token_tails(sql: str) -> list[str]:
+    """Return the rest of the text from each SQL token on. DuckDB gives the tokens' offsets in bytes."""
+    return [sql.encode()[start:].decode(errors="replace") for start, _ in duckdb.tokenize(sql)]
 
 
 def open_snapshot(state: Path) -> LedgerReader:
     with current_snapshot(state) as path:
-        return LedgerReader(_connect(path))
+        return LedgerReader(_connect_read_only(path))
 
 
 @contextlib.contextmanager
 def current_snapshot(state: Path) -> Iterator[Path]:
-    """A file in this release's format. Open it inside the block; it then stays readable.
+    """Yield the path of a snapshot in this release's format. Once opened, it outlives the block.
 
-    An older ledger is upgraded in a temporary copy, so reading never shuts out the release that wrote it.
+    An older ledger is upgraded in a temporary copy, so the release that wrote it can still open it.
     """
     path = state / SNAPSHOT
     if not path.is_file():
         raise LedgerError(f"There is no ledger in {state} yet. Start a campaign with `harvest run`.")
-    with _connect(path) as connection:
+    with _connect_read_only(path) as connection:
         if is_current(connection, path):
             yield path
             return
     with tempfile.TemporaryDirectory(prefix="harvest-") as scratch:
-        _upgrade(path, copy := Path(scratch) / SNAPSHOT)
+        _migrate_copy(path, copy := Path(scratch) / SNAPSHOT)
         yield copy
 
 
-def _connect(path: Path) -> duckdb.DuckDBPyConnection:
+def _connect_read_only(path: Path) -> duckdb.DuckDBPyConnection:
     try:
         return duckdb.connect(path, read_only=True, config=NO_EXTERNAL_ACCESS)
     except duckdb.Error as error:
@@ -126,7 +143,7 @@ def _connect(path: Path) -> duckdb.DuckDBPyConnection:
         ) from error
 
 
-def _upgrade(path: Path, copy: Path) -> None:
+def _migrate_copy(path: Path, copy: Path) -> None:
     try:
         if (log := path.with_name(f"{path.name}.wal")).exists():  # a killed writer's own file has one
             shutil.copyfile(log, copy.with_name(log.name))

@@ -1,4 +1,4 @@
-"""The one writer of a ledger."""
+"""Writes a ledger, and publishes the snapshot that readers see."""
 
 import contextlib
 import fcntl
@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast
 import duckdb
 
 from ledger.errors import LedgerError
-from ledger.reader import NO_EXTERNAL_ACCESS, SNAPSHOT, Filter, LedgerReader, R, json_literal, open_snapshot
+from ledger.reader import NO_EXTERNAL_ACCESS, SNAPSHOT, Filter, LedgerReader, R, open_snapshot, sql_literal
 from ledger.records import Record
 from ledger.schema import migrate
 
@@ -24,39 +24,42 @@ T = TypeVar("T")
 
 
 class Ledger(LedgerReader):
-    """Holds the state folder's lock until closed. A record is on disk when `add` returns."""
+    """A ledger open for writing, which locks out other writers. A record is on disk when `add` returns."""
 
     def __init__(self, state: Path) -> None:
         self._snapshot = state / SNAPSHOT
         self._live = state / "live" / SNAPSHOT
-        with contextlib.ExitStack() as held:
-            held.enter_context(_locked(state))
-            with self._explaining():
-                self._create()
-                super().__init__(held.enter_context(duckdb.connect(self._live, config=NO_EXTERNAL_ACCESS)))
+        with contextlib.ExitStack() as resources:
+            resources.enter_context(_hold_write_lock(state))
+            with self._as_ledger_error():
+                self._create_live_file()
+                super().__init__(
+                    resources.enter_context(duckdb.connect(self._live, config=NO_EXTERNAL_ACCESS))
+                )
                 migrate(self._connection, self._live)
-            self._shapes = self._read_shapes()
-            self._answers: dict[str, dict[str, Any]] = defaultdict(dict)
+            self._column_types = self._read_column_types()
+            self._cache: dict[str, dict[str, Any]] = defaultdict(dict)
             self.publish()
-            self._held = held.pop_all()
+            self._resources = resources.pop_all()
 
     def read(self, kind: type[R], **where: Filter) -> list[R]:
-        return list(self._remembered(super().read, kind, where))
+        return list(self._cached(super().read, kind, where))
 
     def last(self, kind: type[R], **where: Filter) -> R | None:
-        return self._remembered(super().last, kind, where)
+        return self._cached(super().last, kind, where)
 
     def add(self, *records: Record) -> None:
         """Append the records, all or none."""
-        with self._turn, self._explaining():
+        with self._lock, self._as_ledger_error():
             self._connection.begin()
             try:
                 for table, group in groupby(records, lambda record: record.table):
-                    self._answers.pop(table, None)
-                    rows = json_literal([record.model_dump(mode="json") for record in group])
+                    self._cache.pop(table, None)
+                    rows = sql_literal(json.dumps([record.model_dump(mode="json") for record in group]))
+                    types = self._column_types[table]
                     self._connection.execute(
                         f"INSERT INTO records.{table} BY NAME SELECT unnest(entry) "
-                        f"FROM (SELECT unnest(from_json_strict({rows}, '{self._shapes[table]}')) AS entry)"
+                        f"FROM (SELECT unnest(from_json_strict({rows}, '{types}')) AS entry)"
                     )
             except BaseException:
                 self._connection.rollback()
@@ -66,8 +69,8 @@ class Ledger(LedgerReader):
             self.publish()
 
     def publish(self) -> None:
-        """Replace the snapshot that readers see. One who has it open keeps the old one."""
-        with self._turn, self._explaining():
+        """Replace the snapshot that readers see. A reader that has it open keeps the old one."""
+        with self._lock, self._as_ledger_error():
             started = time.monotonic()
             self._connection.execute("CHECKPOINT")
             partial = self._live.with_name("snapshot.partial")
@@ -77,18 +80,18 @@ class Ledger(LedgerReader):
         self._next_publication = started + max(PUBLISH_EVERY_SECONDS, 50 * (time.monotonic() - started))
 
     def close(self) -> None:
-        with self._turn, self._held:
+        with self._lock, self._resources:
             self.publish()
 
-    def _remembered(self, ask: Callable[..., T], kind: type[Record], where: dict[str, Filter]) -> T:
-        """The search asks the same often, and an answer holds until `add` changes its table."""
-        with self._turn:
-            answers, question = self._answers[kind.table], json.dumps([ask.__name__, where], default=list)
-            if question not in answers:
-                answers[question] = ask(kind, **where)
-            return cast(T, answers[question])
+    def _cached(self, read: Callable[..., T], kind: type[Record], where: dict[str, Filter]) -> T:
+        """Return `read(kind, **where)`, from a cache that holds until `add` changes that table."""
+        with self._lock:
+            cache, key = self._cache[kind.table], json.dumps([read.__name__, where], default=list)
+            if key not in cache:
+                cache[key] = read(kind, **where)
+            return cast(T, cache[key])
 
-    def _create(self) -> None:
+    def _create_live_file(self) -> None:
         """Make the live file by renaming, so that a kill never leaves half of one."""
         if self._live.exists():
             return
@@ -100,8 +103,8 @@ class Ledger(LedgerReader):
             duckdb.connect(partial).close()
         partial.replace(self._live)
 
-    def _read_shapes(self) -> dict[str, str]:
-        """Each table's columns and types, in the form that `from_json` takes."""
+    def _read_column_types(self) -> dict[str, str]:
+        """Return each table's columns and types, in the form that `from_json` takes."""
         rows = self._connection.execute(
             "SELECT table_name, json_group_object(column_name, data_type) "
             "FROM information_schema.columns WHERE table_schema = 'records' GROUP BY table_name"
@@ -109,7 +112,7 @@ class Ledger(LedgerReader):
         return {table: f"[{columns}]" for table, columns in rows.fetchall()}
 
     @contextlib.contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _as_ledger_error(self) -> Iterator[None]:
         try:
             yield
         except duckdb.ConstraintException as error:
@@ -124,16 +127,16 @@ class Ledger(LedgerReader):
 
 @contextlib.contextmanager
 def open_locked(state: Path) -> Iterator[LedgerReader]:
-    """Every record, even those not yet published, with writers shut out. It works on a full disk."""
+    """Yield a reader of all records, published or not, with writers locked out, even on a full disk."""
     with (
-        _locked(state),
+        _hold_write_lock(state),
         open_snapshot(state / "live" if (state / "live" / SNAPSHOT).exists() else state) as reader,
     ):
         yield reader
 
 
 @contextlib.contextmanager
-def _locked(state: Path) -> Iterator[None]:
+def _hold_write_lock(state: Path) -> Iterator[None]:
     (state / "live").mkdir(parents=True, exist_ok=True)
     with (state / "live" / "lock").open("a") as lock:
         try:

@@ -1,4 +1,4 @@
-"""The `harvest` command: parse, call, print. Commands import what they need when they run."""
+"""The `harvest` command. Its subcommands import what they need only when they run."""
 
 import importlib
 import pkgutil
@@ -15,7 +15,7 @@ INTERRUPTED = 130
 _interrupted = threading.Event()
 
 
-class _Harvest(click.Group):
+class _ErrorReportingGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -29,13 +29,16 @@ class _Harvest(click.Group):
             ctx.exit(error.exit_code if isinstance(error, HarvestError) else 1)
 
 
-def _interrupt(*_: object) -> None:
-    """The flag outlives the exception, which DuckDB turns into an error of its own in mid-query."""
+def _on_interrupt_signal(*_: object) -> None:
+    """Raise KeyboardInterrupt and set a flag, since DuckDB turns the exception into its own in mid-query."""
     _interrupted.set()
     raise KeyboardInterrupt
 
 
-@click.group(cls=_Harvest, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=_ErrorReportingGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.option(
     "-C",
     "folder",
@@ -56,11 +59,11 @@ def cli(context: click.Context, folder: Path) -> None:
 
 for _module in pkgutil.iter_modules(__path__):
     for _name, _command in vars(importlib.import_module(f"{__name__}.{_module.name}")).items():
-        if isinstance(_command, click.Command) and not _name.startswith("_"):  # those are a group's own
+        if isinstance(_command, click.Command) and not _name.startswith("_"):  # _names belong to a subgroup
             cli.add_command(_command)
 
 
 def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # a CI job's time limit ends us like Ctrl-C
-        signal.signal(number, _interrupt)
+        signal.signal(number, _on_interrupt_signal)
     cli(prog_name="harvest")

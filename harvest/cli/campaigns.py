@@ -8,11 +8,11 @@ from harvest.api import Campaign, Gate
 from harvest.cli.options import quick_option, seed_option
 from harvest.cli.output import (
     NOTHING_PROMOTED,
+    format_sealed_result,
     json_option,
     print_json,
-    print_judged,
+    print_judge_notice,
     print_status,
-    sealed_text,
 )
 
 
@@ -57,8 +57,8 @@ def sealed_test(folder: Path, as_json: bool) -> None:
     if as_json:
         print_json(test.model_dump(mode="json"))
     else:
-        click.echo(sealed_text(test))
-        print_judged(test.judged)
+        click.echo(format_sealed_result(test))
+        print_judge_notice(test.judged)
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""Freeing a campaign's disk."""
+"""`harvest clean`, which frees a campaign's disk space."""
 
 from pathlib import Path
 
@@ -12,28 +12,28 @@ from harvest.cli.output import json_option, print_json
 @json_option
 @click.pass_obj
 def clean(folder: Path, dry_run: bool, as_json: bool) -> None:
-    """Delete the frames that nothing needs any more.
+    """Delete the screenshots that nothing needs any more.
 
-    Every score and log stays, and so do the frames of cited evidence, of the sealed test, and of runs that
-    may yet be diagnosed. Run `export` first if you want the runs of rejected patches as training data.
+    Every score and log stays, and so do the screenshots of cited evidence, of the sealed test, and of runs
+    that may yet be diagnosed. Run `export` first if you want the runs of rejected patches as training data.
     """
     from rich.filesize import decimal
 
     from harvest.campaign.clean import clean_campaign
 
-    done = clean_campaign(folder, dry_run=dry_run)
+    result = clean_campaign(folder, dry_run=dry_run)
     if as_json:
-        print_json(done.model_dump(mode="json"))
+        print_json(result.model_dump(mode="json"))
         return
-    if not (done.freed_bytes or done.files or done.duplicates):
+    if not (result.freed_bytes or result.files or result.duplicates):
         click.echo("There is nothing to free.")
     else:
-        click.echo(f"{'Would free' if dry_run else 'Freed'} {decimal(done.freed_bytes)}.")
-    if done.rollouts:
+        click.echo(f"{'Would free' if dry_run else 'Freed'} {decimal(result.freed_bytes)}.")
+    if result.rollouts:
         click.echo(
-            f"  Frames of {done.rollouts:,} rollouts, in {done.files:,} files: validation runs, and uncited "
-            "runs of rejected patches or past epochs."
+            f"  Frames of {result.rollouts:,} rollouts, in {result.files:,} files: validation runs, and "
+            "uncited runs of rejected patches or past epochs."
         )
-    if done.duplicates:
-        click.echo(f"  Copies of identical frames, replaced by links: {done.duplicates:,}.")
-    click.echo(f"Kept: every score and log, and the frames of {done.kept:,} rollouts.")
+    if result.duplicates:
+        click.echo(f"  Copies of identical frames, replaced by links: {result.duplicates:,}.")
+    click.echo(f"Kept: every score and log, and the frames of {result.kept:,} rollouts.")

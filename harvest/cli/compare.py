@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from harvest.cli.output import json_option, judged_mark, print_json, print_judged, print_table
+from harvest.cli.output import json_option, judged_suffix, print_json, print_judge_notice, print_table
 from harvest.formatting import counted, points
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def _print(result: ArmComparison) -> None:
     rows = result.rows
     click.echo(f"{result.tasks} tasks from {result.domains} domains, {result.repeats} runs of each.\n")
     print_table(
-        ("arm", "backbone", "harness", "max steps", f"score{judged_mark(result.judged)}", "95% interval"),
+        ("arm", "backbone", "harness", "max steps", f"score{judged_suffix(result.judged)}", "95% interval"),
         [
             (
                 r.arm,
@@ -110,7 +110,7 @@ def _print(result: ArmComparison) -> None:
             f"Faults left {unresolved} runs unscored, and {result.tasks_left_out} tasks out of every arm. "
             "The same command retries them."
         )
-    print_judged(result.judged)
+    print_judge_notice(result.judged)
 
 
 def _conduct(row: ArmResult) -> tuple[object, ...]:

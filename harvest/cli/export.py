@@ -1,4 +1,4 @@
-"""Training data from a campaign's runs."""
+"""`harvest export`, which writes a campaign's runs as training data."""
 
 from pathlib import Path
 
@@ -16,7 +16,11 @@ from harvest.cli.output import json_option, print_json
     help="A new folder, or an earlier export to replace.",
 )
 @click.option(
-    "--screens", type=click.IntRange(min=1), default=4, show_default=True, help="The most images in a row."
+    "--screens",
+    type=click.IntRange(min=1),
+    default=4,
+    show_default=True,
+    help="The most screenshots in one training row.",
 )
 @click.option("--judged", is_flag=True, help="Include runs that a judge scored, marked as not verified.")
 @json_option
@@ -25,16 +29,16 @@ def export(folder: Path, out: Path, screens: int, judged: bool, as_json: bool) -
     """Write the runs of search tasks as training data."""
     from harvest.campaign.export import export_runs
 
-    made = export_runs(folder, folder / out, screens=screens, judged=judged)
+    manifest = export_runs(folder, folder / out, screens=screens, judged=judged)
     if as_json:
-        print_json(made.model_dump(mode="json"))
+        print_json(manifest.model_dump(mode="json"))
         return
     click.echo(
-        f"Exported to {folder / out}. Runs: {made.runs:,}. Search tasks: {len(made.tasks):,}.\n"
-        f"Rows: {made.train:,} in train.jsonl, {made.groups:,} in groups.jsonl, "
-        f"{made.grounding:,} in grounding.jsonl. Images: {made.images:,}."
+        f"Exported to {folder / out}. Runs: {manifest.runs:,}. Search tasks: {len(manifest.tasks):,}.\n"
+        f"Rows: {manifest.train:,} in train.jsonl, {manifest.groups:,} in groups.jsonl, "
+        f"{manifest.grounding:,} in grounding.jsonl. Images: {manifest.images:,}."
     )
-    if made.judged_runs:
-        click.echo(f"Runs that are judged, and so not verified: {made.judged_runs:,}.")
-    for why, count in made.left_out.items():
-        click.echo(f"Left out, runs {why}: {count:,}.")
+    if manifest.judged_runs:
+        click.echo(f"Runs that are judged, and so not verified: {manifest.judged_runs:,}.")
+    for reason, count in manifest.left_out.items():
+        click.echo(f"Left out, runs {reason}: {count:,}.")

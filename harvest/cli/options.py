@@ -13,34 +13,39 @@ if TYPE_CHECKING:
 _DOLLARS = click.FloatRange(min=0)
 
 
-def _finite(context: click.Context, option: click.Parameter, dollars: float) -> float:
+def _require_finite(context: click.Context, option: click.Parameter, dollars: float) -> float:
     if not math.isfinite(dollars):
         raise click.UsageError("--dollars and --price take finite numbers.")
     return dollars
 
 
-def _price(
+def _parse_price(
     context: click.Context, option: click.Parameter, rates: tuple[float, float] | None
 ) -> Price | None:
     from harvest.config import Price
 
     return rates and Price(
-        input=_finite(context, option, rates[0]), output=_finite(context, option, rates[1])
+        input=_require_finite(context, option, rates[0]), output=_require_finite(context, option, rates[1])
     )
 
 
 seed_option = click.option(
-    "--seed", type=int, default=1, show_default=True, help="Decides the tasks and their split."
+    "--seed", type=int, default=1, show_default=True, help="Random seed for the tasks and their split."
 )
-quick_option = click.option("--quick", is_flag=True, help="A small campaign that only shows the mechanism.")
+quick_option = click.option("--quick", is_flag=True, help="Make a small campaign that only shows the steps.")
 dollars_option = click.option(
     "--dollars",
     type=_DOLLARS,
     default=20,
     show_default=True,
-    callback=_finite,
-    help="The cap on what the model may cost.",
+    callback=_require_finite,
+    help="The most that model calls may cost.",
 )
 price_option = click.option(
-    "--price", type=_DOLLARS, nargs=2, metavar="IN OUT", callback=_price, help="Dollars for a million tokens."
+    "--price",
+    type=_DOLLARS,
+    nargs=2,
+    metavar="IN OUT",
+    callback=_parse_price,
+    help="The model's price, in dollars per million input and output tokens.",
 )

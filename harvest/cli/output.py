@@ -1,4 +1,4 @@
-"""Printing: data to stdout, as text for people or JSON for programs."""
+"""Prints results to stdout, as text for people or JSON for programs."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     for column in columns:
         table.add_column(Text(column), overflow="fold")
     for row in rows:
-        table.add_row(*(Text(_cell(value)) for value in row))
+        table.add_row(*(Text(_format_cell(value)) for value in row))
     console = Console(highlight=False)
     # A pipe has no width, so nothing is wrapped for it.
     (console if console.is_terminal else Console(highlight=False, width=10_000)).print(table)
@@ -49,52 +49,54 @@ def print_status(status: Status, as_json: bool) -> None:
     if status.campaign is None:
         click.echo("No campaign has begun. Start one with `harvest run`.")
         return
-    standing = (
+    state = (
         f"stopped, as {STOP_REASONS.get(status.stop_reason, status.stop_reason)}"
         if status.stop_reason
         else "not finished"
     )
-    click.echo(f"Campaign {status.campaign} on {status.backbone}: {standing}.")
+    click.echo(f"Campaign {status.campaign} on {status.backbone}: {state}.")
     click.echo(f"{status.rollouts:,} rollouts, {status.faults:,} infrastructure faults.")
     click.echo(f"{spending_text(status.spending)}\n")
     rows: list[Sequence[object]] = []
-    for scored in status.rounds:
-        rows.append((f"Round {scored.round}", f"{scored.search:.1%}", f"{scored.validation:.1%}", "", "", ""))
+    for round in status.rounds:
+        rows.append((f"Round {round.round}", f"{round.search:.1%}", f"{round.validation:.1%}", "", "", ""))
         rows += [
             (
                 f"  {a.attempt}. {a.title}",
-                _points(a.search_change),
-                _points(a.validation_change),
-                relative_change(a.steps_change),
-                relative_change(a.cost_change),
+                _format_points(a.search_change),
+                _format_points(a.validation_change),
+                format_relative_change(a.steps_change),
+                format_relative_change(a.cost_change),
                 a.decision or "pending",
             )
             for a in status.attempts
-            if a.round == scored.round
+            if a.round == round.round
         ]
     if rows:
-        mark = judged_mark(status.judged)
+        mark = judged_suffix(status.judged)
         print_table(("", f"search{mark}", f"validation{mark}", "steps", "cost", "decision"), rows)
-    click.echo(f"\n{sealed_text(status.test)}" if status.test else "\nThe sealed test has not been run.")
-    print_judged(status.judged)
+    click.echo(
+        f"\n{format_sealed_result(status.test)}" if status.test else "\nThe sealed test has not been run."
+    )
+    print_judge_notice(status.judged)
 
 
-def judged_mark(judged: JudgeSummary | None) -> str:
+def judged_suffix(judged: JudgeSummary | None) -> str:
     return " (judged)" if judged else ""
 
 
-def print_judged(judged: JudgeSummary | None) -> None:
+def print_judge_notice(judged: JudgeSummary | None) -> None:
     if judged:
         click.echo(f"\nJudged by {judged.model}. {judged.notice}")
 
 
-def sealed_text(test: SealedStatus) -> str:
+def format_sealed_result(test: SealedStatus) -> str:
     low, high = test.interval
     text = (
-        f"Sealed test{judged_mark(test.judged)}, {test.tasks} tasks: "
+        f"Sealed test{judged_suffix(test.judged)}, {test.tasks} tasks: "
         f"seed {test.seed:.1%}, selected {test.selected:.1%}. "
-        f"Gain {_points(test.gain)} points "
-        f"(95% interval {_points(low)} to {_points(high)}, over {test.domains} domains)."
+        f"Gain {_format_points(test.gain)} points "
+        f"(95% interval {_format_points(low)} to {_format_points(high)}, over {test.domains} domains)."
     )
     if test.unresolved:
         text += (
@@ -105,15 +107,15 @@ def sealed_text(test: SealedStatus) -> str:
     )
 
 
-def relative_change(change: float | None) -> str:
+def format_relative_change(change: float | None) -> str:
     return "" if change is None else f"{round(100 * change):+d}%"
 
 
-def _points(change: float | None) -> str:
+def _format_points(change: float | None) -> str:
     return "" if change is None else points(change)
 
 
-def _cell(value: object) -> str:
+def _format_cell(value: object) -> str:
     if value is None:
         return ""
     text = f"{value:.4g}" if isinstance(value, float) and abs(value) < 1000 else str(value)

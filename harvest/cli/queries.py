@@ -16,7 +16,7 @@ from harvest.cli.output import json_option, print_json, print_status, print_tabl
 from harvest.errors import InputError
 
 if TYPE_CHECKING:
-    from ledger.analysis import Ledgers
+    from ledger.analysis import CombinedLedgers
 
 FORMATS = ("table", "json", "csv", "parquet")
 
@@ -25,18 +25,18 @@ FORMATS = ("table", "json", "csv", "parquet")
 @json_option
 @click.pass_obj
 def status(folder: Path, as_json: bool) -> None:
-    """Show where the campaign stands."""
+    """Show the campaign's progress, scores and spending."""
     from harvest.config import FILE_NAME
 
-    standing = Campaign(folder).status()
-    if standing.campaign is None and not as_json and not (folder / FILE_NAME).exists():
+    current = Campaign(folder).status()
+    if current.campaign is None and not as_json and not (folder / FILE_NAME).exists():
         click.echo("This folder holds no campaign. Read a diagnosis with `report`, `modes` or `sql`.")
     else:
-        print_status(standing, as_json)
+        print_status(current, as_json)
 
 
-def _row_options(command: Callable[..., None]) -> Callable[..., None]:
-    """What `sql` and `modes` share: which ledgers to read, and how to give the rows."""
+def _query_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that `sql` and `modes` share: which ledgers to read, and how to output the rows."""
     options = [
         click.option(
             "--with",
@@ -47,7 +47,7 @@ def _row_options(command: Callable[..., None]) -> Callable[..., None]:
             help="Another campaign's folder, to query together with this one. May be repeated.",
         ),
         click.option(
-            "--format", "form", type=click.Choice(FORMATS), help="Default: by --out's ending, else table."
+            "--format", "form", type=click.Choice(FORMATS), help="Default: --out's extension, else table."
         ),
         click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file."),
         json_option,
@@ -59,7 +59,7 @@ def _row_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command()
 @click.argument("query")
-@_row_options
+@_query_options
 @click.pass_obj
 def sql(
     folder: Path, query: str, others: Sequence[Path], form: str | None, out: Path | None, as_json: bool
@@ -70,14 +70,14 @@ def sql(
     """
     from ledger.errors import QueryError
 
-    form = _format(form, out, as_json)
+    form = _choose_format(form, out, as_json)
     if query == "-":
         from harvest_core.files import read_stream
 
         query = read_stream(sys.stdin.buffer, "The query on stdin", "Give one SELECT statement.")
     with _open_ledgers(folder, others, out) as ledgers:
         try:
-            _give_rows(ledgers, query, form, out and folder / out)
+            _output_rows(ledgers, query, form, out and folder / out)
         except QueryError as error:
             if re.search("[\u2018\u2019\u201c\u201d]", query):
                 raise QueryError(f"{error}\nReplace the query's curly quotes with straight ones.") from error
@@ -85,30 +85,34 @@ def sql(
 
 
 @click.command()
-@click.option("--campaign", type=click.IntRange(min=1), help="Default: the last one that has modes.")
-@click.option("--all", "every", is_flag=True, help="Every campaign.")
-@_row_options
+@click.option(
+    "--campaign", type=click.IntRange(min=1), help="A campaign's number. Default: the last with modes."
+)
+@click.option("--all", "all_campaigns", is_flag=True, help="List the modes of every campaign.")
+@_query_options
 @click.pass_obj
 def modes(
     folder: Path,
     campaign: int | None,
-    every: bool,
+    all_campaigns: bool,
     others: Sequence[Path],
     form: str | None,
     out: Path | None,
     as_json: bool,
 ) -> None:
     """List the failure modes, with the number of tasks that each had in each round."""
-    from ledger.formats import as_objects
+    from ledger.formats import to_json_rows
 
-    form = _format(form, out, as_json)
+    form = _choose_format(form, out, as_json)
     with _open_ledgers(folder, others, out) as ledgers:
-        query = ledgers.modes_query(campaign, every)
+        query = ledgers.modes_query(campaign, all_campaigns)
         if form != "table":
-            _give_rows(ledgers, query, form, out and folder / out)
-        elif rows := as_objects(ledgers.select(query)):
+            _output_rows(ledgers, query, form, out and folder / out)
+        elif rows := to_json_rows(ledgers.query(query)):
             shown = [name for name in ("ledger", "campaign", "label", "category") if name in rows[0]]
-            print_table([*shown, "tasks by round"], [[*map(row.get, shown), _sizes(row)] for row in rows])
+            print_table(
+                [*shown, "tasks by round"], [[*map(row.get, shown), _format_sizes(row)] for row in rows]
+            )
         else:
             click.echo(
                 f"No failure modes are recorded{f' for campaign {campaign}' if campaign else ''}. "
@@ -116,56 +120,58 @@ def modes(
             )
 
 
-def _sizes(mode: dict[str, Any]) -> str:
-    """A dash stands for a round before the mode was recognised."""
+def _format_sizes(mode: dict[str, Any]) -> str:
+    """Return a mode's sizes by round, as in "- > 4 > 1". A dash is a round before it was found."""
     return " > ".join(["-"] * (mode["first_round"] - 1) + [str(size) for size in mode["tasks_by_round"]])
 
 
-def _format(form: str | None, out: Path | None, as_json: bool) -> str:
+def _choose_format(form: str | None, out: Path | None, as_json: bool) -> str:
     if as_json and form not in (None, "json"):
         raise InputError(f"--json and --format {form} disagree. Give one of them.")
     form = "json" if as_json else form or (out.suffix[1:].lower() if out else "table")
     if out and form not in FORMATS[1:]:
-        raise InputError(f"Give --format json, csv or parquet for {out}, or name the file with that ending.")
+        raise InputError(f"Give --format json, csv or parquet for {out}, or give the file that extension.")
     if form == "parquet" and not out:
         raise InputError("Parquet is written to a file. Name one with --out.")
     return form
 
 
-def _open_ledgers(folder: Path, others: Sequence[Path], out: Path | None) -> Ledgers:
-    """Each is named for its folder, or by its whole path if another has that name."""
+def _open_ledgers(folder: Path, others: Sequence[Path], out: Path | None) -> CombinedLedgers:
+    """Open the folders' ledgers, each named for its folder, or by its whole path if two names clash."""
     from harvest.config import STATE_FOLDER
-    from ledger.analysis import Ledgers
+    from ledger.analysis import CombinedLedgers
     from ledger.reader import SNAPSHOT
 
-    places = [place.resolve() for place in (folder, *(folder / other for other in others))]
-    for place in places:
+    folders = [place.resolve() for place in (folder, *(folder / other for other in others))]
+    for place in folders:
         if not (place / STATE_FOLDER / SNAPSHOT).is_file():
             raise InputError(
                 f"There is no ledger in {place}. Pass a campaign's folder to -C and --with, or start a "
                 "campaign with `harvest run`."
             )
-        if places.count(place) > 1:
+        if folders.count(place) > 1:
             raise InputError(f"{place} is given twice, which would count its rows twice. Give it once.")
         if out and (folder / out).resolve().is_relative_to((place / STATE_FOLDER).resolve()):
             raise InputError(f"{out} lies in a campaign's state folder. Choose another place with --out.")
-    names = [place.name for place in places]
-    return Ledgers({p.name if names.count(p.name) == 1 else str(p): p / STATE_FOLDER for p in places})
+    names = [place.name for place in folders]
+    return CombinedLedgers(
+        {p.name if names.count(p.name) == 1 else str(p): p / STATE_FOLDER for p in folders}
+    )
 
 
-def _give_rows(ledgers: Ledgers, query: str, form: str, out: Path | None) -> None:
-    from ledger.formats import as_csv, as_objects
+def _output_rows(ledgers: CombinedLedgers, query: str, form: str, out: Path | None) -> None:
+    from ledger.formats import to_csv, to_json_rows
 
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
         if form == "parquet":
             ledgers.write_parquet(query, out)
             return
-    table = ledgers.select(query)
+    table = ledgers.query(query)
     if form == "table":
         print_table(table.columns, table.rows)
         return
-    text = as_csv(table) if form == "csv" else json.dumps(as_objects(table), indent=2) + "\n"
+    text = to_csv(table) if form == "csv" else json.dumps(to_json_rows(table), indent=2) + "\n"
     if out:
         out.write_bytes(text.encode())
     else:

@@ -7,12 +7,12 @@ import click
 from harvest.api import Campaign
 from harvest.cli.output import (
     NOTHING_PROMOTED,
+    format_relative_change,
     json_option,
-    judged_mark,
+    judged_suffix,
     print_json,
-    print_judged,
+    print_judge_notice,
     print_table,
-    relative_change,
 )
 
 
@@ -39,8 +39,10 @@ def try_edit(folder: Path, harness: Path, against: Path | None, as_json: bool) -
         rows = [(gate.gate, "passed" if gate.passed else "failed", gate.reason) for gate in tried.gates]
         print_table(("gate", "", ""), rows)
         changes = {"steps": tried.steps_change, "cost": tried.cost_change}
-        effort = "".join(f"; {name} {relative_change(by)}" for name, by in changes.items() if by is not None)
-        mark = judged_mark(tried.judged)
+        effort = "".join(
+            f"; {name} {format_relative_change(by)}" for name, by in changes.items() if by is not None
+        )
+        mark = judged_suffix(tried.judged)
         click.echo(f"\nDecision{mark}: {tried.decision}, on {tried.rollouts:,} rollouts{effort}.")
-        print_judged(tried.judged)
+        print_judge_notice(tried.judged)
     raise SystemExit(0 if tried.decision == "promote" else NOTHING_PROMOTED)
