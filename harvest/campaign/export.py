@@ -19,7 +19,9 @@ def export_runs(folder: Path, out: Path, *, screens: int, judged: bool) -> Manif
     with open_ledger(folder) as reader:
         rollouts = reader.read(Rollout)
         tasks = _always_searched(reader, rollouts, folder)
-    return write_export(rollouts, tasks, folder / STATE_FOLDER, out, screens=screens, judged=judged)
+    return write_export(
+        rollouts, tasks, folder / STATE_FOLDER, out, max_screens=screens, include_judged=judged
+    )
 
 
 def _always_searched(reader: LedgerReader, rollouts: list[Rollout], folder: Path) -> set[str]:

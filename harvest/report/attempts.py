@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harvest.report.contrast import Contrast, find_contrast
-from harvest.report.diffs import Diff, read_diff
+from harvest.report.contrast import BeforeAfter, find_before_after
+from harvest.report.diffs import Diff, parse_diff
 from harvest.report.gallery import Gallery
 from harvest.report.runs import SearchRuns
 from ledger.history import Attempt, History
@@ -39,7 +39,7 @@ class AttemptView:
     decision: Decision | None
     promoted: bool
     diff: Diff | None
-    contrast: Contrast | None
+    contrast: BeforeAfter | None
 
 
 def describe_attempts(
@@ -53,7 +53,7 @@ def describe_attempts(
         if attempt.promoted and plan.round in epochs:
             aimed_at = {name for mode in history.modes if mode.id in plan.modes for name in mode.findings}
             diagnosed = {finding.rollout for finding in findings if finding.id in aimed_at}
-            contrast = find_contrast(attempt, epochs[plan.round], diagnosed, runs, gallery)
+            contrast = find_before_after(attempt, epochs[plan.round], diagnosed, runs, gallery)
         views.append(
             AttemptView(
                 plan=plan,
@@ -64,7 +64,7 @@ def describe_attempts(
                 gates=attempt.gates,
                 decision=attempt.decision,
                 promoted=attempt.promoted,
-                diff=read_diff(attempt.patch.diff) if attempt.patch else None,
+                diff=parse_diff(attempt.patch.diff) if attempt.patch else None,
                 contrast=contrast,
             )
         )
@@ -73,7 +73,7 @@ def describe_attempts(
 
 def _tally(attempt: Attempt, prediction: Prediction, epoch: int, runs: SearchRuns) -> PredictionCounts:
     def run_by(harness: str, task: str) -> str | None:
-        return next((rollout.id for rollout in runs.of(harness, task, epoch)), None)
+        return next((rollout.id for rollout in runs.find(harness, task, epoch)), None)
 
     patched = attempt.patch.harness if attempt.patch else ""
     verdicts = tuple(

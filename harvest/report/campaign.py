@@ -11,11 +11,11 @@ from harvest.report.gallery import Gallery
 from harvest.report.headline import Headline, describe_headline
 from harvest.report.html import write_page
 from harvest.report.lineage import Lineage, trace_lineage
-from harvest.report.modes import ModesView, describe_modes
+from harvest.report.modes import ModeView, describe_modes
 from harvest.report.runs import SearchRuns
 from harvest.report.scores import ScoreChart, chart_scores
 from harvest.report.unexplained import Coverage, measure_coverage
-from harvest.report.viewer import Viewer, build_viewer
+from harvest.report.viewer import ViewerData, build_viewer
 from ledger.history import read_history
 from ledger.imports import RunImport
 from ledger.reader import LedgerReader
@@ -27,11 +27,12 @@ from ledger.trials import Variant
 class CampaignPage:
     headline: Headline
     scores: ScoreChart | None
-    modes: ModesView
+    modes: Sequence[ModeView]
+    modes_left_out: int
     coverage: tuple[Coverage, ...]
     attempts: tuple[AttemptView, ...]
     lineage: Lineage
-    viewer: Viewer
+    viewer: ViewerData
     gallery: Gallery
 
 
@@ -55,6 +56,7 @@ def write_report(reader: LedgerReader, state: Path, out: Path) -> None:
         headline=describe_headline(reader, history),
         scores=chart_scores(history, runs, variants),
         modes=modes,
+        modes_left_out=len({mode.id for mode in history.modes}) - len(modes),
         coverage=measure_coverage(reader, history, findings, runs),
         attempts=attempts,
         lineage=lineage,
@@ -64,16 +66,16 @@ def write_report(reader: LedgerReader, state: Path, out: Path) -> None:
     write_page("campaign.html", page, out, hidden=runs.held_out)
 
 
-def _cited(modes: ModesView, attempts: Sequence[AttemptView]) -> Iterator[str | None]:
+def _cited(modes: Sequence[ModeView], attempts: Sequence[AttemptView]) -> Iterator[str | None]:
     """Every rollout that the page refers to, those most worth pictures first."""
-    examples = [(n, each.finding) for mode in modes.shown for n, each in enumerate(mode.examples)]
+    examples = [(n, each.finding) for mode in modes for n, each in enumerate(mode.examples)]
     yield from (finding.rollout for n, finding in examples if n == 0)
     for attempt in attempts:
         if attempt.contrast:
             yield from (attempt.contrast.before.rollout, attempt.contrast.after.rollout)
     for _, finding in examples:
         yield from (finding.rollout, finding.reference, *(quote.rollout for quote in finding.quotes))
-    yield from (finding.rollout for mode in modes.shown for finding in mode.members)
+    yield from (finding.rollout for mode in modes for finding in mode.members)
     for attempt in sorted(attempts, key=lambda attempt: not attempt.promoted):
         for each in (each for tally in attempt.tallies for each in tally.verdicts):
             yield from (each.before, each.after, *(quote.rollout for quote in each.verdict.citations))

@@ -1,4 +1,4 @@
-"""A comparison's scores and intervals, as one SVG picture."""
+"""Plots a comparison's scores and intervals as one SVG picture."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""A unified diff, as files of lines to colour."""
+"""Parses a unified diff into files and lines for a page to colour."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,25 +11,31 @@ _KINDS: dict[str, LineKind] = {"+": "added", "-": "removed", "@": "hunk"}
 
 @dataclass(frozen=True)
 class DiffLine:
+    """One line of a diff."""
+
     kind: LineKind
     text: str
 
 
 @dataclass(frozen=True)
 class FileDiff:
+    """The lines of a diff that belong to one file."""
+
     path: str
     lines: tuple[DiffLine, ...]
 
 
 @dataclass(frozen=True)
 class Diff:
+    """A patch's first lines by file, with counts over all of its lines."""
+
     files: tuple[FileDiff, ...]
     added: int
     removed: int
     left_out: int
 
 
-def read_diff(text: str) -> Diff:
+def parse_diff(text: str) -> Diff:
     files: list[tuple[str, list[DiffLine]]] = []
     in_hunk = False
     for line in text.removesuffix("\n").split("\n"):

@@ -1,4 +1,4 @@
-"""One imported run that did not pass, told in a line and then in pictures."""
+"""Describes one imported run that did not pass, in a line of text and a few screenshots."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,15 +7,15 @@ from itertools import takewhile
 from typing import Literal
 
 from gaft import Ending, RunFacts, SignalKind
-from harvest.report.gallery import Gallery, Shot
-from harvest.report.unexplained import explains
+from harvest.report.gallery import Gallery, Screenshot
+from harvest.report.unexplained import explains_failure
 from ledger.imports import ImportedRun
 from ledger.records import Finding
 
 # Passing runs show these often, so one or two of them are no cause.
 HINTS = frozenset({SignalKind.no_effect, SignalKind.repeat, SignalKind.retyped, SignalKind.unaddressed})
 WEAK_HINTS = frozenset({SignalKind.lookalike, SignalKind.off_topic})
-TELLING_COUNT = 3
+MIN_COUNT_FOR_CAUSE = 3
 ENDINGS = {
     Ending.crashed: "It crashed",
     Ending.no_steps: "It took no step",
@@ -33,56 +33,65 @@ _WITHOUT_SCORE = {
 
 @dataclass(frozen=True)
 class FailureView:
+    """What the diagnosis page shows of one failed or unscored run."""
+
     run: ImportedRun
     certainty: Literal["cause", "hint", "unknown"]
     headline: str
-    course: str
+    summary: str
     findings: Sequence[Finding]
     facts: RunFacts | None
-    shots: tuple[tuple[str, Shot], ...]
+    shots: tuple[tuple[str, Screenshot], ...]
     place: str = ""
     repeats: int = 1
     passes: int = 0
 
 
 def describe_failure(
-    run: ImportedRun, facts: RunFacts | None, findings: Sequence[Finding], builtin: bool, gallery: Gallery
+    run: ImportedRun,
+    facts: RunFacts | None,
+    findings: Sequence[Finding],
+    builtin_analyst: bool,
+    gallery: Gallery,
 ) -> FailureView:
-    finding = next(filter(explains, findings), None)
+    finding = next(filter(explains_failure, findings), None)
     certainty: Literal["cause", "hint", "unknown"]
     if run.score is None:
         reason = _WITHOUT_SCORE.get(run.status, "")
         certainty, headline = "unknown", f"{reason} {run.error or ''}".strip()
     elif finding is None:
         certainty = "unknown"
-        headline = "Nothing is mechanically wrong." if builtin else "No account passed verification."
+        headline = "Nothing is mechanically wrong." if builtin_analyst else "No account passed verification."
     else:
-        certainty, headline = "hint" if builtin and _only_hints(finding) else "cause", finding.mechanism
+        certainty, headline = (
+            "hint" if builtin_analyst and _is_only_a_hint(finding) else "cause",
+            finding.mechanism,
+        )
     decisive = finding or next(iter(findings), None)
-    shots = _shots(facts, decisive.step if decisive else 0, gallery) if facts else ()
-    return FailureView(run, certainty, headline, _course(run, facts), findings, facts, shots)
+    shots = _key_screenshots(facts, decisive.step if decisive else 0, gallery) if facts else ()
+    return FailureView(run, certainty, headline, _summarise_run(run, facts), findings, facts, shots)
 
 
-def _only_hints(finding: Finding) -> bool:
+def _is_only_a_hint(finding: Finding) -> bool:
     count = Counter(claim.signal for claim in finding.claims)[finding.signal or ""]
-    return finding.signal in WEAK_HINTS or (finding.signal in HINTS and count < TELLING_COUNT)
+    return finding.signal in WEAK_HINTS or (finding.signal in HINTS and count < MIN_COUNT_FOR_CAUSE)
 
 
-def _course(run: ImportedRun, facts: RunFacts | None) -> str:
-    told = ENDINGS[Ending(run.ending)] + (f" after step {run.steps}." if run.steps else ".")
+def _summarise_run(run: ImportedRun, facts: RunFacts | None) -> str:
+    text = ENDINGS[Ending(run.ending)] + (f" after step {run.steps}." if run.steps else ".")
     if facts is None:
-        return f"{told} Its folder has moved or changed, so there are no pictures."
-    known = [step for step in facts.steps if step.step.inputs and step.changed is not None]
-    if dead := sum(not step.changed for step in known):
-        told += f" {dead} of {len(known)} checked inputs changed nothing."
+        return f"{text} Its folder has moved or changed, so there are no pictures."
+    checked = [step for step in facts.steps if step.step.inputs and step.changed is not None]
+    if ineffective := sum(not step.changed for step in checked):
+        text += f" {ineffective} of {len(checked)} checked inputs changed nothing."
     if repeated := facts.count(SignalKind.repeat):
-        told += f" {repeated} repeated an earlier action."
+        text += f" {repeated} repeated an earlier action."
     if outside := facts.count(SignalKind.off_screen):
-        told += f" {outside} aimed outside the screen."
-    return told
+        text += f" {outside} aimed outside the screen."
+    return text
 
 
-def _shots(facts: RunFacts, decisive: int, gallery: Gallery) -> tuple[tuple[str, Shot], ...]:
+def _key_screenshots(facts: RunFacts, decisive: int, gallery: Gallery) -> tuple[tuple[str, Screenshot], ...]:
     if not facts.steps:
         return ()
     if gallery.left_out:
@@ -92,16 +101,16 @@ def _shots(facts: RunFacts, decisive: int, gallery: Gallery) -> tuple[tuple[str,
     shots = []
     step = facts.steps[decisive - 1]
     label = f"Before step {decisive}"
-    still = list(takewhile(lambda one: one.changed is False, facts.steps[decisive - 1 :]))
-    if decisive and len(still) > 1:
+    unchanged = list(takewhile(lambda each: each.changed is False, facts.steps[decisive - 1 :]))
+    if decisive and len(unchanged) > 1:
         # They all landed on one screen, so one picture can show every place that was tried.
-        actions = tuple(action for one in still for action in one.step.actions)
-        label = f"Steps {decisive} to {still[-1].step.number}, which changed nothing"
+        actions = tuple(action for each in unchanged for action in each.step.actions)
+        label = f"Steps {decisive} to {unchanged[-1].step.number}, which changed nothing"
         step = replace(step, step=replace(step.step, actions=actions))
     if decisive and step.step.inputs:
-        shots.append((label, gallery.shot(step, "before")))
+        shots.append((label, gallery.screenshot(step, "before")))
     last = facts.steps[-1]
-    shots.append(("The last screen", gallery.shot(last, "after" if last.step.after else "before")))
+    shots.append(("The last screen", gallery.screenshot(last, "after" if last.step.after else "before")))
     if decisive and step.step.inputs and not step.off_screen and (close := gallery.close_up(step)).picture:
         shots.append((f"Close up: before step {decisive}, and after it", close))
     return tuple(shots)

@@ -1,11 +1,12 @@
-"""The viewer's screenshots. They are bare, so that equal screens are held once; the page draws the marks."""
+"""The viewer's screenshots. They carry no marks, so that equal screens are stored once."""
 
-import base64
 import hashlib
 from pathlib import Path
 
 from gaft import Run
-from gaft.pixels import decode, frame_size, read_frame
+from gaft.pixels import frame_size, read_frame
+from harvest.jpeg import to_jpeg
+from harvest.models.chat import Image
 from harvest.report.gallery import MAX_PNG_BYTES
 
 BUDGET_BYTES = 12_000_000
@@ -17,44 +18,36 @@ JPEG_QUALITY = 55
 
 
 class ViewerFrames:
+    """Collects distinct frames as data URLs, within budgets of bytes and of pixels compared."""
+
     def __init__(self) -> None:
-        self.sources: list[str] = []
-        self._numbers: dict[bytes, int | None] = {}
+        self.urls: list[str] = []
+        self._indices: dict[bytes, int | None] = {}
         self._bytes = self._pixels = 0
 
     @property
     def full(self) -> bool:
         return self._bytes >= BUDGET_BYTES or self._pixels >= BUDGET_PIXELS
 
-    def charge(self, run: Run) -> None:
+    def count_pixels(self, run: Run) -> None:
         size = frame_size(read_frame(run.steps[0].after)) if run.steps else None
         self._pixels += len(run.steps) * max(MIN_PIXELS, size.width * size.height if size else 0)
 
-    def number_of(self, path: Path | None) -> int | None:
-        """The frame's place in `sources`, or None if it cannot be read."""
+    def add(self, path: Path | None) -> int | None:
+        """Store a frame if it is new. Return its index in `urls`, or None if it cannot be read."""
         if (data := read_frame(path)) is None:
             return None
-        if (key := hashlib.sha256(data).digest()) not in self._numbers:
-            source = _source(data)
-            self._numbers[key] = len(self.sources) if source else None
-            if source:
-                self.sources.append(source)
-                self._bytes += len(source)
-        return self._numbers[key]
+        if (key := hashlib.sha256(data).digest()) not in self._indices:
+            url = _data_url(data)
+            self._indices[key] = len(self.urls) if url else None
+            if url:
+                self.urls.append(url)
+                self._bytes += len(url)
+        return self._indices[key]
 
 
-def _source(data: bytes) -> str | None:
-    import cv2
-
-    kind, size = "png", frame_size(data)
-    if not (data.startswith(b"\x89PNG") and len(data) <= MAX_PNG_BYTES and size and size.width <= MAX_WIDTH):
-        if (pixels := decode(data)) is None:
-            return None
-        height, width = pixels.shape[:2]
-        across = min(width, MAX_WIDTH)
-        shrunk = cv2.resize(pixels, (across, max(1, height * across // width)), interpolation=cv2.INTER_AREA)
-        kind, data = (
-            "jpeg",
-            cv2.imencode(".jpg", shrunk, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes(),
-        )
-    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+def _data_url(data: bytes) -> str | None:
+    size = frame_size(data)
+    small = data.startswith(b"\x89PNG") and len(data) <= MAX_PNG_BYTES and size and size.width <= MAX_WIDTH
+    encoded = data if small else to_jpeg(data, JPEG_QUALITY, MAX_WIDTH)
+    return Image(encoded).url if encoded else None

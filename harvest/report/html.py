@@ -1,10 +1,11 @@
-"""Renders a page. All text passes through here, where it is escaped, censored and bounded."""
+"""Renders a page. All text passes through here, where it is escaped, redacted and cut to length."""
 
 import base64
 import hashlib
 import re
 from collections.abc import Callable, Collection
 from dataclasses import is_dataclass
+from functools import partial
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -20,19 +21,19 @@ MIN_DISTINCTIVE_ID_CHARS = 6
 
 
 def write_page(template: str, page: object, out: Path, hidden: Collection[str] = ()) -> None:
-    """`hidden` are task ids to strike from any text: a rejected patch or a test's output may name one."""
-    censor = _censor(hidden)
-    environment = Environment(
+    """Render a template to `out`, removing the task ids in `hidden`, which a diff or an error may name."""
+    redact = partial(_redact, task_id_pattern(hidden))
+    jinja = Environment(
         loader=PackageLoader("harvest.report"),
         autoescape=True,
         undefined=StrictUndefined,
-        finalize=censor,
+        finalize=redact,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(percent=percent, points=_points, counted=counted, digest=_digest)
-    environment.filters["as_data"] = lambda value: htmlsafe_json_dumps(_plain(value, censor), separators=",:")
-    text = environment.get_template(template).render(page=page)
+    jinja.filters.update(percent=percent, points=_signed_points, counted=counted, digest=_script_hash)
+    jinja.filters["as_data"] = lambda data: htmlsafe_json_dumps(_to_json(data, redact), separators=",:")
+    text = jinja.get_template(template).render(page=page)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text(text, encoding="utf-8", errors="replace")
@@ -40,33 +41,34 @@ def write_page(template: str, page: object, out: Path, hidden: Collection[str] =
         raise InputError(f"Cannot write {out}: {error.strerror}. Choose another place with --out.") from error
 
 
-def _censor(hidden: Collection[str]) -> Callable[[object], object]:
-    names = sorted((name for name in hidden if len(name) >= MIN_DISTINCTIVE_ID_CHARS), key=len, reverse=True)
-    pattern = re.compile(rf"(?<![a-zA-Z0-9])(?:{'|'.join(map(re.escape, names))})(?![a-zA-Z0-9])")
-
-    def censor(value: object) -> object:
-        if not isinstance(value, str) or isinstance(value, Markup):
-            return value
-        text = pattern.sub("[held-out task]", value) if names else value
-        extra = len(text) - MAX_TEXT_CHARS
-        return f"{text[:MAX_TEXT_CHARS]}… [{counted(extra, 'more character')}]" if extra > 0 else text
-
-    return censor
+def task_id_pattern(task_ids: Collection[str]) -> re.Pattern[str]:
+    """Return a pattern that matches any of the ids as a whole word, in any case."""
+    ids = sorted((name for name in task_ids if len(name) >= MIN_DISTINCTIVE_ID_CHARS), key=len, reverse=True)
+    choices = "|".join(map(re.escape, ids)) or "(?!)"
+    return re.compile(rf"(?<![a-z0-9])(?:{choices})(?![a-z0-9])", re.IGNORECASE)
 
 
-def _plain(value: object, censor: Callable[[object], object]) -> object:
-    """Records as JSON's types, with their text censored like any other."""
+def _redact(held_out: re.Pattern[str], value: object) -> object:
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    text = held_out.sub("[held-out task]", value)
+    extra = len(text) - MAX_TEXT_CHARS
+    return f"{text[:MAX_TEXT_CHARS]}… [{counted(extra, 'more character')}]" if extra > 0 else text
+
+
+def _to_json(value: object, redact: Callable[[object], object]) -> object:
+    """Convert dataclasses to JSON's types, and redact their text."""
     if is_dataclass(value):
-        return {name: _plain(field, censor) for name, field in vars(value).items()}
-    return [_plain(each, censor) for each in value] if isinstance(value, tuple | list) else censor(value)
+        return {name: _to_json(field, redact) for name, field in vars(value).items()}
+    return [_to_json(each, redact) for each in value] if isinstance(value, tuple | list) else redact(value)
 
 
-def _digest(script: str) -> Markup:
-    """The name by which a page's policy lets this script run, and no other."""
+def _script_hash(script: str) -> Markup:
+    """Return the hash by which the page's Content-Security-Policy allows this script alone."""
     return Markup(f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'")
 
 
-def _points(change: float) -> str:
-    """With a typeset minus, and no sign on zero."""
+def _signed_points(change: float) -> str:
+    """Format a change in points, with a typeset minus and no sign on zero."""
     size = f"{abs(100 * change):.1f}"
     return size if size == "0.0" else ("+" if change > 0 else "\N{MINUS SIGN}") + size

@@ -1,10 +1,10 @@
-"""Failure modes: how each one's size moved, and findings that show it."""
+"""The page's section on failure modes: each one's size by round, and findings that show it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harvest.report.gallery import Gallery, Shot
+from harvest.report.gallery import Gallery, Screenshot
 from harvest.report.runs import SearchRuns
 from ledger.records import Finding, Mode
 
@@ -14,14 +14,18 @@ MAX_EXAMPLES = 3
 
 @dataclass(frozen=True)
 class ModeExample:
+    """One finding, with the screens before and after its decisive step."""
+
     finding: Finding
     instruction: str | None
-    before: Shot
-    after: Shot
+    before: Screenshot
+    after: Screenshot
 
 
 @dataclass(frozen=True)
 class ModeSize:
+    """A mode's number of tasks in one round."""
+
     round: int
     tasks: int | None
     """None in the rounds before the mode was recognised."""
@@ -31,8 +35,10 @@ class ModeSize:
 
 @dataclass(frozen=True)
 class ModeView:
+    """What the page shows of one failure mode."""
+
     mode: Mode
-    """As it was in the round in which it had most tasks, which is where the examples come from."""
+    """The mode in the round in which it had most tasks, which is where the examples come from."""
     sizes: tuple[ModeSize, ...]
     first: int
     last: int
@@ -41,47 +47,46 @@ class ModeView:
     """One for each of its tasks."""
 
 
-@dataclass(frozen=True)
-class ModesView:
-    shown: tuple[ModeView, ...]
-    left_out: int
-
-
 def describe_modes(
     modes: Sequence[Mode], findings: Sequence[Finding], runs: SearchRuns, gallery: Gallery
-) -> ModesView:
-    lives: dict[str, list[Mode]] = defaultdict(list)
+) -> list[ModeView]:
+    """Describe the largest modes, given every round's records of them."""
+    by_id: dict[str, list[Mode]] = defaultdict(list)
     for mode in modes:
-        lives[mode.id].append(mode)
-    peaks = sorted((max(life, key=_size) for life in lives.values()), key=_size, reverse=True)
+        by_id[mode.id].append(mode)
+    peaks = sorted(
+        (max(records, key=_task_count) for records in by_id.values()), key=_task_count, reverse=True
+    )
     rounds = range(1, max((mode.round for mode in modes), default=0) + 1)
-    largest = max([1, *map(_size, peaks)])
+    largest = max([1, *map(_task_count, peaks)])
     verified = {finding.id: finding for finding in findings if finding.dropped is None}
     shown = []
     for peak in peaks[:MAX_MODES]:
-        life = lives[peak.id]
-        tasks = {mode.round: _size(mode) for mode in life}
+        records = by_id[peak.id]
+        tasks = {mode.round: _task_count(mode) for mode in records}
         members = [verified[name] for name in peak.findings if name in verified]
         by_task = {finding.task_id: finding for finding in members if runs.get(finding.rollout)}
         shown.append(
             ModeView(
                 mode=peak,
                 sizes=tuple(ModeSize(n, tasks.get(n), tasks.get(n, 0) / largest) for n in rounds),
-                first=_size(life[0]),
-                last=_size(life[-1]),
-                examples=_examples(members, runs, gallery),
+                first=_task_count(records[0]),
+                last=_task_count(records[-1]),
+                examples=_pick_examples(members, runs, gallery),
                 members=tuple(by_task.values()),
             )
         )
-    return ModesView(tuple(shown), len(peaks) - len(shown))
+    return shown
 
 
-def _size(mode: Mode) -> int:
+def _task_count(mode: Mode) -> int:
     return len(mode.tasks)
 
 
-def _examples(findings: Sequence[Finding], runs: SearchRuns, gallery: Gallery) -> tuple[ModeExample, ...]:
-    """One finding a task, and different domains first, since neighbours mostly look alike."""
+def _pick_examples(
+    findings: Sequence[Finding], runs: SearchRuns, gallery: Gallery
+) -> tuple[ModeExample, ...]:
+    """Pick one finding for each of a few tasks, from different domains where possible."""
     firsts = {finding.domain: finding.id for finding in reversed(findings)}
     examples: dict[str, ModeExample] = {}
     for finding in sorted(findings, key=lambda finding: firsts[finding.domain] != finding.id):
@@ -89,10 +94,10 @@ def _examples(findings: Sequence[Finding], runs: SearchRuns, gallery: Gallery) -
         if rollout is None or finding.task_id in examples:
             continue
         facts = runs.facts(rollout)
-        before = after = Shot(None, "Frame missing" if finding.step else "No step was taken")
+        before = after = Screenshot(None, "Frame missing" if finding.step else "No step was taken")
         if facts and 1 <= finding.step <= len(facts.steps):
             step = facts.steps[finding.step - 1]
-            before, after = gallery.shot(step, "before"), gallery.shot(step, "after")
+            before, after = gallery.screenshot(step, "before"), gallery.screenshot(step, "after")
         examples[finding.task_id] = ModeExample(
             finding, facts.run.instruction if facts else None, before, after
         )

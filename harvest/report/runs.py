@@ -1,4 +1,4 @@
-"""The report's only way to a trajectory. It leads to search tasks alone."""
+"""The report's only access to stored runs."""
 
 import json
 from collections import defaultdict
@@ -14,6 +14,8 @@ from ledger.records import CampaignRecord, Finding, Rollout, Round
 
 
 class SearchRuns:
+    """Looks up a campaign's runs of search tasks. Of held-out tasks it gives only mean scores."""
+
     def __init__(
         self, reader: LedgerReader, state: Path, campaign: CampaignRecord, findings: Sequence[Finding]
     ) -> None:
@@ -34,21 +36,21 @@ class SearchRuns:
     def get(self, rollout: str) -> Rollout | None:
         return self._by_id.get(rollout)
 
-    def of(self, harness: str, task_id: str, epoch: int) -> Sequence[Rollout]:
+    def find(self, harness: str, task_id: str, epoch: int) -> Sequence[Rollout]:
         return self._by_task.get((harness, task_id, epoch), ())
 
     def diagnosed(self, round: Round, task_id: str) -> Sequence[Rollout]:
-        """The K runs that the Analyst saw. The staged gate may have made more, before or since."""
-        runs = self.of(round.harness, task_id, round.epoch)
+        """Return the runs that the Analyst saw. The staged gate may have made more, before or since."""
+        runs = self.find(round.harness, task_id, round.epoch)
         return [run for run in runs if run.recorded_at <= round.recorded_at][: self._repeats]
 
-    def beside(self, rollout: Rollout) -> Sequence[Rollout]:
-        """The runs of its task that differ from it by chance alone, and itself."""
-        alike = self.of(rollout.harness, rollout.task_id, rollout.epoch)
-        return [each for each in alike if each.setting == rollout.setting]
+    def repeats_of(self, rollout: Rollout) -> Sequence[Rollout]:
+        """Return the rollout and all others of the same task, harness, epoch and settings."""
+        runs = self.find(rollout.harness, rollout.task_id, rollout.epoch)
+        return [each for each in runs if each.setting == rollout.setting]
 
     def task_means(self, harness: str, epoch: int, split: str, until: datetime) -> list[float]:
-        """Bare numbers, which may be of validation tasks too."""
+        """Return each task's mean score at the time `until`, without the tasks' ids."""
         scores = defaultdict(list)
         for run in self._scored:
             if (run.harness, run.epoch, run.split) == (harness, epoch, split) and run.recorded_at <= until:
@@ -62,7 +64,7 @@ class SearchRuns:
         return self._facts[rollout.id]
 
     def read(self, rollout: Rollout) -> Run | None:
-        """None if the folder is gone, as when only the ledger was copied."""
+        """Read a rollout's files, or return None if they are gone, as when only the ledger was copied."""
         try:
             return with_judge_score(read_run(self._state / rollout.path), rollout)
         except FileNotFoundError:

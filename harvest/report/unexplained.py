@@ -1,4 +1,4 @@
-"""How much of each round's failure the diagnosis accounts for."""
+"""Counts the failed runs that no finding explains."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +13,8 @@ from ledger.records import Analysis, Finding
 
 @dataclass(frozen=True)
 class Coverage:
+    """How many of one round's runs failed, and how many of those have no explanation."""
+
     round: int
     failed: int
     unexplained: int
@@ -24,7 +26,7 @@ class Coverage:
 def measure_coverage(
     reader: LedgerReader, history: History, findings: Sequence[Finding], runs: SearchRuns
 ) -> tuple[Coverage, ...]:
-    """Counts runs and not findings, since an Analyst may say several things about a run, or nothing."""
+    """Count each round's failed and unexplained runs. A run may have several findings, or none."""
     analyses = reader.read(Analysis, campaign=history.campaign.id)
     omissions = reader.read(NotAnalysed, campaign=history.campaign.id)
     rows = []
@@ -37,13 +39,13 @@ def measure_coverage(
             for rollout in runs.diagnosed(round, analysis.task_id)
             if rollout.score < 1
         }
-        explained = {finding.rollout for finding in found if explains(finding)}
+        explained = {finding.rollout for finding in found if explains_failure(finding)}
         dropped = sum(finding.dropped is not None for finding in found)
         omitted = tuple(each for each in omissions if each.round == round.number)
         rows.append(Coverage(round.number, len(failed), len(failed - explained), dropped, omitted))
     return tuple(rows)
 
 
-def explains(finding: Finding) -> bool:
+def explains_failure(finding: Finding) -> bool:
     placed = finding.outcome != Outcome.unknown or finding.category == Category.infeasibility_missed
     return finding.dropped is None and (finding.signal is not None or placed)

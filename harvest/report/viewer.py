@@ -1,9 +1,10 @@
-"""The K runs behind every citation, as data that the page's script steps through."""
+"""Builds the data of the page's viewer, which steps through a task's runs side by side."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
 
-from gaft import RunFacts, Step, analyse_task
+from gaft import Run, RunFacts, analyse, analyse_task
 from gaft.images import MAX_REGIONS
 from gaft.steps import find_ending
 from harvest.report.failures import ENDINGS
@@ -15,7 +16,7 @@ MAX_RESPONSE_CHARS = 400
 
 
 @dataclass(frozen=True)
-class Scene:
+class ScreenEffect:
     """What a step did to the screen, in its pixels. `before` and `after` index the viewer's frames."""
 
     before: int | None
@@ -29,23 +30,29 @@ class Scene:
 
 @dataclass(frozen=True)
 class StepView:
+    """One step in the viewer: what the agent said and did, and its effect if there are pictures."""
+
     words: str
     action: str
-    scene: Scene | None = None
+    scene: ScreenEffect | None
 
 
 @dataclass(frozen=True)
 class RunView:
+    """One run in the viewer."""
+
     score: float
     judged: bool
     ending: str
     steps: Sequence[StepView]
-    parts_at: int | None = None
-    """The step at which it leaves a better run."""
+    diverges_at: int | None
+    """The step at which it diverges from a better run."""
 
 
 @dataclass(frozen=True)
 class TaskView:
+    """The runs of one task by one harness, which the viewer shows side by side."""
+
     task: str
     harness: str
     instruction: str | None
@@ -54,73 +61,68 @@ class TaskView:
 
 
 @dataclass(frozen=True)
-class Viewer:
+class ViewerData:
+    """All that the viewer shows. `positions` gives each rollout's indices of task and run."""
+
     tasks: Sequence[TaskView]
     frames: Sequence[str]
-    places: Mapping[str, tuple[int, int]]
+    positions: Mapping[str, tuple[int, int]]
 
     def link(self, rollout: str | None, step: int = 1) -> str | None:
-        place = self.places.get(rollout or "")
-        return f"#runs-{place[0] + 1}-{place[1] + 1}-{max(step, 1)}" if place else None
+        """Return the URL fragment that opens the viewer at that step, or None if the run is not in it."""
+        position = self.positions.get(rollout or "")
+        return f"#runs-{position[0] + 1}-{position[1] + 1}-{max(step, 1)}" if position else None
 
 
-def build_viewer(cited: Iterable[str], runs: SearchRuns, names: Mapping[str, str]) -> Viewer:
-    """Those cited first get pictures, until the frames' budget is spent. `names` are the harnesses'."""
+def build_viewer(
+    rollout_ids: Iterable[str], runs: SearchRuns, harness_names: Mapping[str, str]
+) -> ViewerData:
+    """Collect the cited rollouts with their repeats. The first get pictures, until the budget is spent."""
     frames, tasks = ViewerFrames(), list[TaskView]()
-    places: dict[str, tuple[int, int]] = {}
-    for name in dict.fromkeys(cited):
-        if name in places or (rollout := runs.get(name)) is None:
+    positions: dict[str, tuple[int, int]] = {}
+    for name in dict.fromkeys(rollout_ids):
+        if name in positions or (rollout := runs.get(name)) is None:
             continue
-        found = [(each, run) for each in runs.beside(rollout) if (run := runs.read(each))]
+        found = [(each, run) for each in runs.repeats_of(rollout) if (run := runs.read(each))]
         if not found:
             continue
-        views = [
-            RunView(
-                each.score, bool(each.judge), ENDINGS[find_ending(run)], [_told(step) for step in run.steps]
-            )
-            for each, run in found
-        ]
-        if pictured := not frames.full:
-            views = _picture(views, [each for each, _ in found], runs, frames)
-        places |= {each.id: (len(tasks), column) for column, (each, _) in enumerate(found)}
-        harness = names.get(rollout.harness, f"harness {rollout.harness[:8]}")
+        pictured = not frames.full
+        views = list(_run_views(found, runs, frames))
+        positions |= {each.id: (len(tasks), column) for column, (each, _) in enumerate(found)}
+        harness = harness_names.get(rollout.harness, f"harness {rollout.harness[:8]}")
         tasks.append(TaskView(rollout.task_id, harness, found[0][1].instruction, views, pictured))
-    return Viewer(tasks, frames.sources, places)
+    return ViewerData(tasks, frames.urls, positions)
 
 
-def _told(step: Step) -> StepView:
-    return StepView(_cut(step.text.strip()), _cut(step.code))
+def _run_views(
+    found: Sequence[tuple[Rollout, Run]], runs: SearchRuns, frames: ViewerFrames
+) -> Iterator[RunView]:
+    facts = [] if frames.full else [runs.facts(rollout) or analyse(run) for rollout, run in found]
+    divergences = {each.run: each.step for each in analyse_task(facts).divergences} if facts else {}
+    for column, (rollout, run) in enumerate(found):
+        steps = [
+            StepView(_shorten(step.text.strip()), _shorten(step.code), scene)
+            for step, scene in zip_longest(run.steps, _screen_effects(facts[column], frames) if facts else ())
+        ]
+        ending = ENDINGS[find_ending(run)]
+        yield RunView(rollout.score, bool(rollout.judge), ending, steps, divergences.get(column))
 
 
-def _cut(text: str) -> str:
-    """At a space, since half of a held-out task's name would pass the censor."""
+def _shorten(text: str) -> str:
+    """Cut long text at a space, since half of a held-out task's id would escape redaction."""
     return text if len(text) <= MAX_RESPONSE_CHARS else text[:MAX_RESPONSE_CHARS].rpartition(" ")[0] + " …"
 
 
-def _picture(
-    views: Sequence[RunView], rollouts: Sequence[Rollout], runs: SearchRuns, frames: ViewerFrames
-) -> list[RunView]:
-    facts = [found for rollout in rollouts if (found := runs.facts(rollout))]
-    if len(facts) < len(views):
-        return list(views)
-    partings = {divergence.run: divergence.step for divergence in analyse_task(facts).divergences}
-    pictured = []
-    for column, (view, known) in enumerate(zip(views, facts, strict=True)):
-        frames.charge(known.run)
-        steps = [replace(step, scene=_scene(known, index, frames)) for index, step in enumerate(view.steps)]
-        pictured.append(replace(view, steps=steps, parts_at=partings.get(column)))
-    return pictured
-
-
-def _scene(facts: RunFacts, index: int, frames: ViewerFrames) -> Scene:
-    step = facts.steps[index]
-    regions = step.change.regions[:MAX_REGIONS] if step.change else ()
-    return Scene(
-        before=frames.number_of(step.step.before),
-        after=frames.number_of(step.step.after),
-        size=(step.size.width, step.size.height) if step.size else None,
-        points=[(point.x, point.y) for point in step.step.points],
-        boxes=[(region.x, region.y, region.width, region.height) for region in regions],
-        effect=step.effect.partition(";")[0],
-        signals=sorted({signal.kind.value for signal in facts.signals if signal.step == step.step.number}),
-    )
+def _screen_effects(facts: RunFacts, frames: ViewerFrames) -> Iterator[ScreenEffect]:
+    frames.count_pixels(facts.run)
+    for step in facts.steps:
+        regions = step.change.regions[:MAX_REGIONS] if step.change else ()
+        yield ScreenEffect(
+            before=frames.add(step.step.before),
+            after=frames.add(step.step.after),
+            size=(step.size.width, step.size.height) if step.size else None,
+            points=[(point.x, point.y) for point in step.step.points],
+            boxes=[(region.x, region.y, region.width, region.height) for region in regions],
+            effect=step.effect.partition(";")[0],
+            signals=sorted({each.kind.value for each in facts.signals if each.step == step.step.number}),
+        )

@@ -15,7 +15,7 @@ from harvest.cli import cli
 from harvest.config import Config
 from harvest.errors import BudgetError, InputError, OutageError
 from harvest.judge import Judge, JudgeDesign
-from harvest.report.pull_request import Placement, write_body
+from harvest.report.pull_request import BranchPlacement, format_body
 from harvest.report.pull_request.evidence import read_evidence
 from harvest.roles.llm.analyst import ModelAnalyst
 from harvest.roles.prompting import RolePrompts
@@ -94,7 +94,7 @@ def test_a_campaign_runs_end_to_end_and_marks_every_figure(tmp_path):
     assert all(mark in page for mark in ("sealed test, as judged", "Judged score by", "failed (judged)"))
     with open_snapshot(folder / "state") as reader:
         case = read_evidence(reader, read_history(reader, reader.last(CampaignRecord)), (), ())
-    body = write_body(case, Placement("main", "1" * 40, None, True, (), 0), 50)
+    body = format_body(case, BranchPlacement("main", "1" * 40, None, True, (), 0), 50)
     assert "## Scores (judged)" in body and "not a verifier" in body
 
 

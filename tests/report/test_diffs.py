@@ -1,4 +1,4 @@
-from harvest.report.diffs import MAX_LINES, read_diff
+from harvest.report.diffs import MAX_LINES, parse_diff
 
 
 def header(path):
@@ -6,13 +6,13 @@ def header(path):
 
 
 def test_changed_lines_that_look_like_headers_are_still_changes():
-    diff = read_diff(header("lib/a b.sql") + "--- a comment\n+++ more\n" + header("b.py") + " same\n")
+    diff = parse_diff(header("lib/a b.sql") + "--- a comment\n+++ more\n" + header("b.py") + " same\n")
     assert [file.path for file in diff.files] == ["lib/a b.sql", "b.py"]
     assert [line.kind for line in diff.files[0].lines] == ["hunk", "removed", "added"]
     assert (diff.added, diff.removed, diff.left_out) == (1, 1, 0)
 
 
 def test_a_long_diff_is_cut_but_counted_in_full():
-    diff = read_diff(header("a.py") + "+x\n" * MAX_LINES + header("b.py") + "+y\n")
+    diff = parse_diff(header("a.py") + "+x\n" * MAX_LINES + header("b.py") + "+y\n")
     assert [len(file.lines) for file in diff.files] == [MAX_LINES]
     assert (diff.added, diff.left_out) == (MAX_LINES + 1, 3)

@@ -31,6 +31,7 @@ def text(page, selector):
     return " ".join(" ".join(page.locator(selector).all_inner_texts()).split())
 
 
+@pytest.mark.slow
 def test_a_finished_campaign_is_told_in_full(story, view):
     story.search()
     story.test()
@@ -51,6 +52,7 @@ def test_a_finished_campaign_is_told_in_full(story, view):
     assert text(page, "#attempt-2 .badge") == "rejected" and text(page, "#attempt-2 .gates dt") == "✗ L0"
 
 
+@pytest.mark.slow
 def test_runs_with_no_finding_or_a_refused_or_unknown_one_are_unexplained(story, view):
     story.search()
     story.ledger.add(NotAnalysed(campaign=1, round=2, task_id="search-four", reason="It was a refusal."))
@@ -61,6 +63,7 @@ def test_runs_with_no_finding_or_a_refused_or_unknown_one_are_unexplained(story,
     assert "a refused account" not in page.content()
 
 
+@pytest.mark.slow
 def test_a_promotion_shows_the_diagnosed_run_of_the_task_that_gained_most(story, view):
     story.search()
     page = view(story.report())
@@ -70,6 +73,7 @@ def test_a_promotion_shows_the_diagnosed_run_of_the_task_that_gained_most(story,
     assert "repeat 1" in before and "2 more steps left out" in before
 
 
+@pytest.mark.slow
 def test_a_weak_or_repeated_test_says_so(story, view):
     story.search()
     story.test(low=-0.02, earlier_openings=2)
@@ -78,6 +82,7 @@ def test_a_weak_or_repeated_test_says_so(story, view):
     assert page.locator("h1 .good").count() == 0
 
 
+@pytest.mark.slow
 def test_markup_stays_text_and_fits_a_phone(story, view):
     story.words = MARKUP + "x" * 200
     story.search()
@@ -89,6 +94,7 @@ def test_markup_stays_text_and_fits_a_phone(story, view):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
+@pytest.mark.slow
 def test_nothing_of_a_held_out_task_appears_even_if_a_finding_cites_it(story, view):
     story.search()
     stray = story.run("d" * 40, "hidden-stray", 0, "validation")
@@ -102,6 +108,7 @@ def test_nothing_of_a_held_out_task_appears_even_if_a_finding_cites_it(story, vi
     assert widths(path) == {200}
 
 
+@pytest.mark.slow
 def test_an_unfinished_campaign_has_a_page_at_every_stage(story, view):
     page = view(story.report())
     assert text(page, "h1") == "The search is unfinished"
@@ -113,6 +120,7 @@ def test_an_unfinished_campaign_has_a_page_at_every_stage(story, view):
     assert page.locator(".plot circle").count() == 2
 
 
+@pytest.mark.slow
 def test_missing_frames_and_folders_leave_the_words(story, view):
     story.search()
     for frame in story.state.glob("rollouts/**/*.png"):
@@ -124,6 +132,7 @@ def test_missing_frames_and_folders_leave_the_words(story, view):
     assert "did: plain words" in text(page, ".example") and "No predicted task" in text(page, "#attempt-1")
 
 
+@pytest.mark.slow
 def test_only_the_last_campaign_is_told_and_it_may_reuse_earlier_rollouts(story, view):
     story.search()
     rollout = story.run("a" * 40, "search-one", 0, repeat=2)

@@ -8,13 +8,13 @@ from markdown_it import MarkdownIt
 
 from harvest.report.pull_request import (
     MAX_BODY_CHARS,
-    Placement,
-    write_body,
-    write_commit_message,
-    write_title,
+    BranchPlacement,
+    format_body,
+    format_commit_message,
+    format_title,
 )
-from harvest.report.pull_request.evidence import lineage, read_evidence
-from harvest.report.pull_request.text import Redactor, as_markdown
+from harvest.report.pull_request.escaping import Redactor, escape_markdown
+from harvest.report.pull_request.evidence import attempts_to_selected, read_evidence
 from ledger.history import read_history
 from ledger.reader import open_snapshot
 from ledger.records import CampaignRecord, CheckResult, Stop
@@ -27,7 +27,7 @@ MARKUP = (
     "@octocat fixes #12 GH-3 <img src=x> ![a](http://b.example) **b** $x^2$ :tada: a|b `c` </details>\n"
     "# Heading\n[skip ci] <!-- held-out-one"
 )
-PLACE = Placement(
+PLACE = BranchPlacement(
     "main", "1" * 40, "2" * 40, True, (CheckResult(gate="L1", passed=True, reason="Starts."),), 0
 )
 
@@ -38,7 +38,7 @@ def story(folder, **how):
 
 
 @pytest.fixture(scope="module")
-def case(tmp_path_factory):
+def evidence(tmp_path_factory):
     return story(tmp_path_factory.mktemp("story"))
 
 
@@ -46,8 +46,8 @@ def inline(markdown):
     return [child for token in MARKDOWN.parse(markdown) for child in token.children or ()]
 
 
-def test_the_body_gives_what_a_reviewer_needs(case):
-    body = write_body(case, PLACE, 50)
+def test_the_body_gives_what_a_reviewer_needs(evidence):
+    body = format_body(evidence, PLACE, 50)
     for expected in [
         "| Search | 2 | 50.0% | 100.0% | +50.0 | -100.0 to +100.0 | 1 | 0 |",
         "| Validation | 2 | 0.0% | 50.0% | +50.0 |",
@@ -61,7 +61,7 @@ def test_the_body_gives_what_a_reviewer_needs(case):
         f"commit {'2' * 40}",
     ]:
         assert expected in body
-    assert "[!" not in body and write_title(case, case.steps) == "Harness: First (and 1 more)"
+    assert "[!" not in body and format_title(evidence, evidence.patches) == "Harness: First (and 1 more)"
 
 
 def test_regressions_are_named(tmp_path):
@@ -69,28 +69,28 @@ def test_regressions_are_named(tmp_path):
         history = read_history(reader, reader.last(CampaignRecord))
         first = read_evidence(reader, replace(history, attempts=history.attempts[:1]), SEARCH, VALIDATION)
     assert first.history.incumbent == FIRST
-    assert "- search-two went from 100.0% to 50.0%" in write_body(first, PLACE, 50)
+    assert "- search-two went from 100.0% to 50.0%" in format_body(first, PLACE, 50)
 
 
-def test_worn_validation_tasks_and_a_moved_base_are_said(case):
-    assert "fresh tasks" not in write_body(case, PLACE, 3)
-    body = write_body(case, replace(PLACE, as_measured=False), 2)
+def test_worn_validation_tasks_and_a_moved_base_are_said(evidence):
+    assert "fresh tasks" not in format_body(evidence, PLACE, 3)
+    body = format_body(evidence, replace(PLACE, as_measured=False), 2)
     assert "judged 3 versions" in body and "fresh tasks" in body and "has not been scored" in body
 
 
-def test_a_selected_harness_need_not_be_a_promoted_one(case):
-    history = replace(case.history, stop=Stop(campaign=1, reason="children", selected=REJECTED))
-    assert [attempt.plan.title for attempt, _ in lineage(history)] == ["First", "Hopeless"]
+def test_a_selected_harness_need_not_be_a_promoted_one(evidence):
+    history = replace(evidence.history, stop=Stop(campaign=1, reason="children", selected=REJECTED))
+    assert [attempt.plan.title for attempt, _ in attempts_to_selected(history)] == ["First", "Hopeless"]
 
 
-def test_markup_mentions_and_formulas_stay_text(case, tmp_path):
+def test_markup_mentions_and_formulas_stay_text(evidence, tmp_path):
     marked = story(tmp_path, words=MARKUP, title=MARKUP)
-    body, plain = write_body(marked, PLACE, 50), write_body(case, PLACE, 50)
+    body, plain = format_body(marked, PLACE, 50), format_body(evidence, PLACE, 50)
     assert [t.type for t in MARKDOWN.parse(body)] == [t.type for t in MARKDOWN.parse(plain)]
     structure = [[t.type for t in inline(b) if t.type not in ("text", "code_inline")] for b in (body, plain)]
     assert structure[0] == structure[1]
     assert "@octocat" in body and not any(LIVE.search(t.content) for t in inline(body) if t.type == "text")
-    for text in (write_title(marked, marked.steps), write_commit_message(marked, marked.steps[0])):
+    for text in (format_title(marked, marked.patches), format_commit_message(marked, marked.patches[0])):
         assert not re.search(r"@\w|#\d|GH-\d|\[skip", text) and "held-out-one" not in text
     assert not any(task in body for task in VALIDATION)
 
@@ -98,16 +98,17 @@ def test_markup_mentions_and_formulas_stay_text(case, tmp_path):
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(st.lists(st.sampled_from([*"`*_~[]()<>!#@$&;:|\\-+=.1aé \n", "www.", "://", "GH-"])).map("".join))
 def test_any_text_renders_as_itself(text):
-    line = Redactor(()).line(text, 1000)
-    shown = inline(as_markdown(line))
+    line = Redactor(()).one_line(text, 1000)
+    shown = inline(escape_markdown(line))
     assert {token.type for token in shown} <= {"text", "code_inline"}
     assert "".join(token.content for token in shown) == line
     assert not any(LIVE.search(token.content) for token in shown if token.type == "text")
 
 
+@pytest.mark.slow
 def test_a_long_campaign_fits_githubs_limit(tmp_path):
     long = story(tmp_path, words="\U0001f600` a " * 3000, title="\u9577" * 3000)
-    steps = tuple(replace(s, targets=s.targets * 9, outcomes=s.outcomes * 9) for s in long.steps) * 100
-    body = write_body(replace(long, steps=steps, rejected=long.rejected * 500), PLACE, 50)
+    patches = tuple(replace(s, targets=s.targets * 9, outcomes=s.outcomes * 9) for s in long.patches) * 100
+    body = format_body(replace(long, patches=patches, rejected=long.rejected * 500), PLACE, 50)
     assert len(body.encode()) <= MAX_BODY_CHARS
     assert "described in their commits" in body and "## Cost and checks" in body

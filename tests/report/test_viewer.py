@@ -14,6 +14,7 @@ def texts(page, selector):
     return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
 
 
+@pytest.mark.slow
 def test_a_citation_opens_its_tasks_runs_side_by_side_at_its_step(story, view):
     story.words = MARKUP
     story.run(SEED, "hidden-validation", 0, "validation")
@@ -48,6 +49,7 @@ def test_a_citation_opens_its_tasks_runs_side_by_side_at_its_step(story, view):
     assert texts(page, "#position") == ["Step 2 of 4"]
 
 
+@pytest.mark.slow
 def test_every_citation_leads_to_runs_even_once_the_pictures_run_out(story, view, monkeypatch):
     monkeypatch.setattr(frames, "BUDGET_BYTES", 1)
     story.search()
@@ -62,6 +64,7 @@ def test_every_citation_leads_to_runs_even_once_the_pictures_run_out(story, view
     page.locator("#viewer").wait_for(state="hidden")
 
 
+@pytest.mark.slow
 def test_a_populations_tree_shows_both_parents_and_calls_no_kept_child_rejected(story, view):
     story.ledger.add(Variant(campaign=1, number=1, harness=SEED, parents=(), attempt=None))
     for attempt, parents in enumerate([(1,), (1,), (2, 3)], 1):
@@ -82,6 +85,7 @@ def test_a_populations_tree_shows_both_parents_and_calls_no_kept_child_rejected(
     assert "3 title 2" in texts(page, "#scores table")[0] and page.locator(".plot g line").count() == 0
 
 
+@pytest.mark.slow
 def test_a_rounds_band_is_students_interval_over_its_tasks(story, view):
     for number in range(10):
         story.run(SEED, f"task-{number}", number % 2, steps=0, draw="confirm-1" if number < 4 else "search")

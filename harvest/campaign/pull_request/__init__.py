@@ -19,7 +19,7 @@ from harvest.campaign.status import open_ledger
 from harvest.config import HARNESS_STORE, STATE_FOLDER, Config, read_config
 from harvest.errors import HarvestError, InputError
 from harvest.gates.static import LeakPatterns
-from harvest.report.pull_request import Placement, marker, write_body, write_title
+from harvest.report.pull_request import BranchPlacement, format_body, format_title, hidden_marker
 from harvest.report.pull_request.evidence import PullRequestEvidence, read_evidence
 from harvest.workspace import Workspace
 from harvest_core.records import FrozenModel
@@ -79,7 +79,7 @@ def propose_pull_request(folder: Path, options: PullRequestOptions) -> PullReque
     requests = github.requests(options.branch, base.name) if github else []
     current = next((request for request in requests if request.state == "open"), None)
     for request in requests:
-        if request.state != "open" and marker(found.case) in (request.body or ""):
+        if request.state != "open" and hidden_marker(found.case) in (request.body or ""):
             return PullRequestResult(
                 outcome="nothing", note=f"These patches were settled in {request.html_url}."
             )
@@ -194,14 +194,14 @@ def _draft(
     home = _locate(repository, base, harness, config.harness.card, options.path)
     carrier = Rebaser(repository, Workspace(folder / STATE_FOLDER / HARNESS_STORE), home)
     merged = carrier.count_merged(case, base.commit)
-    if not (steps := case.steps[merged:]):
+    if not (steps := case.patches[merged:]):
         return PullRequestResult(outcome="nothing", note=f"{base.name} already has every promoted patch.")
     applied = carrier.apply(case, steps, base.commit)
     ours = [path.resolve() for path in campaign_files(folder, config)]
     left_out = [home / path.relative_to(harness) for path in ours if path.is_relative_to(harness)]
     with tempfile.TemporaryDirectory(prefix="harvest-") as temporary:
         versions = Versions(repository, home, left_out, Workspace(Path(temporary) / "versions.git"))
-        placement = Placement(
+        placement = BranchPlacement(
             base=base.name,
             base_commit=base.commit,
             checks=recheck(versions, base.commit, applied, config, found.giveaways),
@@ -214,6 +214,6 @@ def _draft(
         note=f"Made the branch {options.branch} in {repository.root}.",
         branch=options.branch,
         commit=applied[-1].commit,
-        title=write_title(case, steps),
-        body=write_body(case, placement, options.most_looks),
+        title=format_title(case, steps),
+        body=format_body(case, placement, options.most_looks),
     )

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from harvest.campaign.pull_request.repository import EMAIL, Repository
 from harvest.errors import HarvestError
-from harvest.report.pull_request import trailer, write_commit_message
+from harvest.report.pull_request import commit_trailer, format_commit_message
 from harvest.report.pull_request.evidence import PromotedPatch, PullRequestEvidence
 from harvest.workspace import Workspace
 
@@ -41,9 +41,11 @@ class Rebaser:
 
     def count_merged(self, case: PullRequestEvidence, base: str) -> int:
         """How many of the first patches the base has taken: by its log, or else by its content."""
-        for count in range(len(case.steps), 0, -1):
-            step = case.steps[count - 1]
-            if self.repository.git("log", "-1", "--format=%H", "-F", f"--grep={trailer(step)}", base, "--"):
+        for count in range(len(case.patches), 0, -1):
+            step = case.patches[count - 1]
+            if self.repository.git(
+                "log", "-1", "--format=%H", "-F", f"--grep={commit_trailer(step)}", base, "--"
+            ):
                 return count
             tree, conflicts = self._merge(base, case.history.campaign.seed, step.harness)
             if not conflicts and tree == self._tree_of(base):
@@ -57,7 +59,7 @@ class Rebaser:
         for step in steps:
             plan = step.attempt.plan
             tree, conflicts = self._merge(tip, plan.base, step.harness)
-            message = write_commit_message(case, step)
+            message = format_commit_message(case, step)
             if conflicts:
                 raise ConflictError(
                     f'Attempt {plan.attempt}, "{message.splitlines()[0]}", conflicts with commit {base[:12]} '

@@ -1,4 +1,4 @@
-"""A run as a conversation: a screen from the user, then the harness's words and actions."""
+"""Turns a run into chat rows: a screen from the user, then the harness's words and actions."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
@@ -6,49 +6,51 @@ from pathlib import Path
 
 from gaft import Run, Step
 from harvest.records import to_valid_utf8
-from harvest.report.export.rows import ExportMessage, Part, Provenance, Segment
+from harvest.report.export.rows import ChatRow, ExportMessage, MessagePart, Provenance
 
-Keep = Callable[[Path | None], str]
-"""Copies a frame into the export, and gives its name there."""
-IMAGE = Part(type="image")
-
-
-def text(words: str) -> Part:
-    return Part(type="text", text=to_valid_utf8(words))
+FrameNamer = Callable[[Path | None], str]
+"""Returns the path that a frame will have in the export."""
+IMAGE = MessagePart(type="image")
 
 
-def segments(run: Run, provenance: Provenance, screens: int, keep: Keep) -> Iterator[Segment]:
-    """Each turn is an assistant's message exactly once. Later segments recall it by its actions alone."""
+def text_part(content: str) -> MessagePart:
+    return MessagePart(type="text", text=to_valid_utf8(content))
+
+
+def chat_rows(
+    run: Run, provenance: Provenance, max_screens: int, name_frame: FrameNamer
+) -> Iterator[ChatRow]:
+    """Split a run into rows of up to `max_screens` turns. A later row opens with the actions so far."""
     turns = [list(steps) for _, steps in groupby(run.steps, lambda step: step.turn)]
-    starts = range(0, len(turns), screens)
+    starts = range(0, len(turns), max_screens)
     for number, start in enumerate(starts, 1):
-        own, messages = turns[start : start + screens], []
-        for index, turn in enumerate(own):
-            asked = (IMAGE,) if index else (IMAGE, text(_opening(run, turns[:start])))
+        shown, messages = turns[start : start + max_screens], []
+        for index, turn in enumerate(shown):
+            asked = (IMAGE,) if index else (IMAGE, text_part(_first_prompt(run, turns[:start])))
             messages.append(ExportMessage(role="user", content=asked))
-            messages.append(ExportMessage(role="assistant", content=(text(_reply(turn)),)))
-        yield Segment(
+            messages.append(ExportMessage(role="assistant", content=(text_part(_assistant_reply(turn)),)))
+        yield ChatRow(
             id=f"{provenance.rollout}-{number}",
             messages=tuple(messages),
-            images=tuple(keep(turn[0].before) for turn in own),
+            images=tuple(name_frame(turn[0].before) for turn in shown),
             provenance=provenance,
             segment=number,
             segments=len(starts),
-            executed=tuple(all(step.code and not step.error for step in turn) for turn in own),
+            executed=tuple(all(step.code and not step.error for step in turn) for turn in shown),
         )
 
 
-def _opening(run: Run, earlier: Sequence[Sequence[Step]]) -> str:
+def _first_prompt(run: Run, earlier: Sequence[Sequence[Step]]) -> str:
     done = [step.code for turn in earlier for step in turn if step.code and not step.error]
-    return f"Task: {run.instruction}" + (f"\n\nActions so far:\n{_fenced(done)}" if done else "")
+    return f"Task: {run.instruction}" + (f"\n\nActions so far:\n{_code_block(done)}" if done else "")
 
 
-def _reply(turn: Sequence[Step]) -> str:
+def _assistant_reply(turn: Sequence[Step]) -> str:
     said, actions = turn[0].text.strip(), [step.code for step in turn if step.code]
-    if not actions or said.endswith(_fenced(actions)):
+    if not actions or said.endswith(_code_block(actions)):
         return said
-    return f"{said}\n{_fenced(actions)}".lstrip()
+    return f"{said}\n{_code_block(actions)}".lstrip()
 
 
-def _fenced(actions: Sequence[str]) -> str:
+def _code_block(actions: Sequence[str]) -> str:
     return "\n".join(["```python", *actions, "```"])

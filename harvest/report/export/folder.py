@@ -1,4 +1,4 @@
-"""The export on disk. It appears whole, and replaces nothing but an earlier export."""
+"""Writes an export's files."""
 
 import contextlib
 import hashlib
@@ -14,10 +14,12 @@ from harvest.report.export.rows import FORMAT, ExportRow, Manifest
 
 MANIFEST = "export.json"
 TABLES = ("train", "groups", "grounding")
-_OURS = {MANIFEST, "README.md", "images", *(f"{table}.jsonl" for table in TABLES)}
+_EXPORT_FILES = {MANIFEST, "README.md", "images", *(f"{table}.jsonl" for table in TABLES)}
 
 
 class ExportFolder:
+    """An export that is being written: its tables, images and manifest."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.rows: Counter[str] = Counter()
@@ -27,8 +29,8 @@ class ExportFolder:
         for table in TABLES:
             (folder / f"{table}.jsonl").touch()
 
-    def name_for(self, frame: Path | None) -> str:
-        """By content. The frame is copied only once a row that names it is added."""
+    def image_name(self, frame: Path | None) -> str:
+        """Name a frame by its content. It is copied only once a row that names it is added."""
         assert frame is not None
         name = f"images/{hashlib.sha256(frame.read_bytes()).hexdigest()[:32]}{frame.suffix}"
         self._frames[name] = frame
@@ -37,15 +39,15 @@ class ExportFolder:
     def add(self, table: str, rows: Iterable[ExportRow]) -> None:
         with (self._folder / f"{table}.jsonl").open("a", encoding="ascii") as file:
             for row in rows:
-                # Escaped, since some readers of lines also part them at U+2028 and the like.
+                # Escaped, since some readers of lines also split them at U+2028 and the like.
                 file.write(json.dumps(row.model_dump(mode="json", exclude_none=True)) + "\n")
                 self.rows[table] += 1
                 for name in set(row.images) - self.images:
                     shutil.copyfile(self._frames[name], self._folder / name)  # a link could alter a rollout
                     self.images.add(name)
 
-    def describe(self, manifest: Manifest) -> None:
-        """The README's header is how Hugging Face `datasets` finds the tables. It refuses an empty one."""
+    def write_manifest(self, manifest: Manifest) -> None:
+        """Write the manifest, and the README in whose header `datasets` finds the non-empty tables."""
         (self._folder / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
         configs = "".join(
             f"- config_name: {table}\n  data_files: {table}.jsonl\n" for table in TABLES if self.rows[table]
@@ -58,13 +60,14 @@ class ExportFolder:
 
 
 @contextlib.contextmanager
-def drafting(out: Path) -> Iterator[ExportFolder]:
+def replace_export_folder(out: Path) -> Iterator[ExportFolder]:
+    """Yield a new export, which replaces `out` if the block succeeds. `out` may hold only an export."""
     out = out.resolve()
-    _require_no_newer(out / MANIFEST)
+    _refuse_newer_format(out / MANIFEST)
     names = {entry.name for entry in out.iterdir()} if out.is_dir() else set()
-    if names and not (MANIFEST in names and names <= _OURS):
+    if names and not (MANIFEST in names and names <= _EXPORT_FILES):
         raise InputError(
-            f"{out} holds {min(names - _OURS or names)}, which is no part of an export. "
+            f"{out} holds {min(names - _EXPORT_FILES or names)}, which is not part of an export. "
             "Give --out a new or empty folder."
         )
     draft = out.with_name(f".{out.name}-{uuid.uuid4().hex[:8]}")
@@ -77,7 +80,7 @@ def drafting(out: Path) -> Iterator[ExportFolder]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _require_no_newer(manifest: Path) -> None:
+def _refuse_newer_format(manifest: Path) -> None:
     with contextlib.suppress(OSError, ValueError, LookupError, TypeError):  # a damaged export is replaced
         if (written := json.loads(manifest.read_bytes())["format"]) > FORMAT:
             raise InputError(

@@ -1,4 +1,4 @@
-"""Grounding pairs: words for what a click landed on, and where that is."""
+"""Turns a run's clicks into grounding pairs: a description of the target, and its position."""
 
 import re
 from collections import Counter
@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from gaft import ActionKind, Point, Run, Step, analyse
 from gaft.elements import control_at
 from harvest.records import Element
-from harvest.report.export.chats import IMAGE, Keep, text
-from harvest.report.export.rows import ExportMessage, Grounding, Provenance
+from harvest.report.export.chats import IMAGE, FrameNamer, text_part
+from harvest.report.export.rows import ExportMessage, GroundingRow, Provenance
 from harvest.rollout.observed import elements_at_frame
 
 MAX_DESCRIPTION_CHARS = 200
@@ -23,10 +23,11 @@ class _GroundingTarget:
     control: Element | None = None
 
 
-def grounding_pairs(run: Run, provenance: Provenance, keep: Keep) -> Iterator[Grounding]:
+def grounding_pairs(run: Run, provenance: Provenance, name_frame: FrameNamer) -> Iterator[GroundingRow]:
+    """Yield a row for each click that changed the screen and whose target can be described."""
     # A harness says what it aimed at. Only a success suggests that it hit it.
     actions = Counter(step.turn for step in run.steps)
-    targets = {s.number: _target(s, provenance.score == 1 and actions[s.turn] == 1) for s in run.steps}
+    targets = {s.number: _click_target(s, provenance.score == 1 and actions[s.turn] == 1) for s in run.steps}
     for facts in analyse(run).steps if any(targets.values()) else ():
         step, target = facts.step, targets[facts.step.number]
         if target is None or not facts.changed or facts.off_screen or facts.size is None:
@@ -36,13 +37,13 @@ def grounding_pairs(run: Run, provenance: Provenance, keep: Keep) -> Iterator[Gr
         if control is not None:
             right, bottom = control.x + control.width, control.y + control.height
             box = (max(control.x, 0), max(control.y, 0), min(right, width), min(bottom, height))
-        yield Grounding(
+        yield GroundingRow(
             id=f"{provenance.rollout}-click-{step.number}",
             messages=(
-                ExportMessage(role="user", content=(IMAGE, text(target.request))),
-                ExportMessage(role="assistant", content=(text(f"pyautogui.click({x}, {y})"),)),
+                ExportMessage(role="user", content=(IMAGE, text_part(target.request))),
+                ExportMessage(role="assistant", content=(text_part(f"pyautogui.click({x}, {y})"),)),
             ),
-            images=(keep(step.before),),
+            images=(name_frame(step.before),),
             provenance=provenance,
             step=step.number,
             described_by="harness" if control is None else "environment",
@@ -52,29 +53,29 @@ def grounding_pairs(run: Run, provenance: Provenance, keep: Keep) -> Iterator[Gr
         )
 
 
-def _target(step: Step, trust_words: bool) -> _GroundingTarget | None:
-    """Only for a lone click, as the effect of a click and then typing may be the typing's."""
+def _click_target(step: Step, trust_agent_text: bool) -> _GroundingTarget | None:
+    """Describe the target of a step that only clicks. If it also types, the effect may be the typing's."""
     if [action.kind for action in step.inputs] != [ActionKind.click] or step.error:
         return None
     if (point := step.point) is None or step.before is None:
         return None
-    if isinstance(seen := elements_at_frame(step.before), tuple):
-        return _named_by_environment(point, seen)
+    if isinstance(elements := elements_at_frame(step.before), tuple):
+        return _target_from_elements(point, elements)
     said = " ".join(_CODE.sub("", step.text).split())
-    gives_away = {str(point.x), str(point.y)} <= set(re.findall(r"\d+", said))
-    usable = trust_words and 0 < len(said) <= MAX_DESCRIPTION_CHARS
-    return _GroundingTarget(point, said) if usable and not gives_away else None
+    has_coordinates = {str(point.x), str(point.y)} <= set(re.findall(r"\d+", said))
+    usable = trust_agent_text and 0 < len(said) <= MAX_DESCRIPTION_CHARS
+    return _GroundingTarget(point, said) if usable and not has_coordinates else None
 
 
-def _named_by_environment(point: Point, elements: Sequence[Element]) -> _GroundingTarget | None:
+def _target_from_elements(point: Point, elements: Sequence[Element]) -> _GroundingTarget | None:
     controls = [element for element in elements if element.interactive and element.showing]
     control = control_at(point, elements)
     if control is None or not 0 < len(control.name.strip()) <= MAX_DESCRIPTION_CHARS:
         return None
-    if sum(_request(other) == _request(control) for other in controls) > 1:
+    if sum(_click_request(other) == _click_request(control) for other in controls) > 1:
         return None
-    return _GroundingTarget(point, _request(control), control)
+    return _GroundingTarget(point, _click_request(control), control)
 
 
-def _request(control: Element) -> str:
+def _click_request(control: Element) -> str:
     return f'Click the {control.role} "{" ".join(control.name.split())}".'

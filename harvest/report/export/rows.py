@@ -7,18 +7,24 @@ from harvest_core.records import FrozenModel
 FORMAT = 1
 
 
-class Part(FrozenModel):
+class MessagePart(FrozenModel):
+    """Text or an image in a message."""
+
     type: Literal["text", "image"]
     text: str | None = None
     """Left out of an image's part, which stands for the next of the row's `images`."""
 
 
 class ExportMessage(FrozenModel):
+    """One message of a chat row."""
+
     role: Literal["user", "assistant"]
-    content: tuple[Part, ...]
+    content: tuple[MessagePart, ...]
 
 
 class Provenance(FrozenModel):
+    """The rollout that a row came from, and how it was scored."""
+
     rollout: str
     campaign: int
     harness: str
@@ -34,6 +40,8 @@ class Provenance(FrozenModel):
 
 
 class ExportRow(FrozenModel):
+    """The fields that the rows of every table have."""
+
     format: int = FORMAT
     id: str
     messages: tuple[ExportMessage, ...]
@@ -42,8 +50,8 @@ class ExportRow(FrozenModel):
     provenance: Provenance
 
 
-class Segment(ExportRow):
-    """Consecutive turns of one run."""
+class ChatRow(ExportRow):
+    """A row of train.jsonl: consecutive turns of one run."""
 
     segment: int
     segments: int
@@ -51,8 +59,8 @@ class Segment(ExportRow):
     """For each assistant message, whether it gave actions and the environment took them all."""
 
 
-class Ranked(Segment):
-    """A segment of a run, held against the other runs of its task."""
+class AdvantageRow(ChatRow):
+    """A row of groups.jsonl: consecutive turns, with the run's advantage over its task's other runs."""
 
     group: str
     group_size: int
@@ -61,7 +69,9 @@ class Ranked(Segment):
     normalised_advantage: float
 
 
-class Grounding(ExportRow):
+class GroundingRow(ExportRow):
+    """A row of grounding.jsonl: one click and its target."""
+
     step: int
     described_by: Literal["environment", "harness"]
     point: tuple[int, int]
@@ -71,9 +81,11 @@ class Grounding(ExportRow):
 
 
 class Manifest(FrozenModel):
+    """The contents of export.json: counts of what was exported and left out."""
+
     format: int = FORMAT
     train: int
-    """Rows, as are `groups` and `grounding`."""
+    """The number of rows, as are `groups` and `grounding`."""
     groups: int
     grounding: int
     images: int

@@ -1,4 +1,4 @@
-"""The words of a pull request: its title, its body and its commit messages."""
+"""The text of a pull request: its title, its body and its commit messages."""
 
 import textwrap
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from harvest.formatting import counted, duration, percent, points
+from harvest.report.pull_request.escaping import Redactor, escape_commit_text, escape_markdown
 from harvest.report.pull_request.evidence import PromotedPatch, PullRequestEvidence
-from harvest.report.pull_request.text import Redactor, as_commit_text, as_markdown
 from harvest.stats import Estimate
 from ledger.records import CheckResult
 
@@ -16,8 +16,8 @@ MAX_BODY_CHARS = 65_536
 
 
 @dataclass(frozen=True)
-class Placement:
-    """How the patches stand to the user's repository."""
+class BranchPlacement:
+    """Where the patches were applied in the user's repository, and the checks that they passed there."""
 
     base: str
     base_commit: str
@@ -31,79 +31,90 @@ class Placement:
 
 
 @dataclass(frozen=True)
-class _Detail:
+class _SizeLimits:
     characters: int
     items: int
-    """In any one list under a patch."""
+    """The most entries in any one list under a patch."""
     rows: int
-    """Patches, rejections or regressions."""
+    """The most patches, rejections or regressions."""
 
 
-_DETAILS = (_Detail(400, 2, 30), _Detail(160, 2, 20), _Detail(120, 1, 10), _Detail(60, 1, 3))
+_SIZE_LIMITS = (
+    _SizeLimits(400, 2, 30),
+    _SizeLimits(160, 2, 20),
+    _SizeLimits(120, 1, 10),
+    _SizeLimits(60, 1, 3),
+)
 
 
-def marker(case: PullRequestEvidence) -> str:
-    """By this a later night knows that these patches were already merged or turned down."""
-    return f"<!-- harvest format=1 selected={case.history.incumbent} -->"
+def hidden_marker(evidence: PullRequestEvidence) -> str:
+    """Return the comment by which a later run knows that these patches were merged or turned down."""
+    return f"<!-- harvest format=1 selected={evidence.history.incumbent} -->"
 
 
-def write_body(case: PullRequestEvidence, placement: Placement, most_looks: int) -> str:
-    """With as much detail as fits. Counting bytes is safe however GitHub counts characters."""
-    bodies = (_render(case, placement, most_looks, detail) for detail in _DETAILS)
+def format_body(evidence: PullRequestEvidence, placement: BranchPlacement, max_looks: int) -> str:
+    """Return the body with as much detail as fits. Bytes are counted, which is safe however GitHub counts."""
+    bodies = (_render_body(evidence, placement, max_looks, limits) for limits in _SIZE_LIMITS)
     return next(body for body in bodies if len(body.encode()) <= MAX_BODY_CHARS)
 
 
-def write_title(case: PullRequestEvidence, steps: Sequence[PromotedPatch]) -> str:
-    first = as_commit_text(Redactor(case.held_out).line(steps[0].attempt.plan.title, 80))
-    return f"Harness: {first}" + (f" (and {len(steps) - 1} more)" if len(steps) > 1 else "")
+def format_title(evidence: PullRequestEvidence, patches: Sequence[PromotedPatch]) -> str:
+    first = escape_commit_text(Redactor(evidence.held_out).one_line(patches[0].attempt.plan.title, 80))
+    return f"Harness: {first}" + (f" (and {len(patches) - 1} more)" if len(patches) > 1 else "")
 
 
-def write_commit_message(case: PullRequestEvidence, step: PromotedPatch) -> str:
-    censor, plan, decision = Redactor(case.held_out), step.attempt.plan, step.attempt.decision
+def format_commit_message(evidence: PullRequestEvidence, patch: PromotedPatch) -> str:
+    redactor, plan, decision = Redactor(evidence.held_out), patch.attempt.plan, patch.attempt.decision
     paragraphs = [
         f"Why: {plan.mechanism}",
         f"Change: {plan.change}",
-        *([f"Gate{' (judged)' if case.judged else ''}: {decision.reason}"] if decision else []),
+        *([f"Gate{' (judged)' if evidence.judged else ''}: {decision.reason}"] if decision else []),
     ]
     return "\n\n".join(
         [
-            as_commit_text(censor.line(plan.title, 100)) or "Patch the harness",
-            *(textwrap.fill(as_commit_text(censor.line(text, 2000)), 72) for text in paragraphs),
-            f"Harvest-Attempt: {plan.attempt}\n{trailer(step)}\n",
+            escape_commit_text(redactor.one_line(plan.title, 100)) or "Patch the harness",
+            *(textwrap.fill(escape_commit_text(redactor.one_line(text, 2000)), 72) for text in paragraphs),
+            f"Harvest-Attempt: {plan.attempt}\n{commit_trailer(patch)}\n",
         ]
     )
 
 
-def trailer(step: PromotedPatch) -> str:
-    return f"Harvest-Harness: {step.harness}"
+def commit_trailer(patch: PromotedPatch) -> str:
+    return f"Harvest-Harness: {patch.harness}"
 
 
-def _render(case: PullRequestEvidence, placement: Placement, most_looks: int, detail: _Detail) -> str:
-    censor = Redactor(case.held_out)
+def _render_body(
+    evidence: PullRequestEvidence, placement: BranchPlacement, max_looks: int, limits: _SizeLimits
+) -> str:
+    redactor = Redactor(evidence.held_out)
 
-    def inert(value: object) -> str:
-        """Every value passes through here, so a template cannot forget to."""
-        text = censor.line(str(value), detail.characters)
-        return str(value) if isinstance(value, _Ours) else as_markdown(text)
+    def escape(value: object) -> str:
+        """Escape every value that the template prints, so that it cannot forget to."""
+        text = redactor.one_line(str(value), limits.characters)
+        return str(value) if isinstance(value, _Trusted) else escape_markdown(text)
 
     environment = Environment(
         loader=PackageLoader(__name__, "."),
         undefined=StrictUndefined,
-        finalize=inert,
+        finalize=escape,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(ours=_Ours, interval=_interval, points=points, counted=counted)
+    environment.filters.update(trusted=_Trusted, interval=_format_interval, points=points, counted=counted)
     environment.filters.update(duration=duration, percent=percent)
     return environment.get_template("body.md.jinja").render(
-        case=case, place=placement, most_looks=most_looks, detail=detail, marker=_Ours(marker(case))
+        evidence=evidence,
+        placement=placement,
+        max_looks=max_looks,
+        limits=limits,
+        marker=_Trusted(hidden_marker(evidence)),
     )
 
 
-class _Ours(str):
-    """Text that no task or model wrote."""
+class _Trusted(str):
+    """Text that no task or model wrote, and that needs no escaping."""
 
 
-def _interval(estimate: Estimate) -> str:
+def _format_interval(estimate: Estimate) -> str:
     return f"{points(estimate.low)} to {points(estimate.high)}"

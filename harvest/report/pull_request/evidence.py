@@ -1,11 +1,11 @@
-"""The case for a campaign's patches: what a reviewer needs from the ledger."""
+"""Reads from the ledger what a reviewer needs to know about a campaign's patches."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from harvest.errors import HarvestError
-from harvest.report.pull_request.scores import SplitChange, compare_split, count_looks
+from harvest.report.pull_request.scores import SplitChange, compare_split, count_validation_uses
 from ledger.calls import read_costs, read_seconds
 from ledger.history import Attempt, History, read_history
 from ledger.judgings import JudgeSummary, read_judge_summary
@@ -15,6 +15,8 @@ from ledger.records import CampaignRecord, Finding, Mode, Prediction, Rollout, S
 
 @dataclass(frozen=True)
 class TargetedMode:
+    """A failure mode that a patch aimed at, with one finding for each of its tasks."""
+
     mode: Mode
     tasks_after: int | None
     """None if the patched harness was never diagnosed."""
@@ -23,8 +25,10 @@ class TargetedMode:
 
 @dataclass(frozen=True)
 class PredictionOutcome:
+    """A prediction, and how many of its tasks supported it, refuted it or were inconclusive."""
+
     prediction: Prediction
-    verdicts: Counter[str]
+    counts: Counter[str]
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,10 @@ class PromotedPatch:
 
 @dataclass(frozen=True)
 class PullRequestEvidence:
+    """A campaign's patches, scores and costs, as its pull request reports them."""
+
     history: History
-    steps: tuple[PromotedPatch, ...]
+    patches: tuple[PromotedPatch, ...]
     search: SplitChange | None
     validation: SplitChange | None
     rejected: tuple[Attempt, ...]
@@ -54,10 +60,10 @@ class PullRequestEvidence:
     judged: JudgeSummary | None = None
 
 
-def lineage(history: History) -> list[tuple[Attempt, str]]:
-    """Each attempt from the seed to the selected harness, with the version that it made.
+def attempts_to_selected(history: History) -> list[tuple[Attempt, str]]:
+    """Return each attempt from the seed to the selected harness, with the version that it made.
 
-    It is traced by parents, since a population's winner need not be a chain of promotions.
+    They are traced by parents, since a population's winner need not be a chain of promotions.
     """
     found: list[tuple[Attempt, str]] = []
     version, earlier = history.incumbent, history.attempts
@@ -81,19 +87,22 @@ def read_evidence(
     # A campaign reuses what earlier ones paid for, so its own rollouts may not show its setting.
     cited, own = {f.rollout for f in findings}, [r for r in rollouts if r.campaign == campaign.id]
     settings = {r.setting for r in rollouts if r.id in cited} or {r.setting for r in own if r.split != "test"}
-    alike = [rollout for rollout in rollouts if rollout.setting in settings]
+    comparable = [rollout for rollout in rollouts if rollout.setting in settings]
     shown = [finding for finding in findings if finding.task_id not in held_out]
-    steps = tuple(_step(history, attempt, harness, shown) for attempt, harness in lineage(history))
-    kept = {step.attempt.plan.attempt for step in steps}
+    patches = tuple(
+        _describe_patch(history, attempt, harness, shown)
+        for attempt, harness in attempts_to_selected(history)
+    )
+    kept = {patch.attempt.plan.attempt for patch in patches}
     dollars = [cost.dollars for cost in read_costs(reader, campaign.id)]
     return PullRequestEvidence(
         history=history,
-        steps=steps,
-        search=compare_split("Search", search, alike, campaign.seed, history.incumbent),
-        validation=compare_split("Validation", validation, alike, campaign.seed, history.incumbent),
+        patches=patches,
+        search=compare_split("Search", search, comparable, campaign.seed, history.incumbent),
+        validation=compare_split("Validation", validation, comparable, campaign.seed, history.incumbent),
         rejected=tuple(a for a in history.attempts if a.decision and a.plan.attempt not in kept),
-        superseded=_superseded(reader, campaign, {step.attempt.plan.title for step in steps}),
-        looks=count_looks(validation, rollouts),
+        superseded=_superseded_titles(reader, campaign, {patch.attempt.plan.title for patch in patches}),
+        looks=count_validation_uses(validation, rollouts),
         rollouts=len(own),
         seconds=read_seconds(reader, campaign.id),
         dollars=None if None in dollars else sum(amount or 0 for amount in dollars),
@@ -102,7 +111,9 @@ def read_evidence(
     )
 
 
-def _step(history: History, attempt: Attempt, harness: str, findings: Sequence[Finding]) -> PromotedPatch:
+def _describe_patch(
+    history: History, attempt: Attempt, harness: str, findings: Sequence[Finding]
+) -> PromotedPatch:
     plan, rounds = attempt.plan, {round.harness: round.number for round in history.rounds}
     after = {mode.id: len(mode.tasks) for mode in history.modes if mode.round == rounds.get(harness)}
     targets = tuple(
@@ -115,13 +126,15 @@ def _step(history: History, attempt: Attempt, harness: str, findings: Sequence[F
         if mode.round == rounds.get(plan.base, plan.round) and mode.id in plan.modes
     )
     outcomes = tuple(
-        PredictionOutcome(made, Counter(v.verdict for v in attempt.verdicts if v.prediction == made.id))
-        for made in plan.predictions
+        PredictionOutcome(each, Counter(v.verdict for v in attempt.verdicts if v.prediction == each.id))
+        for each in plan.predictions
     )
     return PromotedPatch(attempt, harness, targets, outcomes)
 
 
-def _superseded(reader: LedgerReader, campaign: CampaignRecord, kept: Collection[str]) -> tuple[str, ...]:
+def _superseded_titles(
+    reader: LedgerReader, campaign: CampaignRecord, kept: Collection[str]
+) -> tuple[str, ...]:
     earlier = [other for other in reader.read(CampaignRecord, seed=campaign.seed) if other.id < campaign.id]
     titles = (a.plan.title for other in earlier for a in read_history(reader, other).promotions)
     return tuple(title for title in dict.fromkeys(titles) if title not in kept)

@@ -1,4 +1,4 @@
-"""The seed against the selected harness, on the runs that the search made of both."""
+"""Compares the seed with the selected harness, on the runs that the search made of both."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
@@ -11,6 +11,8 @@ from ledger.records import Rollout
 
 @dataclass(frozen=True)
 class TaskChange:
+    """One task's mean score with the seed and with the selected harness."""
+
     task_id: str
     before: float
     after: float
@@ -18,6 +20,8 @@ class TaskChange:
 
 @dataclass(frozen=True)
 class SplitChange:
+    """One split's scores with the seed and with the selected harness."""
+
     name: str
     tasks: int
     before: float
@@ -31,7 +35,7 @@ class SplitChange:
 def compare_split(
     name: str, tasks: Collection[str], rollouts: Sequence[Rollout], seed: str, selected: str
 ) -> SplitChange | None:
-    """Within one epoch: the one in which both ran most tasks, and the latest of those."""
+    """Compare the two within one epoch: the latest of those in which both ran most tasks."""
     scores: dict[tuple[int, str, str], list[float]] = defaultdict(list)
     for rollout in rollouts:
         if rollout.draw != "test":
@@ -57,8 +61,8 @@ def compare_split(
     )
 
 
-def count_looks(validation: Collection[str], rollouts: Sequence[Rollout]) -> int:
-    """A look is one harness version run on validation, in any campaign. The most worn task counts."""
+def count_validation_uses(validation: Collection[str], rollouts: Sequence[Rollout]) -> int:
+    """Return the most harness versions that any validation task has scored, over all campaigns."""
     tasks = set(validation)
     seen = {(rollout.task_id, rollout.harness) for rollout in rollouts if rollout.task_id in tasks}
     return max(Counter(task for task, _ in seen).values(), default=0)

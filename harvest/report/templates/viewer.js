@@ -55,7 +55,7 @@ function column(run, index) {
     const signals = step.scene.signals.map((name) => element("span", "badge bad", name.replaceAll("_", " ")));
     made.append(element("p", "note", step.scene.effect, ...signals));
   }
-  if (run.parts_at === number) made.append(element("p", "bad", "Here it parts from a better run."));
+  if (run.diverges_at === number) made.append(element("p", "bad", "Here it parts from a better run."));
   if (number >= run.steps.length) {
     made.append(element("p", "note", run.ending, run.steps.length ? ` after step ${run.steps.length}.` : "."));
   }

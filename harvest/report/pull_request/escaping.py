@@ -1,10 +1,10 @@
-"""Text from tasks and models, made inert for GitHub: no markup, link, mention, reference or formula."""
+"""Escapes text from tasks and models for GitHub, so that it holds no markup, link, mention or formula."""
 
 import re
 from collections.abc import Collection
 from itertools import groupby
 
-from harvest.report.html import MIN_DISTINCTIVE_ID_CHARS
+from harvest.report.html import task_id_pattern
 
 _PLAIN_WORD = re.compile(r"""[("']*[+-]?[^\W_]+(?:['\u2019,/-][^\W_]+|\.\d+)*%?[)"'.,;:?!]*""")
 _REFERENCE = re.compile(r"gh-\d|www\.|\b[0-9a-f]{7,40}\b", re.IGNORECASE)
@@ -13,23 +13,19 @@ _ACTIVE_IN_COMMITS = re.compile(r"@(?=\w)|#(?=\d)|gh-(?=\d)|://|\[|skip-(?=check
 
 
 class Redactor:
-    """Puts text on one line, strikes held-out task ids from it, and bounds it."""
+    """Puts text on one line, removes held-out task ids from it, and cuts it to length."""
 
     def __init__(self, held_out: Collection[str]) -> None:
-        names = sorted(
-            (name for name in held_out if len(name) >= MIN_DISTINCTIVE_ID_CHARS), key=len, reverse=True
-        )
-        choices = "|".join(map(re.escape, names)) or "(?!)"
-        self._pattern = re.compile(rf"(?<![a-z0-9])(?:{choices})(?![a-z0-9])", re.IGNORECASE)
+        self._pattern = task_id_pattern(held_out)
 
-    def line(self, text: str, longest: int) -> str:
+    def one_line(self, text: str, max_chars: int) -> str:
         printable = "".join(character if character.isprintable() else " " for character in text)
         line = " ".join(self._pattern.sub("(a held-out task)", printable).split())
-        return line if len(line) <= longest else f"{line[: longest - 3]}..."
+        return line if len(line) <= max_chars else f"{line[: max_chars - 3]}..."
 
 
-def as_markdown(line: str) -> str:
-    """A backslash does not stop a mention, so any word that could mean something goes in a code span.
+def escape_markdown(line: str) -> str:
+    """Put each word that GitHub could act on in a code span, as a backslash does not stop a mention.
 
     The result is not for a table's cell, where a bar ends even a code span.
     """
@@ -40,15 +36,15 @@ def as_markdown(line: str) -> str:
     parts = []
     for is_plain, run in groupby(zip(plain, words, strict=True), lambda pair: pair[0]):
         text = " ".join(word for _, word in run)
-        parts.append(text if is_plain else _code(text))
+        parts.append(text if is_plain else _code_span(text))
     return " ".join(parts)
 
 
-def as_commit_text(line: str) -> str:
-    """In a commit or a title, GitHub acts on mentions, on "fixes #1" and on "[skip ci]"."""
+def escape_commit_text(line: str) -> str:
+    """Break up mentions, "fixes #1" and "[skip ci]", on which GitHub acts in a commit or a title."""
     return _ACTIVE_IN_COMMITS.sub(r"\g<0> ", line)
 
 
-def _code(text: str) -> str:
+def _code_span(text: str) -> str:
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
