@@ -21,9 +21,10 @@ from gaft import ActionKind, read_run
 from harvest.campaign.session import open_session
 from harvest.envs.browser.chromium import ARGUMENTS, find_chromium, pages_folder
 from harvest.envs.browser.environment import HEIGHT, START, WIDTH
-from harvest.examples.browser import FULL, write_example
+from harvest.examples.browser import FULL, browser_example
 from harvest.progress import Progress
 from harvest.rollout.runner import RolloutRequest
+from harvest.scaffold import write_campaign
 
 
 def open_page():
@@ -64,7 +65,7 @@ def main():
     parser.add_argument("--passes", type=int, default=3)
     passes = parser.parse_args().passes
     with tempfile.TemporaryDirectory() as temporary:
-        write_example(Path(temporary), 1, FULL)
+        write_campaign(Path(temporary), browser_example(1, FULL))
         with open_session(Path(temporary), Progress(io.StringIO())) as session:
             workers, tasks = session.config.rollouts.workers, [*session.search, *session.validation]
             with multiprocessing.get_context("spawn").Pool(workers, open_page) as pool:

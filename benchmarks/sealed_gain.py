@@ -16,7 +16,7 @@ from harvest.campaign.frozen_config import read_config_with_gate
 from harvest.campaign.sealed import measure_gain, run_sealed_test
 from harvest.campaign.search import search
 from harvest.campaign.session import load_tasks, open_session, roles_for
-from harvest.examples.browser import FAMILIES, FULL, ensure_example, families, instances
+from harvest.examples.browser import FAMILIES, FULL, ensure_example, families, sample_tasks
 from harvest.progress import Progress
 from harvest.roles.engineer import BuiltinEngineer, open_remedies, propose
 from ledger.reader import open_snapshot
@@ -53,7 +53,7 @@ def diagnosed(folder, seed):
     with open_session(folder, Progress(), config=read_config_with_gate(folder, "paper")) as session:
         history, result = search(session, roles_for(session)), run_sealed_test(session)
         row(seed, "sealed test", result.seed, result.selected, result.gain, result.low, result.high, history)
-        held_out = load_tasks(session.config, instances(families("held_out"), 2, seed))
+        held_out = load_tasks(session.config, sample_tasks(families("held_out"), 2, seed))
         gain = measure_gain(session, history.stop.selected, held_out)
         row(seed, "held-out families", gain.seed, gain.selected, *astuple(gain.change), history)
 

@@ -20,7 +20,7 @@ from pathlib import Path
 from playwright.sync_api import Error, sync_playwright
 
 from gaft import ActionKind, read_run
-from harvest.campaign.init import init_example
+from harvest.campaign.init import InitOptions, init_campaign
 from harvest.campaign.session import open_session
 from harvest.config import read_config
 from harvest.envs.browser.chromium import ARGUMENTS, find_chromium
@@ -106,7 +106,7 @@ def main():
     parser.add_argument("--passes", type=int, default=3)
     passes, rates = parser.parse_args().passes, []
     with tempfile.TemporaryDirectory() as temporary:
-        init_example(folder := Path(temporary), "web", 1, False, "builtin")
+        init_campaign(folder := Path(temporary), InitOptions(seed=1, example="web"))
         with open_session(folder, Progress(io.StringIO())) as session:
             workers, tasks = session.config.rollouts.workers, [*session.search, *session.validation]
             with ProcessPoolExecutor(

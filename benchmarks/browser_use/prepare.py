@@ -12,8 +12,7 @@ import re
 import shutil
 from pathlib import Path
 
-from harvest.adopt import InitOptions
-from harvest.campaign.init import init_own
+from harvest.campaign.init import InitOptions, init_campaign
 from harvest.envs.web.taskfile import suite_of
 from splits import Sizes, stratified_split, write_split
 
@@ -28,9 +27,9 @@ def main():
     given = parser.parse_args()
     folder = given.folder
     options = InitOptions(
-        HERE / "agent", python=given.python, backbone="handoff:backbone", role="handoff:roles"
+        seed=0, agent=HERE / "agent", python=given.python, backbone="handoff:backbone", role="handoff:roles"
     )
-    init_own(Path(), folder, options, 0)
+    init_campaign(folder, options)
     for name in ("tasks", "split"):
         shutil.rmtree(folder / name)
     shutil.copytree(HERE / "tasks", folder / "tasks")

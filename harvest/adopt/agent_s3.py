@@ -1,46 +1,51 @@
-"""The preset for Agent S3: its own files as they are, with our entry and card beside them."""
+"""The preset for Agent S3: its files unchanged, with an entry file and a Harness Card beside them."""
 
 from pathlib import Path
 
-from harvest.adopt.draft import Adoption, render
-from harvest.adopt.files import is_environment, list_files
-from harvest.adopt.glue import GLUE_MODULE
+from harvest.adopt.files import ENTRY_MODULE, TEMPLATES, is_venv, list_files
 from harvest.config import HarnessSettings
+from harvest.scaffold import HarnessDraft, render
 
 TESTED_VERSION = "0.3.2"
-_MARK = "s3/agents/agent_s.py"
+_MARKER_FILE = "s3/agents/agent_s.py"
 _SETTINGS = HarnessSettings(
-    entry=f"{GLUE_MODULE}:Agent",
+    entry=f"{ENTRY_MODULE}:Agent",
     editable=("*.py",),
-    # The way to the models, and the parts that no episode runs.
+    # Its model clients, and the parts that no episode runs.
     read_only=("gui_agents/s3/core/engine.py", "gui_agents/s3/cli_app.py", "gui_agents/s3/bbon/*"),
 )
 
 
-def find_package(path: Path) -> Path | None:
-    """`gui_agents`, given itself, its `s3`, a checkout of Agent-S, or an environment that has it."""
+def find_gui_agents_package(path: Path) -> Path | None:
+    """Find Agent S3's package, given itself, its `s3` folder, a checkout, or a virtual environment."""
     places = [path / "gui_agents", path, *([path.parent] if path.name == "s3" else [])]
-    if is_environment(path):
+    if is_venv(path):
         places += sorted(path.glob("lib/python*/site-packages/gui_agents"))
-    return next((place for place in places if place.name == "gui_agents" and (place / _MARK).is_file()), None)
+    return next(
+        (place for place in places if place.name == "gui_agents" and (place / _MARKER_FILE).is_file()), None
+    )
 
 
-def draft_agent_s3(package: Path) -> Adoption:
+def draft_agent_s3(package: Path) -> HarnessDraft:
     root = package.parent
-    templates = {f"{GLUE_MODULE}.py": "agent_s3.py", _SETTINGS.card: "agent_s3.md"}
-    added = {name: render(template) for name, template in templates.items() if not (root / name).is_file()}
+    templates = {f"{ENTRY_MODULE}.py": "agent_s3.py.jinja", _SETTINGS.card: "agent_s3.md.jinja"}
+    generated = {
+        name: render(TEMPLATES / file) for name, file in templates.items() if not (root / name).is_file()
+    }
     # A checkout may hold the entry and card of an earlier campaign, with the remedies that it promoted.
-    beside = [] if added else [root / _SETTINGS.card, *(p for p in root.glob("*.py") if p.name != "setup.py")]
-    theirs = [root / name for name in templates if name not in added]
-    files = [*package.glob("*.py"), *list_files(package / "s3").files, *theirs, *beside]
+    beside = (
+        [] if generated else [root / _SETTINGS.card, *(p for p in root.glob("*.py") if p.name != "setup.py")]
+    )
+    existing = [root / name for name in templates if name not in generated]
+    files = [*package.glob("*.py"), *list_files(package / "s3")[0], *existing, *beside]
     versions = [info.stem.partition("-")[2] for info in root.glob("gui_agents-*.dist-info")]
-    note = f"The preset was tested with gui-agents {TESTED_VERSION}, and this is {', '.join(versions)}."
-    return Adoption(
-        found=f"Agent S3 in {package}",
+    warning = f"The preset was tested with gui-agents {TESTED_VERSION}, and this is {', '.join(versions)}."
+    return HarnessDraft(
+        description=f"Agent S3 in {package}",
         root=root,
         files=tuple(sorted(set(files))),
-        added=added,
+        generated=generated,
         settings=_SETTINGS,
-        grounds=True,
-        notes=(note,) if set(versions) - {TESTED_VERSION} else (),
+        uses_grounding=True,
+        warnings=(warning,) if set(versions) - {TESTED_VERSION} else (),
     )

@@ -1,10 +1,10 @@
-"""The frameworks whose agents run their own loop, and what their code may ask to be given."""
+"""The frameworks whose agents run their own loop, and the arguments that their code may need."""
 
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
-TASK = re.compile(
+_TASK = re.compile(
     r"(?i)(\w+_)?(task|instruction|goal|objective|prompt|query|question|request|command|message)s?"
     r"(_(text|description|prompt|str|string))?|user_input"
 )
@@ -13,28 +13,33 @@ _URL = dict.fromkeys(("url", "start_url", "starting_url", "initial_url"), "self.
 _STEPS = ("max_steps", "max_turns", "max_iterations")
 
 
-def is_task(name: str) -> bool:
-    """Whether a parameter or variable is named like a task's text."""
-    return bool(TASK.fullmatch(name)) and not _NOT_TASK.search(name)
+def is_task_name(name: str) -> bool:
+    """Return whether a parameter or variable is named as if it held the task's text."""
+    return bool(_TASK.fullmatch(name)) and not _NOT_TASK.search(name)
 
 
 @dataclass(frozen=True)
 class Framework:
+    """How to recognise and start the agents of one framework."""
+
     key: str
-    """Names its adapter and its card."""
+    """Selects its part of the templates."""
     title: str
     adapters: tuple[str, ...] = ()
     """The modules to copy. The entry imports the first."""
-    kinds: tuple[str, ...] = ()
+    environments: tuple[str, ...] = ()
     """The environments that it can run in. Empty for any."""
-    core: str = r"$^"
-    """Matches the call at the heart of such an agent."""
+    core_call: str = r"$^"
+    """A pattern for the call that marks an agent of this framework."""
     always: Mapping[str, str] = field(default_factory=dict)
-    """Arguments as source, by the parameter's name."""
+    """Expressions to pass, by parameter name. Those in `if_required` only fill required parameters."""
     if_required: Mapping[str, str] = field(default_factory=dict)
 
-    def is_in(self, names: Collection[str]) -> bool:
-        return any(re.search(self.core, name) for name in names)
+    base_class: str = ""
+    """The adapter's class, which the entry file extends."""
+
+    def is_called_in(self, called_names: Collection[str]) -> bool:
+        return any(re.search(self.core_call, name) for name in called_names)
 
 
 _COMMON = {**dict.fromkeys(_STEPS, "self.env.max_steps"), "headless": "True"}
@@ -47,6 +52,7 @@ BROWSER_USE = Framework(
     r"^browser_use\.(agent\.(service\.)?)?Agent$",
     _URL,
     {**_COMMON, "llm": "self.llm()", **dict.fromkeys(("browser", "browser_session"), "self.browser()")},
+    "BrowserUseHarness",
 )
 ANTHROPIC = Framework(
     "anthropic",
@@ -58,8 +64,9 @@ ANTHROPIC = Framework(
     {
         **_COMMON,
         "client": "anthropic.Anthropic()",
-        **{part: f'self.opened("{part}")' for part in ("browser", "context", "page")},
+        **{part: f'self.playwright_object("{part}")' for part in ("browser", "context", "page")},
     },
+    "AnthropicHarness",
 )
 BROWSERGYM = Framework(
     "browsergym",
@@ -67,6 +74,7 @@ BROWSERGYM = Framework(
     ("harness_browsergym", "harness_playwright", "harness_start"),
     ("web", "browsergym"),
     if_required={"client": "openai.OpenAI()", "max_steps": "self.env.max_steps"},
+    base_class="BrowserGymHarness",
 )
 LOOP = Framework("loop", "a loop of its own", always={"env": "self.env"})
 

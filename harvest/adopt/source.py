@@ -1,4 +1,4 @@
-"""An agent's Python files, parsed and never run."""
+"""An agent's Python files, parsed and never run, and how they import one another."""
 
 import ast
 import re
@@ -15,6 +15,8 @@ _TEST = re.compile(r"(^|/)(tests?/|test_[^/]*$|[^/]*_test\.py$|conftest\.py$)")
 
 
 class ImportStatement(NamedTuple):
+    """One imported name, such as `os.path` or, with a level of 1, `.words.WORD`."""
+
     level: int
     """The number of leading dots."""
     dotted: str
@@ -23,13 +25,15 @@ class ImportStatement(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Module:
+    """A parsed Python file."""
+
     path: Path
     tree: ast.Module
 
     @cached_property
     def imports(self) -> list[ImportStatement]:
         found = []
-        for node in _statements(self.tree):
+        for node in _walk_statements(self.tree):
             if isinstance(node, ast.Import):
                 found += [ImportStatement(0, alias.name, alias.asname) for alias in node.names]
             elif isinstance(node, ast.ImportFrom):
@@ -40,19 +44,21 @@ class Module:
         return found
 
     def strings(self) -> Iterator[tuple[int, str]]:
-        """With their lines. Docstrings are left out."""
-        loose = {id(node.value) for node in ast.walk(self.tree) if isinstance(node, ast.Expr)}
+        """Yield the line and text of each string literal, except docstrings."""
+        docstrings = {id(node.value) for node in ast.walk(self.tree) if isinstance(node, ast.Expr)}
         for node in ast.walk(self.tree):
-            if isinstance(node, ast.Constant) and isinstance(node.value, str) and id(node) not in loose:
+            if isinstance(node, ast.Constant) and isinstance(node.value, str) and id(node) not in docstrings:
                 yield node.lineno, node.value
 
 
 class Sources:
+    """The parsed Python files of a folder. Those that do not parse are listed in `unreadable`."""
+
     def __init__(self, folder: Path, files: Iterable[Path]) -> None:
         self.folder = folder
         self.modules: dict[Path, Module] = {}
         self.unreadable: list[str] = []
-        self._links: dict[Module, list[tuple[Path, Module]]] = {}
+        self._local_imports: dict[Module, list[tuple[Path, Module]]] = {}
         self._names: set[str] = set()
         for path in files:
             if path.suffix == ".py":
@@ -61,31 +67,31 @@ class Sources:
                     with warnings.catch_warnings(action="ignore"):
                         self.modules[path] = Module(path, ast.parse(path.read_bytes()))
                 except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-                    self.unreadable.append(f"{self.name_of(path)} ({error})".replace("<unknown>, ", ""))
+                    self.unreadable.append(f"{self.relative_name(path)} ({error})".replace("<unknown>, ", ""))
 
-    def name_of(self, path: Path) -> str:
+    def relative_name(self, path: Path) -> str:
         return path.relative_to(self.folder).as_posix()
 
     def is_test(self, path: Path) -> bool:
-        return bool(_TEST.search(self.name_of(path)))
+        return bool(_TEST.search(self.relative_name(path)))
 
-    def has_name(self, name: str) -> bool:
-        """Whether a file or folder of ours has that name, and it is not an SDK's."""
+    def is_local_name(self, name: str) -> bool:
+        """Return whether one of these files or folders has that name, and no library does."""
         return name in self._names and name not in _LIBRARIES
 
-    def packages_of(self, start: Module) -> set[str]:
-        """The top-level names that it imports, itself or through our other files."""
+    def imported_packages(self, start: Module) -> set[str]:
+        """Return the top-level names that a module imports, directly or through the other files."""
         imports = (each for module in self.reached_from(start) for each in module.imports)
         return {each.dotted.partition(".")[0] for each in imports if not each.level}
 
-    def links(self, module: Module) -> list[tuple[Path, Module]]:
-        """The files of ours that it imports, each with a folder that must be on `sys.path` for that."""
-        if module not in self._links:
-            found = (self._imported(module, each.level, each.dotted) for each in module.imports)
-            self._links[module] = list(filter(None, found))
-        return self._links[module]
+    def local_imports(self, module: Module) -> list[tuple[Path, Module]]:
+        """Return the files that a module imports, each after the `sys.path` folder that it needs."""
+        if module not in self._local_imports:
+            found = (self._resolve_import(module, each.level, each.dotted) for each in module.imports)
+            self._local_imports[module] = list(filter(None, found))
+        return self._local_imports[module]
 
-    def _imported(self, module: Module, level: int, dotted: str) -> tuple[Path, Module] | None:
+    def _resolve_import(self, module: Module, level: int, dotted: str) -> tuple[Path, Module] | None:
         parents, words = list(module.path.parents), dotted.split(".")
         if not level and words[0] not in self._names:
             return None
@@ -95,34 +101,35 @@ class Sources:
             bases.insert(0, parents[0])
         for base in parents[level - 1 : level] if level else bases:
             for count in range(len(words), -1 if level else 0, -1):
-                place = base.joinpath(*words[:count])
-                for path in (place.parent / f"{place.name}.py", place / "__init__.py"):
+                target = base.joinpath(*words[:count])
+                for path in (target.parent / f"{target.name}.py", target / "__init__.py"):
                     if path in self.modules and path != module.path:
-                        return self._above_packages(base.parent) if level else base, self.modules[path]
+                        return self._folder_above_packages(base.parent) if level else base, self.modules[path]
         return None
 
     def reached_from(self, start: Module) -> list[Module]:
+        """Return the module and all the files that it imports, directly or not, nearest first."""
         reached = [start]
         for module in reached:
-            reached += dict.fromkeys(other for _, other in self.links(module) if other not in reached)
+            reached += dict.fromkeys(other for _, other in self.local_imports(module) if other not in reached)
         return reached
 
     def import_roots(self, start: Module) -> list[Path]:
-        """The folders that must be on `sys.path`. The first is the one that `start` is imported from."""
-        needed = [root for module in self.reached_from(start) for root, _ in self.links(module)]
+        """Return the folders that must be on `sys.path`. `start` is imported from the first."""
+        needed = [root for module in self.reached_from(start) for root, _ in self.local_imports(module)]
         above = sorted(root for root in needed if root in start.path.parents)
-        own = above[0] if above else self._above_packages(start.path.parent)
+        own = above[0] if above else self._folder_above_packages(start.path.parent)
         return list(dict.fromkeys([own, *needed]))
 
-    def _above_packages(self, folder: Path) -> Path:
+    def _folder_above_packages(self, folder: Path) -> Path:
         while folder / "__init__.py" in self.modules and folder.name.isidentifier():
             folder = folder.parent
         return folder
 
 
-def _statements(node: ast.AST) -> Iterator[ast.AST]:
-    """Much quicker than `ast.walk`, as it enters no expression."""
+def _walk_statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Yield every nested statement. It is much quicker than `ast.walk`, as it skips expressions."""
     for part in ("body", "orelse", "handlers", "finalbody", "cases"):
         for inner in getattr(node, part, ()):
             yield inner
-            yield from _statements(inner)
+            yield from _walk_statements(inner)

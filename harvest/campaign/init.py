@@ -1,114 +1,113 @@
-"""`init`: writes a campaign's folder. Each function returns what it did, and what is left to do."""
+"""`harvest init`: writes a campaign's folder for an example or for the user's own agent."""
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harvest.adopt import InitOptions, draft_own, write_own
-from harvest.adopt.draft import Adoption
-from harvest.envs.desktop.taskfile import SHIPPED, list_tasks
-from harvest.envs.web.taskfile import suite_of
-from harvest.examples.browser import FULL, QUICK, browser_split, write_example
-from harvest.examples.desktop import desktop_split, write_desktop_example
-from harvest.examples.folder import require_unused
-from harvest.examples.vision import SERVED_MODEL, switch_to_vision
-from harvest.examples.web import ROUNDUP_TASKS, WebSetup, own_app_setup, roundup_setup, write_web_example
+from harvest.adopt import adopt_agent
+from harvest.config import FILE_NAME
+from harvest.examples.browser import FULL, QUICK, browser_example
+from harvest.examples.desktop import desktop_example
+from harvest.examples.vision import SERVED_MODEL, with_vision_harness
+from harvest.examples.web import roundup_example, user_app_campaign
 from harvest.models.prices import price_of
 from harvest.roles.remedies import library_for
 from harvest.roles.remedies.fit import applicable_remedies
+from harvest.scaffold import CampaignDraft, HarnessDraft, write_campaign
 
 
-def init_example(
-    campaign: Path, example: str, seed: int, quick: bool, role: str, tasks: Path | None = None
-) -> str:
-    if example == "web":
-        require_unused(campaign)
-        write_web_example(campaign, _web_setup(campaign, tasks, seed, quick), quick, role)
-        if tasks is not None:
-            return f"Wrote a campaign on {tasks} to {campaign}. Next: {_describe_app(campaign)}"
-    elif example == "desktop":
-        write_desktop_example(campaign, list_tasks(SHIPPED), seed, quick, role)
-    else:
-        write_example(campaign, seed, QUICK if quick else FULL, role)
-    return f"Wrote the {example} example to {campaign}. Next: harvest -C {campaign} run"
+@dataclass(frozen=True)
+class InitOptions:
+    """The options of `harvest init`. `agent` and `vision` are the two uses of --harness."""
+
+    seed: int
+    quick: bool = False
+    role: str = "builtin"
+    example: str | None = None
+    tasks: Path | None = None
+    vision: bool = False
+    agent: Path | None = None
+    entry: str | None = None
+    python: str | None = None
+    backbone: str | None = None
+    grounding: str | None = None
 
 
-def init_vision(
-    campaign: Path,
-    example: str,
-    seed: int,
-    quick: bool,
-    role: str,
-    backbone: str | None,
-    tasks: Path | None = None,
-) -> str:
-    init_example(campaign, example, seed, quick, role, tasks)
-    switch_to_vision(campaign, backbone)
-    then = _describe_app(campaign) if tasks else f"harvest -C {campaign} doctor"
-    first = f"start `vllm serve {SERVED_MODEL.partition(':')[2]}` or change [backbone], then "
-    return (
-        f"Wrote the {example} example with the vision harness to {campaign}. "
-        f"Next: {'' if backbone else first}{then}"
+def init_campaign(folder: Path, options: InitOptions) -> str:
+    """Write a campaign to `folder`, and return a summary that ends with the user's next steps."""
+    agent = options.agent and adopt_agent(
+        options.agent, folder, options.entry, options.python, options.example
     )
+    draft = _example_draft(folder, options.example or (agent.environment if agent else "browser"), options)
+    if agent:
+        draft = _with_agent(draft, agent, options)
+    elif options.vision:
+        draft = with_vision_harness(draft, options.backbone)
+    write_campaign(folder, draft, options.role)
+    return (_agent_summary if agent else _example_summary)(folder, draft, options)
 
 
-def init_own(folder: Path, campaign: Path, options: InitOptions, seed: int, tasks: Path | None = None) -> str:
-    if options.python and "/" in options.python:
-        options = replace(options, python=str(folder.absolute() / options.python))
-    draft, web = draft_own(campaign, options), None
-    if draft.environment == "web":
-        split = (web := _web_setup(campaign, tasks, seed, options.quick)).split
-    elif draft.environment == "desktop":
-        split = desktop_split(list_tasks(SHIPPED), 4 if options.quick else 10, seed)
-    else:
-        split = browser_split(seed, QUICK if options.quick else FULL)
-    draft = write_own(campaign, options, draft, split, web.table if web else None)
-    if web:
-        web.copy_folders(campaign)
-    harness = campaign / draft.settings.path
-    added = f", and added {' and '.join(draft.added)}" if draft.added else ""
-    library = library_for(draft.environment)
-    fits = len(applicable_remedies(harness, draft.settings, library))
+def _example_draft(folder: Path, environment: str, options: InitOptions) -> CampaignDraft:
+    if options.tasks is not None:
+        return user_app_campaign(folder, options.tasks, options.seed, options.quick)
+    if environment == "web":
+        return roundup_example(options.seed, options.quick)
+    if environment == "desktop":
+        return desktop_example(options.seed, options.quick, search_tasks=10 if options.agent else 6)
+    return browser_example(options.seed, QUICK if options.quick else FULL)
+
+
+def _with_agent(example: CampaignDraft, agent: HarnessDraft, options: InitOptions) -> CampaignDraft:
+    """Return the example's tasks with the user's agent, and limits for a slow, paid backbone."""
+    harness = replace(agent, backbone=options.backbone or agent.backbone)
+    repeats, rounds, attempts = (2, 1, 1) if options.quick else (3, 3, 3)
+    draft = replace(example, harness=harness, repeats=repeats, rounds=rounds, attempts=attempts, gate=None)
+    draft = replace(draft, workers=2, deadline_seconds=900, grounding=options.grounding)
+    return draft if draft.environment == "web" else replace(draft, max_steps=15, options_toml="")
+
+
+def _example_summary(folder: Path, draft: CampaignDraft, options: InitOptions) -> str:
+    what = f"a campaign on {options.tasks}" if options.tasks else f"the {draft.environment} example"
+    step = (
+        _describe_app_step(folder)
+        if options.tasks
+        else _command(folder, "doctor" if options.vision else "run")
+    )
+    if draft.base_url:
+        step = f"start `vllm serve {SERVED_MODEL.name}` or change [backbone], then {step}"
+    return f"Wrote {what}{' with the vision harness' * options.vision} to {folder}. Next: {step}"
+
+
+def _agent_summary(folder: Path, draft: CampaignDraft, options: InitOptions) -> str:
+    agent, library = draft.harness, library_for(draft.environment)
+    copy = folder / agent.settings.path
+    added = f", and added {' and '.join(agent.generated)}" if agent.generated else ""
+    applicable = len(applicable_remedies(copy, agent.settings, library))
     lines = [
-        f"Found {draft.found}. Copied its {len(draft.files)} files to {harness}{added}.",
-        f"{fits} of {len(library)} built-in remedies fit it. `doctor` says why another does not.",
-        *(f"Note: {note}" for note in draft.notes),
+        f"Found {agent.description}. Copied its {len(agent.files)} files to {copy}{added}.",
+        f"{applicable} of {len(library)} built-in remedies fit it. `doctor` says why another does not.",
+        *(f"Note: {warning}" for warning in agent.warnings),
         "Next:",
-        *(
-            f"  {number}. {step}"
-            for number, step in enumerate(_next_steps(campaign, draft, options, tasks), 1)
-        ),
+        *(f"  {number}. {step}" for number, step in enumerate(_next_steps(folder, draft, options), 1)),
     ]
     return "\n".join(lines)
 
 
-def _web_setup(campaign: Path, tasks: Path | None, seed: int, quick: bool) -> WebSetup:
-    if tasks is None:
-        return roundup_setup(campaign, suite_of(ROUNDUP_TASKS), seed, quick)
-    return own_app_setup(campaign, tasks, suite_of(tasks), seed)
-
-
-def _describe_app(campaign: Path) -> str:
-    command = f"harvest -C {shlex.quote(str(campaign))} tasks check"
-    settings = campaign / "harvest.toml"
-    return f"describe the application under [environment.options] in {settings}, then: {command}"
-
-
-def _next_steps(campaign: Path, draft: Adoption, options: InitOptions, tasks: Path | None) -> Iterator[str]:
-    settings, command = campaign / "harvest.toml", f"harvest -C {shlex.quote(str(campaign))}"
-    if draft.backbone is None:
-        yield f"In {settings}, set [backbone] model."
+def _next_steps(folder: Path, draft: CampaignDraft, options: InitOptions) -> Iterator[str]:
+    agent = draft.harness
+    if agent.backbone is None:
+        yield f"In {folder / FILE_NAME}, set [backbone] model."
     elif options.backbone is None:
-        yield f"In {settings}, check [backbone] model: {draft.backbone} is the agent's default."
-    if draft.grounds and options.grounding is None:
+        yield f"In {folder / FILE_NAME}, check [backbone] model: {agent.backbone} is the agent's default."
+    if agent.uses_grounding and options.grounding is None:
         yield "Set [backbone.grounding] model, unless the backbone is to do the grounding too."
-    if unpriced := [spec for spec in (draft.backbone, options.grounding) if spec and not price_of(spec, {})]:
+    if unpriced := [spec for spec in (agent.backbone, options.grounding) if spec and not price_of(spec, {})]:
         yield f"Under [prices], give the price of {' and '.join(unpriced)}, which the dollar cap needs."
-    if draft.settings.python is None:
+    if agent.settings.python is None:
         yield "Set [harness] python to an interpreter that has the agent's packages."
-    if tasks is not None:
-        yield f"Now {_describe_app(campaign)}"
+    if options.tasks is not None:
+        yield f"Now {_describe_app_step(folder)}"
     elif draft.environment == "web":
         yield "The tasks are the shipped ones, on Roundup. For your own application, give init --tasks DIR."
     else:
@@ -116,7 +115,15 @@ def _next_steps(campaign: Path, draft: Adoption, options: InitOptions, tasks: Pa
             f"The split is of the shipped {draft.environment} tasks. For OSWorld's or your own, set "
             "[environment], and replace the split with one from `harvest split`."
         )
-    if draft.added:
-        yield f"Read {' and '.join(draft.added)}, and correct what differs from your own runner."
-    yield f"{command} doctor"
-    yield f"{command} run"
+    if agent.generated:
+        yield f"Read {' and '.join(agent.generated)}, and correct what differs from your own runner."
+    yield from (_command(folder, "doctor"), _command(folder, "run"))
+
+
+def _describe_app_step(folder: Path) -> str:
+    check = _command(folder, "tasks check")
+    return f"describe the application under [environment.options] in {folder / FILE_NAME}, then: {check}"
+
+
+def _command(folder: Path, subcommand: str) -> str:
+    return f"harvest -C {shlex.quote(str(folder))} {subcommand}"

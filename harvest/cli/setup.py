@@ -3,6 +3,7 @@
 import os
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -28,53 +29,42 @@ PAPER_MODEL = "anthropic:claude-sonnet-5"
 @click.option(
     "--harness",
     metavar="PATH|vision",
-    help="Your own agent's folder or file, which is copied and not run; or our agent that reads screenshots.",
+    help="Your agent's folder or file, which is copied and not run; or `vision`, for our screenshot agent.",
 )
-@click.option("--entry", metavar="[FILE:]CLASS", help="The agent's class, if there are several.")
-@click.option("--python", metavar="PATH", help="The agent's interpreter, if none lies beside it.")
+@click.option("--entry", metavar="[FILE:]NAME", help="The agent's class or function, if there are several.")
+@click.option(
+    "--python", metavar="PATH", help="The agent's Python, if its project has no virtual environment."
+)
 @click.option("--backbone", metavar="SPEC", help="The agent's model, such as openai:NAME.")
 @click.option("--grounding", metavar="SPEC", help="Its separate grounding model, if it has one.")
 @seed_option
 @quick_option
 @click.pass_obj
 def init(
-    folder: Path,
-    /,
-    target: Path,
-    example: str | None,
-    tasks: Path | None,
-    harness: str | None,
-    seed: int,
-    quick: bool,
-    **own: str,
+    folder: Path, /, target: Path, example: str | None, tasks: Path | None, harness: str | None, **flags: Any
 ) -> None:
     """Write a campaign folder: settings, a harness and a split."""
-    from harvest.adopt import InitOptions
-    from harvest.campaign.init import init_example, init_own, init_vision
-    from harvest.examples.folder import DOLLAR_CAP
+    from harvest.campaign.init import InitOptions, init_campaign
+    from harvest.scaffold import DOLLAR_CAP
 
-    keyed = bool(os.environ.get("ANTHROPIC_API_KEY", "").strip())
-    role, campaign = PAPER_MODEL if keyed else "builtin", folder / target
-    given = [name for name, value in own.items() if value is not None]
     if tasks is not None:
         if example not in (None, "web"):
             raise click.UsageError(f"--tasks is for a web application. Leave out --example {example}.")
         example, tasks = "web", folder / tasks
-    if harness is None:
-        if given:
-            raise click.UsageError(f"--{given[0]} is for your own agent. Name that with --harness PATH.")
-        summary = init_example(campaign, example or "browser", seed, quick, role, tasks)
-    elif harness == "vision":
-        if others := [name for name in given if name != "backbone"]:
-            raise click.UsageError(
-                f"--{others[0]} is for your own agent. If its folder is vision, write ./vision."
-            )
-        summary = init_vision(campaign, example or "browser", seed, quick, role, own["backbone"], tasks)
-    else:
-        path = folder / os.path.expanduser(harness)  # noqa: PTH111 - it never raises
-        options = InitOptions(path, environment=example, role=role, quick=quick, **own)
-        summary = init_own(folder, campaign, options, seed, tasks)
-    if keyed:
+    vision, agent = harness == "vision", None
+    agent_flags = [name for name in ("entry", "python", "backbone", "grounding") if flags[name] is not None]
+    if harness is not None and not vision:
+        agent = folder / os.path.expanduser(harness)  # noqa: PTH111 - it never raises
+    elif misplaced := [name for name in agent_flags if not (vision and name == "backbone")]:
+        fix = "If its folder is vision, write ./vision." if vision else "Name that with --harness PATH."
+        raise click.UsageError(f"--{misplaced[0]} is for your own agent. {fix}")
+    if "/" in (flags["python"] or ""):
+        flags["python"] = str(folder.absolute() / flags["python"])
+    has_key = bool(os.environ.get("ANTHROPIC_API_KEY", "").strip())
+    role = PAPER_MODEL if has_key else "builtin"
+    options = InitOptions(role=role, example=example, tasks=tasks, vision=vision, agent=agent, **flags)
+    summary = init_campaign(folder / target, options)
+    if has_key:
         click.echo(
             f"ANTHROPIC_API_KEY is set, so {PAPER_MODEL} plays all four roles, within ${DOLLAR_CAP}. "
             "See [roles] and [budget] in harvest.toml.",
@@ -84,11 +74,11 @@ def init(
 
 
 @click.command()
-@click.option("--no-episode", is_flag=True, help="Do not play an episode, so that no model is called.")
+@click.option("--no-episode", is_flag=True, help="Do not run an episode, so that no model is called.")
 @json_option
 @click.pass_obj
 def doctor(folder: Path, no_episode: bool, as_json: bool) -> None:
-    """Check the set-up, play one episode, and name each fix."""
+    """Check the set-up, run one episode, and say how to fix each problem."""
     from harvest.campaign.doctor import check_setup
 
     checkups = []
@@ -130,13 +120,8 @@ def split(folder: Path, suite: Path, sizes: str, seed: int, out: Path, as_json: 
     parts = stratified_split(whole, Sizes(*map(int, numbers)), seed)
     seal = write_split(parts, folder / out)
     columns = ("domain", "search", "validation", "test")
-    rows = [
-        (
-            domain,
-            *(len(part.domains.get(domain, ())) for part in (parts.search, parts.validation, parts.test)),
-        )
-        for domain in whole.domains
-    ]
+    subsets = (parts.search, parts.validation, parts.test)
+    rows = [(domain, *(len(part.domains.get(domain, ())) for part in subsets)) for domain in whole.domains]
     if as_json:
         print_json(
             {"commitment": seal.commitment, "domains": [dict(zip(columns, row, strict=True)) for row in rows]}

@@ -1,30 +1,23 @@
 """The desktop example: the ranker harness on the shipped tasks, sized to finish in minutes."""
 
-from collections.abc import Iterable
-from pathlib import Path
-from string import Template
+from harvest.envs.desktop.taskfile import SHIPPED, list_tasks
+from harvest.examples.seed_harness import seed_harness
+from harvest.scaffold import CampaignDraft
+from splits import Sizes, Suite, stratified_split
 
-from harvest.config import FILE_NAME
-from harvest.examples.folder import DOLLAR_CAP, copy_seed_harness, require_unused
-from splits import Sizes, Split, Suite, stratified_split, write_split
-
-
-def write_desktop_example(
-    folder: Path, tasks: Iterable[tuple[str, str]], seed: int, quick: bool, role: str
-) -> None:
-    require_unused(folder)
-    each, attempts = (4, 1) if quick else (6, 2)
-    write_split(desktop_split(tasks, each, seed), folder / "split")
-    copy_seed_harness("ranker", folder)
-    template = Template(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-    text = template.substitute(attempts=attempts, role=role, dollars=DOLLAR_CAP)
-    (folder / FILE_NAME).write_text(text, encoding="utf-8")
+_OPTIONS = """[environment.options]
+# tasks = "tasks"       # your own task files, in place of the shipped ones
+# accessibility = false # quicker, for a harness that reads only screenshots"""
 
 
-def desktop_split(tasks: Iterable[tuple[str, str]], each: int, seed: int) -> Split:
-    """`each` tasks for search and as many for validation. The rest are sealed."""
+def desktop_example(seed: int, quick: bool, search_tasks: int) -> CampaignDraft:
+    """Return the example, with as many validation tasks as search tasks. The rest are sealed."""
     domains: dict[str, list[str]] = {}
-    for domain, task_id in tasks:
+    for domain, task_id in list_tasks(SHIPPED):
         domains.setdefault(domain, []).append(task_id)
-    sizes = Sizes(each, each, sum(map(len, domains.values())) - 2 * each)
-    return stratified_split(Suite.of(domains), sizes, seed)
+    suite, size = Suite.of(domains), 4 if quick else search_tasks
+    split = stratified_split(suite, Sizes(size, size, len(suite) - 2 * size), seed)
+    harness, attempts = seed_harness("ranker"), 1 if quick else 2
+    return CampaignDraft(
+        harness, "desktop", split, repeats=2, rounds=2, attempts=attempts, workers=3, options_toml=_OPTIONS
+    )

@@ -7,9 +7,10 @@ import re
 import pytest
 
 from gaft import read_run
-from harvest.examples.browser import QUICK, write_example
-from harvest.examples.vision import switch_to_vision
+from harvest.examples.browser import QUICK, browser_example
+from harvest.examples.vision import with_vision_harness
 from harvest.models import open_model
+from harvest.scaffold import write_campaign
 from support.campaigns import session
 
 pytestmark = pytest.mark.skipif("HARVEST_TEST_VISION" not in os.environ, reason="opt in with `nox -s vision`")
@@ -27,8 +28,7 @@ def with_one_tile(name, folder):
 
 
 def test_smolvlm_plays_concurrent_episodes(tmp_path):
-    write_example(tmp_path, 1, QUICK)
-    switch_to_vision(tmp_path, "local:smolvlm")
+    write_campaign(tmp_path, with_vision_harness(browser_example(1, QUICK), "local:smolvlm"))
     with_one_tile("HuggingFaceTB/SmolVLM-256M-Instruct", tmp_path / "smolvlm")
     settings = (tmp_path / "harvest.toml").read_text()
     for key, value in {"max_tokens": 24, "max_steps": 2, "repeats": 1}.items():

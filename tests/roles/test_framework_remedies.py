@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from gaft import read_run
-from harvest.adopt.ordinary import draft_ordinary
+from harvest.adopt.from_source import draft_from_source
 from harvest.gates.static import LeakPatterns, check_static
 from harvest.roles.remedies.for_frameworks import FOR_FRAMEWORKS
 from harvest.roles.remedies.modules import goal_notices, repeat_notice, step_notice
@@ -45,7 +45,7 @@ AGENTS = {
 
 
 def adopted(tmp_path, files):
-    draft = draft_ordinary(write(tmp_path / "mine", files), None)
+    draft = draft_from_source(write(tmp_path / "mine", files), None)
     return copied(draft, tmp_path / "harness"), draft.settings
 
 
@@ -67,7 +67,7 @@ def test_each_fits_its_own_framework_alone_and_edits_the_users_file(tmp_path, na
     )
     assert result.passed, result.reason
     assert expected in (folder / "a.py").read_text()
-    assert draft_ordinary(folder, None).settings == rules
+    assert draft_from_source(folder, None).settings == rules
 
 
 CALLS = "import asyncio\nif __name__ == '__main__': asyncio.run(solve('Look.', None))"

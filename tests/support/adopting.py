@@ -12,4 +12,4 @@ def write(folder, files):
 
 def copied(draft, folder):
     theirs = {file.relative_to(draft.root): file.read_text() for file in draft.files}
-    return write(folder, theirs | dict(draft.added))
+    return write(folder, theirs | dict(draft.generated))

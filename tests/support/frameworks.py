@@ -144,7 +144,7 @@ def check_own_runner(campaign, service, remedies, script, notice):
     )
     for name in remedies:
         LIBRARY[name].apply(patched, config.harness)
-    assert (ruling := check_smoke(patched, config)).passed, ruling.reason
+    assert (result := check_smoke(patched, config)).passed, result.reason
     for added in patched.glob("harness_*.py"):
         added.unlink()
     variables = {

@@ -5,25 +5,27 @@ from __future__ import annotations
 from typing import Any
 
 import anthropic
-from harness_playwright import lend_browser
-from harness_start import Episode
+from harness_playwright import use_episode_browser
+from harness_start import BaseHarness
 from playwright.async_api import async_playwright
 from playwright.sync_api import sync_playwright
 
 
-class Harness(Episode):
-    current: Harness | None = None
+class AnthropicHarness(BaseHarness):
+    """Runs the user's loop, with Playwright pointed at the episode's browser."""
+
+    current: AnthropicHarness | None = None
 
     def run(self, instruction: str, env: Any) -> str | None:
         self.connect(instruction, env)
         self.parts: dict[str, Any] = {}
-        self.written_task: str | None = None
-        Harness.current = self
-        lend_browser(self)
-        return self.play()
+        self.hard_coded_task: str | None = None
+        AnthropicHarness.current = self
+        use_episode_browser(self)
+        return self.run_agent()
 
-    def opened(self, part: str) -> Any:
-        """The `browser`, `context` or `page`, for code that is given one."""
+    def playwright_object(self, part: str) -> Any:
+        """Return the `browser`, `context` or `page`, for code that takes one as an argument."""
         if "browser" not in self.parts:
             self.parts["browser"] = browser = sync_playwright().start().chromium.launch()
             self.parts["context"] = browser.new_context()
@@ -31,7 +33,7 @@ class Harness(Episode):
             self.parts[part] = self.parts["context"].new_page()
         return self.parts[part]
 
-    async def opened_async(self, part: str) -> Any:
+    async def playwright_object_async(self, part: str) -> Any:
         if "browser" not in self.parts:
             self.parts["browser"] = browser = await (await async_playwright().start()).chromium.launch()
             self.parts["context"] = await browser.new_context()
@@ -39,45 +41,52 @@ class Harness(Episode):
             self.parts[part] = await self.parts["context"].new_page()
         return self.parts[part]
 
-    def with_task(self, body: dict[str, Any]) -> dict[str, Any]:
-        """A script whose task is written into its first message gets the episode's in its place."""
+    def insert_task(self, body: dict[str, Any]) -> dict[str, Any]:
+        """Return the request with the episode's task in place of one that the script hard-codes."""
         messages = list(body["messages"])
         if not self.began:
             self.began = True
-            if self.lacks_task(" ".join(_texts([body.get("system"), *messages]))):
-                self.written_task = next(iter(_texts(messages[0])), None)
-        if self.written_task is not None:
-            messages[0] = _replaced(messages[0], self.written_task, self.instruction)
+            if self.ignores_task(" ".join(_message_texts([body.get("system"), *messages]))):
+                self.hard_coded_task = next(iter(_message_texts(messages[0])), None)
+        if self.hard_coded_task is not None:
+            messages[0] = _replace_text(messages[0], self.hard_coded_task, self.instruction)
         return {**body, "messages": messages}
 
 
-def _texts(part: Any) -> list[str]:
+def _message_texts(part: Any) -> list[str]:
     if isinstance(part, dict):
-        return _texts(part.get("text") or part.get("content"))
+        return _message_texts(part.get("text") or part.get("content"))
     if isinstance(part, (list, tuple)):
-        return [text for inner in part for text in _texts(inner)]
+        return [text for inner in part for text in _message_texts(inner)]
     return [part] if isinstance(part, str) else []
 
 
-def _replaced(part: Any, old: str, new: str) -> Any:
+def _replace_text(part: Any, old: str, new: str) -> Any:
     if isinstance(part, dict):
-        return {**part, **{key: _replaced(part[key], old, new) for key in ("text", "content") if key in part}}
+        return {
+            **part,
+            **{key: _replace_text(part[key], old, new) for key in ("text", "content") if key in part},
+        }
     if isinstance(part, list):
-        return [_replaced(inner, old, new) for inner in part]
+        return [_replace_text(inner, old, new) for inner in part]
     return new if part == old else part
 
 
-def _watch(client: Any) -> None:
+def _patch_client(client: Any) -> None:
     post = client.post
 
     def post_with_task(self: Any, *arguments: Any, **options: Any) -> Any:
-        if Harness.current and isinstance(body := options.get("body"), dict) and body.get("messages"):
-            options["body"] = Harness.current.with_task(body)
+        if (
+            AnthropicHarness.current
+            and isinstance(body := options.get("body"), dict)
+            and body.get("messages")
+        ):
+            options["body"] = AnthropicHarness.current.insert_task(body)
         return post(self, *arguments, **options)
 
     client.post = post_with_task
 
 
 # Before the agent's code is imported, as a client that it builds there keeps the method it finds.
-_watch(anthropic.Anthropic)
-_watch(anthropic.AsyncAnthropic)
+_patch_client(anthropic.Anthropic)
+_patch_client(anthropic.AsyncAnthropic)

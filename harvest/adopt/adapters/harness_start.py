@@ -1,4 +1,4 @@
-"""Starts an agent's own code for one episode. Its own runner does not need this file."""
+"""Starts an agent's own code for one episode. The agent's own runner does not need this file."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from urllib.parse import urlsplit
 HERE = Path(__file__).resolve().parent
 
 
-class Episode:
-    """What the frameworks' adapters share. The entry's class adds `start`."""
+class BaseHarness:
+    """The base of each framework's adapter. The class in the entry file adds `start`."""
 
     is_script = False
 
@@ -30,14 +30,15 @@ class Episode:
         raise NotImplementedError
 
     def connect(self, instruction: str, env: Any) -> None:
+        """Get the address of the episode's browser, its first page and its size."""
         self.instruction, self.env = instruction, env
         self.address = env.connect()
         seen = env.observe()
         self.url = seen["url"]
         self.viewport = dict(zip(("width", "height"), seen["viewport"]))  # noqa: B905 - for Python 3.9
 
-    def play(self) -> str | None:
-        """Run the agent's code to its end, and give the text that it returned, if any."""
+    def run_agent(self) -> str | None:
+        """Run the agent's code to its end, and return the text that it returned, if any."""
         try:
             result = self.start(self.instruction)
             result = asyncio.run(result) if inspect.iscoroutine(result) else result
@@ -47,12 +48,12 @@ class Episode:
             return None
         return result if isinstance(result, str) else None
 
-    def lacks_task(self, text: str) -> bool:
-        """Whether a script has kept a task of its own. Other code is handed the task, and may reword it."""
+    def ignores_task(self, text: str) -> bool:
+        """Return whether a script kept its hard-coded task. Other code gets the task, and may reword it."""
         return self.is_script and " ".join(self.instruction.split()) not in " ".join(text.split())
 
-    def is_elsewhere(self, url: str) -> bool:
-        """Whether an address is on another site than the task's start."""
+    def is_other_site(self, url: str) -> bool:
+        """Return whether an address is on another site than the task's first page."""
         return urlsplit(url)[:2] != urlsplit(str(self.url))[:2]
 
 
@@ -67,12 +68,12 @@ def run_script(source: str, instruction: str, arguments: list[str], variable: st
     sys.argv = [source, *arguments]
     # The empty lines answer a closing "Press Enter".
     sys.stdin = io.StringIO(instruction.replace("\n", " ") + "\n" * 3)
-    _execute(source, tree, "__main__")
+    _execute_as_module(source, tree, "__main__")
 
 
 def load_script(source: str) -> None:
     """Run a script without its `__main__` block, so that a broken one fails before any episode."""
-    _execute(source, _parse(source), "loaded_script")
+    _execute_as_module(source, _parse(source), "loaded_script")
 
 
 def load_imports(*sources: str) -> None:
@@ -86,26 +87,26 @@ def load_imports(*sources: str) -> None:
             node
             for number, node in enumerate(tree.body)
             if (
-                not names & _modules_in(node, sources)
+                not names & _local_import_names(node, sources)
                 if isinstance(node, (ast.Import, ast.ImportFrom))
                 else number <= max(prelude, default=-1)  # what sets up `sys.path`
             )
         ]
-        _execute(source, tree, "loaded_script")
+        _execute_as_module(source, tree, "loaded_script")
 
 
-def _modules_in(node: ast.Import | ast.ImportFrom, sources: tuple[str, ...]) -> set[str]:
-    """The names in an import, unless it is of an installed package."""
+def _local_import_names(node: ast.Import | ast.ImportFrom, sources: tuple[str, ...]) -> set[str]:
+    """Return the names in an import statement, unless it imports an installed package."""
     words = re.findall(r"\w+", ast.unparse(node))
-    ours = {part for source in sources for part in Path(source).with_suffix("").parts}
-    return set(words) if getattr(node, "level", 0) or words[1] in ours else set()
+    local = {part for source in sources for part in Path(source).with_suffix("").parts}
+    return set(words) if getattr(node, "level", 0) or words[1] in local else set()
 
 
 def _parse(source: str) -> ast.Module:
     return ast.parse((HERE / source).read_bytes(), source)
 
 
-def _execute(source: str, tree: ast.Module, name: str) -> None:
+def _execute_as_module(source: str, tree: ast.Module, name: str) -> None:
     path, module = HERE / source, types.ModuleType(name)
     module.__file__ = str(path)
     roots = [root for root in map(Path, sys.path) if root.resolve() in path.parents]

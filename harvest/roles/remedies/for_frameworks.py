@@ -17,7 +17,7 @@ FOR_FRAMEWORKS = (
         "and asks for another way.",
         _LOOP_SIGNALS,
         "noticing_circles",
-        (WrapCalls("browser_use", BROWSER_USE.core, "noticing_circles", _BUILDS_AGENT),),
+        (WrapCalls("browser_use", BROWSER_USE.core_call, "noticing_circles", _BUILDS_AGENT),),
     ),
     Remedy(
         "finish_rules",
@@ -26,7 +26,7 @@ FOR_FRAMEWORKS = (
         "before giving up.",
         (SignalKind.unaddressed, SignalKind.done_after_no_effect, SignalKind.gave_up),
         "with_finish_rules",
-        (WrapCalls("browser_use", BROWSER_USE.core, "with_finish_rules", _BUILDS_AGENT),),
+        (WrapCalls("browser_use", BROWSER_USE.core_call, "with_finish_rules", _BUILDS_AGENT),),
     ),
     Remedy(
         "repeat_notice",

@@ -36,5 +36,5 @@ def find_imported_files(folder: Path, rules: HarnessSettings) -> list[ImportedFi
             return ""
         return "." if module is not start or any(each.level for each in module.imports) else None
 
-    editable = [m for m in sources.reached_from(start) if rules.allows(sources.name_of(m.path))]
+    editable = [m for m in sources.reached_from(start) if rules.allows(sources.relative_name(m.path))]
     return [ImportedFile(module, prefix(module)) for module in editable]

@@ -5,7 +5,7 @@ import re
 
 import libcst as cst  # without its matchers, which take half a second to import
 
-from harvest.adopt.calls import full_name
+from harvest.adopt.call_graph import full_name
 from harvest.adopt.source import Module
 from harvest.roles.remedies.edits import (
     ClassEdit,

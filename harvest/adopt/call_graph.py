@@ -1,7 +1,4 @@
-"""What a piece of an agent's source calls, directly or through its other functions.
-
-Calls are followed by name, so the answer may hold more than would run.
-"""
+"""Finds what a piece of an agent's source calls, directly or through its other functions."""
 
 import ast
 from collections.abc import Iterable, Iterator
@@ -13,26 +10,36 @@ from harvest.adopt.source import Module, Sources
 _CALLED_WITH_CLASS = ("__init__", "__post_init__", "__enter__", "__aenter__")
 
 
-class Calls:
+class CallGraph:
+    """Follows calls through an agent's files. It goes by name, so it may find more than would run."""
+
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
         self._definitions = cache(self._find_definitions)
-        self._direct = cache(self._find_direct)
+        self._direct_calls = cache(self._find_direct_calls)
 
-    def names(self, module: Module, nodes: Iterable[ast.AST]) -> set[str]:
-        """The full name of all that the nodes may call, such as `browser_use.Agent`."""
-        return {name for place in self._walk(module, nodes) for name in self._direct(*place)}
+    def called_names(self, module: Module, nodes: Iterable[ast.AST]) -> set[str]:
+        """Return the full name of everything that the nodes may call, such as `browser_use.Agent`."""
+        return {name for place in self._reachable_code(module, nodes) for name in self._direct_calls(*place)}
+
+    def called_at_top_level(self, module: Module, include_main: bool = False) -> set[str]:
+        return self.called_names(module, top_level_statements(module, include_main))
 
     def reaches(self, module: Module, start: ast.AST, target: ast.AST) -> bool:
-        return any(node is target for _, node in self._walk(module, [start]))
+        """Return whether running `start` may call the function `target`."""
+        return any(node is target for _, node in self._reachable_code(module, [start]))
 
-    def _walk(self, start: Module, nodes: Iterable[ast.AST]) -> list[tuple[Module, ast.AST]]:
+    def _reachable_code(self, start: Module, nodes: Iterable[ast.AST]) -> list[tuple[Module, ast.AST]]:
         definitions, places = self._definitions(start), [(start, node) for node in nodes]
         followed = set()
         for module, node in places:
-            for name in self._direct(module, node):
+            for name in self._direct_calls(module, node):
                 last = name.rpartition(".")[2]
-                if last in definitions and last not in followed and not self._is_installed(module, name):
+                if (
+                    last in definitions
+                    and last not in followed
+                    and not self._is_from_installed_package(module, name)
+                ):
                     followed.add(last)
                     places += definitions[last]
         return places
@@ -54,7 +61,7 @@ class Calls:
                     found.setdefault(node.name, []).extend((module, part) for part in parts)
         return found
 
-    def _find_direct(self, module: Module, node: ast.AST) -> list[str]:
+    def _find_direct_calls(self, module: Module, node: ast.AST) -> list[str]:
         names = []
         for call in (inner for inner in ast.walk(node) if isinstance(inner, ast.Call)):
             called = call.func.value if isinstance(call.func, ast.Subscript) else call.func
@@ -63,14 +70,14 @@ class Calls:
             names += [full_name(module, part) for part in parts]
         return list(dict.fromkeys(names))
 
-    def _is_installed(self, module: Module, name: str) -> bool:
+    def _is_from_installed_package(self, module: Module, name: str) -> bool:
         first = name.partition(".")[0]
         imported = any(not each.level and each.dotted.partition(".")[0] == first for each in module.imports)
-        return imported and "." in name and not self._sources.has_name(first)
+        return imported and "." in name and not self._sources.is_local_name(first)
 
 
 def full_name(module: Module, node: ast.expr) -> str:
-    """The expression as source, with an imported name at its start spelled out."""
+    """Return the expression as source, with an imported name at its start replaced by its dotted path."""
     first, dot, rest = ast.unparse(node).partition(".")
     for each in module.imports:
         if first == (each.alias or each.dotted.rpartition(".")[2]):
@@ -79,9 +86,9 @@ def full_name(module: Module, node: ast.expr) -> str:
     return f"browser_use.{first}" if starred and first == "Agent" and not dot else first + dot + rest
 
 
-def top_level(module: Module, guarded: bool) -> Iterator[ast.stmt]:
-    """What runs when the file is imported, or with `guarded` when it is run, besides its definitions."""
+def top_level_statements(module: Module, include_main: bool = False) -> Iterator[ast.stmt]:
+    """Yield the statements that run on import, without definitions, and optionally the `__main__` block."""
     for node in module.tree.body:
         is_guard = isinstance(node, ast.If) and "__main__" in ast.unparse(node.test)
-        if not isinstance(node, Function | ast.ClassDef) and (guarded or not is_guard):
+        if not isinstance(node, Function | ast.ClassDef) and (include_main or not is_guard):
             yield node

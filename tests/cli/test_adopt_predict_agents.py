@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings, strategies
 
-from harvest.adopt.ordinary import draft_ordinary
+from harvest.adopt.from_source import draft_from_source
 from harvest.cli import cli
 from harvest.config import read_config
 from harvest.gates.smoke import check_smoke
@@ -75,6 +75,7 @@ def contents(folder):
     }
 
 
+@pytest.mark.slow
 def test_an_osworld_agent_plays_an_episode_with_both_its_models(tmp_path, service):  # noqa: F811
     agent, campaign = write(tmp_path / "mm_agents", OSWORLD_STYLE), tmp_path / "campaign"
     before = contents(agent)
@@ -130,7 +131,7 @@ def test_each_layout_starts_and_can_be_remedied(tmp_path, files):
     files = {name: text.replace("{name}", "Bot") for name, text in files.items()}
     config, harness, _ = adopted(tmp_path, write(tmp_path / "mine", files))
     assert "loop_warning" in applicable_remedies(harness, config.harness)
-    assert (ruling := check_smoke(harness, config)).passed, ruling.reason
+    assert (result := check_smoke(harness, config)).passed, result.reason
 
 
 def test_a_harness_that_lacks_nothing_is_copied_as_it_is_with_its_tests(tmp_path):
@@ -241,7 +242,7 @@ def test_the_drafted_entry_is_python_for_any_signature(tmp_path_factory, build, 
         f"class Agent:\n def __init__(self, *, {listed(build)}z): pass\n"
         f" {define} reset(self, *, {listed(reset)}z=1): pass\n {define} predict(self, task, obs): return task"
     )
-    compile(draft_ordinary(folder, None).added["harness_entry.py"], "entry", "exec")
+    compile(draft_from_source(folder, None).generated["harness_entry.py"], "entry", "exec")
 
 
 def test_a_file_that_seems_to_hold_a_key_is_named_and_the_key_is_not(tmp_path):

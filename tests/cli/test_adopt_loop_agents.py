@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from harvest.adopt import InitOptions, draft_own
+from harvest.adopt import adopt_agent
 from harvest.config import BackboneSettings, Config
 from harvest.errors import InputError
 from harvest.gates.smoke import check_smoke
@@ -26,10 +26,10 @@ MAIN = "if __name__ == '__main__':\n    "
 
 def drafted(tmp_path, files, **options):
     agent = write(tmp_path / "mine", files if isinstance(files, dict) else {"a.py": files})
-    return draft_own(tmp_path / "campaign", InitOptions(agent, **options))
+    return adopt_agent(agent, tmp_path / "campaign", **options)
 
 
-STARTS = {
+ENTRY_POINTS = {
     "function": (SOLVE + MAIN + "asyncio.run(solve('Look.'))", "return await solve(task=instruction)"),
     "outer function": (
         SOLVE + "def main(goal, max_steps, url='http://a'): asyncio.run(solve(goal))",
@@ -76,10 +76,13 @@ STARTS = {
         "run_script(SOURCE, instruction, [instruction])",
     ),
     "own browser": (f"{ANTHROPIC}def loop(task):\n    {OPENS}\n    {ASKS}", "return loop(task=instruction)"),
-    "page": (f"{ANTHROPIC}def loop(page, task): {ASKS}", "loop(page=self.opened('page'), task=instruction)"),
+    "page": (
+        f"{ANTHROPIC}def loop(page, task): {ASKS}",
+        "loop(page=self.playwright_object('page'), task=instruction)",
+    ),
     "async page": (
         f"{ANTHROPIC}async def loop(page, client, task): await client.beta.messages.create()",
-        "loop(page=await self.opened_async('page'), client=anthropic.AsyncAnthropic(), task=",
+        "loop(page=await self.playwright_object_async('page'), client=anthropic.AsyncAnthropic(), task=",
     ),
     "browser on import": (
         {"a.py": f"import anthropic, hands\ndef loop(task): {ASKS}", "hands.py": ANTHROPIC + OPENS},
@@ -105,12 +108,12 @@ STARTS = {
 }
 
 
-@pytest.mark.parametrize(("files", "expected"), STARTS.values(), ids=STARTS)
-def test_each_spelling_gets_an_entry_that_patches_cannot_touch(tmp_path, files, expected):
+@pytest.mark.parametrize(("files", "expected"), ENTRY_POINTS.values(), ids=ENTRY_POINTS)
+def test_each_entry_point_gets_an_entry_that_patches_cannot_touch(tmp_path, files, expected):
     draft = drafted(tmp_path, files)
-    assert expected in ast.unparse(ast.parse(draft.added["harness_entry.py"]))
-    assert draft.environment == "web" and "## Levers" in draft.added["HARNESS.md"]
-    assert not any(draft.settings.allows(name) for name in draft.added)
+    assert expected in ast.unparse(ast.parse(draft.generated["harness_entry.py"]))
+    assert draft.environment == "web" and "## Levers" in draft.generated["HARNESS.md"]
+    assert not any(draft.settings.allows(name) for name in draft.generated)
 
 
 REFUSALS = {
@@ -138,8 +141,8 @@ REFUSALS = {
     "parameter": (SOLVE.replace("(task)", "(task, shop)"), {}, "a.py:solve requires shop"),
     "option": (SOLVE + "p.add_argument('shop')\nasyncio.run(solve(''))", {}, "a.py requires shop"),
     "constructor": (LOOP + "    def __init__(self, planner): pass", {}, "a.py:Bot requires planner"),
-    "desktop": (SOLVE, {"environment": "desktop"}, "cannot run the desktop example"),
-    "miniwob": (GYM, {"environment": "browser"}, "cannot run the browser example"),
+    "desktop": (SOLVE, {"example": "desktop"}, "cannot run the desktop example"),
+    "miniwob": (GYM, {"example": "browser"}, "cannot run the browser example"),
     "two": ({"a.py": SOLVE, "b.py": SOLVE}, {}, "--entry a.py:solve\n  --entry b.py:solve"),
     "another kind of policy": (GYM.replace("browsergym.core", "torch"), {}, "No agent that Harvest can run"),
 }
@@ -154,18 +157,18 @@ def test_what_cannot_run_is_refused_with_the_reason(tmp_path, files, options, re
 
 @pytest.mark.parametrize("entry", ["b.py:solve", "b.py", "b:solve"])
 def test_entry_chooses_among_several(tmp_path, entry):
-    assert drafted(tmp_path, {"a.py": SOLVE, "b.py": SOLVE}, entry=entry).found.endswith("b.py:solve")
+    assert drafted(tmp_path, {"a.py": SOLVE, "b.py": SOLVE}, entry=entry).description.endswith("b.py:solve")
 
 
 def test_a_class_that_may_inherit_predict_is_still_taken_at_its_word(tmp_path):
     draft = drafted(tmp_path, "from theirs import Base\nclass Bot(Base): pass", entry="Bot")
-    assert (draft.found, draft.environment) == ("Bot in a.py", "desktop")
+    assert (draft.description, draft.environment) == ("Bot in a.py", "desktop")
 
 
 def test_a_checkout_keeps_the_files_of_an_earlier_campaign(tmp_path):
     first = drafted(tmp_path, SOLVE)
-    second = drafted(tmp_path, dict(first.added))
-    assert (second.added, second.settings, second.backbone) == ({}, first.settings, "openai:gpt-x")
+    second = drafted(tmp_path, dict(first.generated))
+    assert (second.generated, second.settings, second.backbone) == ({}, first.settings, "openai:gpt-x")
 
 
 @pytest.mark.parametrize(
@@ -179,12 +182,12 @@ def test_a_plain_loop_starts(tmp_path, more, entry):
     draft = drafted(tmp_path, LOOP + textwrap.indent(more, "    "))
     config = Config(backbone=BackboneSettings(model="openai:gpt-x"), harness=draft.settings)
     assert (draft.settings.entry, draft.environment) == (entry, "desktop")
-    assert (ruling := check_smoke(copied(draft, tmp_path / "harness"), config)).passed, ruling.reason
+    assert (result := check_smoke(copied(draft, tmp_path / "harness"), config)).passed, result.reason
 
 
 STAND_INS = {
     "browser_use.py": "class Agent:\n def __init__(self, task, llm): print(task)\n def run_sync(self): pass",
-    "harness_browser_use.py": "from harness_start import Episode as Harness",
+    "harness_browser_use.py": "from harness_start import BaseHarness as BrowserUseHarness",
 }
 SAYS = "from browser_use import Agent\nAgent({}, None).run_sync()"
 

@@ -1,0 +1,230 @@
+"""Finds the entry points of an agent that runs its own loop: functions, classes and scripts."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from harvest.adopt.arguments import Argument, key_prefix, missing_names, model_argument
+from harvest.adopt.call_graph import CallGraph, top_level_statements
+from harvest.adopt.classes import AgentClass, Function, Parameter, classes_in, parameters_of
+from harvest.adopt.frameworks import (
+    ANTHROPIC,
+    BROWSER_USE,
+    BROWSERGYM,
+    LOOP,
+    OPENS_BROWSER,
+    Framework,
+    is_task_name,
+)
+from harvest.adopt.scripts import ScriptInputs, find_script_inputs
+from harvest.adopt.source import Module, Sources
+
+_RUNS_AGENT = re.compile(r"(?<!asyncio)\.(run|run_sync|step|take_step)$")
+# A function that a command-line or web library has wrapped cannot be called directly.
+_WRAPPING_DECORATOR = re.compile(
+    r"\b(click\.|\w+\.(command|route|get|post|action|tool)\b|property|beta_\w*tool)"
+)
+
+
+@dataclass(frozen=True)
+class EntryPoint:
+    """One way to start an agent on a task, with the arguments to pass."""
+
+    framework: Framework
+    module: Module
+    name: str = ""
+    """What to import from the module. A script has none."""
+    build: tuple[Argument, ...] | None = None
+    """The arguments of its constructor, if it is a class."""
+    setup_method: Function | None = None
+    """A method that opens the browser, and is called first."""
+    function: Function | None = None
+    call: tuple[Argument, ...] = ()
+    makes_agent: bool = False
+    """It is a BrowserGym agent's settings, with `make_agent()`."""
+    script: ScriptInputs | None = None
+
+    @property
+    def label(self) -> str:
+        method = self.build is not None and self.framework not in (LOOP, BROWSERGYM)
+        return f"{self.name}.{self.function.name}" if self.function and method else self.name
+
+    @property
+    def arguments(self) -> tuple[Argument, ...]:
+        return (*(self.build or ()), *self.call)
+
+    @property
+    def missing(self) -> list[str]:
+        """The required parameters that Harvest cannot supply."""
+        return [*missing_names(self.arguments), *(self.script.missing if self.script else ())]
+
+
+class EntryPointFinder:
+    """Searches an agent's source for entry points, and ranks them."""
+
+    def __init__(self, sources: Sources) -> None:
+        self._sources, self._calls = sources, CallGraph(sources)
+
+    def entry_points_in(self, module: Module) -> list[EntryPoint]:
+        """Return every way in which the file could be started, also by functions that others call."""
+        classes = classes_in(self._sources, module)
+        found = [*self._own_loop_classes(classes), *self._browsergym_agents(module, classes)]
+        packages = self._sources.imported_packages(module)
+        if "browser_use" in packages:
+            found += self._framework_entry_points(BROWSER_USE, module, classes)
+        elif {"anthropic", "playwright"} <= packages and not found:
+            found += self._framework_entry_points(ANTHROPIC, module, classes)
+        return found
+
+    def best_candidates(self, points: Sequence[EntryPoint]) -> list[EntryPoint]:
+        """Return the outermost functions that take a task, or else the scripts. Runnable ones win."""
+        usable = [point for point in points if not point.missing] or list(points)
+        for preferred in (
+            [point for point in usable if point.framework is LOOP],
+            [point for point in usable if point.makes_agent and point.build is None],
+            [point for point in usable if point.makes_agent],
+            [point for point in usable if point.script is None],
+        ):
+            if preferred:
+                return [s for s in preferred if not any(self._is_called_by(s, other) for other in preferred)]
+        return usable
+
+    def starts_work_on_import(self, framework: Framework, module: Module) -> bool:
+        names = self._calls.called_at_top_level(module)
+        reads = any("sys.argv" in ast.unparse(node) for node in top_level_statements(module))
+        acts = any(OPENS_BROWSER.search(name) or re.search(r"^input$|\.parse_args$", name) for name in names)
+        return reads or acts or framework.is_called_in(names)
+
+    def _is_called_by(self, inner: EntryPoint, outer: EntryPoint) -> bool:
+        if inner.function is None or outer.function is None or inner.function is outer.function:
+            return False
+        return self._calls.reaches(outer.module, outer.function, inner.function) and not self._calls.reaches(
+            inner.module, inner.function, outer.function
+        )
+
+    def _own_loop_classes(self, classes: Sequence[AgentClass]) -> Iterator[EntryPoint]:
+        for agent in classes:
+            run = agent.implemented_method("run")
+            parameters = parameters_of(run) if run else []
+            if len(parameters) > 1 and re.fullmatch(r"_?env(ironment)?", parameters[1].name):
+                build = self._choose_arguments(LOOP, agent.module, agent.constructor_parameters(), agent)
+                more = tuple(Argument(p, None) for p in parameters[2:] if p.default is None)
+                yield EntryPoint(LOOP, agent.module, agent.name, build, call=more)
+
+    def _browsergym_agents(self, module: Module, classes: Sequence[AgentClass]) -> Iterator[EntryPoint]:
+        if not self._sources.imported_packages(module) & {"browsergym", "agentlab", "bgym"} and not any(
+            re.search(r"axtree|goal_object", text) for _, text in module.strings()
+        ):
+            return  # a policy in reinforcement learning has get_action() too
+        makers = [agent.name for agent in classes if agent.implemented_method("make_agent")]
+        for agent in classes:
+            inherits = any(re.search(r"GenericAgent$", ast.unparse(base)) for base in agent.node.bases)
+            if agent.name in makers or agent.implemented_method("get_action") or inherits:
+                build = self._choose_arguments(BROWSERGYM, module, agent.constructor_parameters(), agent)
+                yield EntryPoint(BROWSERGYM, module, agent.name, build, makes_agent=agent.name in makers)
+        for node in module.tree.body:
+            if isinstance(node, ast.Assign) and isinstance(node.value, ast.Call):
+                made, target = ast.unparse(node.value.func), node.targets[0]
+                if isinstance(target, ast.Name) and (made in makers or made.endswith("AgentArgs")):
+                    yield EntryPoint(BROWSERGYM, module, target.id, makes_agent=True)
+
+    def _framework_entry_points(
+        self, framework: Framework, module: Module, classes: Sequence[AgentClass]
+    ) -> list[EntryPoint]:
+        found = []
+        if not framework.is_called_in(self._calls.called_at_top_level(module)):
+            for node in module.tree.body:
+                if isinstance(node, Function):
+                    found.append(self._function_entry_point(framework, module, None, node))
+            for agent in classes:
+                names = {
+                    n.name for a in agent.self_and_ancestors() for n in a.node.body if isinstance(n, Function)
+                }
+                methods = [
+                    agent.implemented_method(n) for n in sorted(names) if n[0] != "_" or n == "__call__"
+                ]
+                found += [
+                    self._function_entry_point(framework, module, agent, method)
+                    for method in methods
+                    if method
+                ]
+        if self._runs_agent(framework, self._calls.called_at_top_level(module, include_main=True)):
+            found.append(EntryPoint(framework, module, script=find_script_inputs(module)))
+        return [point for point in found if point]
+
+    def _function_entry_point(
+        self, framework: Framework, module: Module, owner: AgentClass | None, function: Function
+    ) -> EntryPoint | None:
+        """Return the function as an entry point, if it takes a task, has a browser and runs the loop."""
+        decorators = " ".join(map(ast.unparse, function.decorator_list))
+        parameters = parameters_of(function, bound=owner is not None and "staticmethod" not in decorators)
+        constructor = owner.constructor_parameters() if owner else []
+        task = _task_parameter(parameters) or _task_parameter(constructor)
+        if task is None or _WRAPPING_DECORATOR.search(decorators):
+            return None
+        call = self._choose_arguments(framework, module, parameters, owner, task)
+        build = self._choose_arguments(framework, module, constructor, owner, task) if owner else None
+        parts: list[ast.AST] = [function, *([ast.Call(ast.Name(owner.name), [], [])] if owner else [])]
+        setup_method = self._find_setup_method(framework, owner, function) if owner else None
+        loaded = self._sources.reached_from(module)
+        names = self._calls.called_names(module, [*parts, *([setup_method] if setup_method else [])])
+        early = {name for each in loaded for name in self._calls.called_at_top_level(each)}
+        point = EntryPoint(framework, module, (owner or function).name, build, setup_method, function, call)
+        given = any("self.playwright_object" in (argument.value or "") for argument in point.arguments)
+        has_browser = given or any(map(OPENS_BROWSER.search, names | early)) or bool(point.missing)
+        return (
+            point
+            if self._runs_agent(framework, names) and (has_browser or framework is BROWSER_USE)
+            else None
+        )
+
+    def _find_setup_method(
+        self, framework: Framework, owner: AgentClass, function: Function
+    ) -> Function | None:
+        if entering := owner.method("__aenter__") or owner.method("__enter__"):
+            return entering
+        for method in (n for a in owner.self_and_ancestors() for n in a.node.body if isinstance(n, Function)):
+            named = re.fullmatch(
+                r"(start|set_?up|open|launch|connect|init|initiali[sz]e)(_\w+)?", method.name
+            )
+            plain = all(parameter.default is not None for parameter in parameters_of(method))
+            callers = filter(None, (function, owner.method("__init__")))
+            if named and plain and not any(self._calls.reaches(owner.module, c, method) for c in callers):
+                return (
+                    None
+                    if self._runs_agent(framework, self._calls.called_names(owner.module, [method]))
+                    else method
+                )
+        return None
+
+    def _runs_agent(self, framework: Framework, names: set[str]) -> bool:
+        """Return whether these calls run the agent, and do not only build it."""
+        return framework.is_called_in(names) and (
+            framework is ANTHROPIC or any(map(_RUNS_AGENT.search, names))
+        )
+
+    def _choose_arguments(
+        self,
+        framework: Framework,
+        module: Module,
+        parameters: Sequence[Parameter],
+        owner: AgentClass | None,
+        task: Parameter | None = None,
+    ) -> tuple[Argument, ...]:
+        prefix = key_prefix(self._sources.imported_packages(module))
+
+        def value_for(parameter: Parameter) -> str | None:
+            if parameter is task:
+                return "instruction"
+            if parameter.default is None and parameter.name in framework.if_required:
+                source = framework.if_required[parameter.name]
+                return "anthropic.Anthropic()" if "OpenAI" in source and prefix != "OPENAI" else source
+            return framework.always.get(parameter.name) or model_argument(owner, parameter, prefix)
+
+        return tuple(Argument(parameter, value_for(parameter)) for parameter in parameters)
+
+
+def _task_parameter(parameters: Sequence[Parameter]) -> Parameter | None:
+    texts = [p for p in parameters if is_task_name(p.name) and re.search(r"^$|\bstr\b", p.annotation)]
+    return min(texts, key=lambda parameter: parameter.default is not None, default=None)
