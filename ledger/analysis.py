@@ -7,7 +7,7 @@ from pathlib import Path
 
 import duckdb
 
-from ledger.reader import NO_EXTENSIONS, LedgerReader, current_snapshot, sql_literal, token_tails
+from ledger.reader import NO_EXTENSIONS, LedgerReader, current_snapshot, sql_literal, text_from_each_token
 
 _NUMBERED = ("campaign", "attempt")
 _MIN_STRIDE = 1000
@@ -38,8 +38,8 @@ class CombinedLedgers(LedgerReader):
         written = Path(self._scratch.name) / "rows.parquet"
         with self._allowing_only_select(sql):
             # DuckDB wraps the text in a COPY, which a closing semicolon would cut short.
-            sql = sql.removesuffix(next((tail for tail in token_tails(sql) if tail.startswith(";")), ""))
-            self._connection.sql(f"{sql}\n").write_parquet(str(written))
+            ending = next((tail for tail in text_from_each_token(sql) if tail.startswith(";")), "")
+            self._connection.sql(f"{sql.removesuffix(ending)}\n").write_parquet(str(written))
         shutil.copyfile(written, out)
 
     def modes_query(self, campaign: int | None, all_campaigns: bool) -> str:

@@ -74,8 +74,9 @@ class LedgerReader:
             with self._lock:
                 kinds = self._statement_types(sql)
                 if kinds == [duckdb.StatementType.EXPLAIN]:  # EXPLAIN ANALYZE runs what follows it
-                    tails = (t for t in token_tails(sql) if not t.lower().startswith(("explain", "analyze")))
-                    kinds = self._statement_types(next(tails, ""))
+                    tails = text_from_each_token(sql)
+                    explained = (t for t in tails if not t.lower().startswith(("explain", "analyze")))
+                    kinds = self._statement_types(next(explained, ""))
                 if kinds != [duckdb.StatementType.SELECT]:
                     raise QueryError("The ledger is read-only. Give exactly one SELECT statement.")
                 yield
@@ -106,7 +107,7 @@ def sql_literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def token_tails(sql: str) -> list[str]:
+def text_from_each_token(sql: str) -> list[str]:
     """Return the rest of the text from each SQL token on. DuckDB gives the tokens' offsets in bytes."""
     return [sql.encode()[start:].decode(errors="replace") for start, _ in duckdb.tokenize(sql)]
 

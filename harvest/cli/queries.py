@@ -35,7 +35,7 @@ def status(folder: Path, as_json: bool) -> None:
         print_status(current, as_json)
 
 
-def _query_options(command: Callable[..., None]) -> Callable[..., None]:
+def _add_query_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options that `sql` and `modes` share: which ledgers to read, and how to output the rows."""
     options = [
         click.option(
@@ -59,7 +59,7 @@ def _query_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command()
 @click.argument("query")
-@_query_options
+@_add_query_options
 @click.pass_obj
 def sql(
     folder: Path, query: str, others: Sequence[Path], form: str | None, out: Path | None, as_json: bool
@@ -85,11 +85,9 @@ def sql(
 
 
 @click.command()
-@click.option(
-    "--campaign", type=click.IntRange(min=1), help="A campaign's number. Default: the last with modes."
-)
+@click.option("--campaign", type=click.IntRange(min=1), help="Default: the last campaign that has modes.")
 @click.option("--all", "all_campaigns", is_flag=True, help="List the modes of every campaign.")
-@_query_options
+@_add_query_options
 @click.pass_obj
 def modes(
     folder: Path,
@@ -110,9 +108,8 @@ def modes(
             _output_rows(ledgers, query, form, out and folder / out)
         elif rows := to_json_rows(ledgers.query(query)):
             shown = [name for name in ("ledger", "campaign", "label", "category") if name in rows[0]]
-            print_table(
-                [*shown, "tasks by round"], [[*map(row.get, shown), _format_sizes(row)] for row in rows]
-            )
+            cells = [[*map(row.get, shown), _format_tasks_by_round(row)] for row in rows]
+            print_table([*shown, "tasks by round"], cells)
         else:
             click.echo(
                 f"No failure modes are recorded{f' for campaign {campaign}' if campaign else ''}. "
@@ -120,7 +117,7 @@ def modes(
             )
 
 
-def _format_sizes(mode: dict[str, Any]) -> str:
+def _format_tasks_by_round(mode: dict[str, Any]) -> str:
     """Return a mode's sizes by round, as in "- > 4 > 1". A dash is a round before it was found."""
     return " > ".join(["-"] * (mode["first_round"] - 1) + [str(size) for size in mode["tasks_by_round"]])
 
@@ -154,9 +151,8 @@ def _open_ledgers(folder: Path, others: Sequence[Path], out: Path | None) -> Com
         if out and (folder / out).resolve().is_relative_to((place / STATE_FOLDER).resolve()):
             raise InputError(f"{out} lies in a campaign's state folder. Choose another place with --out.")
     names = [place.name for place in folders]
-    return CombinedLedgers(
-        {p.name if names.count(p.name) == 1 else str(p): p / STATE_FOLDER for p in folders}
-    )
+    states = {p.name if names.count(p.name) == 1 else str(p): p / STATE_FOLDER for p in folders}
+    return CombinedLedgers(states)
 
 
 def _output_rows(ledgers: CombinedLedgers, query: str, form: str, out: Path | None) -> None:

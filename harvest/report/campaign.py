@@ -14,7 +14,7 @@ from harvest.report.lineage import Lineage, trace_lineage
 from harvest.report.modes import ModeView, describe_modes
 from harvest.report.runs import SearchRuns
 from harvest.report.scores import ScoreChart, chart_scores
-from harvest.report.unexplained import Coverage, measure_coverage
+from harvest.report.unexplained import UnexplainedCount, count_unexplained
 from harvest.report.viewer import ViewerData, build_viewer
 from ledger.history import read_history
 from ledger.imports import RunImport
@@ -29,7 +29,7 @@ class CampaignPage:
     scores: ScoreChart | None
     modes: Sequence[ModeView]
     modes_left_out: int
-    coverage: tuple[Coverage, ...]
+    coverage: tuple[UnexplainedCount, ...]
     attempts: tuple[AttemptView, ...]
     lineage: Lineage
     viewer: ViewerData
@@ -57,7 +57,7 @@ def write_report(reader: LedgerReader, state: Path, out: Path) -> None:
         scores=chart_scores(history, runs, variants),
         modes=modes,
         modes_left_out=len({mode.id for mode in history.modes}) - len(modes),
-        coverage=measure_coverage(reader, history, findings, runs),
+        coverage=count_unexplained(reader, history, findings, runs),
         attempts=attempts,
         lineage=lineage,
         viewer=build_viewer(filter(None, _cited(modes, attempts)), runs, lineage.names),

@@ -54,7 +54,7 @@ def write_diagnosis(
     top = Path(os.path.commonpath([place.parent for place in run_folders.values()]))
     repeats, passes = Counter(r.task_id for r in runs), Counter(r.task_id for r in runs if r.score == 1)
 
-    def rank(run: ImportedRun) -> tuple[bool, int]:
+    def display_order(run: ImportedRun) -> tuple[bool, int]:
         """Sort members of the largest modes first, so they keep their pictures if the gallery fills up."""
         sizes = [len(mode_of[finding.id].tasks) for finding in verified[run.id] if finding.id in mode_of]
         return run.score is None, -max(sizes, default=0)
@@ -68,7 +68,7 @@ def write_diagnosis(
             repeats=repeats[run.task_id],
             passes=passes[run.task_id],
         )
-        for run in sorted(shown, key=rank)
+        for run in sorted(shown, key=display_order)
     ]
     domains = sorted({run.domain for run in runs})
     page = {

@@ -26,7 +26,7 @@ class ViewerFrames:
         self._bytes = self._pixels = 0
 
     @property
-    def full(self) -> bool:
+    def is_full(self) -> bool:
         return self._bytes >= BUDGET_BYTES or self._pixels >= BUDGET_PIXELS
 
     def count_pixels(self, run: Run) -> None:

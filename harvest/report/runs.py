@@ -39,7 +39,7 @@ class SearchRuns:
     def find(self, harness: str, task_id: str, epoch: int) -> Sequence[Rollout]:
         return self._by_task.get((harness, task_id, epoch), ())
 
-    def diagnosed(self, round: Round, task_id: str) -> Sequence[Rollout]:
+    def seen_by_analyst(self, round: Round, task_id: str) -> Sequence[Rollout]:
         """Return the runs that the Analyst saw. The staged gate may have made more, before or since."""
         runs = self.find(round.harness, task_id, round.epoch)
         return [run for run in runs if run.recorded_at <= round.recorded_at][: self._repeats]

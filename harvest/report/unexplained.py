@@ -12,7 +12,7 @@ from ledger.records import Analysis, Finding
 
 
 @dataclass(frozen=True)
-class Coverage:
+class UnexplainedCount:
     """How many of one round's runs failed, and how many of those have no explanation."""
 
     round: int
@@ -23,9 +23,9 @@ class Coverage:
     not_analysed: tuple[NotAnalysed, ...]
 
 
-def measure_coverage(
+def count_unexplained(
     reader: LedgerReader, history: History, findings: Sequence[Finding], runs: SearchRuns
-) -> tuple[Coverage, ...]:
+) -> tuple[UnexplainedCount, ...]:
     """Count each round's failed and unexplained runs. A run may have several findings, or none."""
     analyses = reader.read(Analysis, campaign=history.campaign.id)
     omissions = reader.read(NotAnalysed, campaign=history.campaign.id)
@@ -36,13 +36,13 @@ def measure_coverage(
             rollout.id
             for analysis in analyses
             if analysis.round == round.number
-            for rollout in runs.diagnosed(round, analysis.task_id)
+            for rollout in runs.seen_by_analyst(round, analysis.task_id)
             if rollout.score < 1
         }
         explained = {finding.rollout for finding in found if explains_failure(finding)}
         dropped = sum(finding.dropped is not None for finding in found)
         omitted = tuple(each for each in omissions if each.round == round.number)
-        rows.append(Coverage(round.number, len(failed), len(failed - explained), dropped, omitted))
+        rows.append(UnexplainedCount(round.number, len(failed), len(failed - explained), dropped, omitted))
     return tuple(rows)
 
 

@@ -86,7 +86,7 @@ def build_viewer(
         found = [(each, run) for each in runs.repeats_of(rollout) if (run := runs.read(each))]
         if not found:
             continue
-        pictured = not frames.full
+        pictured = not frames.is_full
         views = list(_run_views(found, runs, frames))
         positions |= {each.id: (len(tasks), column) for column, (each, _) in enumerate(found)}
         harness = harness_names.get(rollout.harness, f"harness {rollout.harness[:8]}")
@@ -97,7 +97,7 @@ def build_viewer(
 def _run_views(
     found: Sequence[tuple[Rollout, Run]], runs: SearchRuns, frames: ViewerFrames
 ) -> Iterator[RunView]:
-    facts = [] if frames.full else [runs.facts(rollout) or analyse(run) for rollout, run in found]
+    facts = [] if frames.is_full else [runs.facts(rollout) or analyse(run) for rollout, run in found]
     divergences = {each.run: each.step for each in analyse_task(facts).divergences} if facts else {}
     for column, (rollout, run) in enumerate(found):
         steps = [

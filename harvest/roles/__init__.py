@@ -79,7 +79,7 @@ def open_roles(
     settings = config.roles if isinstance(config, Config) else config
     prompts = RolePrompts(folder / "prompts" if folder else None)
 
-    def build(role: str) -> Any:
+    def build_role(role: str) -> Any:
         spec = RoleSpec(getattr(settings, role))
         if spec.model is None and spec.command is None:
             return load_class(spec, {"builtin": f"harvest.roles.{role}.Builtin{role.title()}"}, role)()
@@ -95,4 +95,4 @@ def open_roles(
         model_role = load_class(f"harvest.roles.llm.{role}.Model{role.title()}", {}, role)
         return model_role(ask(spec.model, role), prompts, *([config] if role == "engineer" else []))
 
-    return Roles(**{role.name: build(role.name) for role in fields(Roles)})
+    return Roles(**{role.name: build_role(role.name) for role in fields(Roles)})

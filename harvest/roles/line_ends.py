@@ -1,8 +1,8 @@
 """Keeps the line ends of a harness's files, so that a patch changes only the lines that it means to."""
 
 
-def encode_like(text: str, file: bytes) -> bytes:
+def encode_like(text: str, existing: bytes) -> bytes:
     """Encode `text` as UTF-8 for insertion into `file`, with CRLF line ends if `file` has them."""
-    if b"\r\n" in file:
+    if b"\r\n" in existing:
         text = text.replace("\r\n", "\n").replace("\n", "\r\n")
     return text.encode(errors="replace")

@@ -35,14 +35,14 @@ def quote_is_in_runs(quote: Quote, runs: Mapping[str, RunFacts]) -> bool:
     facts = runs.get(quote.rollout)
     if facts is None or not 1 <= quote.step <= len(facts.steps):
         return False
-    step, quoted_text = facts.steps[quote.step - 1].step, _normalise(quote.text)
-    sources = [_normalise(text) for text in (step.text, step.source, step.error or "")]
+    step, quoted_text = facts.steps[quote.step - 1].step, _normalise_text(quote.text)
+    sources = [_normalise_text(text) for text in (step.text, step.source, step.error or "")]
     if len(quoted_text) < MIN_QUOTE_CHARS:
         return bool(quoted_text) and quoted_text in sources
     return any(quoted_text in source for source in sources)
 
 
-def _normalise(text: str) -> str:
+def _normalise_text(text: str) -> str:
     return " ".join(text.translate(_PLAIN_MARKS).lower().split()).rstrip(".\u2026 ")
 
 
@@ -60,7 +60,7 @@ def _citation_problems(diagnosis: Diagnosis, task: TaskEvidence, facts: RunFacts
     quoted = any(
         (quote.rollout, quote.step) == (diagnosis.rollout, diagnosis.step) for quote in diagnosis.quotes
     )
-    if step and _normalise(step.text + step.source) and not quoted:
+    if step and _normalise_text(step.text + step.source) and not quoted:
         yield "It quotes nothing from the decisive step."
     if diagnosis.reference is not None:
         reference = task.runs.get(diagnosis.reference)

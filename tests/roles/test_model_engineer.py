@@ -131,15 +131,15 @@ def test_edits_keep_a_byte_order_mark_and_line_ends_and_long_files_come_in_pages
     harness = HarnessFiles(folder, RULES)
     harness.edit("a.py", "a = 1\nb = 2", "a = 1\nb = 5")
     assert (folder / "a.py").read_bytes() == mark + b"a = 1\r\nb = 5\r\nc = 3\r\n"
-    assert harness.page("a.py", 1) == "a = 1\nb = 5\n[The file goes on at line 3.]"
-    assert harness.page("a.py", 3) == "c = 3\n"
+    assert harness.read_page("a.py", 1) == "a = 1\nb = 5\n[The file goes on at line 3.]"
+    assert harness.read_page("a.py", 3) == "c = 3\n"
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_a_file_that_is_not_utf8_is_neither_read_nor_edited(folder, encoding):
     (folder / "a.py").write_text("a = 'é'", encoding=encoding)
     with pytest.raises(ToolError, match="not UTF-8 text"):
-        HarnessFiles(folder, RULES).page("a.py", 1)
+        HarnessFiles(folder, RULES).read_page("a.py", 1)
     with pytest.raises(ToolError, match="not UTF-8 text"):
         HarnessFiles(folder, RULES).edit("a.py", "a", "b")
 

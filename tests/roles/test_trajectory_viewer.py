@@ -35,7 +35,7 @@ def test_the_elements_view_is_of_the_screen_before_the_step(tmp_path):
     task = evidence(tmp_path, {"a": ([(LAMP, 255)] * 4, 0)})
     record(task.runs["a"].run.path)
     viewer = TrajectoryViewer(task.runs)
-    shown = [viewer.show(FrameRequest(run="a", step=n, show="elements", box=None))[1] for n in (1, 2, 4)]
+    shown = [viewer.show_view(FrameRequest(run="a", step=n, show="elements", box=None))[1] for n in (1, 2, 4)]
     assert '["button", "Go\\n?", 1, 2, 3, 4, true, false' in shown[0]
     assert "<tree/>" in shown[1] and shown[2] == "None were recorded."
 

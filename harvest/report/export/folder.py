@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from harvest.errors import InputError
-from harvest.report.export.rows import FORMAT, ExportRow, Manifest
+from harvest.records import digest
+from harvest.report.export.rows import FORMAT, ExportRow, Manifest, Provenance
 
 MANIFEST = "export.json"
 TABLES = ("train", "groups", "grounding")
@@ -23,7 +24,9 @@ class ExportFolder:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.rows: Counter[str] = Counter()
-        self.images: set[str] = set()
+        self._images: set[str] = set()
+        self._seen: set[str] = set()
+        self._runs: dict[str, Provenance] = {}
         self._frames: dict[str, Path] = {}
         (folder / "images").mkdir(parents=True)
         for table in TABLES:
@@ -36,18 +39,35 @@ class ExportFolder:
         self._frames[name] = frame
         return name
 
-    def add(self, table: str, rows: Iterable[ExportRow]) -> None:
+    def is_new(self, *content: object) -> bool:
+        """Whether this content has not been seen before. It is then remembered."""
+        known = len(self._seen)
+        self._seen.add(digest(ascii(content)))
+        return len(self._seen) > known
+
+    def add_rows(self, table: str, rows: Iterable[ExportRow]) -> None:
         with (self._folder / f"{table}.jsonl").open("a", encoding="ascii") as file:
             for row in rows:
                 # Escaped, since some readers of lines also split them at U+2028 and the like.
                 file.write(json.dumps(row.model_dump(mode="json", exclude_none=True)) + "\n")
                 self.rows[table] += 1
-                for name in set(row.images) - self.images:
+                self._runs[row.provenance.rollout] = row.provenance
+                for name in set(row.images) - self._images:
                     shutil.copyfile(self._frames[name], self._folder / name)  # a link could alter a rollout
-                    self.images.add(name)
+                    self._images.add(name)
 
-    def write_manifest(self, manifest: Manifest) -> None:
+    def write_manifest(self, left_out: dict[str, int]) -> Manifest:
         """Write the manifest, and the README in whose header `datasets` finds the non-empty tables."""
+        manifest = Manifest(
+            train=self.rows["train"],
+            groups=self.rows["groups"],
+            grounding=self.rows["grounding"],
+            images=len(self._images),
+            runs=len(self._runs),
+            tasks=tuple(sorted({run.task_id for run in self._runs.values()})),
+            judged_runs=sum(not run.verified for run in self._runs.values()),
+            left_out=left_out,
+        )
         (self._folder / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
         configs = "".join(
             f"- config_name: {table}\n  data_files: {table}.jsonl\n" for table in TABLES if self.rows[table]
@@ -57,6 +77,7 @@ class ExportFolder:
             f"{manifest.format}. The paths under `images` count from this folder.\n",
             encoding="utf-8",
         )
+        return manifest
 
 
 @contextlib.contextmanager

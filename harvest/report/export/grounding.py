@@ -19,7 +19,7 @@ _CODE = re.compile(r"```.*?(```|\Z)", re.DOTALL)
 @dataclass(frozen=True)
 class _GroundingTarget:
     point: Point
-    request: str
+    instruction: str
     control: Element | None = None
 
 
@@ -40,7 +40,7 @@ def grounding_pairs(run: Run, provenance: Provenance, name_frame: FrameNamer) ->
         yield GroundingRow(
             id=f"{provenance.rollout}-click-{step.number}",
             messages=(
-                ExportMessage(role="user", content=(IMAGE, text_part(target.request))),
+                ExportMessage(role="user", content=(IMAGE, text_part(target.instruction))),
                 ExportMessage(role="assistant", content=(text_part(f"pyautogui.click({x}, {y})"),)),
             ),
             images=(name_frame(step.before),),
@@ -72,10 +72,10 @@ def _target_from_elements(point: Point, elements: Sequence[Element]) -> _Groundi
     control = control_at(point, elements)
     if control is None or not 0 < len(control.name.strip()) <= MAX_DESCRIPTION_CHARS:
         return None
-    if sum(_click_request(other) == _click_request(control) for other in controls) > 1:
+    if sum(_click_instruction(other) == _click_instruction(control) for other in controls) > 1:
         return None
-    return _GroundingTarget(point, _click_request(control), control)
+    return _GroundingTarget(point, _click_instruction(control), control)
 
 
-def _click_request(control: Element) -> str:
+def _click_instruction(control: Element) -> str:
     return f'Click the {control.role} "{" ".join(control.name.split())}".'

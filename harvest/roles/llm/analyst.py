@@ -51,12 +51,10 @@ class ModelAnalyst(ModelRole):
     """An Analyst that holds one conversation for each task, with one chance to correct false findings."""
 
     def analyse(self, view: SearchView, task: TaskEvidence) -> list[Diagnosis]:
-        rollout_ids = by_short_name("R", task.rollouts)
-        renamed = replace(task, rollouts=tuple(rollout_ids))
+        id_of = by_short_name("R", task.rollouts)
+        renamed = replace(task, rollouts=tuple(id_of))
         viewer = TrajectoryViewer(renamed.runs)
-        hints = {
-            name: task.labels[rollout] for name, rollout in rollout_ids.items() if rollout in task.labels
-        }
+        hints = {name: task.labels[rollout] for name, rollout in id_of.items() if rollout in task.labels}
         conversation = Conversation.opening(
             self._prompts.render(
                 "analyst",
@@ -68,7 +66,7 @@ class ModelAnalyst(ModelRole):
             ),
             self._prompts.render("analyst_task", task=task.card, failed=list(renamed.failures), hints=hints),
             *viewer.overview(MAX_KEY_IMAGES),
-            *viewer.first_elements(),
+            *viewer.first_screen_elements(),
         )
         conversation, reply = viewer.ask_with_looks(self._model, conversation, AnalystReply)
         findings = _findings_by_run(reply, renamed.failures)
@@ -92,20 +90,20 @@ class ModelAnalyst(ModelRole):
             for run, finding in _findings_by_run(reply, renamed.failures).items():
                 if run not in findings or error_in(findings[run]):
                     findings[run] = finding
-        return [_to_diagnosis(finding, view.harness, rollout_ids) for finding in findings.values()]
+        return [_to_diagnosis(finding, view.harness, id_of) for finding in findings.values()]
 
 
 def _findings_by_run(reply: AnalystReply, failures: Mapping[str, RunFacts]) -> dict[str, FindingReply]:
     """Return one finding for each run, copying a shared one to the runs that took the same actions."""
 
-    def actions(run: str, steps: int) -> list[str] | None:
+    def first_actions(run: str, steps: int) -> list[str] | None:
         return [step.step.code for step in failures[run].steps[:steps]] if run in failures else None
 
     shared = {
         run: _copy_to_run(finding, run)
         for finding in reply.findings
         for run in finding.also
-        if run in failures and actions(run, finding.step) == actions(finding.run, finding.step)
+        if run in failures and first_actions(run, finding.step) == first_actions(finding.run, finding.step)
     }
     findings = shared | {finding.run: finding for finding in reply.findings}
     return dict(sorted(findings.items()))
@@ -116,11 +114,11 @@ def _copy_to_run(finding: FindingReply, run: str) -> FindingReply:
     return finding.model_copy(update={"run": run, "quotes": quotes})
 
 
-def _to_diagnosis(finding: FindingReply, harness: str, rollout_ids: dict[str, str]) -> Diagnosis:
+def _to_diagnosis(finding: FindingReply, harness: str, id_of: dict[str, str]) -> Diagnosis:
     return Diagnosis(
         **finding.model_dump(mode="json", exclude={"run", "also", "quotes", "reference"}),
         harness=harness,
-        rollout=rollout_ids.get(finding.run, finding.run),
-        reference=rollout_ids.get(finding.reference, finding.reference) if finding.reference else None,
-        quotes=tuple(citation.to_quote(rollout_ids) for citation in finding.quotes),
+        rollout=id_of.get(finding.run, finding.run),
+        reference=id_of.get(finding.reference, finding.reference) if finding.reference else None,
+        quotes=tuple(citation.to_quote(id_of) for citation in finding.quotes),
     )

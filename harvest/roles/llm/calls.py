@@ -65,7 +65,7 @@ class RegisterPlan(StrictSchema):
     invariants: list[str]
     remedy: str | None
 
-    def proposal(self) -> Proposal:
+    def to_proposal(self) -> Proposal:
         predictions = tuple(
             Prediction(
                 id=f"P{number}",

@@ -40,7 +40,7 @@ class ModelEngineer(ModelRole):
 
         def objections(call: Closing) -> Iterator[str]:
             if isinstance(call, calls.RegisterPlan):
-                yield from plan_errors(call.proposal(), brief)
+                yield from plan_errors(call.to_proposal(), brief)
                 if not all(text.strip() for text in (call.title, call.mechanism, call.change)):
                     yield "It needs a title, a mechanism and a change."
                 if call.remedy is not None and not library.keys() >= set(call.remedy.split("+")):
@@ -59,15 +59,15 @@ class ModelEngineer(ModelRole):
                 f"The Engineer made no valid plan in {MAX_TURNS} turns. Its replies are stored, so choose "
                 "another model for [roles] engineer, or override its prompts, and run again."
             )
-        return closing.proposal() if isinstance(closing, calls.RegisterPlan) else None
+        return closing.to_proposal() if isinstance(closing, calls.RegisterPlan) else None
 
     def patch(self, brief: Brief, plan: Plan, folder: Path, failure: CheckResult | None) -> None:
         """If the turns run out, the gates judge the folder as it stands."""
         tools, card = EngineerTools(folder, brief, self._config), brief.rules.card
-        before = tools.files.digests()
+        before = tools.files.file_digests()
 
         def objections(call: Closing) -> Iterator[str]:
-            after = tools.files.digests()
+            after = tools.files.file_digests()
             if failure is None and after != before and after.get(card) == before.get(card):
                 yield f"The code has changed and {card} has not. Make it true of the new harness."
 
@@ -118,14 +118,16 @@ class ModelEngineer(ModelRole):
                 name not in (brief.rules.card, NOTEBOOK),
                 not planned,
                 name != brief.rules.entry_file,
-                not files.editable(name),
+                not files.is_editable(name),
             )
 
         shown, room = {}, SOURCE_CHARACTERS
-        for name, text in sorted(files.texts(), key=lambda file: urgency(file[0])):
-            if (name.endswith(".py") or name == NOTEBOOK or files.editable(name)) and 0 < len(text) <= room:
+        for name, text in sorted(files.text_files(), key=lambda file: urgency(file[0])):
+            if (name.endswith(".py") or name == NOTEBOOK or files.is_editable(name)) and 0 < len(
+                text
+            ) <= room:
                 shown[name], room = text.replace("\r\n", "\n"), room - len(text)
-        return self._prompts.render("engineer_source", listing=files.listing("."), files=shown)
+        return self._prompts.render("engineer_source", listing=files.list_files("."), files=shown)
 
 
 def _carry_out(

@@ -25,17 +25,17 @@ class HarnessFiles:
     def __init__(self, root: Path, rules: HarnessSettings) -> None:
         self.root, self._rules = root.resolve(), rules
 
-    def names(self, folder: str = ".") -> list[str]:
+    def file_names(self, folder: str = ".") -> list[str]:
         return [path.relative_to(self.root).as_posix() for path in _walk_files(self._path_of(folder))]
 
-    def listing(self, folder: str) -> str:
+    def list_files(self, folder: str) -> str:
         lines = []
-        for name in sorted(self.names(folder), key=lambda name: name.count("/")):
+        for name in sorted(self.file_names(folder), key=lambda name: name.count("/")):
             size = self._path_of(name).stat().st_size
-            lines.append(f"{name} ({size} bytes{'' if self.editable(name) else ', read-only'})")
+            lines.append(f"{name} ({size} bytes{'' if self.is_editable(name) else ', read-only'})")
         return _join_at_most(lines, MAX_LISTED, "files. List a folder to see them")
 
-    def text(self, name: str) -> str:
+    def read_text(self, name: str) -> str:
         path = self._path_of(name)
         if not path.is_file():
             raise ToolError(f"There is no file {name}.")
@@ -48,17 +48,17 @@ class HarnessFiles:
         except UnicodeDecodeError as error:
             raise ToolError(f"{name} is not UTF-8 text.") from error
 
-    def texts(self) -> Iterator[tuple[str, str]]:
-        for name in self.names():
+    def text_files(self) -> Iterator[tuple[str, str]]:
+        for name in self.file_names():
             try:
-                yield name, self.text(name)
+                yield name, self.read_text(name)
             except ToolError:
                 continue
 
-    def page(self, name: str, first_line: int) -> str:
+    def read_page(self, name: str, first_line: int) -> str:
         """Return a file's text from `first_line` on, cut to one page."""
         first_line = max(1, first_line)
-        rest = "\n".join(self.text(name).split("\n")[first_line - 1 :])
+        rest = "\n".join(self.read_text(name).split("\n")[first_line - 1 :])
         if len(rest) <= MAX_PAGE_CHARS:
             return rest
         page = rest[:MAX_PAGE_CHARS].rsplit("\n", 1)[0]
@@ -68,7 +68,7 @@ class HarnessFiles:
     def search(self, query: str) -> str:
         matches = [
             f"{name}:{number}: {line.strip()[:MAX_MATCH_CHARS]}"
-            for name, text in self.texts()
+            for name, text in self.text_files()
             for number, line in enumerate(text.split("\n"), start=1)
             if query.lower() in line.lower()
         ]
@@ -76,7 +76,7 @@ class HarnessFiles:
 
     def edit(self, name: str, old: str, new: str) -> None:
         """Replace the one occurrence of `old`. Every other byte stays, a byte-order mark included."""
-        self.text(name)  # refuses what is not a text file
+        self.read_text(name)  # refuses what is not a text file
         data = self._path_of(name).read_bytes()
         count = data.count(target := encode_like(old, data))
         if not old or count != 1:
@@ -91,19 +91,21 @@ class HarnessFiles:
     def delete(self, name: str) -> None:
         self._editable_path(name).unlink()
 
-    def editable(self, name: str) -> bool:
+    def is_editable(self, name: str) -> bool:
         return name == self._rules.card or self._rules.allows(name)
 
-    def require_editable(self, *names: str) -> None:
-        for name in names:
+    def require_editable(self, *file_names: str) -> None:
+        for name in file_names:
             self._editable_path(name)
 
-    def digests(self) -> dict[str, str]:
-        return {name: hashlib.sha256(self._path_of(name).read_bytes()).hexdigest() for name in self.names()}
+    def file_digests(self) -> dict[str, str]:
+        return {
+            name: hashlib.sha256(self._path_of(name).read_bytes()).hexdigest() for name in self.file_names()
+        }
 
     def _editable_path(self, name: str) -> Path:
         path = self._path_of(name)
-        if not self.editable(path.relative_to(self.root).as_posix()):
+        if not self.is_editable(path.relative_to(self.root).as_posix()):
             raise ToolError(f"{name} is not editable.")
         return path
 

@@ -42,13 +42,11 @@ class EngineerTools:
         """Carry out a call, and return what the model is shown. Raises ToolError if the call is refused."""
         try:
             if isinstance(call, calls.WriteCall):
-                self._write(call)
+                self._run_write_call(call)
                 return ["Done."]
             if self._chars_left <= 0 and not isinstance(call, calls.RunTests):
                 raise ToolError("There is no room to read more. Go on with what you have seen.")
-            parts: list[Part] = (
-                self._show_runs(call) if isinstance(call, calls.ShowRuns) else [fenced(self._read(call))]
-            )
+            parts = self._run_read_call(call)
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):  # a full disk is not the Engineer's mistake
                 raise
@@ -56,18 +54,20 @@ class EngineerTools:
         self._chars_left -= sum(len(part) for part in parts if isinstance(part, str))
         return parts
 
-    def _read(self, call: calls.ListFiles | calls.ReadFile | calls.SearchFiles | calls.RunTests) -> str:
+    def _run_read_call(self, call: calls.ReadCall) -> list[Part]:
         match call:
             case calls.ListFiles():
-                return self.files.listing(call.path)
+                return [fenced(self.files.list_files(call.path))]
             case calls.ReadFile():
-                return self.files.page(call.path, call.first_line)
+                return [fenced(self.files.read_page(call.path, call.first_line))]
             case calls.SearchFiles():
-                return self.files.search(call.text)
+                return [fenced(self.files.search(call.text))]
             case calls.RunTests():
-                return self._run_tests()
+                return [fenced(self._run_tests())]
+            case calls.ShowRuns():
+                return self._show_runs(call)
 
-    def _write(self, call: calls.WriteCall) -> None:
+    def _run_write_call(self, call: calls.WriteCall) -> None:
         match call:
             case calls.EditFile():
                 self.files.edit(call.path, call.old, call.new)
@@ -106,10 +106,10 @@ class EngineerTools:
         if sum(view.show not in ("text", "elements") for view in views) > left:
             raise ToolError(f"Only {left} more pictures can be shown.")
         if views:
-            parts = [part for view in views for part in viewer.show(view)]
+            parts = [part for view in views for part in viewer.show_view(view)]
         else:
             parts = viewer.overview(min(KEY_IMAGES_PER_TASK, left), min(FRAMES_PER_TASK, left))
-            parts += viewer.first_elements()
+            parts += viewer.first_screen_elements()
         self._images_left -= sum(not isinstance(part, str) for part in parts)
         return parts
 

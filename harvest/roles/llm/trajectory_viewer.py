@@ -92,16 +92,15 @@ class TrajectoryViewer:
         first = {name: run for name, run in self.runs.items() if name in favoured or not favoured}
         others = {name: run for name, run in self.runs.items() if name not in first}
         kept = IMAGES_FOR_OTHER_RUNS if others else 0
-        pictures = choose_pictures(first, max_key_images - kept, max_frames - kept) + choose_pictures(
-            others, kept, kept
-        )
+        pictures = choose_pictures(first, max_key_images - kept, max_frames - kept)
+        pictures += choose_pictures(others, kept, kept)
         pack = pack_evidence(self.runs, max_images=0)
         parts: list[Part] = [fenced("\n\n".join([pack.body, *pack.text_left_out]))]
         for caption, png in pictures:
-            parts += [caption, _to_image(png)]
+            parts += [caption, _compressed_image(png)]
         return parts
 
-    def first_elements(self) -> list[Part]:
+    def first_screen_elements(self) -> list[Part]:
         for name, facts in self.runs.items():
             if facts.steps and (elements := describe_elements(facts.steps[0].step.before)):
                 return [f"Run {name}, step 1, elements:", fenced(clipped(elements, MAX_FIRST_ELEMENTS_CHARS))]
@@ -115,7 +114,7 @@ class TrajectoryViewer:
         while reply.look is not None and self._looks_left >= 0:
             self._looks_left -= 1
             views = reply.look.views[:MAX_VIEWS] if self._looks_left >= 0 else []
-            parts = [part for view in views for part in self.show(view)]
+            parts = [part for view in views for part in self.show_view(view)]
             left = (
                 f"Looks left: {self._looks_left}." if self._looks_left > 0 else "No looks left. Answer now."
             )
@@ -123,7 +122,7 @@ class TrajectoryViewer:
             reply = model.ask(conversation, response_model)
         return conversation, reply
 
-    def show(self, view: FrameRequest) -> list[Part]:
+    def show_view(self, view: FrameRequest) -> list[Part]:
         if (facts := self.runs.get(view.run)) is None:
             return [f"There is no run {quoted(view.run)}. The runs are {', '.join(self.runs)}."]
         if not 1 <= view.step <= len(facts.steps):
@@ -135,11 +134,8 @@ class TrajectoryViewer:
             lines = [f"{name}: {clipped(text, MAX_STEP_CHARS)}" for name, text in record.items() if text]
             return [caption, fenced("\n".join(lines))]
         if view.show == "elements":
-            elements = describe_elements(step.step.before)
-            return [
-                caption,
-                fenced(clipped(elements, MAX_ELEMENTS_CHARS)) if elements else "None were recorded.",
-            ]
+            text = describe_elements(step.step.before)
+            return [caption, fenced(clipped(text, MAX_ELEMENTS_CHARS)) if text else "None were recorded."]
         region = Region(**view.box.model_dump()) if view.box else None
         try:
             png = (
@@ -147,8 +143,8 @@ class TrajectoryViewer:
             )
         except ValueError as error:
             return [f"{caption} {error}"]
-        return [caption, _to_image(png)] if png else [f"{caption} that frame was not recorded."]
+        return [caption, _compressed_image(png)] if png else [f"{caption} that frame was not recorded."]
 
 
-def _to_image(png: bytes) -> Image:
+def _compressed_image(png: bytes) -> Image:
     return Image(compress_png(png, MAX_PNG_BYTES, JPEG_QUALITY))

@@ -47,11 +47,9 @@ class ModelValidator(ModelRole):
         if not comparison.after:
             return Assessment(verdict="inconclusive", reason="There are no runs to judge.")
         new = by_short_name("new", comparison.after)
-        rollout_ids = new | by_short_name("old", comparison.before)
+        id_of = new | by_short_name("old", comparison.before)
         runs = comparison.before | comparison.after
-        viewer = TrajectoryViewer(
-            {name: _actions_only(runs[rollout]) for name, rollout in rollout_ids.items()}
-        )
+        viewer = TrajectoryViewer({name: _actions_only(runs[rollout]) for name, rollout in id_of.items()})
         conversation = Conversation.opening(
             self._prompts.render("validator", looks=MAX_LOOKS, views=MAX_VIEWS),
             self._prompts.render("validator_case", prediction=prediction, task=comparison.card),
@@ -61,7 +59,7 @@ class ModelValidator(ModelRole):
             conversation, reply = viewer.ask_with_looks(self._model, conversation, ValidatorReply)
             problems = list(_reply_problems(reply.opinion, viewer.runs, new))
             if reply.opinion and not problems:
-                quotes = tuple(citation.to_quote(rollout_ids) for citation in reply.opinion.citations)
+                quotes = tuple(citation.to_quote(id_of) for citation in reply.opinion.citations)
                 return Assessment(
                     verdict=reply.opinion.verdict, reason=reply.opinion.reason, citations=quotes
                 )

@@ -48,7 +48,7 @@ class WrapCalls:
 
 
 @dataclass(frozen=True)
-class DecorateAny:
+class DecorateInAnyFile:
     """Decorates a method, or its class, in the first of the agent's files that defines it."""
 
     method: str
@@ -64,5 +64,5 @@ class DecorateAny:
 
 ClassEdit = Decorate | OnReset | After
 """An edit to the entry's class."""
-FileEdit = WrapCalls | DecorateAny
+FileEdit = WrapCalls | DecorateInAnyFile
 Edit = ClassEdit | FileEdit

@@ -2,7 +2,7 @@
 
 from gaft import SignalKind
 from harvest.adopt.frameworks import BROWSER_USE
-from harvest.roles.remedies.edits import DecorateAny, WrapCalls
+from harvest.roles.remedies.edits import DecorateInAnyFile, WrapCalls
 from harvest.roles.remedies.remedy import Remedy
 
 _LOOP_SIGNALS = (SignalKind.repeat, SignalKind.cycle, SignalKind.stall)
@@ -52,7 +52,7 @@ FOR_FRAMEWORKS = (
         "that says so.",
         (*_LOOP_SIGNALS, SignalKind.refused),
         "with_goal_notices",
-        (DecorateAny("get_action", "with_goal_notices", whole_class=True),),
+        (DecorateInAnyFile("get_action", "with_goal_notices", whole_class=True),),
     ),
     Remedy(
         "step_notice",
@@ -61,7 +61,7 @@ FOR_FRAMEWORKS = (
         "another way.",
         _LOOP_SIGNALS,
         "with_step_notice",
-        (DecorateAny("run", "with_step_notice", parameter="env"),),
+        (DecorateInAnyFile("run", "with_step_notice", parameter="env"),),
         ("error",),
     ),
 )

@@ -31,10 +31,10 @@ def find_imported_files(folder: Path, rules: HarnessSettings) -> list[ImportedFi
     start = next(filter(None, named), entry)
     roots = sources.import_roots(start)
 
-    def prefix(module: Module) -> str | None:
+    def import_prefix(module: Module) -> str | None:
         if module.path.parent in roots:
             return ""
         return "." if module is not start or any(each.level for each in module.imports) else None
 
     editable = [m for m in sources.reached_from(start) if rules.allows(sources.relative_name(m.path))]
-    return [ImportedFile(module, prefix(module)) for module in editable]
+    return [ImportedFile(module, import_prefix(module)) for module in editable]

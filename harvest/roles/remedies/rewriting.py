@@ -10,7 +10,7 @@ from harvest.adopt.source import Module
 from harvest.roles.remedies.edits import (
     ClassEdit,
     Decorate,
-    DecorateAny,
+    DecorateInAnyFile,
     FileEdit,
     NotApplicableError,
     OnReset,
@@ -72,13 +72,13 @@ class _CallWrapper(cst.CSTTransformer):
         while isinstance(callee, cst.Call) and len(callee.args) == 1:  # an earlier remedy's wrapper
             callee = callee.args[0].value
         given = any(arg.star == "**" or _is_name(arg.keyword, keyword or "") for arg in updated_node.args)
-        if (keyword and not given) or not self._matches(callee):
+        if (keyword and not given) or not self._is_target_callee(callee):
             return updated_node
         self.changed = True
         wrapped = cst.Call(cst.Name(self._edit.wrapper), [cst.Arg(updated_node.func)])
         return updated_node.with_changes(func=wrapped)
 
-    def _matches(self, callee: cst.BaseExpression) -> bool:
+    def _is_target_callee(self, callee: cst.BaseExpression) -> bool:
         callee = callee.value if isinstance(callee, cst.Subscript) else callee
         if not isinstance(callee, cst.Name | cst.Attribute):
             return False
@@ -91,7 +91,7 @@ class _CallWrapper(cst.CSTTransformer):
 
 
 class _DecoratorAdder(cst.CSTTransformer):
-    def __init__(self, edit: DecorateAny) -> None:
+    def __init__(self, edit: DecorateInAnyFile) -> None:
         self._edit, self.changed = edit, False
 
     def leave_ClassDef(self, original_node: cst.ClassDef, updated_node: cst.ClassDef) -> cst.ClassDef:  # noqa: N802
