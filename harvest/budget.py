@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from harvest.config import BudgetSettings
 from harvest.errors import BudgetError
+from harvest_core.threads import start_thread
 from ledger.calls import Cap, ModelCall, Reservation, WallTime, read_known_dollars, read_seconds
 from ledger.errors import LedgerError
 from ledger.reader import LedgerReader
@@ -20,7 +21,7 @@ POLL_SECONDS = 0.2
 
 
 class Budget:
-    """Shared by all threads. Once one cap is reached, nothing more begins."""
+    """Enforces a campaign's caps, for all threads. Once one cap is reached, no more work begins."""
 
     def __init__(
         self,
@@ -31,38 +32,37 @@ class Budget:
         count_from_zero: bool = False,
         cap_option: str = "",
     ) -> None:
-        """With `afresh`, the caps count only what is spent from now on. `cap_option` names an option."""
+        """`count_from_zero` ignores earlier spending. `cap_option` is the flag that sets the cap, if any."""
         self._raised_by = cap_option
         self._ledger, self.campaign, self.caps = ledger, campaign, caps
         self.reached: Cap | None = None
         self._spent = 0.0 if count_from_zero else read_known_dollars(ledger, campaign)
         self._rollouts_before = rollouts_used(ledger, campaign) if count_from_zero else 0
-        self._held: dict[str, float | None] = {}
+        self._reserved: dict[str, float | None] = {}
         self._ending = False
         self._changed = threading.Condition()
         self._closed = threading.Event()
-        self._clocked = time.monotonic()
-        self._began = self._clocked - (0 if count_from_zero else read_seconds(ledger, campaign))
-        self._why = ""
+        self._recorded_until = time.monotonic()
+        self._began = self._recorded_until - (0 if count_from_zero else read_seconds(ledger, campaign))
+        self._stop_message = ""
 
     @contextlib.contextmanager
     def track_time(self) -> Iterator[None]:
-        """Records the time as it passes, so that a kill loses little of it."""
-        self._clock()
-        timer = threading.Thread(target=self._keep_time, daemon=True)
-        timer.start()
+        """Record wall time in the ledger while the block runs, so that a kill loses little of it."""
+        self._record_time()
+        timer = start_thread(self._record_time_regularly)
         try:
             yield
         except Exception:  # but not Ctrl-C, which must not wait
-            self._await_paid_calls()
+            self._wait_for_paid_calls()
             raise
         finally:
             self.close()
             timer.join()
-            self._clock()
+            self._record_time()
 
     def close(self) -> None:
-        """Ends the waits of threads that outlive their command, as after Ctrl-C."""
+        """End the waits of threads that outlive their command, as after Ctrl-C."""
         self._closed.set()
 
     def seconds_left(self) -> float:
@@ -73,81 +73,100 @@ class Budget:
         if self._closed.is_set():
             raise BudgetError("The campaign was closed.")
         if self.seconds_left() <= 0:
-            self._stop("hours", f"The campaign has used its {self.caps.hours:g} hours.")
+            self._stop_at_cap("hours", f"The campaign has used its {self.caps.hours:g} hours.")
 
     def require_open(self) -> None:
+        """Raise BudgetError if a cap is reached or the campaign is closing."""
         if self.reached:
-            raise BudgetError(self._why)
+            raise BudgetError(self._stop_message)
         if self._ending:
             raise BudgetError("The campaign is closing.")
         self.require_time()
 
-    def pause(self, seconds: float) -> None:
+    def sleep(self, seconds: float) -> None:
+        """Wait so long, but raise BudgetError as soon as time runs out or the campaign is closed."""
         self._closed.wait(max(0, min(seconds, self.seconds_left())))
         self.require_open()
 
     def allow_rollouts(self, wanted: int) -> int:
-        """How many of them may begin: at least one. A try that a fault spoiled counts as a rollout."""
+        """Return how many of the wanted rollouts may begin. Raise BudgetError if none may."""
         self.require_open()
         if self.caps.rollouts is None:
             return wanted
         left = self.caps.rollouts + self._rollouts_before - rollouts_used(self._ledger, self.campaign)
         if left <= 0:
-            self._stop("rollouts", f"The campaign has used its {self.caps.rollouts:,} rollouts.")
+            self._stop_at_cap("rollouts", f"The campaign has used its {self.caps.rollouts:,} rollouts.")
         return min(wanted, left)
 
-    def hold(self, hold: Reservation) -> None:
-        """Set aside the most that a call can cost, waiting for calls in flight if they are in the way."""
-        cap, most = math.inf if self.caps.dollars is None else self.caps.dollars, hold.dollars or 0
+    @contextlib.contextmanager
+    def reserve(self, reservation: Reservation) -> Iterator[None]:
+        """Set aside the most that a call can cost. If the block does not `settle` it, all of it is spent."""
+        self._wait_and_reserve(reservation)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._spent += self._reserved.pop(reservation.id, None) or 0
+                self._changed.notify_all()
+
+    def _wait_and_reserve(self, reservation: Reservation) -> None:
+        """Record a reservation, after waiting for calls in flight if theirs leave no room for it."""
+        cap, needed = math.inf if self.caps.dollars is None else self.caps.dollars, reservation.dollars or 0
         with self._changed:
             self.require_open()
-            while most and self._spent + sum(filter(None, self._held.values())) + most > cap:
-                if not any(self._held.values()):
-                    self._stop(
+            while needed and self._spent + sum(filter(None, self._reserved.values())) + needed > cap:
+                if not any(self._reserved.values()):
+                    self._stop_at_cap(
                         "dollars",
-                        f"${self._spent:,.2f} of ${cap:,.2f} is spent, and the {hold.role}'s next call "
-                        f"could cost ${most:,.2f}.",
+                        f"${self._spent:,.2f} of ${cap:,.2f} is spent, and the {reservation.role}'s next "
+                        f"call could cost ${needed:,.2f}.",
                     )
                 self._changed.wait(POLL_SECONDS)
                 self.require_open()
-            if hold.dollars != 0:
-                self._ledger.add(hold)
-            self._held[hold.id] = hold.dollars
+            if reservation.dollars != 0:
+                self._ledger.add(reservation)
+            self._reserved[reservation.id] = reservation.dollars
 
     def settle(self, call: ModelCall) -> None:
+        """Record a finished call, whose real cost takes the place of its reservation."""
         with self._changed:
-            del self._held[call.id]
-            self.count(call.dollars or 0)
+            del self._reserved[call.id]
+            self.add_spent(call.dollars or 0)
             self._changed.notify_all()
             self._ledger.add(call)
 
-    def count(self, dollars: float) -> None:
+    def add_spent(self, dollars: float) -> None:
         with self._changed:
             self._spent += dollars
 
-    def _await_paid_calls(self) -> None:
-        """When one thread fails, the replies that the others await are paid for, and so worth storing."""
+    def _wait_for_paid_calls(self) -> None:
+        """Let paid calls in flight finish after a failure elsewhere, so that their replies are stored."""
         with self._changed:
             self._ending = True
-            self._changed.wait_for(lambda: all(dollars == 0 for dollars in self._held.values()))
+            self._changed.wait_for(lambda: all(dollars == 0 for dollars in self._reserved.values()))
 
-    def _stop(self, cap: Cap, why: str) -> NoReturn:
+    def _stop_at_cap(self, cap: Cap, cause: str) -> NoReturn:
         with self._changed:
             if self.reached is None:
                 setting = self._raised_by or f"[budget] {cap}"
-                self._why = f"{why} All finished work is kept. To go on, raise {setting} and run again."
+                self._stop_message = (
+                    f"{cause} All finished work is kept. To go on, raise {setting} and run again."
+                )
                 self.reached = cap
-        raise BudgetError(self._why)
+        raise BudgetError(self._stop_message)
 
-    def _keep_time(self) -> None:
-        with contextlib.suppress(LedgerError):  # the campaign's next write meets it too, and reports it
+    def _record_time_regularly(self) -> None:
+        with contextlib.suppress(LedgerError):  # the campaign's next write will fail too, and report it
             while not self._closed.wait(CLOCK_EVERY_SECONDS):
-                self._clock()
+                self._record_time()
 
-    def _clock(self) -> None:
-        since, self._clocked = self._clocked, time.monotonic()
-        self._ledger.add(WallTime(campaign=self.campaign, seconds=self._clocked - since, cap=self.reached))
+    def _record_time(self) -> None:
+        since, self._recorded_until = self._recorded_until, time.monotonic()
+        self._ledger.add(
+            WallTime(campaign=self.campaign, seconds=self._recorded_until - since, cap=self.reached)
+        )
 
 
 def rollouts_used(reader: LedgerReader, campaign: int) -> int:
+    """Count a campaign's rollouts, including the tries that ended in a fault."""
     return reader.count(Rollout, campaign=campaign) + reader.count(Fault, campaign=campaign)

@@ -13,7 +13,6 @@ from harvest.envs import open_environment
 from harvest.envs.desktop.taskfile import read_task
 from harvest.envs.osworld.environment import OSWorldEnvironment
 from harvest.errors import InputError
-from harvest.models.prices import listed_prices, price_of
 from harvest.workspace import Workspace
 from splits import read_suite
 
@@ -262,10 +261,6 @@ def test_any_value_at_any_key_is_read_or_explained(tmp_path):
         except InputError as error:
             refused.append(key.partition(".")[0] in str(error))
     assert all(refused) and len(refused) > 3 * len(keys)
-
-
-def test_the_prices_that_ship_are_sound():
-    assert all(price_of(spec, {}).output > 0 for spec in listed_prices()) and listed_prices()
 
 
 @pytest.mark.parametrize(

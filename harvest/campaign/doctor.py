@@ -15,7 +15,8 @@ from harvest.config import FILE_NAME, Config, EnvironmentSettings, read_config
 from harvest.envs import open_environment
 from harvest.errors import HarvestError
 from harvest.models import open_model
-from harvest.models.registry import ModelRegistry, require_price
+from harvest.models.prices import price_of, require_price
+from harvest.models.registry import ModelRegistry
 from harvest.roles import open_roles
 from harvest.roles.remedies import library_for
 from harvest.roles.remedies.fit import describe_fit
@@ -136,7 +137,7 @@ def _remedies(folder: Path, config: Config) -> str:
 
 
 def _model(spec: str, folder: Path, config: Config) -> str:
-    require_price(spec, config.prices, config.budget)
+    require_price(spec, price_of(spec, config.prices, config.models), config.budget)
     return f"{spec} at {open_model(spec, config.models.get(spec), folder).fingerprint()}"
 
 

@@ -6,8 +6,7 @@ from pathlib import Path
 from harvest.budget import rollouts_used
 from harvest.config import STATE_FOLDER, BudgetSettings, Config, read_config
 from harvest.formatting import duration
-from harvest.models.prices import price_of
-from harvest.models.registry import require_price
+from harvest.models.prices import price_of, require_price
 from harvest_core.records import FrozenModel
 from ledger.calls import Cap, RoleCost, WallTime, read_costs, read_seconds
 from ledger.history import read_history
@@ -168,8 +167,8 @@ def _role_models(config: Config) -> list[str]:
 def _prices(config: Config) -> dict[str, str]:
     described = {}
     for spec in (*config.backbone.specs, *config.judge.specs, *_role_models(config)):
-        require_price(spec, config.prices, config.budget)
-        if (price := price_of(spec, config.prices)) is None:
+        require_price(spec, price := price_of(spec, config.prices, config.models), config.budget)
+        if price is None:
             described[spec] = "price unknown"
         elif price.input or price.output:
             described[spec] = f"${price.input:g} in and ${price.output:g} out for a million tokens"

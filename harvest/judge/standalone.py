@@ -48,7 +48,7 @@ def open_standalone(spec: str, folder: Path, out: Path, limits: Limits) -> Itera
     at_once = settings.concurrency
     if "concurrency" not in settings.model_fields_set and spec.startswith(("local:", "handoff:")):
         at_once = BATCHED_AT_ONCE
-    price = price_for_cap(spec, limits.price, config.prices if config else {})
+    price = price_for_cap(spec, limits.price, config.prices if config else {}, {spec: settings})
     served = model.fingerprint()
     with Ledger(out / STATE_FOLDER) as ledger:
         budget = Budget(ledger, 0, BudgetSettings(dollars=limits.dollars), cap_option="--dollars")

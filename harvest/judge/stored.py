@@ -25,7 +25,7 @@ def judge_runs(
     judge: Judge, asker: StructuredClient, runs: Sequence[Run], at_once: int, progress: Progress
 ) -> list[JudgedRun]:
     def one(run: Run) -> JudgedRun:
-        own = asker.apart()
+        own = asker.with_own_usage()
         return JudgedRun(run, judge.asking(own).judge(run), own.usage())
 
     pool = DaemonPool(at_once)

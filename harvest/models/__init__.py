@@ -1,4 +1,4 @@
-"""The model seam. A SPEC is `PROVIDER:NAME`, the provider a short name or the dotted path of a class."""
+"""The protocols of model providers, and `open_model`, which loads the provider that a spec names."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from harvest.config import ModelSettings
+from harvest.config.specs import ModelSpec
 from harvest.errors import InputError
 from harvest.importing import load_class
 from harvest_core.old_names import keep_old_names
@@ -19,35 +20,58 @@ PROVIDERS = {
 
 
 class Model(Protocol):
-    """Built from NAME. Building is cheap: weights and connections wait for the first call."""
+    """A model, built from the NAME in its spec. Weights and connections wait for the first call."""
 
     def fingerprint(self) -> str:
-        """What is really served under the name. A new value starts a new epoch."""
+        """Return what is really served under the name. A new value starts a new epoch."""
 
 
 @dataclass(frozen=True)
 class Ranking:
+    """A score for each document, and the tokens that were read."""
+
     scores: tuple[float, ...]
     input_tokens: int
 
 
 @runtime_checkable
 class RankingModel(Protocol):
+    """A model that scores documents against a query."""
+
     def rank(self, query: str, documents: Sequence[str]) -> Ranking:
-        """A logit for each document, in the order given. Safe to call from several threads."""
+        """Return a logit for each document, in the order given. Safe to call from several threads."""
 
 
 @runtime_checkable
 class Configurable(Protocol):
+    """A model that takes its `[models."SPEC"]` table."""
+
     def configure(self, settings: ModelSettings, folder: Path) -> None:
-        """Called once, before any call. Paths in NAME are relative to the folder."""
+        """Take the settings, once, before any call. Paths in NAME are relative to the folder."""
+
+
+@runtime_checkable
+class UntimedModel(Protocol):
+    """A model that answers in its own time, as a person does, if `patient` is true.
+
+    Its calls then have no time limit, no retries and no limit on concurrency.
+    """
+
+    patient: bool
+
+
+@runtime_checkable
+class ConcurrentModel(Protocol):
+    """A model with its own default for the number of calls at once, such as one that fills batches."""
+
+    concurrency: int
 
 
 def open_model(spec: str, settings: ModelSettings | None = None, folder: Path = Path()) -> Model:
-    provider, _, name = spec.partition(":")
-    if not name:
+    """Build and configure the model that `PROVIDER:NAME` names."""
+    if not (spec := ModelSpec(spec)).name:
         raise InputError(f"{spec!r} is not a model. Write PROVIDER:NAME, with one of {', '.join(PROVIDERS)}.")
-    model: Model = load_class(provider, PROVIDERS, "model provider")(name)
+    model: Model = load_class(spec.provider, PROVIDERS, "model provider")(spec.name)
     if isinstance(model, Configurable):
         model.configure(settings or ModelSettings(), folder)
     return model

@@ -1,6 +1,5 @@
 """`anthropic:NAME`: Claude, or any server of the Messages API."""
 
-from typing import Any
 from urllib.parse import quote
 
 from harvest.models.dialects import Dialect
@@ -9,14 +8,10 @@ from harvest.models.http_provider import HttpProvider
 
 
 class AnthropicModel(HttpProvider):
+    """A model that is called through Anthropic's SDK."""
+
     provider = "anthropic"
     prefix = "/v1"
-
-    @property
-    def sdk(self) -> Any:
-        import anthropic
-
-        return anthropic
 
     @property
     def dialect(self) -> Dialect:
@@ -26,5 +21,5 @@ class AnthropicModel(HttpProvider):
         return isinstance(dialect, Messages)
 
     def fingerprint(self) -> str:
-        """The model that an alias stands for."""
-        return str(self._look_up(f"/models/{quote(self.name, safe='')}").get("id", self.name))
+        """Return the id of the model that the name is an alias for."""
+        return str(self._get_json(f"/models/{quote(self.name, safe='')}").get("id", self.name))

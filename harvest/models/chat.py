@@ -1,4 +1,4 @@
-"""Conversations with a model, in a form that no provider owns."""
+"""Provider-neutral types for chat: conversations, requests, replies and the chat protocols."""
 
 import base64
 import json
@@ -13,17 +13,17 @@ from ledger.calls import FinishReason, Tokens
 
 ResponseModel = TypeVar("ResponseModel", bound=BaseModel)
 REQUEST_REFUSED = (BadReplyError, RejectedError)
-"""The service works, but its model refuses this question or cannot take it."""
+"""The errors that mean that the service works, but its model refuses this request or cannot take it."""
 
 
 class StrictSchema(BaseModel):
-    """A shape for the providers' strict modes: its fields have no defaults and none is a dictionary."""
+    """The base of reply schemas. For providers' strict modes, no field has a default or is a dictionary."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
 
 class TextReply(BaseModel):
-    """A shape that asks for plain text and no JSON. A reply that was cut off is taken, if it validates."""
+    """A reply schema that asks for plain text instead of JSON. A cut-off reply is taken if it validates."""
 
     temperature: ClassVar[float | None] = None
     text: str = Field(pattern=r"\S")
@@ -31,7 +31,7 @@ class TextReply(BaseModel):
 
 @dataclass(frozen=True)
 class Image:
-    """PNG or JPEG bytes."""
+    """An image as PNG or JPEG bytes."""
 
     data: bytes
 
@@ -50,39 +50,44 @@ class Image:
 
 @dataclass(frozen=True)
 class ChatMessage:
+    """One message of a conversation, made of text and images."""
+
     speaker: Literal["user", "assistant"]
     parts: tuple[str | Image, ...]
 
 
 @dataclass(frozen=True)
 class Conversation:
-    """Turns are only ever appended, so that providers can cache what came before."""
+    """A system prompt and messages. Messages are only appended, so that providers can cache the rest."""
 
     system: str
     turns: tuple[ChatMessage, ...]
 
     @classmethod
     def opening(cls, system: str, *parts: str | Image) -> "Conversation":
+        """Start a conversation with one user message."""
         return cls(system, (ChatMessage("user", parts),))
 
     def continued(self, answer: BaseModel, *parts: str | Image) -> "Conversation":
+        """Append the model's structured answer, and a user message made of `parts`."""
         return self.after(answer.model_dump_json(), *parts)
 
     def after(self, answer: str, *parts: str | Image) -> "Conversation":
+        """Append the model's text answer, and a user message made of `parts`."""
         added = (ChatMessage("assistant", (answer,)), ChatMessage("user", parts))
         return replace(self, turns=self.turns + added)
 
 
 class StructuredModel(Protocol):
-    """What a role or a judge is given: one model, with its replies stored and its spending capped."""
+    """A model that gives replies of a given schema. Roles and judges are given one."""
 
     def ask(self, conversation: Conversation, shape: type[ResponseModel]) -> ResponseModel:
-        """The reply, checked against the shape. A failed call raises ModelError. Thread-safe."""
+        """Return the reply as an instance of `shape`. A failed call raises ModelError. Thread-safe."""
 
 
 @dataclass(frozen=True)
 class Decoding:
-    """None leaves a setting to the provider."""
+    """Sampling settings for a request. None leaves a setting to the provider."""
 
     max_tokens: int
     temperature: float | None = None
@@ -93,11 +98,13 @@ class Decoding:
 
 @dataclass(frozen=True)
 class ChatRequest:
+    """All that a chat model needs for one reply."""
+
     conversation: Conversation
     decoding: Decoding
     schema: dict[str, Any] | None = None
     name: str = "request"
-    """Fit to name a folder, and the same when a resumed campaign asks again."""
+    """Can be a folder's name, and stays the same when a resumed campaign asks again."""
     stop: tuple[str, ...] = ()
     """A local model's reply ends before the first of these."""
     options: int = 0
@@ -116,6 +123,8 @@ class ChatRequest:
 
 @dataclass(frozen=True)
 class Reply:
+    """A chat model's reply, and why it ended."""
+
     text: str
     ending: FinishReason = "complete"
     tokens: Tokens | None = None
@@ -126,8 +135,10 @@ class Reply:
 
 @runtime_checkable
 class ChatModel(Protocol):
+    """A model that replies to conversations."""
+
     def chat(self, question: ChatRequest, seconds: float) -> Reply:
-        """One try, which nobody awaits for more than `seconds`. Safe to call from several threads."""
+        """Make one try, which is abandoned after `seconds`. Safe to call from several threads."""
 
 
 keep_old_names(__name__)

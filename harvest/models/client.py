@@ -1,97 +1,98 @@
-"""The one way to a model: every try is bounded, timed, held against the budget and recorded."""
+"""The one way to call a model: every try has a time limit, counts against the budget and is recorded."""
 
 import math
-import random
-import sys
 import threading
 import time
 import uuid
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from harvest.budget import POLL_SECONDS, Budget
 from harvest.config import ModelSettings, Price
+from harvest.config.specs import ModelSpec
 from harvest.errors import BudgetError, HarvestError, ModelError, TransientError
-from harvest.models import Model
+from harvest.models import ConcurrentModel, Model, UntimedModel
 from harvest.models.chat import Reply
 from harvest.models.keys import redact_credentials
 from harvest.models.prices import cost_of, max_cost
 from harvest.records import to_valid_utf8
-from ledger.calls import CallTags, ModelCall, Reservation, Tokens
+from harvest.retries import with_retries
+from harvest_core.threads import DaemonPool
+from ledger.calls import CallTags, FinishReason, ModelCall, Reservation, Tokens
 
 T = TypeVar("T")
 
 MAX_TRIES = 8
-MAX_BILLED_TRIES = 3
-FIRST_PAUSE_SECONDS = 1.0
-MAX_PAUSE_SECONDS = 60.0
-QUIET_PAUSE_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
 class CallResult:
+    """A model's reply, with its cost (None if the price is unknown) and the tries that it took."""
+
     reply: Reply
     dollars: float | None
     tries: int = 1
 
 
 class MeteredClient:
+    """Calls one model with retries and a limit on concurrency, and charges each try to the budget."""
+
     def __init__(
         self, spec: str, model: Model, settings: ModelSettings, price: Price | None, budget: Budget
     ) -> None:
-        self.spec, self.model, self.settings, self.price, self.budget = spec, model, settings, price, budget
-        # A person or an agent answers in their own time and order.
-        self._patient = bool(getattr(model, "patient", False))
-        # A model that batches its calls needs enough of them at once to fill a batch.
-        wanted = None if "concurrency" in settings.model_fields_set else getattr(model, "concurrency", None)
-        self._slots = threading.BoundedSemaphore(wanted or settings.concurrency)
-        self._served: str | None = None
-        self._looking_up = threading.Lock()
+        self.spec = ModelSpec(spec)
+        self.model, self.settings, self.price, self.budget = model, settings, price, budget
+        self.concurrency = settings.concurrency
+        if isinstance(model, ConcurrentModel) and "concurrency" not in settings.model_fields_set:
+            self.concurrency = model.concurrency or settings.concurrency
+        self._untimed = isinstance(model, UntimedModel) and model.patient
+        self._slots = threading.BoundedSemaphore(self.concurrency)
+        self._fingerprint: str | None = None
+        self._fingerprint_lock = threading.Lock()
 
-    def source(self) -> tuple[str | None, ...]:
-        """What its replies come from: the SPEC, with the served model and effort where they add to it."""
-        with self._looking_up:
-            if self._served is None:
-                self._served = self.model.fingerprint()
-        plain = self.settings.effort is None and self._served in ("", *self.spec.split(":", 1))
-        return (self.spec,) if plain else (self.spec, self._served, self.settings.effort)
+    def fingerprint(self) -> str:
+        """Return the model's fingerprint, which is looked up once."""
+        with self._fingerprint_lock:
+            if self._fingerprint is None:
+                self._fingerprint = self.model.fingerprint()
+            return self._fingerprint
 
-    def call(self, purpose: CallTags, most: Tokens, send: Callable[[float], Reply]) -> CallResult:
-        """`send` makes one try, and is told how many seconds it has."""
-        if self._patient:
-            return self._try(purpose, most, send, math.inf)
+    def reply_cache_key(self) -> tuple[str | None, ...]:
+        """Return what stored replies must share: the spec, and any other fingerprint or effort."""
+        served, effort = self.fingerprint(), self.settings.effort
+        plain = effort is None and served in ("", self.spec.provider, self.spec.name)
+        return (self.spec,) if plain else (self.spec, served, effort)
+
+    def call(self, tags: CallTags, max_tokens: Tokens, send: Callable[[float], Reply]) -> CallResult:
+        """Make a metered call. `send` makes one try, and is told how many seconds it has."""
+        result, tries = self.retry(lambda seconds: self._send_metered(tags, max_tokens, send, seconds))
+        return replace(result, tries=tries)
+
+    def retry(self, try_once: Callable[[float], T]) -> tuple[T, int]:
+        """Call `try_once(seconds)` until it raises no TransientError. Return its result and the tries."""
+        if self._untimed:
+            return try_once(math.inf), 1
         with self._slots:
-            deadline, billed, tries = time.monotonic() + self.settings.deadline_seconds, 0, 0
-            while True:
-                seconds = min(self.settings.timeout_seconds, deadline - time.monotonic())
-                try:
-                    return replace(self._try(purpose, most, send, seconds), tries=tries + 1)
-                except TransientError as error:
-                    pause = min(FIRST_PAUSE_SECONDS * 2**tries, MAX_PAUSE_SECONDS) * random.uniform(0.5, 1)
-                    pause, billed, tries = max(pause, error.retry_after), billed + error.billed, tries + 1
-                    late = time.monotonic() + pause >= deadline
-                    if late or tries == MAX_TRIES or billed == MAX_BILLED_TRIES:
-                        raise ModelError(f"{self.spec} gave no answer by try {tries}: {error}") from None
-                    if pause > QUIET_PAUSE_SECONDS:
-                        sys.stderr.write(
-                            f"  {self.spec}: trying again in {pause:.0f} s. {str(error)[:160]!r}\n"
-                        )
-                self.budget.pause(pause)
+            settings, tries = self.settings, 0
+            deadline = time.monotonic() + settings.deadline_seconds
+
+            def next_try() -> tuple[T, int]:
+                nonlocal tries
+                tries += 1
+                return try_once(min(settings.timeout_seconds, deadline - time.monotonic())), tries
+
+            try:
+                return with_retries(
+                    next_try, self.spec, MAX_TRIES, settings.deadline_seconds, self.budget.sleep
+                )
+            except TransientError as error:
+                raise ModelError(f"{self.spec} gave no answer by try {tries}: {error}") from None
 
     def run_with_timeout(self, seconds: float, work: Callable[[], T]) -> T:
-        """On a thread of its own, since an SDK's time-out starts again with each byte that arrives."""
-        outcome: Future[T] = Future()
-
-        def run() -> None:
-            try:
-                outcome.set_result(work())
-            except BaseException as error:
-                outcome.set_exception(error)
-
-        threading.Thread(target=run, daemon=True).start()
-        end = time.monotonic() + seconds
+        """Run a provider's code on a thread, since an SDK's own time-out restarts with each byte it gets."""
+        outcome, end = DaemonPool(1).submit(work), time.monotonic() + seconds
         while not wait([outcome], max(0, min(POLL_SECONDS, end - time.monotonic()))).done:
             self.budget.require_time()
             if time.monotonic() >= end:
@@ -101,41 +102,57 @@ class MeteredClient:
         except HarvestError:
             raise
         except Exception as error:  # a provider may be anyone's code
+            cause = redact_credentials(f"{type(error).__name__}: {error}")
             raise ModelError(
-                redact_credentials(f"{self.spec} failed: {type(error).__name__}: {error}")
+                f"{self.spec} failed: {cause}. Fix that in the provider, and run again."
             ) from None
 
-    def _try(
-        self, purpose: CallTags, most: Tokens, send: Callable[[float], Reply], seconds: float
+    def _send_metered(
+        self, tags: CallTags, max_tokens: Tokens, send: Callable[[float], Reply], seconds: float
     ) -> CallResult:
-        hold = Reservation(
-            **purpose.model_dump(),
+        """Make one try: reserve the most that it can cost, send it, and record what it did cost."""
+        reserved = Reservation(
+            **tags.model_dump(),
             id=uuid.uuid4().hex,
             campaign=self.budget.campaign,
             model=self.spec,
-            dollars=max_cost(most, self.price),
+            dollars=max_cost(max_tokens, self.price),
         )
-        self.budget.hold(hold)
-        started = time.monotonic()
 
         def settle(**outcome: object) -> ModelCall:
-            known = hold.model_dump(exclude={"recorded_at"}) | {"seconds": time.monotonic() - started}
+            known = reserved.model_dump(exclude={"recorded_at"}) | {"seconds": time.monotonic() - started}
             self.budget.settle(call := ModelCall.model_validate(known | outcome))
             return call
 
-        try:
-            reply = self.run_with_timeout(seconds, lambda: send(seconds))
-        except HarvestError as error:
-            billed = isinstance(error, BudgetError) or (isinstance(error, TransientError) and error.billed)
-            settle(
-                error=to_valid_utf8(str(error)), confirmed=not billed, dollars=hold.dollars if billed else 0
+        with self.budget.reserve(reserved):
+            started = time.monotonic()
+            try:
+                reply = self.run_with_timeout(seconds, lambda: send(seconds))
+            except HarvestError as error:
+                billed = error.billed if isinstance(error, TransientError) else isinstance(error, BudgetError)
+                dollars = reserved.dollars if billed else 0
+                settle(error=to_valid_utf8(str(error)), confirmed=not billed, dollars=dollars)
+                raise
+            if problem := _check_reply(reply):
+                settle(error=problem, confirmed=False)
+                raise ModelError(f"{self.spec} failed: {problem}")
+            call = settle(
+                tokens=reply.tokens or Tokens(),
+                confirmed=reply.tokens is not None,
+                dollars=reserved.dollars if reply.tokens is None else cost_of(reply.tokens, self.price),
+                ending=reply.ending,
+                reply=to_valid_utf8(reply.text) if tags.question else None,
             )
-            raise
-        call = settle(
-            tokens=reply.tokens or Tokens(),
-            confirmed=reply.tokens is not None,
-            dollars=hold.dollars if reply.tokens is None else cost_of(reply.tokens, self.price),
-            ending=reply.ending,
-            reply=to_valid_utf8(reply.text) if purpose.question else None,
-        )
         return CallResult(reply, call.dollars)
+
+
+def _check_reply(reply: object) -> str | None:
+    """Return what is wrong with the value that a provider's `chat` returned, or None."""
+    match reply:
+        case Reply(text=str(), tokens=Tokens() | None) if reply.ending in get_args(FinishReason):
+            return None
+    found = "a Reply with a wrong field" if isinstance(reply, Reply) else type(reply).__name__
+    return (
+        f"Its chat() returned {found}. Make it return harvest.plugins.Reply(text, ending, tokens), with a "
+        f"str, one of {', '.join(get_args(FinishReason))}, and a Tokens or None."
+    )

@@ -3,7 +3,6 @@
 import json
 import math
 import shutil
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -11,20 +10,17 @@ from pathlib import Path
 from harvest.config import ModelSettings
 from harvest.errors import InputError
 from harvest.models.chat import ChatRequest, Image, Reply
+from harvest.progress import note
+from harvest_core.files import decode
 from ledger.calls import Tokens
 
 FORMAT = 1
 POLL_SECONDS = 0.1
-SETTLED_SECONDS = 2.0
-REQUEST, LATEST, SCHEMA, REPLY, PROBLEM = (
-    "request.md",
-    "latest.md",
-    "schema.json",
-    "reply.json",
-    "problem.txt",
-)
+INVALID_REPLY_GRACE_SECONDS = 2.0
+REQUEST, LATEST, SCHEMA = "request.md", "latest.md", "schema.json"
+REPLY, PROBLEM = "reply.json", "problem.txt"
 
-_HOW = f"""\
+_HOW_TO_ANSWER = f"""\
 <!-- Harvest handoff, format {FORMAT} -->
 # Request {{name}}
 
@@ -37,7 +33,10 @@ _TEXT_SCHEMA = {"type": "object", "properties": {"text": {"type": "string"}}, "r
 
 
 class HandoffModel:
+    """A chat model that writes each request to a folder, and waits for a reply file there."""
+
     patient = True
+    concurrency = 32
 
     def __init__(self, name: str) -> None:
         self._root = Path(name).expanduser()
@@ -52,26 +51,26 @@ class HandoffModel:
         folder = self._root / question.name
         if not (folder / REQUEST).exists():
             try:
-                self._post(question, folder)
+                self._write_request(question, folder)
             except OSError as error:
                 raise InputError(
-                    f"Cannot write a request in {self._root}: {error}. Choose another."
+                    f"Cannot write a request in {self._root}: {error}. Choose another folder."
                 ) from error
         if not (folder / REPLY).exists():
-            sys.stderr.write(f"  Waiting for an answer to {folder / REQUEST}\n")
-        text = _await_json(folder)
+            note(f"  Waiting for an answer to {folder / REQUEST}")
+        text = _wait_for_reply(folder)
         if question.schema is None and isinstance(answer := json.loads(text), dict):
             text = str(answer.get("text", ""))
         return Reply(text, tokens=Tokens())
 
-    def _post(self, question: ChatRequest, folder: Path) -> None:
-        """The folder appears whole."""
+    def _write_request(self, question: ChatRequest, folder: Path) -> None:
+        """Write the request's files into a draft folder and move it into place, so that it appears whole."""
         self._root.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".draft-", dir=self._root) as temporary:
             (draft := Path(temporary) / "request").mkdir()
             sections = [
-                _HOW.format(name=question.name),
-                _section("Instructions", [question.conversation.system]),
+                _HOW_TO_ANSWER.format(name=question.name),
+                _markdown_section("Instructions", [question.conversation.system]),
             ]
             images = 0
             for number, turn in enumerate(question.conversation.turns, start=1):
@@ -81,7 +80,7 @@ class HandoffModel:
                         name = f"image-{(images := images + 1)}.png"
                         (draft / name).write_bytes(_as_png(part))
                     parts.append(part if isinstance(part, str) else f"![image {images}]({name})")
-                sections.append(_section(f"Turn {number}: {turn.speaker}", parts))
+                sections.append(_markdown_section(f"Turn {number}: {turn.speaker}", parts))
             for name, text in (
                 (REQUEST, "\n".join(sections)),
                 (LATEST, sections[-1]),
@@ -95,23 +94,23 @@ class HandoffModel:
 
 
 def _as_png(image: Image) -> bytes:
-    """One format for all, since whoever answers may be able to open no other."""
+    """Convert an image to PNG, since whoever answers may be able to open no other format."""
     if image.kind == "png":
         return image.data
     import cv2
 
-    from gaft.pixels import decode
+    from gaft import pixels
 
-    pixels = decode(image.data)
-    return image.data if pixels is None else cv2.imencode(".png", pixels)[1].tobytes()
+    decoded = pixels.decode(image.data)
+    return image.data if decoded is None else cv2.imencode(".png", decoded)[1].tobytes()
 
 
-def _section(title: str, parts: list[str]) -> str:
+def _markdown_section(title: str, parts: list[str]) -> str:
     return "\n\n".join((f"======== {title} ========", *parts)) + "\n"
 
 
-def _await_json(folder: Path) -> str:
-    """A file that is not JSON may be half written, so it is waited for and never taken."""
+def _wait_for_reply(folder: Path) -> str:
+    """Return the reply file's text once it is valid JSON. Until then it may be half written."""
     seen, since = b"", time.monotonic()
     while True:
         try:
@@ -125,13 +124,13 @@ def _await_json(folder: Path) -> str:
         if content != seen:
             seen, since = content, time.monotonic()
         try:
-            text = content.decode(json.detect_encoding(content))
+            text = decode(content)
             json.loads(text)
         except (ValueError, RecursionError) as error:
-            if content and time.monotonic() - since > SETTLED_SECONDS:
+            if content and time.monotonic() - since > INVALID_REPLY_GRACE_SECONDS:
                 problem, since = f"{REPLY} is not valid JSON: {error}. Correct it.\n", math.inf
                 (folder / PROBLEM).write_text(problem, encoding="utf-8")
-                sys.stderr.write(f"  {folder}: {problem}")
+                note(f"  {folder}: {problem.strip()}")
             time.sleep(POLL_SECONDS)
         else:
             (folder / PROBLEM).unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Keeps keys out of everything that is shown or stored. Servers echo them in their errors."""
+"""Reads API keys, and removes them from all that is shown or stored, since servers echo them."""
 
 import os
 import re
@@ -8,17 +8,19 @@ MIN_KEY_CHARS = 8
 
 _SECRET_VARIABLE = re.compile(r"_(API_KEY|AUTH_TOKEN)$")
 _PASSWORD_IN_URL = re.compile(r"(?<=://)[^/\s@:]*:[^/\s@]*@")
-_read: set[str] = set()
+_keys_read: set[str] = set()
 
 
 def read_key(variable: str) -> str | None:
+    """Return the key in an environment variable, and remember to redact it."""
     if key := os.environ.get(variable, "").strip():
-        _read.add(key)
+        _keys_read.add(key)
     return key or None
 
 
 def redact_keys(text: str) -> str:
-    keys = _read | {value.strip() for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)}
+    """Replace every known API key in the text with "[key]"."""
+    keys = _keys_read | {value.strip() for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)}
     for key in sorted(keys, key=len, reverse=True):
         if len(key) >= MIN_KEY_CHARS:
             text = text.replace(key, "[key]")
@@ -26,4 +28,5 @@ def redact_keys(text: str) -> str:
 
 
 def redact_credentials(error: str) -> str:
+    """Remove API keys, and the passwords in URLs, from an error message."""
     return _PASSWORD_IN_URL.sub("", redact_keys(error))

@@ -1,6 +1,5 @@
 """`openai:NAME`: OpenAI through Responses, and other servers through Chat Completions."""
 
-from typing import Any
 from urllib.parse import urlsplit
 
 from harvest.models.chat import Decoding
@@ -12,13 +11,9 @@ from harvest.records import digest
 
 
 class OpenAIModel(HttpProvider):
+    """A model that is called through OpenAI's SDK."""
+
     provider = "openai"
-
-    @property
-    def sdk(self) -> Any:
-        import openai
-
-        return openai
 
     @property
     def dialect(self) -> Dialect:
@@ -44,8 +39,8 @@ class OpenAIModel(HttpProvider):
         return request
 
     def fingerprint(self) -> str:
-        """vLLM names the weights behind a name, and llama.cpp serves its one model under any name."""
-        listed = [model for model in self._look_up("/models").get("data") or [] if isinstance(model, dict)]
+        """Return the weights' name, as vLLM lists it. llama.cpp serves its one model under any name."""
+        listed = [model for model in self._get_json("/models").get("data") or [] if isinstance(model, dict)]
         served = [model for model in listed if model.get("id") == self.name] or listed
         if len(served) != 1:
             return self.name

@@ -1,14 +1,19 @@
 """What calls cost. A model that is in no price table has an unknown price, never a price of zero."""
 
+import os
+import re
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from functools import cache
-from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
 
-from harvest.config import Price
+from harvest.config import BudgetSettings, ModelSettings, Price
+from harvest.config.specs import ModelSpec
 from harvest.errors import InputError
 from harvest.models.chat import ChatRequest, Image
-from harvest.validation import validate_document
-from harvest_core.files import read_toml
+from harvest.progress import note
+from harvest.records import to_valid_utf8
 from ledger.calls import Tokens
 
 FREE = Price(input=0, output=0)
@@ -16,18 +21,41 @@ MAX_TOKENS_IN_AN_IMAGE = 10_000
 FRAMING_TOKENS = 2_000
 """Allows for what providers add to a prompt, such as the text that explains tools."""
 
+_VENDOR_HOSTS = {"anthropic": "api.anthropic.com", "openai": "api.openai.com"}
+# Release 0.1.0 priced this model at any base_url, and campaigns rely on that.
+_PRICED_ON_ANY_SERVER = "anthropic:claude-sonnet-5"
+_SNAPSHOT_SUFFIX = re.compile(r"-(\d{8}|\d{4}-\d\d-\d\d|latest)$")
 
-def price_of(spec: str, prices: Mapping[str, Price]) -> Price | None:
+
+class ListPrice(Price):
+    """A vendor's published price. Each tier applies to a whole call with more input tokens than its key."""
+
+    tiers: dict[int, Price]
+
+
+def price_of(
+    spec: str, prices: Mapping[str, Price], models: Mapping[str, ModelSettings] | None = None
+) -> Price | None:
+    """Return the user's price for a model, or else its vendor's, or None if neither is known."""
+    spec = ModelSpec(spec)
     if spec in prices:
         return prices[spec]
-    if spec.startswith(("local:", "handoff:")):
+    if spec.provider in ("local", "handoff"):
         return FREE
-    return listed_prices().get(spec)
+    url = (models or {}).get(spec, ModelSettings()).base_url
+    # A server of one's own may serve any weights under a vendor's name.
+    own_server = url and not _is_vendor_url(spec, url) and spec != _PRICED_ON_ANY_SERVER
+    return None if own_server or spec.provider not in _VENDOR_HOSTS else _list_price(spec)
 
 
-def price_for_cap(spec: str, given: Price | None, prices: Mapping[str, Price]) -> Price:
-    """For a command that has --dollars and --price."""
-    if (price := given or price_of(spec, prices)) is None:
+def price_for_cap(
+    spec: str,
+    given: Price | None,
+    prices: Mapping[str, Price],
+    models: Mapping[str, ModelSettings] | None = None,
+) -> Price:
+    """Return the price from --price, or else the known one. With neither, --dollars cannot be enforced."""
+    if (price := given or price_of(spec, prices, models)) is None:
         raise InputError(
             f"The price of {spec} is unknown, so spending cannot be capped. Give its dollars for a million "
             "tokens in and out, as in --price 2 10, or --price 0 0 for a server of your own."
@@ -35,16 +63,73 @@ def price_for_cap(spec: str, given: Price | None, prices: Mapping[str, Price]) -
     return price
 
 
+def require_price(spec: str, price: Price | None, caps: BudgetSettings) -> None:
+    """Refuse a dollar cap if the model's price is unknown."""
+    if caps.dollars is not None and price is None:
+        raise InputError(
+            f"[budget] dollars cannot be enforced, as the price of {spec} is unknown. Under [prices], add "
+            f'"{spec}" = {{ input = 0, output = 0 }} with its dollars for a million tokens, or drop the cap.'
+        )
+
+
+def warn_if_price_is_assumed(spec: ModelSpec, price: Price | None, settings: ModelSettings) -> None:
+    """Tell the user if a vendor's price is used for calls that go to another server, such as a proxy."""
+    url = settings.base_url or os.environ.get(f"{spec.provider.upper()}_BASE_URL", "").strip()
+    if isinstance(price, ListPrice) and url and not _is_vendor_url(spec, url):
+        note(
+            f"  {spec} is reached through {urlsplit(url).hostname}, and counted at its vendor's price. "
+            "If that server charges another, give it under [prices]."
+        )
+
+
+def _is_vendor_url(spec: ModelSpec, url: str) -> bool:
+    return urlsplit(url).hostname == _VENDOR_HOSTS.get(spec.provider)
+
+
 @cache
-def listed_prices() -> Mapping[str, Price]:
-    path = Path(__file__).with_suffix(".toml")
-    listed = read_toml(path, "Install Harvest again, and give your own prices under [prices].")
-    return {spec: validate_document(Price, price, str(path), under=(spec,)) for spec, price in listed.items()}
+def _list_price(spec: ModelSpec) -> ListPrice | None:
+    """Look a model up in the table that comes with genai-prices. Nothing is fetched."""
+    from genai_prices.data import providers
+
+    model = next(each for each in providers if each.id == spec.provider).find_model(spec.name)
+    if model is None or model.id.startswith("gpt-oss"):  # open weights, which each host prices itself
+        return None
+    # The table also matches by prefix, which would give a new or fine-tuned model an older one's price.
+    name = _SNAPSHOT_SUFFIX.sub("", spec.name)
+    is_alias = model.is_match(name) and not model.is_match(f"{name}-other")
+    if not is_alias and name != _SNAPSHOT_SUFFIX.sub("", model.id):
+        return None
+    listed = vars(model.get_prices(datetime.now(UTC)))
+    rates = {kind: rate for kind in Price.model_fields if (rate := listed.get(f"{kind}_mtok")) is not None}
+    if not {"input", "output"} <= rates.keys() or any("image" in key for key in listed):
+        return None  # it is not billed by the two kinds of token that calls are metered in
+    return _with_tiers(rates)
+
+
+def _with_tiers(rates: Mapping[str, Any]) -> ListPrice:
+    """Convert genai-prices' rates, each of which is a number or has tiers of its own."""
+    from genai_prices.types import TieredPrices
+
+    tiered = {kind: rate for kind, rate in rates.items() if isinstance(rate, TieredPrices)}
+    base = {kind: float(tiered[kind].base if kind in tiered else rate) for kind, rate in rates.items()}
+    current, tiers = dict(base), {}
+    changes = [(tier.start, kind, tier.price) for kind, rate in tiered.items() for tier in rate.tiers]
+    for start, kind, dollars in sorted(changes):
+        current[kind] = float(dollars)
+        tiers[start] = Price(**current)
+    return ListPrice(**base, tiers=tiers)
+
+
+def _tiers_reached(price: Price, input_tokens: int) -> list[Price]:
+    tiers = price.tiers if isinstance(price, ListPrice) else {}
+    return [price, *(tier for start, tier in tiers.items() if input_tokens > start)]
 
 
 def cost_of(tokens: Tokens, price: Price | None) -> float | None:
+    """Return the dollars for one call's tokens, or None if the price is unknown."""
     if price is None:
         return None
+    price = _tiers_reached(price, tokens.input)[-1]
     read = price.input if price.cache_read is None else price.cache_read
     write = price.input if price.cache_write is None else price.cache_write
     fresh = max(0, tokens.input - tokens.cache_read - tokens.cache_write)
@@ -52,24 +137,27 @@ def cost_of(tokens: Tokens, price: Price | None) -> float | None:
     return (fresh * price.input + cached + tokens.output * price.output) / 1e6
 
 
-def max_cost(most: Tokens, price: Price | None) -> float | None:
+def max_cost(max_tokens: Tokens, price: Price | None) -> float | None:
+    """Return the most that a call of up to so many tokens can cost, in any tier and with any caching."""
     if price is None:
         return None
-    rate = max(price.input, price.cache_read or 0, price.cache_write or 0)
-    return (most.input * rate + most.output * price.output) / 1e6
+    tiers = _tiers_reached(price, max_tokens.input)
+    rate = max(max(tier.input, tier.cache_read or 0, tier.cache_write or 0) for tier in tiers)
+    return (max_tokens.input * rate + max_tokens.output * max(tier.output for tier in tiers)) / 1e6
 
 
 def token_upper_bound(text_bytes: int, images: int, output: int) -> Tokens:
-    """No tokenizer makes more than one token of a byte."""
+    """Return the most tokens that a call can use. No tokenizer makes more than one token of a byte."""
     return Tokens(input=text_bytes + images * MAX_TOKENS_IN_AN_IMAGE + FRAMING_TOKENS, output=output)
 
 
-def request_token_bound(question: ChatRequest) -> Tokens:
-    parts = [part for turn in question.conversation.turns for part in turn.parts]
+def request_token_bound(request: ChatRequest) -> Tokens:
+    """Return the most tokens that a request and its reply can use."""
+    parts = [part for turn in request.conversation.turns for part in turn.parts]
     # The system prompt counts twice, as the schema in it is also sent apart.
-    texts = [question.system, question.system, *(part for part in parts if isinstance(part, str))]
+    texts = [request.system, request.system, *(part for part in parts if isinstance(part, str))]
     return token_upper_bound(
-        sum(len(text.encode(errors="replace")) for text in texts),
+        sum(len(to_valid_utf8(text).encode()) for text in texts),
         sum(isinstance(part, Image) for part in parts),
-        question.decoding.max_tokens,
+        request.decoding.max_tokens,
     )

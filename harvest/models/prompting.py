@@ -1,4 +1,4 @@
-"""Prompts are Jinja files. Every text that is put into one is quoted, unless the file says otherwise."""
+"""Renders prompts from Jinja files. Every value put into one is quoted, unless the file says otherwise."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ from harvest.validation import closest_match
 from harvest_core.files import read_text
 
 SUFFIX = ".jinja"
-# What editors and habit make of that ending. Backups, such as .jinja.bak, are left alone.
+# Likely slips for that suffix, which get an error. Backups, such as .jinja.bak, are left alone.
 _WRONG_SUFFIXES = (".jinja.txt", ".jinja2", ".j2")
 # JSON leaves these line breaks as they are.
 _BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
@@ -25,12 +25,12 @@ class Verbatim(str):
 
 
 def quoted(value: object) -> str:
-    """One line of JSON, which no content can end early."""
+    """Return the value as one line of JSON, so that nothing in it can end the quotation early."""
     return to_valid_utf8(json.dumps(value, ensure_ascii=False, default=str)).translate(_BREAKS)
 
 
 def fenced(text: str) -> Verbatim:
-    """The text as it is, between tags that it does not contain."""
+    """Wrap the text, unchanged, in tags that it does not contain."""
     text = to_valid_utf8(text)
     tag = f"data-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
     while tag in text:
@@ -38,26 +38,30 @@ def fenced(text: str) -> Verbatim:
     return Verbatim(f"<{tag}>\n{text}\n</{tag}>")
 
 
-def clipped(text: str, most: int) -> str:
-    """Keeps both ends, since conclusions and errors come last."""
-    if len(text) <= most:
+def clipped(text: str, max_chars: int) -> str:
+    """Shorten a text by cutting out its middle, since conclusions and errors come last."""
+    if len(text) <= max_chars:
         return text
-    return f"{text[: most // 2]} [{len(text) - most} characters left out] {text[-(most // 2) :]}"
+    return (
+        f"{text[: max_chars // 2]} [{len(text) - max_chars} characters left out] {text[-(max_chars // 2) :]}"
+    )
 
 
 class PromptFiles:
+    """A folder of built-in prompts, each of which a file of the same name in `overrides` replaces."""
+
     builtin_folder: ClassVar[Path]
     """The folder of the prompts that ship."""
 
     def __init__(self, overrides: Path | None = None) -> None:
         self._overrides = overrides
-        self._theirs: dict[str, str] = {}
+        self._override_texts: dict[str, str] = {}
         self._jinja = jinja2.Environment(
             loader=jinja2.ChoiceLoader(
-                [jinja2.DictLoader(self._theirs), jinja2.FileSystemLoader(self.builtin_folder)]
+                [jinja2.DictLoader(self._override_texts), jinja2.FileSystemLoader(self.builtin_folder)]
             ),
             undefined=jinja2.StrictUndefined,
-            finalize=_as_data,
+            finalize=_quote_unless_verbatim,
             trim_blocks=True,
             lstrip_blocks=True,
             auto_reload=False,
@@ -65,7 +69,7 @@ class PromptFiles:
         self._jinja.filters.update(fenced=fenced, clipped=clipped, verbatim=Verbatim)
         for path in sorted(overrides.glob("[!.]*")) if overrides else ():
             if path.name.lower().endswith((SUFFIX, *_WRONG_SUFFIXES)):
-                self._adopt(path)
+                self._load_override(path)
 
     def render(self, name: str, /, **values: object) -> str:
         try:
@@ -77,17 +81,17 @@ class PromptFiles:
             ) from error
 
     def sources(self) -> dict[str, str]:
-        """The text of each prompt that is in force."""
+        """Return the text of each prompt in force, by file name."""
         paths = self.builtin_folder.glob(f"[!.]*{SUFFIX}")
-        return {path.name: path.read_text(encoding="utf-8") for path in paths} | self._theirs
+        return {path.name: path.read_text(encoding="utf-8") for path in paths} | self._override_texts
 
-    def _adopt(self, path: Path) -> None:
-        """Checked now, and not after the rollouts that come before its first use."""
-        names = sorted(builtin_folder.name for builtin_folder in self.builtin_folder.glob(f"*{SUFFIX}"))
+    def _load_override(self, path: Path) -> None:
+        """Read and check a user's prompt now, so that a mistake in it costs no rollouts."""
+        names = sorted(builtin.name for builtin in self.builtin_folder.glob(f"*{SUFFIX}"))
         if path.name not in names:
             close = closest_match(path.name, names) or " or ".join(names)
             raise InputError(f"{path}: replaces no prompt. Name it {close}, or remove it.")
-        self._theirs[path.name] = read_text(path, "Write the prompt there, or remove it.")
+        self._override_texts[path.name] = read_text(path, "Write the prompt there, or remove it.")
         try:
             self._jinja.get_template(path.name)
         except jinja2.TemplateSyntaxError as error:
@@ -96,7 +100,7 @@ class PromptFiles:
             raise InputError(f"{path}: is nested too deeply. Use fewer blocks within blocks.") from error
 
 
-def _as_data(value: object) -> object:
+def _quote_unless_verbatim(value: object) -> object:
     if isinstance(value, Enum):
         return value.value
     return value if isinstance(value, Verbatim | jinja2.Undefined) else quoted(value)

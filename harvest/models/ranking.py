@@ -20,7 +20,7 @@ _TIE_BREAK = 0.01
 def ranking_request(
     query: str, documents: Sequence[str], decoding: Decoding, constrained: bool = False
 ) -> ChatRequest:
-    """With `constrained`, a model that can be held to a list of numbers is."""
+    """Build a request to rank the documents. With `constrained`, a local model can write only the list."""
     options = "\n".join(f"{number}. {' '.join(text.split())}" for number, text in enumerate(documents, 1))
     conversation = Conversation.opening(_SYSTEM, f"Request: {query}\n\nOptions:\n{options}")
     return ChatRequest(
@@ -28,41 +28,43 @@ def ranking_request(
     )
 
 
-class NumberList:
-    """Holds a local model's reply to the form "3, 1, 2": distinct options, and few of them."""
+class RankingGrammar:
+    """Constrains a local model's reply to the form "3, 1, 2": distinct options, and few of them."""
 
-    def __init__(self, vocabulary: Mapping[str, int], ends: Collection[int]) -> None:
+    def __init__(self, vocabulary: Mapping[str, int], end_tokens: Collection[int]) -> None:
         # Byte-level and SentencePiece vocabularies each have their own sign for a space.
         texts = {token: re.sub("[\u0120\u2581]", " ", text) for text, token in vocabulary.items()}
         self._pieces = {token: text for token, text in texts.items() if _PIECE.fullmatch(text)}
-        self._ends = list(ends)
-        self.possible = bool(ends) and set("0123456789,") <= set(self._pieces.values())
+        self._end_tokens = list(end_tokens)
+        self.is_usable = bool(end_tokens) and set("0123456789,") <= set(self._pieces.values())
 
-    def allowed(self, count: int, made: Sequence[int]) -> list[int]:
-        """Gives the tokens that may come next in a ranking of so many options."""
-        text = "".join(self._pieces[token] for token in made)
-        tokens = [token for token, piece in self._pieces.items() if _begins_list(text + piece, count)]
+    def next_tokens(self, option_count: int, generated: Sequence[int]) -> list[int]:
+        """Return the tokens that may follow those generated so far."""
+        text = "".join(self._pieces[token] for token in generated)
+        tokens = [
+            token for token, piece in self._pieces.items() if _is_ranking_prefix(text + piece, option_count)
+        ]
         *_, last = numbers = [part.strip() for part in text.split(",")]
-        return tokens + self._ends * (last != "" and last not in numbers[:-1])
+        return tokens + self._end_tokens * (last != "" and last not in numbers[:-1])
 
 
-def _begins_list(text: str, count: int) -> bool:
+def _is_ranking_prefix(text: str, option_count: int) -> bool:
     *named, last = (part.removeprefix(" ") for part in text.split(","))
-    left = {str(number) for number in range(1, count + 1)}
+    left = {str(number) for number in range(1, option_count + 1)}
     if len(named) >= MAX_NAMED or len(left.intersection(named)) < len(named):
         return False
     return any(number.startswith(last) for number in left.difference(named))
 
 
-def read_ranking(reply: str, count: int, lots: random.Random) -> list[float]:
-    """A score for each option, one lower for each place. Those not named come last, in an order by lot."""
+def read_ranking(reply: str, option_count: int, rng: random.Random) -> list[float]:
+    """Score each option by its place in the reply. Those not named come last, in random order."""
     answer = reply.rpartition("</think>")[2].strip()
     last_line = answer.rpartition("\n")[2]
     if not _LIST.match(answer[:200]) and _LIST.match(last_line[:200]):  # it reasoned first
         answer = last_line
     numbers = dict.fromkeys(map(int, _NUMBER.findall(answer)))
-    named = [number - 1 for number in numbers if 1 <= number <= count]
-    scores = [-len(named) - _TIE_BREAK * lots.random() for _ in range(count)]
+    named = [number - 1 for number in numbers if 1 <= number <= option_count]
+    scores = [-len(named) - _TIE_BREAK * rng.random() for _ in range(option_count)]
     for place, index in enumerate(named):
         scores[index] = -place
     return scores

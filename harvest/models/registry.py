@@ -1,4 +1,4 @@
-"""A campaign's models: one line to each, all on one budget."""
+"""Opens each of a campaign's models once, and puts them all on one budget."""
 
 import threading
 from collections.abc import Callable, Mapping
@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harvest.budget import Budget
-from harvest.config import BudgetSettings, ModelSettings, Price
-from harvest.errors import InputError
+from harvest.config import ModelSettings, Price
+from harvest.config.specs import ModelSpec
 from harvest.models import open_model
 from harvest.models.client import MeteredClient
-from harvest.models.prices import cost_of, price_of
+from harvest.models.prices import cost_of, price_of, require_price, warn_if_price_is_assumed
 from harvest.models.structured import StructuredClient
 from ledger.calls import read_unpriced
 from ledger.reader import LedgerReader
@@ -18,6 +18,8 @@ from ledger.reader import LedgerReader
 
 @dataclass
 class ModelRegistry:
+    """Keeps one MeteredClient for each model spec."""
+
     budget: Budget
     ledger: LedgerReader
     """Holds earlier calls, and the replies that need not be bought again."""
@@ -32,22 +34,16 @@ class ModelRegistry:
             if spec not in self._clients:
                 settings = self.models.get(spec, ModelSettings())
                 model = open_model(spec, settings, self.folder)
-                require_price(spec, self.prices, self.budget.caps)
-                price, budget = price_of(spec, self.prices), self.budget
-                budget.count(cost_of(read_unpriced(self.ledger, budget.campaign, spec), price) or 0)
+                price, budget = price_of(spec, self.prices, self.models), self.budget
+                require_price(spec, price, budget.caps)
+                warn_if_price_is_assumed(ModelSpec(spec), price, settings)
+                # Calls that were made while the price was unknown now count too.
+                budget.add_spent(cost_of(read_unpriced(self.ledger, budget.campaign, spec), price) or 0)
                 self._clients[spec] = MeteredClient(spec, model, settings, price, budget)
             return self._clients[spec]
 
     def structured(
         self, spec: str, role: str, attempt: Callable[[], int | None] = lambda: None
     ) -> StructuredClient:
-        """A client that returns validated replies. Each call is tagged with what `attempt` returns."""
+        """Return a client that gives validated replies. Each call is tagged with what `attempt` returns."""
         return StructuredClient(self.client(spec), self.ledger, role, attempt)
-
-
-def require_price(spec: str, prices: Mapping[str, Price], caps: BudgetSettings) -> None:
-    if caps.dollars is not None and price_of(spec, prices) is None:
-        raise InputError(
-            f"[budget] dollars cannot be enforced, as the price of {spec} is unknown. Under [prices], add "
-            f'"{spec}" = {{ input = 0, output = 0 }} with its dollars for a million tokens, or drop the cap.'
-        )

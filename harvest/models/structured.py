@@ -1,4 +1,4 @@
-"""`Asks` over any chat provider: replies are checked, repaired, and stored so that none is bought twice."""
+"""Asks any chat model for replies of a given schema. They are validated, repaired and stored for reuse."""
 
 import copy
 import hashlib
@@ -34,29 +34,31 @@ MAX_PROBLEMS_NAMED = 12
 
 
 class StructuredClient:
+    """A StructuredModel for one role, which calls a MeteredClient and pays for no reply twice."""
+
     def __init__(
         self,
-        line: MeteredClient,
+        client: MeteredClient,
         ledger: LedgerReader,
         role: str,
         attempt: Callable[[], int | None] = lambda: None,
     ) -> None:
-        if not isinstance(line.model, ChatModel):
-            raise InputError(f"{line.spec} cannot chat, so it cannot be the {role}. Choose a chat model.")
-        self._line, self._model, self._role, self._attempt = line, line.model, role, attempt
+        if not isinstance(client.model, ChatModel):
+            raise InputError(f"{client.spec} cannot chat, so it cannot be the {role}. Choose a chat model.")
+        self.client, self._model, self._role, self._attempt = client, client.model, role, attempt
         self._ledger = ledger
-        self._asking: dict[str, threading.Lock] = {}
-        self._asked: set[str] = set()
+        self._request_locks: dict[str, threading.Lock] = {}
+        self._request_keys: set[str] = set()
 
-    def apart(self) -> "StructuredClient":
-        """The same in all but its `usage`."""
+    def with_own_usage(self) -> "StructuredClient":
+        """Return a copy whose `usage` counts only the requests made through that copy."""
         other = copy.copy(self)
-        other._asked = set()
+        other._request_keys = set()
         return other
 
     def usage(self) -> Usage:
-        """What the replies that it gave have cost, whenever they were bought."""
-        calls = [call for key in self._asked for call in self._ledger.read(ModelCall, question=key)]
+        """Return what the replies that this client gave have cost, including those that it reused."""
+        calls = [call for key in self._request_keys for call in self._ledger.read(ModelCall, question=key)]
         known = [call.dollars for call in calls if call.dollars is not None]
         return Usage(
             calls=len(calls),
@@ -66,52 +68,56 @@ class StructuredClient:
         )
 
     def ask(self, conversation: Conversation, shape: type[ResponseModel]) -> ResponseModel:
-        settings = self._line.settings
+        settings = self.client.settings
         decoding = Decoding(settings.max_tokens, effort=settings.effort)
         if issubclass(shape, TextReply):
-            question = ChatRequest(conversation, replace(decoding, temperature=shape.temperature))
+            request = ChatRequest(conversation, replace(decoding, temperature=shape.temperature))
         else:
-            question = ChatRequest(conversation, decoding, shape.model_json_schema())
-        key = digest(*self._line.source(), question.system, [_content(turn) for turn in conversation.turns])
-        self._asked.add(key)
-        with self._asking.setdefault(key, threading.Lock()):
+            request = ChatRequest(conversation, decoding, shape.model_json_schema())
+        key = digest(
+            *self.client.reply_cache_key(),
+            request.system,
+            [_message_identity(turn) for turn in conversation.turns],
+        )
+        self._request_keys.add(key)
+        with self._request_locks.setdefault(key, threading.Lock()):
             calls = self._ledger.read(ModelCall, question=key)
             stored = [Reply(call.reply or "", call.ending) for call in calls if call.ending]
-            if stored and not isinstance(answer := read_reply(stored[-1], shape), str):
+            if stored and not isinstance(answer := parse_answer(stored[-1], shape), str):
                 return answer
-            return self._converse(question, shape, key, stored)
+            return self._ask_with_repairs(request, shape, key, stored)
 
-    def _converse(
-        self, question: ChatRequest, shape: type[ResponseModel], key: str, stored: list[Reply]
+    def _ask_with_repairs(
+        self, request: ChatRequest, shape: type[ResponseModel], key: str, stored: list[Reply]
     ) -> ResponseModel:
-        """Goes on from a repair that was interrupted. After one that failed, it starts afresh."""
+        """Ask until a reply validates. An interrupted repair is resumed, and a failed one starts afresh."""
         first = len(stored) - len(stored) % MAX_REPLIES
         for number in range(first, first + MAX_REPLIES):
             if number < len(stored):
                 reply = stored[number]
             else:
-                question = replace(question, name=f"{self._role}-{key[:12]}-{number + 1}")
-                purpose = CallTags(role=self._role, attempt=self._attempt(), question=key)
-                send = partial(self._model.chat, question)
-                reply = self._line.call(purpose, request_token_bound(question), send).reply
-            if not isinstance(answer := read_reply(reply, shape), str):
+                request = replace(request, name=f"{self._role}-{key[:12]}-{number + 1}")
+                tags = CallTags(role=self._role, attempt=self._attempt(), question=key)
+                send = partial(self._model.chat, request)
+                reply = self.client.call(tags, request_token_bound(request), send).reply
+            if not isinstance(answer := parse_answer(reply, shape), str):
                 return answer
-            said = to_valid_utf8(reply.text).strip() or "(nothing)"
-            whole = "reply" if question.schema is None else "JSON object"
+            previous = to_valid_utf8(reply.text).strip() or "(nothing)"
+            whole = "reply" if request.schema is None else "JSON object"
             repair = f"That reply cannot be used. {answer}\nSend the whole {whole} again, and nothing else."
-            question = replace(question, conversation=question.conversation.after(said, repair))
+            request = replace(request, conversation=request.conversation.after(previous, repair))
         advice = {
-            "cut_off": f'Raise max_tokens under [models."{self._line.spec}"].',
+            "cut_off": f'Raise max_tokens under [models."{self.client.spec}"].',
             "refused": f"Choose another model as the {self._role}, or reword its prompt.",
         }.get(reply.ending, "Run again to ask afresh, or choose a stronger model.")
         raise BadReplyError(
-            f"{self._line.spec} gave the {self._role} no usable reply in {MAX_REPLIES} tries. "
+            f"{self.client.spec} gave the {self._role} no usable reply in {MAX_REPLIES} tries. "
             f"The last: {answer} {advice}"
         )
 
 
-def read_reply(reply: Reply, shape: type[ResponseModel]) -> ResponseModel | str:
-    """The answer, or what is wrong with the reply."""
+def parse_answer(reply: Reply, shape: type[ResponseModel]) -> ResponseModel | str:
+    """Return the reply as an instance of `shape`, or else a sentence that says what is wrong with it."""
     if reply.ending == "refused":
         return "It was a refusal."
     if issubclass(shape, TextReply):
@@ -122,7 +128,7 @@ def read_reply(reply: Reply, shape: type[ResponseModel]) -> ResponseModel | str:
     if reply.ending == "cut_off":
         return "It was cut off at the limit on length, so it must be shorter."
     problem = "It holds no complete JSON object."
-    for text in json_objects(to_valid_utf8(reply.text)):
+    for text in find_json_objects(to_valid_utf8(reply.text)):
         try:
             return shape.model_validate_json(text)
         except ValidationError as error:
@@ -134,8 +140,8 @@ def read_reply(reply: Reply, shape: type[ResponseModel]) -> ResponseModel | str:
     return problem
 
 
-def json_objects(text: str) -> list[str]:
-    """The outermost objects, last first: a server that ignores schemas wraps its answer in prose."""
+def find_json_objects(text: str) -> list[str]:
+    """Return the outermost JSON objects, last first. A server that ignores schemas wraps them in prose."""
     if not text.lstrip().startswith("{"):
         text = text.rpartition("</think>")[2]
     found: list[str] = []
@@ -152,7 +158,8 @@ def json_objects(text: str) -> list[str]:
     return found
 
 
-def _content(turn: ChatMessage) -> list[object]:
+def _message_identity(turn: ChatMessage) -> list[object]:
+    """Return a message as JSON data to hash, with a digest in place of each image."""
     parts = [
         part if isinstance(part, str) else [hashlib.sha256(part.data).hexdigest()] for part in turn.parts
     ]

@@ -17,7 +17,7 @@ from harvest.models import handoff
 from harvest.models.chat import Image
 from harvest.models.openai import OpenAIModel
 from harvest.models.registry import ModelRegistry
-from harvest.models.structured import json_objects
+from harvest.models.structured import find_json_objects
 from ledger.calls import ModelCall, read_costs
 from support.services import Count, asking, board
 
@@ -47,7 +47,7 @@ def answer(root, *replies):
 
 
 def test_a_request_can_be_answered_from_its_files_and_slowly(tmp_path, ledger, monkeypatch):
-    monkeypatch.setattr(handoff, "SETTLED_SECONDS", 0.05)
+    monkeypatch.setattr(handoff, "INVALID_REPLY_GRACE_SECONDS", 0.05)
     asks = open_asks("handoff:desk", "analyst", ledger, folder=tmp_path)
     with ThreadPoolExecutor() as pool:
         future = pool.submit(asks.ask, asking("How many?", Image(b"\x89PNG.")), Count)
@@ -116,5 +116,5 @@ def test_threads_share_the_ledger_and_one_question_is_asked_once(tmp_path, ledge
 )
 def test_an_object_is_found_in_prose_and_no_part_of_a_broken_one_is(value, data):
     text = json.dumps(value)
-    assert json_objects(f"<think>{{}}</think>Here {{it}} is:\n```json\n{text}\n```") == [text]
-    assert json_objects(text[: data.draw(st.integers(0, len(text) - 1))]) == []
+    assert find_json_objects(f"<think>{{}}</think>Here {{it}} is:\n```json\n{text}\n```") == [text]
+    assert find_json_objects(text[: data.draw(st.integers(0, len(text) - 1))]) == []

@@ -7,7 +7,7 @@ import pytest
 from harvest.config import Config
 from harvest.config.impact import config_hash
 from harvest.models.chat import Decoding
-from harvest.models.ranking import NumberList, ranking_request, read_ranking
+from harvest.models.ranking import RankingGrammar, ranking_request, read_ranking
 from support.services import APIS, Says, admitted, board, client
 
 
@@ -26,13 +26,12 @@ def test_named_options_lead_in_the_order_named(reply, order):
 
 
 def test_any_reply_gives_a_ranking_and_a_useless_one_favours_no_option():
-    lots = random.Random(0)
+    rng = random.Random(0)
     for _ in range(300):
         assert (
-            len(set(read_ranking("".join(lots.choices("0123, \n-x\u0663", k=lots.randrange(40))), 4, lots)))
-            == 4
+            len(set(read_ranking("".join(rng.choices("0123, \n-x\u0663", k=rng.randrange(40))), 4, rng))) == 4
         )
-    rankings = [read_ranking("I cannot say.", 4, lots) for _ in range(40)]
+    rankings = [read_ranking("I cannot say.", 4, rng) for _ in range(40)]
     assert {scores.index(max(scores)) for scores in rankings} == {0, 1, 2, 3}
 
 
@@ -61,10 +60,10 @@ def test_constraining_a_ranking_is_asked_for_and_changes_a_rollouts_identity():
 
 def test_a_local_reply_can_only_list_distinct_options():
     vocabulary = [*"0123456789,", "\u0120", "12", "13", "Sure", "<end>"]
-    numbers = NumberList({text: token for token, text in enumerate(vocabulary)}, [15])
+    numbers = RankingGrammar({text: token for token, text in enumerate(vocabulary)}, [15])
 
     def after(*pieces):
-        return {vocabulary[token] for token in numbers.allowed(12, list(map(vocabulary.index, pieces)))}
+        return {vocabulary[token] for token in numbers.next_tokens(12, list(map(vocabulary.index, pieces)))}
 
     assert after() == {*"123456789", "\u0120", "12"}
     assert after("1") == {*"012,", "<end>"}

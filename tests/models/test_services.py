@@ -13,7 +13,7 @@ from harvest.errors import BadReplyError, InputError, ModelError, RejectedError
 from harvest.models import open_model
 from harvest.models.chat import ChatRequest, Decoding, Image
 from harvest.models.dialects.completions import Completions
-from harvest.models.dialects.content import strict
+from harvest.models.dialects.content import strict_schema
 from ledger.calls import ModelCall, Tokens, read_costs
 from support.services import APIS, KEY, Count, Fails, Says, asking, board
 
@@ -36,6 +36,7 @@ def test_a_reply_is_priced_stored_and_not_bought_again(ask, service, ledger):
     assert ask("How many? \ud83d", image) == ask("How many? \ud83d", image) == Count(buttons=2)
     (request,) = map(json.dumps, service.requests)
     assert all(text in request for text in (image.encoded, "image/jpeg", "json_schema", "You count."))
+    assert service.headers[0]["content-type"] == "application/json"
     (call,) = ledger.read(ModelCall)
     assert call.tokens == Tokens(input=1000, output=100, cache_read=400)
     assert call.dollars == pytest.approx((600 * 2 + 400 * 0.2 + 100 * 10) / 1e6)
@@ -170,6 +171,6 @@ def test_a_strict_schema_is_closed_at_every_depth():
     class Outer(BaseModel):
         default: list[Count] | None = None
 
-    schema = strict(Outer.model_json_schema())
+    schema = strict_schema(Outer.model_json_schema())
     assert schema["required"] == ["default"] and "default" not in schema["properties"]["default"]
     assert schema["additionalProperties"] is schema["$defs"]["Count"]["additionalProperties"] is False

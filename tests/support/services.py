@@ -9,9 +9,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from pydantic import BaseModel
 
+from harvest import retries
 from harvest.budget import Budget
 from harvest.config import BackboneSettings, BudgetSettings, ModelSettings
-from harvest.models import client as line
 from harvest.models.chat import ChatMessage, Conversation
 from harvest.models.registry import ModelRegistry
 from harvest.rollout.gateway.client import GatewayClient
@@ -127,7 +127,7 @@ def service(monkeypatch):
         server.script, server.usual, server.requests, server.headers = [], Says(), [], []
         server.over, server.handle_error = threading.Event(), lambda *_: None
         server.url = f"http://127.0.0.1:{server.server_port}"
-        monkeypatch.setattr(line, "FIRST_PAUSE_SECONDS", 0.001)
+        monkeypatch.setattr(retries, "FIRST_PAUSE_SECONDS", 0.001)
         monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
         for name in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY"):

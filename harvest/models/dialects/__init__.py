@@ -1,4 +1,4 @@
-"""The three HTTP APIs for chat. Each is both spoken to providers and served to harnesses."""
+"""The three HTTP APIs for chat. Harvest both sends each to providers and serves it to harnesses."""
 
 from collections.abc import Iterator
 from typing import Any, Protocol
@@ -9,21 +9,23 @@ Json = dict[str, Any]
 
 
 class Dialect(Protocol):
-    path: str
-    """Below /v1."""
+    """Converts between one chat API's JSON and Harvest's own types, in both directions."""
 
-    def build_request(self, question: ChatRequest) -> Json:
-        """The content of a request, which `pinned` completes."""
+    path: str
+    """The API's route, below /v1."""
+
+    def build_request(self, request: ChatRequest) -> Json:
+        """Return a request's content as JSON, which `pin_settings` completes."""
 
     def pin_settings(self, request: Json, model: str, decoding: Decoding) -> Json:
-        """Only the fields that are content, with this model and decoding."""
+        """Keep only the request's content, and add this model and decoding."""
 
     def parse_reply(self, body: Json) -> Reply: ...
 
     def parse_conversation(self, request: Json) -> Conversation:
-        """For a model that does not speak this dialect. Only text and images carry over."""
+        """Read a request's text and images, for a model that does not speak this dialect."""
 
     def build_response(self, reply: Reply, model: str) -> Json: ...
 
     def stream_events(self, body: Json) -> Iterator[Json]:
-        """A whole answer as the events of a stream."""
+        """Split a whole response into the events of a stream."""

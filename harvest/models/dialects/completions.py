@@ -5,29 +5,41 @@ from collections.abc import Iterator
 from harvest.errors import TransientError
 from harvest.models.chat import ChatMessage, ChatRequest, Conversation, Decoding, Image, Reply
 from harvest.models.dialects import Json
-from harvest.models.dialects.content import conversation_of, given, only, strict
+from harvest.models.dialects.content import (
+    parse_messages,
+    parse_openai_usage,
+    pick_fields,
+    strict_schema,
+    without_none,
+)
 from ledger.calls import FinishReason, Tokens
 
-_STOPS: dict[FinishReason, str] = {"complete": "stop", "cut_off": "length", "refused": "content_filter"}
-_ENDINGS = {stop: ending for ending, stop in _STOPS.items()}
+_STOP_REASONS: dict[FinishReason, str] = {
+    "complete": "stop",
+    "cut_off": "length",
+    "refused": "content_filter",
+}
+_FINISH_REASONS = {stop: ending for ending, stop in _STOP_REASONS.items()}
 
 
 class Completions:
+    """The Dialect of `/v1/chat/completions`."""
+
     path = "/chat/completions"
 
-    def build_request(self, question: ChatRequest) -> Json:
-        system = [{"role": "system", "content": question.system}] if question.system else []
-        schema = question.schema and {"name": "reply", "strict": True, "schema": strict(question.schema)}
-        return given(
-            messages=[*system, *map(_message, question.conversation.turns)],
+    def build_request(self, request: ChatRequest) -> Json:
+        system = [{"role": "system", "content": request.system}] if request.system else []
+        schema = request.schema and {"name": "reply", "strict": True, "schema": strict_schema(request.schema)}
+        return without_none(
+            messages=[*system, *map(_format_message, request.conversation.turns)],
             response_format=schema and {"type": "json_schema", "json_schema": schema},
         )
 
     def pin_settings(self, request: Json, model: str, decoding: Decoding) -> Json:
-        content = only(
+        content = pick_fields(
             request, "messages", "tools", "tool_choice", "parallel_tool_calls", "response_format", "stop"
         )
-        return content | given(
+        return content | without_none(
             model=model,
             max_tokens=decoding.max_tokens,
             temperature=decoding.temperature,
@@ -37,26 +49,19 @@ class Completions:
         )
 
     def parse_reply(self, body: Json) -> Reply:
-        choice, tokens = body["choices"][0], None
+        choice = body["choices"][0]
         message, stop = choice["message"], choice.get("finish_reason")
         if stop in ("error", "abort"):
             raise TransientError(f"The server gave up in mid-reply, with finish_reason {stop}.", billed=True)
-        if usage := body.get("usage"):
-            details = usage.get("prompt_tokens_details") or {}
-            tokens = Tokens(
-                input=usage["prompt_tokens"],
-                output=usage["completion_tokens"],
-                cache_read=details.get("cached_tokens") or 0,
-                cache_write=details.get("cache_write_tokens") or 0,
-            )
+        tokens = parse_openai_usage(body.get("usage"), "prompt_tokens", "completion_tokens")
         content = message.get("refusal") or message.get("content") or ""
         text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
         return Reply(
-            text, "refused" if message.get("refusal") else _ENDINGS.get(stop, "complete"), tokens, body
+            text, "refused" if message.get("refusal") else _FINISH_REASONS.get(stop, "complete"), tokens, body
         )
 
     def parse_conversation(self, request: Json) -> Conversation:
-        return conversation_of(None, request["messages"], request)
+        return parse_messages(None, request["messages"], request)
 
     def build_response(self, reply: Reply, model: str) -> Json:
         tokens, message = reply.tokens or Tokens(), {"role": "assistant", "content": reply.text}
@@ -65,7 +70,7 @@ class Completions:
             "object": "chat.completion",
             "created": 0,
             "model": model,
-            "choices": [{"index": 0, "message": message, "finish_reason": _STOPS[reply.ending]}],
+            "choices": [{"index": 0, "message": message, "finish_reason": _STOP_REASONS[reply.ending]}],
             "usage": {
                 "prompt_tokens": tokens.input,
                 "completion_tokens": tokens.output,
@@ -76,19 +81,21 @@ class Completions:
     def stream_events(self, body: Json) -> Iterator[Json]:
         choice = body["choices"][0]
         calls = [call | {"index": n} for n, call in enumerate(choice["message"].get("tool_calls") or [])]
-        delta = choice["message"] | given(tool_calls=calls or None)
+        delta = choice["message"] | without_none(tool_calls=calls or None)
         chunk = {"index": 0, "delta": delta, "finish_reason": choice.get("finish_reason")}
         yield body | {"object": "chat.completion.chunk", "choices": [chunk]}
 
 
-def _message(turn: ChatMessage) -> Json:
-    texts = [part for part in turn.parts if isinstance(part, str)]
+def _format_message(message: ChatMessage) -> Json:
+    texts = [part for part in message.parts if isinstance(part, str)]
     # The chat templates of text-only models take a string alone.
-    content = "\n\n".join(texts) if len(texts) == len(turn.parts) else list(map(_block, turn.parts))
-    return {"role": turn.speaker, "content": content}
+    content = (
+        "\n\n".join(texts) if len(texts) == len(message.parts) else list(map(_content_block, message.parts))
+    )
+    return {"role": message.speaker, "content": content}
 
 
-def _block(part: str | Image) -> Json:
+def _content_block(part: str | Image) -> Json:
     if isinstance(part, str):
         return {"type": "text", "text": part}
     return {"type": "image_url", "image_url": {"url": part.url}}

@@ -5,41 +5,49 @@ from collections.abc import Iterator
 
 from harvest.models.chat import ChatRequest, Conversation, Decoding, Image, Reply
 from harvest.models.dialects import Json
-from harvest.models.dialects.content import conversation_of, given, only
+from harvest.models.dialects.content import parse_messages, pick_fields, without_none
 from ledger.calls import FinishReason, Tokens
 
 _CACHED = {"cache_control": {"type": "ephemeral"}}
-_STOPS: dict[FinishReason, str] = {"complete": "end_turn", "cut_off": "max_tokens", "refused": "refusal"}
-_ENDINGS: dict[str, FinishReason] = {stop: ending for ending, stop in _STOPS.items()} | {
+_STOP_REASONS: dict[FinishReason, str] = {
+    "complete": "end_turn",
+    "cut_off": "max_tokens",
+    "refused": "refusal",
+}
+_FINISH_REASONS: dict[str, FinishReason] = {stop: ending for ending, stop in _STOP_REASONS.items()} | {
     "model_context_window_exceeded": "cut_off",
     "pause_turn": "cut_off",
 }
 
 
 class Messages:
+    """The Dialect of `/v1/messages`."""
+
     path = "/messages"
 
-    def build_request(self, question: ChatRequest) -> Json:
+    def build_request(self, request: ChatRequest) -> Json:
         from anthropic import transform_schema
 
-        turns = question.conversation.turns
-        contents = [[_block(part) for part in turn.parts if part] for turn in turns]
-        # Other questions share the system prompt, and the next turn of this one shares all of it.
+        turns = request.conversation.turns
+        contents = [[_content_block(part) for part in message.parts if part] for message in turns]
+        # Other requests share the system prompt, and the next turn of this one shares all of it.
         for block in contents[-1][-1:]:
             block.update(_CACHED)
-        schema = question.schema and {"type": "json_schema", "schema": transform_schema(question.schema)}
-        return given(
-            system=[_block(question.system) | _CACHED] if question.system else None,
+        schema = request.schema and {"type": "json_schema", "schema": transform_schema(request.schema)}
+        return without_none(
+            system=[_content_block(request.system) | _CACHED] if request.system else None,
             messages=[{"role": t.speaker, "content": c} for t, c in zip(turns, contents, strict=True)],
             output_config=schema and {"format": schema},
         )
 
     def pin_settings(self, request: Json, model: str, decoding: Decoding) -> Json:
-        output = only(request.get("output_config") or {}, "format") | given(effort=decoding.effort)
-        content = only(
+        output = pick_fields(request.get("output_config") or {}, "format") | without_none(
+            effort=decoding.effort
+        )
+        content = pick_fields(
             request, "system", "messages", "tools", "tool_choice", "stop_sequences", "cache_control"
         )
-        return content | given(
+        return content | without_none(
             model=model,
             max_tokens=decoding.max_tokens,
             # 1 is the default, and newer models refuse the setting.
@@ -60,11 +68,14 @@ class Messages:
                 cache_write=write,
             )
         return Reply(
-            "" if stop == "schema_enforcement_failed" else text, _ENDINGS.get(stop, "complete"), tokens, body
+            "" if stop == "schema_enforcement_failed" else text,
+            _FINISH_REASONS.get(stop, "complete"),
+            tokens,
+            body,
         )
 
     def parse_conversation(self, request: Json) -> Conversation:
-        return conversation_of(request.get("system"), request["messages"], request)
+        return parse_messages(request.get("system"), request["messages"], request)
 
     def build_response(self, reply: Reply, model: str) -> Json:
         tokens = reply.tokens or Tokens()
@@ -73,8 +84,8 @@ class Messages:
             "type": "message",
             "role": "assistant",
             "model": model,
-            "content": [_block(reply.text)],
-            "stop_reason": _STOPS[reply.ending],
+            "content": [_content_block(reply.text)],
+            "stop_reason": _STOP_REASONS[reply.ending],
             "stop_sequence": None,
             "usage": {"input_tokens": tokens.input, "output_tokens": tokens.output},
         }
@@ -95,13 +106,13 @@ class Messages:
             yield {"type": "content_block_stop", "index": index}
         yield {
             "type": "message_delta",
-            "delta": only(body, "stop_reason", "stop_sequence"),
+            "delta": pick_fields(body, "stop_reason", "stop_sequence"),
             "usage": body.get("usage"),
         }
         yield {"type": "message_stop"}
 
 
-def _block(part: str | Image) -> Json:
+def _content_block(part: str | Image) -> Json:
     if isinstance(part, str):
         return {"type": "text", "text": part}
     return {

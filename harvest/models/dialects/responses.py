@@ -5,43 +5,45 @@ from collections.abc import Iterator
 from harvest.errors import TransientError
 from harvest.models.chat import ChatMessage, ChatRequest, Conversation, Decoding, Image, Reply
 from harvest.models.dialects import Json
-from harvest.models.dialects.content import conversation_of, given, only, strict
+from harvest.models.dialects.content import (
+    parse_messages,
+    parse_openai_usage,
+    pick_fields,
+    strict_schema,
+    without_none,
+)
 from ledger.calls import FinishReason, Tokens
 
 _INCOMPLETE = {"cut_off": "max_output_tokens", "refused": "content_filter"}
 
 
 class Responses:
+    """The Dialect of `/v1/responses`."""
+
     path = "/responses"
 
-    def build_request(self, question: ChatRequest) -> Json:
-        schema = question.schema and {"name": "reply", "strict": True, "schema": strict(question.schema)}
-        return given(
-            instructions=question.system or None,
-            input=list(map(_message, question.conversation.turns)),
+    def build_request(self, request: ChatRequest) -> Json:
+        schema = request.schema and {"name": "reply", "strict": True, "schema": strict_schema(request.schema)}
+        return without_none(
+            instructions=request.system or None,
+            input=list(map(_format_message, request.conversation.turns)),
             text=schema and {"format": {"type": "json_schema", **schema}},
         )
 
     def pin_settings(self, request: Json, model: str, decoding: Decoding) -> Json:
-        if stored := only(request, "previous_response_id", "conversation", "prompt"):
+        if stored := pick_fields(request, "previous_response_id", "conversation", "prompt"):
             raise ValueError(
                 f"Nothing is stored, so {', '.join(stored)} cannot be used. Send the whole input."
             )
-        content = only(
-            request,
-            "instructions",
-            "input",
-            "tools",
-            "tool_choice",
-            "parallel_tool_calls",
-            "truncation",
-            "include",
+        content = pick_fields(request, "instructions", "input", "truncation", "include")
+        content |= pick_fields(request, "tools", "tool_choice", "parallel_tool_calls")
+        reasoning = pick_fields(request.get("reasoning") or {}, "summary") | without_none(
+            effort=decoding.effort
         )
-        reasoning = only(request.get("reasoning") or {}, "summary") | given(effort=decoding.effort)
-        return content | given(
+        return content | without_none(
             model=model,
             store=False,
-            text=only(request.get("text") or {}, "format") or None,
+            text=pick_fields(request.get("text") or {}, "format") or None,
             max_output_tokens=decoding.max_tokens,
             temperature=decoding.temperature,
             top_p=decoding.top_p,
@@ -56,15 +58,7 @@ class Responses:
         ending: FinishReason = "cut_off" if status == "incomplete" else "complete"
         if reason == "content_filter" or any(part["type"] == "refusal" for part in parts):
             ending = "refused"
-        tokens = None
-        if usage := body.get("usage"):
-            details = usage.get("input_tokens_details") or {}
-            tokens = Tokens(
-                input=usage["input_tokens"],
-                output=usage["output_tokens"],
-                cache_read=details.get("cached_tokens") or 0,
-                cache_write=details.get("cache_write_tokens") or 0,
-            )
+        tokens = parse_openai_usage(body.get("usage"), "input_tokens", "output_tokens")
         return Reply(
             "".join(part.get("text") or part.get("refusal") or "" for part in parts), ending, tokens, body
         )
@@ -72,12 +66,13 @@ class Responses:
     def parse_conversation(self, request: Json) -> Conversation:
         items = request["input"]
         messages = [{"role": "user", "content": items}] if isinstance(items, str) else items
-        return conversation_of(request.get("instructions"), messages, request)
+        return parse_messages(request.get("instructions"), messages, request)
 
     def build_response(self, reply: Reply, model: str) -> Json:
         tokens, reason = reply.tokens or Tokens(), _INCOMPLETE.get(reply.ending)
         status = "incomplete" if reason else "completed"
         content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+        message: Json = {"id": "msg_harvest", "type": "message", "role": "assistant", "status": status}
         return {
             "id": "resp_harvest",
             "object": "response",
@@ -85,15 +80,7 @@ class Responses:
             "model": model,
             "status": status,
             "incomplete_details": reason and {"reason": reason},
-            "output": [
-                {
-                    "id": "msg_harvest",
-                    "type": "message",
-                    "role": "assistant",
-                    "status": status,
-                    "content": content,
-                }
-            ],
+            "output": [message | {"content": content}],
             "usage": {
                 "input_tokens": tokens.input,
                 "output_tokens": tokens.output,
@@ -120,13 +107,13 @@ class Responses:
         yield {"type": f"response.{body.get('status') or 'completed'}", "response": body}
 
 
-def _message(turn: ChatMessage) -> Json:
-    texts = "".join(part for part in turn.parts if isinstance(part, str))
-    content = texts if turn.speaker == "assistant" else list(map(_block, turn.parts))
-    return {"type": "message", "role": turn.speaker, "content": content}  # llama.cpp needs the type
+def _format_message(message: ChatMessage) -> Json:
+    texts = "".join(part for part in message.parts if isinstance(part, str))
+    content = texts if message.speaker == "assistant" else list(map(_content_block, message.parts))
+    return {"type": "message", "role": message.speaker, "content": content}  # llama.cpp needs the type
 
 
-def _block(part: str | Image) -> Json:
+def _content_block(part: str | Image) -> Json:
     if isinstance(part, str):
         return {"type": "input_text", "text": part}
     return {"type": "input_image", "image_url": part.url, "detail": "auto"}

@@ -1,6 +1,5 @@
 """Gathers the requests of many threads into batches for one network, and loses none."""
 
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from harvest.errors import TransientError
 from harvest.models.chat import ChatRequest, Reply
 from harvest.models.local.devices import Device, is_out_of_memory
 from harvest.models.local.shutdown import using_torch
+from harvest.progress import note
 
 WAITING_SHARE = 0.1
 """Of the last batch's time: so long may the next one wait for callers who are likely to come back."""
@@ -106,7 +106,7 @@ class Batcher:
             self._isolate(batch, error)
         if len(batch) > 1:
             self.limit, self._full_batches = len(batch) // 2, 0
-            sys.stderr.write(f"  Out of memory on {self._device.name}. Batches now hold {self.limit}.\n")
+            note(f"  Out of memory on {self._device.name}. Batches now hold {self.limit}.")
         elif not batch[0].outcome.done():
             batch[0].outcome.set_exception(out_of_memory(self._device))
 

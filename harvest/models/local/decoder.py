@@ -1,7 +1,6 @@
 """Runs a Llama-style network's own layers over the shared cache, with no padding and no masks."""
 
 import functools
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ import torch
 
 from harvest.models.local.kv_cache import KVCache
 from harvest.models.local.shutdown import stop_if_exiting
+from harvest.progress import note
 
 MAX_CHUNK_TOKENS = 8192
 """A longer prompt is read in parts, which bounds the memory for activations."""
@@ -184,7 +184,7 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
                 return fused(*arguments, **named)
             except torch._dynamo.exc.TorchDynamoException as error:
                 _COMPILE_ERRORS.append(cause := " ".join(str(error).split())[:200])
-                sys.stderr.write(f"  torch.compile failed, so local models run more slowly: {cause}\n")
+                note(f"  torch.compile failed, so local models run more slowly: {cause}")
         return function(*arguments, **named)
 
     return run

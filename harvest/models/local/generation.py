@@ -1,7 +1,6 @@
 """Replies from a chat or vision model that runs in this process."""
 
 import functools
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
@@ -14,7 +13,8 @@ from harvest.models.local.loading import OTHER_ENGINE, load_network
 from harvest.models.local.padded import PaddedBatches, context_of
 from harvest.models.local.shutdown import using_torch
 from harvest.models.local.tokenizing import PromptTokenizer
-from harvest.models.ranking import NumberList
+from harvest.models.ranking import RankingGrammar
+from harvest.progress import note
 from ledger.calls import Tokens
 
 TUNED_MODELS = ("llama", "mistral", "qwen2", "qwen3", "idefics3", "qwen2_vl", "qwen2_5_vl", "qwen3_vl")
@@ -55,8 +55,8 @@ class Generator:
         if (room := min(limit, context - length if context else limit)) <= 0:
             raise RejectedError(f"The request has {length} tokens, and this model takes {context}.")
         job = GenerationJob(question, inputs, length, room, deadline)
-        if question.options and self._numbers.possible and not self._opens_thought(tokens):
-            job.allowed = functools.partial(self._numbers.allowed, question.options)
+        if question.options and self._numbers.is_usable and not self._opens_thought(tokens):
+            job.allowed = functools.partial(self._numbers.next_tokens, question.options)
         self._path.submit(job)
         return job.outcome.result()
 
@@ -76,16 +76,14 @@ class Generator:
 
         config = self._network.config
         if obstacle := _obstacle(config, self._reader, device):
-            sys.stderr.write(
-                f"  local:{name} takes the plain path, which is slower, because of {obstacle}.\n"
-            )
+            note(f"  local:{name} takes the plain path, which is slower, because of {obstacle}.")
         forbidden = [token for key in _PLACEHOLDERS if (token := getattr(config, key, None))]
         kind = PaddedBatches if obstacle else Scheduler
         return kind(self._reader, self._network, device, max_rows, forbidden, self._extend)
 
     @functools.cached_property
-    def _numbers(self) -> NumberList:
-        return NumberList(self._reader.tokenizer.get_vocab(), self._ends)
+    def _numbers(self) -> RankingGrammar:
+        return RankingGrammar(self._reader.tokenizer.get_vocab(), self._ends)
 
     def _opens_thought(self, tokens: Sequence[int]) -> bool:
         """Tells whether the template starts the reply with reasoning, which is left free."""

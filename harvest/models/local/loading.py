@@ -9,6 +9,7 @@ from typing import Any
 from harvest.errors import InputError
 from harvest.models.local.devices import Device
 from harvest.models.local.weights import loaded_bytes
+from harvest.progress import note
 
 GIB = 2**30
 WORKING_SHARE = 0.1
@@ -32,9 +33,7 @@ def load_network(name: str, folder: Path, device: Device, *, sees: bool) -> Any:
 
     require_memory(name, folder, device, device.memory().free)
     if slow := (size := _size(folder, device)) >= MIN_ANNOUNCED_BYTES:
-        sys.stderr.write(
-            f"  Loading local:{name} on {device.name}: {size / GIB:.1f} GiB in {device.precision}.\n"
-        )
+        note(f"  Loading local:{name} on {device.name}: {size / GIB:.1f} GiB in {device.precision}.")
     kind = transformers.AutoModelForImageTextToText if sees else transformers.AutoModelForCausalLM
     with progress_bars(shown=slow and sys.stderr.isatty()):
         network = kind.from_pretrained(
