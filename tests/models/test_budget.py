@@ -13,7 +13,7 @@ PRICES = {"openai:m": Price(input=0, output=1000)}  # $0.10 a call, and $0.20 he
 
 
 def asker(ledger, **caps):
-    return board(ledger, caps, PRICES, max_tokens=200).structured("openai:m", "engineer")
+    return board(ledger, caps, PRICES, max_tokens=200).structured("openai:m", "engineer", lambda: 1)
 
 
 def test_calls_in_flight_never_pass_the_cap_and_a_raised_cap_resumes(service, ledger):
