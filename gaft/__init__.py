@@ -1,11 +1,11 @@
-"""Facts about the trajectories of GUI agents."""
+"""GAFT, the GUI Artifact and Fact Toolkit: reads GUI agents' runs and establishes facts about them."""
 
 from gaft.actions import Action, ActionKind, ElementRef, Point, parse_actions
 from gaft.elements import Element
 from gaft.facts import Ending, RunFacts, StepFacts, analyse, analyse_task
 from gaft.frames import compare_frames
 from gaft.images import draw_step
-from gaft.many import analyse_all
+from gaft.parallel import analyse_all
 from gaft.readers import find_runs, read_run
 from gaft.run import Exchange, Run, RunStatus, Step
 from gaft.signals import SignalKind

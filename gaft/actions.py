@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache
 
+from harvest_core.text import to_valid_utf8
+
 # A larger count of clicks or presses is a mistake, and expanding it could exhaust memory.
 MAX_COUNT = 1000
-# Over all the actions of one source, counting each, its keys and its characters.
+# The limit on one source's actions, keys and typed characters together.
 MAX_SIZE = 200_000
 # Any point up to here is merely off the screen. Far beyond it, the distance between two overflows.
 MAX_NUMBER = 1e100
@@ -115,6 +117,7 @@ def same_action(first: Action, second: Action) -> bool:
 
 
 def _same_target(first: Action, second: Action) -> bool:
+    """Whether two actions aim at the same place or element."""
     ours, theirs = first.element, second.element
     # Ids change when a page loads again, so places come first.
     if first.point and second.point:
@@ -134,15 +137,10 @@ def parse_actions(source: str) -> tuple[Action, ...]:
     # The languages need the types above.
     from gaft.languages import read_actions
 
-    source, size = whole_characters(source.strip()), 0
+    source, size = to_valid_utf8(source.strip()), 0
     actions: list[Action] = []
-    for read in read_actions(source):
-        actions += read
-        if (size := size + sum(1 + len(action.keys) + len(action.text) for action in read)) > MAX_SIZE:
+    for parsed in read_actions(source):
+        actions += parsed
+        if (size := size + sum(1 + len(action.keys) + len(action.text) for action in parsed)) > MAX_SIZE:
             return (Action(ActionKind.code, text=source),)
     return tuple(actions)
-
-
-def whole_characters(text: str) -> str:
-    """Join the halves that JSON's escapes make of an emoji. One on its own cannot be printed or stored."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -64,7 +64,7 @@ _INPUT_CATEGORIES = {
 
 
 def categorise(kind: ActionKind, outcome: Outcome, feasible: bool | None) -> Category:
-    """Place a failure by the first rule that matches. Unknown feasibility counts as feasible."""
+    """Return a failure's category by the first rule that matches. Unknown feasibility counts as feasible."""
     if outcome is Outcome.exogenous_block:
         return Category.exogenous
     if feasible is False and kind is not ActionKind.fail:

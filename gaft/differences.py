@@ -17,14 +17,14 @@ NOISY_SPECKS = 40
 # Changed pixels within twice this distance belong to one region, as the letters of a word do.
 GROUPING_RADIUS = 3
 # A faint difference amid noise is real only if it alters the picture's structure.
-FAINT = 48
+FAINT_THRESHOLD = 48
 SAME_STRUCTURE = 0.9
 SSIM_WINDOW = 7
 # Noise never fills a strip this wide, and a pale highlight does.
-BLOCK = 16
-MAX_DOUBTS = 200
+BLOCK_WIDTH = 16
+MAX_NOISE_CHECKS = 200
 # Compression rings around a mark at less than this share of the mark's own contrast.
-RINGING = 0.33
+RINGING_SHARE = 0.33
 
 
 @dataclass(frozen=True)
@@ -38,36 +38,38 @@ class ChangedArea:
     noisy: bool = False
 
     @property
-    def count(self) -> int:
+    def pixel_count(self) -> int:
         import cv2
 
         return cv2.countNonZero(self.mask)
 
-    def core(self) -> ChangedArea:
-        """The strong part alone, without a shadow or the halo that compression adds."""
+    def strongest_part(self) -> ChangedArea:
+        """Return the area without its faint fringe, such as a shadow or a halo from compression."""
         import cv2
 
         strength = cv2.absdiff(self.old, self.new).max(axis=2)
-        strong = (strength > RINGING * strength.max()).view("uint8")
+        strong = (strength > RINGING_SHARE * strength.max()).view("uint8")
         inner = Region(*cv2.boundingRect(strong))
         region = Region(self.region.x + inner.x, self.region.y + inner.y, inner.width, inner.height)
         return ChangedArea(region, self.old[inner.window], self.new[inner.window], strong[inner.window])
 
 
 def find_changed_areas(old: Pixels, new: Pixels, lossy: bool) -> list[ChangedArea]:
-    """`lossy` says that a file's format may have added noise; without it, noise is recognised by its look."""
-    windows = list(_touched(old, new))
-    masks = [_differing(old[window], new[window], CLEAN_THRESHOLD) for window in windows]
-    noisy = sum(map(_specks, masks)) > (NOISY_SPECKS // 4 if lossy else NOISY_SPECKS)
+    """Return the clusters of changed pixels. `lossy` says that the files' format may have added noise."""
+    windows = list(_windows_with_changes(old, new))
+    masks = [_difference_mask(old[window], new[window], CLEAN_THRESHOLD) for window in windows]
+    noisy = sum(map(_count_isolated_pixels, masks)) > (NOISY_SPECKS // 4 if lossy else NOISY_SPECKS)
     if noisy:
-        masks = [_through_noise(old[w], new[w], mask) for w, mask in zip(windows, masks, strict=True)]
-    patches = [p for w, mask in zip(windows, masks, strict=True) for p in _clusters(old, new, w, mask)]
-    if noisy and len(patches) <= MAX_DOUBTS:
-        patches = [patch for patch in patches if not _is_noise(old, new, patch.region)]
-    return [replace(patch, noisy=True) for patch in patches] if lossy or noisy else patches
+        masks = [_denoise_mask(old[w], new[w], mask) for w, mask in zip(windows, masks, strict=True)]
+    areas = [
+        p for w, mask in zip(windows, masks, strict=True) for p in _cluster_changed_pixels(old, new, w, mask)
+    ]
+    if noisy and len(areas) <= MAX_NOISE_CHECKS:
+        areas = [area for area in areas if not _is_noise(old, new, area.region)]
+    return [replace(area, noisy=True) for area in areas] if lossy or noisy else areas
 
 
-def _touched(old: Pixels, new: Pixels) -> Iterator[tuple[slice, slice]]:
+def _windows_with_changes(old: Pixels, new: Pixels) -> Iterator[tuple[slice, slice]]:
     """Yield windows that hold every unequal pixel. Most steps touch little, and the rest is then free."""
     import numpy as np
 
@@ -83,7 +85,7 @@ def _touched(old: Pixels, new: Pixels) -> Iterator[tuple[slice, slice]]:
         yield slice(max(top - margin, 0), bottom + margin), slice(max(left - margin, 0), right + margin)
 
 
-def _differing(old: Pixels, new: Pixels, threshold: int) -> Pixels:
+def _difference_mask(old: Pixels, new: Pixels, threshold: int) -> Pixels:
     """Return 255 where any channel differs, since two colours can share a grey level."""
     import cv2
 
@@ -91,7 +93,7 @@ def _differing(old: Pixels, new: Pixels, threshold: int) -> Pixels:
     return cast(Pixels, cv2.threshold(cv2.cvtColor(over, cv2.COLOR_BGR2GRAY), 0, 255, cv2.THRESH_BINARY)[1])
 
 
-def _specks(mask: Pixels) -> int:
+def _count_isolated_pixels(mask: Pixels) -> int:
     import cv2
     import numpy as np
 
@@ -101,22 +103,27 @@ def _specks(mask: Pixels) -> int:
     return specks if 100 * specks > cv2.countNonZero(mask) else 0
 
 
-def _through_noise(old: Pixels, new: Pixels, mask: Pixels) -> Pixels:
+def _denoise_mask(old: Pixels, new: Pixels, mask: Pixels) -> Pixels:
+    """Return the part of the mask that compression noise does not explain."""
     import cv2
 
     # Compression errors alternate in sign, so averaging cancels them and spares real strokes.
     smooth_old, smooth_new = (cast(Pixels, cv2.blur(image, (3, 3))) for image in (old, new))
-    strokes = cv2.bitwise_and(_differing(smooth_old, smooth_new, NOISY_THRESHOLD), mask)
-    areas = cv2.morphologyEx(mask, cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_RECT, (BLOCK, 5)))
+    strokes = cv2.bitwise_and(_difference_mask(smooth_old, smooth_new, NOISY_THRESHOLD), mask)
+    areas = cv2.morphologyEx(
+        mask, cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_RECT, (BLOCK_WIDTH, 5))
+    )
     return cast(Pixels, cv2.bitwise_or(strokes, areas))
 
 
-def _clusters(old: Pixels, new: Pixels, window: tuple[slice, slice], mask: Pixels) -> Iterator[ChangedArea]:
+def _cluster_changed_pixels(
+    old: Pixels, new: Pixels, window: tuple[slice, slice], mask: Pixels
+) -> Iterator[ChangedArea]:
     import cv2
 
     side = 2 * GROUPING_RADIUS + 1
-    grown = cv2.dilate(mask, cv2.getStructuringElement(cv2.MORPH_RECT, (side, side)))
-    for outline in cv2.findContours(grown, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+    padded = cv2.dilate(mask, cv2.getStructuringElement(cv2.MORPH_RECT, (side, side)))
+    for outline in cv2.findContours(padded, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         left, top, across, down = cv2.boundingRect(outline)
         dx, dy, width, height = cv2.boundingRect(mask[top : top + down, left : left + across])
         own = mask[top + dy : top + dy + height, left + dx : left + dx + width]
@@ -127,13 +134,13 @@ def _clusters(old: Pixels, new: Pixels, window: tuple[slice, slice], mask: Pixel
 def _is_noise(old: Pixels, new: Pixels, region: Region) -> bool:
     import cv2
 
-    if region.width >= BLOCK:
+    if region.width >= BLOCK_WIDTH:
         return False
-    around = region.grown(SSIM_WINDOW // 2).window
+    around = region.padded(SSIM_WINDOW // 2).window
     ours, theirs = old[around], new[around]
     if min(ours.shape[:2]) < SSIM_WINDOW:
         return False
-    if cv2.absdiff(cv2.blur(ours, (3, 3)), cv2.blur(theirs, (3, 3))).max() > FAINT:
+    if cv2.absdiff(cv2.blur(ours, (3, 3)), cv2.blur(theirs, (3, 3))).max() > FAINT_THRESHOLD:
         return False
     from skimage.metrics import structural_similarity
 

@@ -1,4 +1,4 @@
-"""Tell an application's response from what a desktop redraws by itself: pointer, caret and clock."""
+"""Tells an application's response from what a desktop redraws by itself: pointer, caret and clock."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,13 +17,13 @@ CARET_HEIGHT = 12
 CARET_WIDTH = 3
 SPECK_AREA = 2
 # The tallest pointer is this share of the screen's height, and never less than this many pixels.
-TALLEST_POINTER = 0.045, 34
+MAX_POINTER_HEIGHT = 0.045, 34
 # Pointers are black and white, so where one covers the screen, colour cannot grow.
 COLOUR_GAIN = 60
 COLOURED_PIXELS = 12
 BEHIND_TIP_PIXELS = 6
 
-# Clocks sit in a panel along the top or the bottom. Shares of the screen's height, and least pixels.
+# Clocks sit in a panel along the top or the bottom. Shares of the screen's height, and minimum pixels.
 PANEL_DEPTH = 0.04, 44
 CLOCK_HEIGHT = 0.03, 32
 CLOCK_WIDTH = 0.12, 120
@@ -37,82 +37,83 @@ class PointerMove:
     end: Point | None = None
 
 
-def drop_distractions(
-    patches: Sequence[ChangedArea], size: Size, pointer: PointerMove, thin_marks: bool = False
+def drop_pointer_caret_and_clock(
+    areas: Sequence[ChangedArea], size: Size, pointer: PointerMove, typed_thin_marks: bool = False
 ) -> list[ChangedArea]:
-    """Return the patches that neither the pointer, a caret nor a clock explains.
+    """Return the changed areas that neither the pointer, a caret nor a clock explains.
 
-    `thin_marks` says that the step may have typed or erased something shaped like a caret, such as an "l".
+    `typed_thin_marks` says that the step may have typed or erased something shaped like a caret, such as an "l".
     """
     if size.width < MIN_DESKTOP_SIZE.width or size.height < MIN_DESKTOP_SIZE.height:
-        return list(patches)
-    tallest = _extent(TALLEST_POINTER, size)
-    left = [
-        patch
-        for patch in patches
-        if not _is_pointer(patch, pointer, tallest, size)
-        and not _is_clock(patch.region, size, pointer.end)
-        and (thin_marks or not _is_caret_or_speck(patch))
+        return list(areas)
+    max_height = _scaled_limit(MAX_POINTER_HEIGHT, size)
+    remaining = [
+        area
+        for area in areas
+        if not _is_pointer(area, pointer, max_height, size)
+        and not _is_clock(area.region, size, pointer.end)
+        and (typed_thin_marks or not _is_caret_or_speck(area))
     ]
     # A pointer that came from an unknown place left a gap of its own shape there.
-    if pointer.start is None and pointer.end is not None and len(left) == 1:
-        gap = left[0].region
-        arrived = any(_is_pointer(patch, pointer, tallest, size) for patch in patches)
-        shaped = POINTER_HEIGHT <= gap.height <= tallest and gap.width <= 1.1 * gap.height
-        if arrived and shaped and not _gains_colour(left[0].new, left[0].old):
+    if pointer.start is None and pointer.end is not None and len(remaining) == 1:
+        gap = remaining[0].region
+        arrived = any(_is_pointer(area, pointer, max_height, size) for area in areas)
+        shaped = POINTER_HEIGHT <= gap.height <= max_height and gap.width <= 1.1 * gap.height
+        if arrived and shaped and not _gains_colour(remaining[0].new, remaining[0].old):
             return []
-    return left
+    return remaining
 
 
-def _extent(limit: tuple[float, int], size: Size) -> int:
+def _scaled_limit(limit: tuple[float, int], size: Size) -> int:
+    """Return a share of the screen's height, but at least a number of pixels."""
     return max(round(limit[0] * size.height), limit[1])
 
 
-def _is_caret_or_speck(patch: ChangedArea) -> bool:
-    region = patch.region
+def _is_caret_or_speck(area: ChangedArea) -> bool:
+    region = area.region
     if region.width * region.height <= SPECK_AREA:
         return True
     if not CARET_HEIGHT <= region.height <= 8 * CARET_HEIGHT or region.width > 3 * CARET_WIDTH:
         return False
-    return patch.core().region.width <= max(CARET_WIDTH, region.height // 10)
+    return area.strongest_part().region.width <= max(CARET_WIDTH, region.height // 10)
 
 
-def _is_pointer(patch: ChangedArea, pointer: PointerMove, tallest: int, size: Size) -> bool:
-    start, end, region = pointer.start, pointer.end, patch.region
-    if end is None or max(region.width, region.height) > 2 * tallest + 8:
+def _is_pointer(area: ChangedArea, pointer: PointerMove, max_height: int, size: Size) -> bool:
+    start, end, region = pointer.start, pointer.end, area.region
+    if end is None or max(region.width, region.height) > 2 * max_height + 8:
         return False
     if all(place is None or region.distance_to(place) > 4 for place in (start, end)):
         return False
-    if patch.noisy:
-        patch = patch.core()
-        region = patch.region
+    if area.noisy:
+        area = area.strongest_part()
+        region = area.region
     at_edge = region.bottom == size.height or region.right == size.width or 0 in (region.x, region.y)
-    gains, loses = _gains_colour(patch.old, patch.new), _gains_colour(patch.new, patch.old)
+    gains, loses = _gains_colour(area.old, area.new), _gains_colour(area.new, area.old)
     if start == end:
         # It may change its shape where it stands. So may a box under it, but that is no taller than wide.
         upright = region.width < 0.85 * region.height and not (gains or loses)
-        return upright and _has_pointer_shape(patch, end, tallest, False)
+        return upright and _has_pointer_shape(area, end, max_height, False)
     # A pointer that barely moved uncovers about as much colour as it covers.
     if start is not None and start.distance_to(end) < POINTER_HEIGHT and gains != loses:
         return False
-    if not gains and _has_pointer_shape(patch, end, tallest, at_edge):
+    if not gains and _has_pointer_shape(area, end, max_height, at_edge):
         return True
     if start is None:
         return False
-    if not loses and _has_pointer_shape(patch, start, tallest, at_edge):
+    if not loses and _has_pointer_shape(area, start, max_height, at_edge):
         return True
-    # After a short move the two traces touch, and make one patch that is no larger than the move explains.
+    # After a short move the two traces touch, and make one area that is no larger than the move explains.
     width, height = region.width - abs(end.x - start.x), region.height - abs(end.y - start.y)
     touching = all(region.distance_to(point) <= 3 for point in (start, end))
-    own_size = POINTER_HEIGHT - 2 <= height <= tallest and 0 < width <= height
+    own_size = POINTER_HEIGHT - 2 <= height <= max_height and 0 < width <= height
     hanging = region.y >= min(start.y, end.y) - (4 if width > 0.6 * height else height // 2 + 2)
     return touching and own_size and hanging and gains == loses
 
 
-def _has_pointer_shape(patch: ChangedArea, point: Point, tallest: int, at_edge: bool) -> bool:
-    """An arrow or a hand hangs below its position; a text cursor or a cross is centred on it."""
-    region = patch.region
-    if region.distance_to(point) > 4 or max(region.width, region.height) > tallest:
+def _has_pointer_shape(area: ChangedArea, point: Point, max_height: int, at_edge: bool) -> bool:
+    """Whether the area is an arrow or hand below `point`, or a text cursor or cross centred on it."""
+    region = area.region
+    if region.distance_to(point) > 4 or max(region.width, region.height) > max_height:
         return False
     if at_edge:
         return True
@@ -121,20 +122,20 @@ def _has_pointer_shape(patch: ChangedArea, point: Point, tallest: int, at_edge: 
         return False
     hanging = above <= 2 + region.height / 12 and before <= 0.55 * region.width
     if hanging and region.width <= 1.25 * region.height:
-        return not _reaches_behind(patch.core(), point)
+        return not _extends_left_of_tip(area.strongest_part(), point)
     centred = abs(above - region.height / 2) <= 3 and abs(before - region.width / 2) <= 3
     if not centred or region.height < POINTER_HEIGHT:
         return False
     corner = max(2, region.width // 5)
-    open_corners = not (patch.mask[:corner, :corner].any() or patch.mask[-corner:, :corner].any())
-    is_cross = open_corners and patch.count < 0.65 * region.width * region.height
+    open_corners = not (area.mask[:corner, :corner].any() or area.mask[-corner:, :corner].any())
+    is_cross = open_corners and area.pixel_count < 0.65 * region.width * region.height
     return region.width <= 0.65 * region.height or is_cross
 
 
-def _reaches_behind(patch: ChangedArea, tip: Point) -> bool:
-    """A box that changes under the pointer shows to the left of its tip, where no arrow or finger is."""
-    region = patch.region
-    behind = patch.mask[: max(0, tip.y + 2 - region.y), : max(0, tip.x - 2 - region.height // 32 - region.x)]
+def _extends_left_of_tip(area: ChangedArea, tip: Point) -> bool:
+    """Whether pixels changed left of the pointer's tip, where only a control under it can be."""
+    region = area.region
+    behind = area.mask[: max(0, tip.y + 2 - region.y), : max(0, tip.x - 2 - region.height // 32 - region.x)]
     return int(behind.sum()) >= BEHIND_TIP_PIXELS
 
 
@@ -146,7 +147,9 @@ def _gains_colour(old: Pixels, new: Pixels) -> bool:
 
 
 def _is_clock(region: Region, size: Size, pointer: Point | None) -> bool:
-    depth = _extent(PANEL_DEPTH, size)
+    depth = _scaled_limit(PANEL_DEPTH, size)
     in_panel = region.bottom <= depth or region.y >= size.height - depth
-    small = region.height <= _extent(CLOCK_HEIGHT, size) and region.width <= _extent(CLOCK_WIDTH, size)
+    small = region.height <= _scaled_limit(CLOCK_HEIGHT, size) and region.width <= _scaled_limit(
+        CLOCK_WIDTH, size
+    )
     return in_panel and small and (pointer is None or region.distance_to(pointer) > depth)

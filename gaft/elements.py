@@ -31,7 +31,7 @@ class Element:
 
 
 def control_at(point: Point, elements: Sequence[Element]) -> Element | None:
-    """The smallest showing control that holds the point."""
+    """Return the smallest visible control that holds the point."""
     controls = (element for element in elements if element.interactive and element.showing)
     under = [c for c in controls if 0 <= point.x - c.x < c.width and 0 <= point.y - c.y < c.height]
     return min(under, key=lambda control: control.width * control.height, default=None)

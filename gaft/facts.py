@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gaft.actions import same_actions
-from gaft.detectors import detect
+from gaft.detectors import detect_signals
+from gaft.errors import InvalidArgumentError
 from gaft.run import Run
 from gaft.signals import Signal, SignalKind
-from gaft.steps import Ending, StepFacts, align_steps, find_ending
+from gaft.steps import Ending, StepFacts, compare_step_frames, find_ending
 
 __all__ = ["Divergence", "Ending", "RunFacts", "StepFacts", "TaskFacts", "analyse", "analyse_task"]
 
@@ -22,7 +23,7 @@ class RunFacts:
     signals: tuple[Signal, ...]
 
     def count(self, kind: SignalKind | str) -> int:
-        """The number of signals of one kind. An unknown name raises ValueError."""
+        """Return the number of signals of one kind. An unknown name raises ValueError."""
         wanted = SignalKind(kind)
         return sum(signal.kind is wanted for signal in self.signals)
 
@@ -50,38 +51,38 @@ class TaskFacts:
 
 def analyse(run: Run) -> RunFacts:
     """Compare the run's frames and find its signals."""
-    return facts_from(run, tuple(align_steps(run)))
+    return build_run_facts(run, tuple(compare_step_frames(run)))
 
 
-def facts_from(run: Run, steps: tuple[StepFacts, ...]) -> RunFacts:
-    return RunFacts(run, steps, find_ending(run), detect(run, steps))
+def build_run_facts(run: Run, steps: tuple[StepFacts, ...]) -> RunFacts:
+    return RunFacts(run, steps, find_ending(run), detect_signals(run, steps))
 
 
 def analyse_task(runs: Sequence[RunFacts]) -> TaskFacts:
-    """Hold each run that scored below the best against the best run that it follows longest.
+    """Find where each run below the best score diverges from the best run that it follows longest.
 
     Raises:
         ValueError: the runs are not of exactly one task.
     """
     task_ids = {facts.run.task_id for facts in runs}
     if len(task_ids) != 1:
-        raise ValueError(f"expected the runs of one task, but got {len(task_ids)} tasks")
+        raise InvalidArgumentError(f"expected the runs of one task, but got {len(task_ids)} tasks")
     scores = {index: facts.run.score for index, facts in enumerate(runs) if facts.run.score is not None}
     best = max(scores.values(), default=0)
     passing = [index for index, score in scores.items() if score == best > 0]
     divergences = []
     for failing in (index for index, score in scores.items() if score < best):
-        partings = [
+        candidates = [
             Divergence(failing, reference, step)
             for reference in passing
-            if (step := _parting_step(runs[failing].run, runs[reference].run))
+            if (step := _first_diverging_step(runs[failing].run, runs[reference].run))
         ]
-        if partings:
-            divergences.append(max(partings, key=lambda divergence: divergence.step))
+        if candidates:
+            divergences.append(max(candidates, key=lambda divergence: divergence.step))
     return TaskFacts(task_ids.pop(), tuple(runs), tuple(divergences))
 
 
-def _parting_step(run: Run, reference: Run) -> int | None:
+def _first_diverging_step(run: Run, reference: Run) -> int | None:
     """Return the first step that differs, or the last shared one if either run just stops there."""
     shared = None
     for ours, theirs in zip(run.steps, reference.steps, strict=False):

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from gaft.actions import Point
 from gaft.differences import find_changed_areas
-from gaft.distractions import PointerMove, drop_distractions
+from gaft.distractions import PointerMove, drop_pointer_caret_and_clock
 from gaft.pixels import Frame, Size
 from gaft.regions import Region
 from gaft.scrolling import find_scroll
 
 __all__ = ["Change", "PointerMove", "Region", "compare_frames"]
 
-# The largest regions say all that there is to say about a busy screen.
+# On a busy screen, only the largest regions are kept.
 MAX_REGIONS = 50
 # "Near" is this share of the screen's longer side, and never less than a small control.
 NEAR_SHARE = 0.05
@@ -60,35 +60,39 @@ def compare_frames(
     `point` is where the action landed. `pointer` helps to discount a pointer drawn in the frames, which
     is otherwise taken to have come to `point` from an unknown place.
     """
-    return compare(Frame.open(before), Frame.open(after), point, pointer or PointerMove(end=point))
+    return compare_open_frames(
+        Frame.open(before), Frame.open(after), point, pointer or PointerMove(end=point)
+    )
 
 
-def compare(
+def compare_open_frames(
     before: Frame | None,
     after: Frame | None,
     point: Point | None,
     pointer: PointerMove,
-    thin_marks: bool = False,
+    typed_thin_marks: bool = False,
 ) -> Change | None:
-    """As `compare_frames`, for frames that are already open."""
+    """Compare two frames that are already open, as `compare_frames` does."""
     if before is None or after is None or (size := after.size) is None:
         return None
-    if before.name == after.name:
-        return _change([], 0, size, point)
+    if before.digest == after.digest:
+        return _build_change([], 0, size, point)
     old, new = before.pixels, after.pixels
     if old is None or new is None:
         return None
     if old.shape != new.shape:
-        return replace(_change([Region(0, 0, *size)], size.width * size.height, size, point), resized=True)
-    patches = drop_distractions(
-        find_changed_areas(old, new, before.lossy or after.lossy), size, pointer, thin_marks
+        return replace(
+            _build_change([Region(0, 0, *size)], size.width * size.height, size, point), resized=True
+        )
+    areas = drop_pointer_caret_and_clock(
+        find_changed_areas(old, new, before.lossy or after.lossy), size, pointer, typed_thin_marks
     )
-    regions = [patch.region for patch in patches]
-    change = _change(regions, sum(patch.count for patch in patches), size, point)
+    regions = [area.region for area in areas]
+    change = _build_change(regions, sum(area.pixel_count for area in areas), size, point)
     return replace(change, scroll=find_scroll(old, new, regions)) if regions else change
 
 
-def _change(regions: list[Region], pixels: int, size: Size, point: Point | None) -> Change:
+def _build_change(regions: list[Region], pixels: int, size: Size, point: Point | None) -> Change:
     reach = max(NEAR_PIXELS, NEAR_SHARE * max(size))
     ordered = sorted(regions, key=lambda region: region.width * region.height, reverse=True)
     return Change(

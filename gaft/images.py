@@ -1,10 +1,11 @@
-"""Evidence to look at: a step's frames, marked with what it did."""
+"""Draws a step's frames, marked with its action and with what changed."""
 
 from __future__ import annotations
 
 from typing import Literal, cast
 
 from gaft.actions import Point
+from gaft.errors import InvalidArgumentError
 from gaft.pixels import Pixels, Size, decode, read_frame
 from gaft.regions import Region
 from gaft.steps import StepFacts
@@ -32,27 +33,31 @@ def draw_step(
     Raises:
         ValueError: `region` lies outside the frame, or another argument is out of range.
     """
-    canvas = _marked(facts, side, max_width, region)
-    return None if canvas is None else _png(canvas)
+    canvas = _annotated_frame(facts, side, max_width, region)
+    return None if canvas is None else _encode_png(canvas)
 
 
 def crop_step(facts: StepFacts, region: Region | None = None, max_width: int = 1280) -> bytes | None:
     """Return a PNG of one place before the step (left) and after it (right); None without both frames.
 
-    The place is `region`, or else `focus_of(facts)`.
+    The place is `region`, or else `default_crop_region(facts)`.
     """
     import numpy as np
 
-    if facts.change is None or facts.change.resized or (region := region or focus_of(facts)) is None:
+    if (
+        facts.change is None
+        or facts.change.resized
+        or (region := region or default_crop_region(facts)) is None
+    ):
         return None
     half = max(1, (max_width - CROP_GAP) // 2)
-    before, after = (_marked(facts, side, half, region) for side in ("before", "after"))
+    before, after = (_annotated_frame(facts, side, half, region) for side in ("before", "after"))
     if before is None or after is None:
         return None
-    return _png(np.hstack([before, np.full((before.shape[0], CROP_GAP, 3), 128, np.uint8), after]))
+    return _encode_png(np.hstack([before, np.full((before.shape[0], CROP_GAP, 3), 128, np.uint8), after]))
 
 
-def focus_of(facts: StepFacts) -> Region | None:
+def default_crop_region(facts: StepFacts) -> Region | None:
     """Return the surroundings of the action or, if it has no place on the screen, of the largest change."""
     size, point = facts.size, facts.step.point
     if size is None:
@@ -67,47 +72,47 @@ def focus_of(facts: StepFacts) -> Region | None:
     return Region(x, min(max(point.y - height // 2, 0), size.height - height), width, height)
 
 
-def _marked(facts: StepFacts, side: Side, max_width: int, region: Region | None) -> Pixels | None:
+def _annotated_frame(facts: StepFacts, side: Side, max_width: int, region: Region | None) -> Pixels | None:
     import cv2
 
     if side not in ("before", "after"):
-        raise ValueError(f'side must be "before" or "after", not {side!r}')
+        raise InvalidArgumentError(f'side must be "before" or "after", not {side!r}')
     if max_width < 1:
-        raise ValueError(f"max_width must be positive, not {max_width}")
+        raise InvalidArgumentError(f"max_width must be positive, not {max_width}")
     data = read_frame(facts.step.before if side == "before" else facts.step.after)
     frame = None if data is None else decode(data)
     if frame is None:
         return None
 
     height, width = frame.shape[:2]
-    view = Region(0, 0, width, height).overlap(region or Region(0, 0, width, height))
+    view = Region(0, 0, width, height).intersection(region or Region(0, 0, width, height))
     if view is None:
-        raise ValueError(f"{region} lies outside the {width}x{height} frame")
+        raise InvalidArgumentError(f"{region} lies outside the {width}x{height} frame")
     scale = min(1.0, max_width / view.width)
-    canvas = cast(Pixels, cv2.resize(frame, _scaled(width, height, scale), interpolation=cv2.INTER_AREA))
+    canvas = cast(Pixels, cv2.resize(frame, _scaled_size(width, height, scale), interpolation=cv2.INTER_AREA))
     if side == "before":
         _draw_points(canvas, facts.step.points, scale)
     elif facts.change is not None:
         _draw_regions(canvas, facts.change.regions[:MAX_REGIONS], scale)
-    across, down = _scaled(view.width, view.height, scale)
+    across, down = _scaled_size(view.width, view.height, scale)
     return canvas[int(view.y * scale) :, int(view.x * scale) :][:down, :across]
 
 
-def _scaled(width: int, height: int, scale: float) -> tuple[int, int]:
+def _scaled_size(width: int, height: int, scale: float) -> tuple[int, int]:
     return max(1, round(width * scale)), max(1, round(height * scale))
 
 
-def _png(canvas: Pixels) -> bytes:
+def _encode_png(canvas: Pixels) -> bytes:
     import cv2
 
     return cv2.imencode(".png", canvas, [cv2.IMWRITE_PNG_COMPRESSION, 3])[1].tobytes()
 
 
-def _stroke(canvas: Pixels) -> int:
+def _line_thickness(canvas: Pixels) -> int:
     return max(1, round(int(canvas.shape[1]) / 500))
 
 
-def _place(canvas: Pixels, x: float, y: float) -> tuple[int, int]:
+def _nearest_pixel(canvas: Pixels, x: float, y: float) -> tuple[int, int]:
     """Return the nearest pixel, so that a point outside the screen shows on its edge."""
     height, width = canvas.shape[:2]
     return min(max(round(x), 0), width - 1), min(max(round(y), 0), height - 1)
@@ -116,8 +121,8 @@ def _place(canvas: Pixels, x: float, y: float) -> tuple[int, int]:
 def _draw_points(canvas: Pixels, points: tuple[Point, ...], scale: float) -> None:
     import cv2
 
-    stroke = _stroke(canvas)
-    centres = [_place(canvas, point.x * scale, point.y * scale) for point in points]
+    stroke = _line_thickness(canvas)
+    centres = [_nearest_pixel(canvas, point.x * scale, point.y * scale) for point in points]
     for index, centre in enumerate(centres):
         if index:
             cv2.line(canvas, centres[index - 1], centre, ACTION_COLOUR, stroke, cv2.LINE_AA)
@@ -128,10 +133,10 @@ def _draw_points(canvas: Pixels, points: tuple[Point, ...], scale: float) -> Non
 def _draw_regions(canvas: Pixels, regions: tuple[Region, ...], scale: float) -> None:
     import cv2
 
-    stroke = _stroke(canvas)
+    stroke = _line_thickness(canvas)
     # The box stands clear of the region, which may be a single character.
     gap = stroke + 2
     for region in regions:
-        first = _place(canvas, region.x * scale - gap, region.y * scale - gap)
-        last = _place(canvas, region.right * scale + gap, region.bottom * scale + gap)
+        first = _nearest_pixel(canvas, region.x * scale - gap, region.y * scale - gap)
+        last = _nearest_pixel(canvas, region.right * scale + gap, region.bottom * scale + gap)
         cv2.rectangle(canvas, first, last, CHANGE_COLOUR, stroke)

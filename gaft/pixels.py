@@ -1,4 +1,4 @@
-"""Read screenshots. A frame that is missing, damaged or too large is None, never an exception."""
+"""Reads screenshots. A frame that is missing, damaged or too large is None, never an exception."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Frame:
 
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self.name = hashlib.sha256(data).hexdigest()[:16]
+        self.digest = hashlib.sha256(data).hexdigest()[:16]
         self._pixels: Pixels | None = None
 
     @classmethod
@@ -63,15 +63,15 @@ class Frame:
         return not self.data.startswith(_PNG_START) or self.data[25] == _PNG_PALETTE
 
 
-def refusal_of(path: Path) -> str | None:
-    """Why the file will not be decoded, judged from its header alone."""
+def why_image_unreadable(path: Path) -> str | None:
+    """Return why the file will not be decoded, judging by its header, or None if it will be."""
     try:
         if not path.is_file():
             return "is not a file"
         if path.stat().st_size > MAX_IMAGE_BYTES:
             return f"is over the limit of {MAX_IMAGE_BYTES >> 20} MB"
         with path.open("rb") as file:
-            size = _stated_size(file)
+            size = _size_from_header(file)
             file.seek(0)
             is_png = file.read(len(_PNG_START)) == _PNG_START
             file.seek(max(0, path.stat().st_size - 64))
@@ -87,7 +87,7 @@ def refusal_of(path: Path) -> str | None:
 
 def read_frame(path: Path | str | None) -> bytes | None:
     """Return the file's bytes, still encoded."""
-    if path is None or refusal_of(Path(path)):
+    if path is None or why_image_unreadable(Path(path)):
         return None
     try:
         return Path(path).read_bytes()
@@ -109,10 +109,10 @@ def decode(data: bytes, *, rgb: bool = False) -> Pixels | None:
 
 def frame_size(data: bytes | None) -> Size | None:
     """Return the size that an encoded frame states."""
-    return None if data is None else _stated_size(io.BytesIO(data))
+    return None if data is None else _size_from_header(io.BytesIO(data))
 
 
-def _stated_size(file: BinaryIO) -> Size | None:
+def _size_from_header(file: BinaryIO) -> Size | None:
     head = file.read(30)
     if len(head) < 30:
         return None

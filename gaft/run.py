@@ -119,4 +119,5 @@ class Run:
 
 
 def last_answer(steps: Sequence[Step]) -> str | None:
+    """Return the last thing that the agent told the user, in a step that was not refused."""
     return next((step.answer for step in reversed(steps) if step.answer and not step.error), None)

@@ -1,4 +1,4 @@
-"""Recognise a change as the same content in another place."""
+"""Recognises scrolling: a change that is the same content in another place."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from gaft.regions import Region
 
 MIN_PANE_PIXELS = 40
 # Of the pixels that changed, the share that a shift may leave unexplained: borders and a scroll bar.
-UNEXPLAINED = 0.1
+MAX_UNEXPLAINED_SHARE = 0.1
 THRESHOLD = 32
 CANDIDATES = 8
 # Every fourth line along the direction of travel shows as much as all of them.
@@ -22,17 +22,20 @@ def find_scroll(old: Pixels, new: Pixels, regions: list[Region]) -> Point | None
     """Return how far the content within the regions moved, if it moved along one axis as a whole."""
     import cv2
 
-    pane = reduce(Region.joined, regions)
+    pane = reduce(Region.union, regions)
     if min(pane.width, pane.height) < MIN_PANE_PIXELS:
         return None
     ours, theirs = old[pane.window][..., 1], new[pane.window][..., 1]
-    if down := _shift(ours[:, ::STRIDE].copy(), theirs[:, ::STRIDE].copy()):
+    if down := _vertical_shift(ours[:, ::STRIDE].copy(), theirs[:, ::STRIDE].copy()):
         return Point(0, down)
-    across = _shift(*(cast(Pixels, cv2.transpose(image[::STRIDE].copy())) for image in (ours, theirs)))
+    across = _vertical_shift(
+        *(cast(Pixels, cv2.transpose(image[::STRIDE].copy())) for image in (ours, theirs))
+    )
     return Point(across, 0) if across else None
 
 
-def _shift(old: Pixels, new: Pixels) -> int:
+def _vertical_shift(old: Pixels, new: Pixels) -> int:
+    """Return by how many rows the content moved down, or 0 if no shift explains the change."""
     import cv2
     import numpy as np
 
@@ -46,7 +49,7 @@ def _shift(old: Pixels, new: Pixels) -> int:
     energy = np.correlate(theirs**2, ones, "full").astype(float) * np.correlate(ones, ours**2, "full")
     fits = np.where(possible, np.correlate(theirs, ours, "full") / np.sqrt(energy + 1), 0)
     changed = cv2.threshold(cv2.absdiff(old, new), THRESHOLD, 255, cv2.THRESH_BINARY)[1]
-    best, least = 0, UNEXPLAINED
+    best, least = 0, MAX_UNEXPLAINED_SHARE
     for shift in shifts[np.argsort(-fits)[:CANDIDATES]].tolist():
         source = slice(max(-shift, 0), height - max(shift, 0))
         target = slice(max(shift, 0), height - max(-shift, 0))

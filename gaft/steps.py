@@ -1,11 +1,11 @@
-"""Align each step of a run with what it did to the screen, and name the run's ending."""
+"""Pairs each step of a run with what it did to the screen, and names the run's ending."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
 from gaft.actions import ActionKind, Point
-from gaft.frames import Change, PointerMove, compare
+from gaft.frames import Change, PointerMove, compare_open_frames
 from gaft.pixels import Frame, Size
 from gaft.run import Run, RunStatus, Step
 
@@ -69,7 +69,7 @@ def find_ending(run: Run) -> Ending:
     return Ending.other
 
 
-def align_steps(run: Run) -> Iterator[StepFacts]:
+def compare_step_frames(run: Run) -> Iterator[StepFacts]:
     """Compare the frames around each step, following the pointer through the run."""
     pointer: Point | None = None
     # Files that differ only by a clock or a pointer take the name of the first of them.
@@ -81,16 +81,17 @@ def align_steps(run: Run) -> Iterator[StepFacts]:
         size = (before.size if before else None) or (after.size if after else None)
         move = PointerMove(pointer, _pointer_after(step, pointer, size))
         pointer = move.end
-        change = compare(before, after, step.point, move, _makes_thin_marks(step))
-        old, new = (frame.name if frame else None for frame in (before, after))
+        change = compare_open_frames(before, after, step.point, move, _types_thin_marks(step))
+        old, new = (frame.digest if frame else None for frame in (before, after))
         screen = aliases.setdefault(old, old)
         if change is not None and not change.changed:
             aliases[new] = screen
-        off_screen = size is not None and any(_clamp(point, size) != point for point in step.points)
+        off_screen = size is not None and any(_clamp_to_screen(point, size) != point for point in step.points)
         yield StepFacts(step, change, off_screen, screen, aliases.setdefault(new, new), size)
 
 
-def _makes_thin_marks(step: Step) -> bool:
+def _types_thin_marks(step: Step) -> bool:
+    """Whether the step typed only characters that look like a caret, or erased any."""
     keys = [key for action in step.inputs for key in action.keys]
     typed = [action.text for action in step.inputs if action.kind is ActionKind.type]
     marks = "".join([*typed, *(key for key in keys if len(key) == 1)])
@@ -105,8 +106,8 @@ def _pointer_after(step: Step, pointer: Point | None, size: Size | None) -> Poin
             pointer = action.point
         elif pointer is not None:
             pointer = Point(pointer.x + action.point.x, pointer.y + action.point.y)
-    return _clamp(pointer, size) if pointer and size else pointer
+    return _clamp_to_screen(pointer, size) if pointer and size else pointer
 
 
-def _clamp(point: Point, size: Size) -> Point:
+def _clamp_to_screen(point: Point, size: Size) -> Point:
     return Point(min(max(point.x, 0), size.width - 1), min(max(point.y, 0), size.height - 1))

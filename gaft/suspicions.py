@@ -25,16 +25,18 @@ class Suspicion:
     detail: str
 
 
-def suspect_setup(runs: Sequence[Run]) -> tuple[Suspicion, ...]:
+def find_setup_faults(runs: Sequence[Run]) -> tuple[Suspicion, ...]:
     """Flag a whole domain at zero, and runs that all stop at one step short of their limit."""
     domains: dict[str, list[Run]] = defaultdict(list)
     for run in runs:
         domains[run.domain].append(run)
-    stops = [*_same_stop(None, runs)] or [s for name, own in domains.items() for s in _same_stop(name, own)]
-    return (*stops, *(found for name, own in domains.items() for found in _at_zero(name, own)))
+    stops = [*_flag_same_last_step(None, runs)] or [
+        s for name, own in domains.items() for s in _flag_same_last_step(name, own)
+    ]
+    return (*stops, *(found for name, own in domains.items() for found in _flag_domain_at_zero(name, own)))
 
 
-def _at_zero(domain: str, runs: Sequence[Run]) -> Iterator[Suspicion]:
+def _flag_domain_at_zero(domain: str, runs: Sequence[Run]) -> Iterator[Suspicion]:
     # Giving up passes an infeasible task even when the application never opened.
     scored = [run for run in runs if run.score is not None and run.feasible is not False]
     tasks = len({run.task_id for run in scored})
@@ -46,7 +48,7 @@ def _at_zero(domain: str, runs: Sequence[Run]) -> Iterator[Suspicion]:
         yield Suspicion("domain_at_zero", domain, len(scored), detail)
 
 
-def _same_stop(domain: str | None, runs: Sequence[Run]) -> Iterator[Suspicion]:
+def _flag_same_last_step(domain: str | None, runs: Sequence[Run]) -> Iterator[Suspicion]:
     turns = {run.steps[-1].turn if run.steps else 0 for run in runs}
     if len({run.task_id for run in runs}) < MIN_STOPPING or len(turns) != 1:
         return

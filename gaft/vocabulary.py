@@ -1,4 +1,4 @@
-"""Pick out the words that matter in an English instruction, or in an agent's account of a step."""
+"""Picks out the words that matter in an English instruction, or in an agent's account of a step."""
 
 import re
 import unicodedata
@@ -57,8 +57,8 @@ def mentions(text: str, value: str) -> bool:
     return re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text, re.IGNORECASE) is not None
 
 
-def is_spaced(text: str) -> bool:
-    """Whether spaces part the words, as they do not in Chinese or Japanese."""
+def has_word_spaces(text: str) -> bool:
+    """Whether spaces separate the words, as they do not in Chinese or Japanese."""
     return not any(letter.isalpha() and unicodedata.east_asian_width(letter) == "W" for letter in text)
 
 

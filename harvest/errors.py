@@ -5,6 +5,7 @@ import sys
 
 from harvest_core.errors import HarvestError as HarvestError  # noqa: PLC0414
 from harvest_core.errors import InputError as InputError  # noqa: PLC0414
+from harvest_core.errors import NewerFormatError as NewerFormatError  # noqa: PLC0414
 from harvest_core.old_names import keep_old_names
 
 
@@ -70,11 +71,6 @@ class DiskError(InfrastructureError):
 
 class OutageError(HarvestError):
     """So many episodes met faults that the campaign pauses instead of judging anything."""
-
-
-class NewerFormatError(HarvestError):
-    def __init__(self, path: object) -> None:
-        super().__init__(f"{path} has a newer format than this Harvest reads. Upgrade Harvest.")
 
 
 keep_old_names(__name__)

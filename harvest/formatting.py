@@ -1,4 +1,4 @@
-"""Figures as people read them, alike in the terminal, the report and the pull request."""
+"""Formats figures alike for the terminal, the report and the pull request."""
 
 
 def percent(fraction: float) -> str:
@@ -6,11 +6,12 @@ def percent(fraction: float) -> str:
 
 
 def points(change: float) -> str:
-    """A change in a score. Adding 0 turns -0.0 into 0.0."""
+    """Format a change in a score as signed percentage points. Adding 0 turns -0.0 into 0.0."""
     return f"{round(100 * change, 1) + 0:+.1f}"
 
 
 def counted(number: int, noun: str, plural: str = "s") -> str:
+    """Format a number with its noun, as in "1 task" or "1,200 tasks"."""
     return f"{number:,} {noun}{'' if number == 1 else plural}"
 
 

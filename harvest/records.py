@@ -1,4 +1,4 @@
-"""Records that cross the seams but are not stored in the ledger."""
+"""The records that environments exchange with Harvest. The ledger does not store them."""
 
 import hashlib
 import json
@@ -24,13 +24,15 @@ STOP_REASONS = {
 
 
 def digest(*parts: object) -> str:
-    """A short, stable name for JSON-like content."""
+    """Return a short, stable hash of JSON-like content."""
     text = json.dumps(parts, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()[:20]
 
 
 @dataclass(frozen=True)
 class Task:
+    """One task, as an environment loads it."""
+
     id: str
     domain: str
     content: str
@@ -44,6 +46,8 @@ class Task:
 
 @dataclass(frozen=True)
 class Observation:
+    """What an environment shows the harness before a step."""
+
     instruction: str
     screenshot: bytes
     elements: tuple[Element, ...] = ()
@@ -55,6 +59,8 @@ class Observation:
 
 @dataclass(frozen=True)
 class StepResult:
+    """An environment's answer to one action."""
+
     observation: Observation
     done: bool = False
     refusal: str | None = None

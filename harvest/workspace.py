@@ -1,4 +1,4 @@
-"""Harness versions in a private git store. A version's name is the hash of its content."""
+"""Stores harness versions in a private git repository. A version's name is the hash of its content."""
 
 import contextlib
 import os
@@ -29,6 +29,8 @@ _VARIABLES = {
 
 @dataclass(frozen=True)
 class FileChange:
+    """How one file differs between two harness versions."""
+
     path: str
     lines: int | None
     """Added plus removed; None for a binary file."""
@@ -39,6 +41,8 @@ class FileChange:
 
 
 class Workspace:
+    """A campaign's store of harness versions."""
+
     def __init__(self, store: Path) -> None:
         self._store = store.absolute()
         if shutil.which("git") is None:
@@ -47,7 +51,7 @@ class Workspace:
             partial = self._store.with_suffix(".partial")
             shutil.rmtree(partial, ignore_errors=True)
             (partial / "info").mkdir(parents=True)
-            self._git("init", "--bare", "--quiet", "--template=", store=partial)
+            self._run_git("init", "--bare", "--quiet", "--template=", store=partial)
             (partial / "info" / "exclude").write_text("\n".join(NEVER_STORED) + "\n", encoding="utf-8")
             (partial / "info" / "attributes").write_text(_ATTRIBUTES, encoding="utf-8")
             partial.rename(self._store)
@@ -59,46 +63,47 @@ class Workspace:
         if not folder.is_dir():
             raise InputError(f"There is no harness at {folder}. Correct [harness] path in harvest.toml.")
         outside = [
-            f":(exclude){_escaped(path.relative_to(folder.resolve()))}{within}"
+            f":(exclude){_as_git_pattern(path.relative_to(folder.resolve()))}{within}"
             for path in map(Path.resolve, leave_out)
             if folder.resolve() in path.parents
             for within in ("", "/*")
         ]
-        with self._index(folder) as variables:
-            self._git("add", "--all", "--", ".", *outside, variables=variables, cwd=folder)
-            version = self._git("write-tree", variables=variables).decode().strip()
+        with self._temporary_index(folder) as variables:
+            self._run_git("add", "--all", "--", ".", *outside, variables=variables, cwd=folder)
+            version = self._run_git("write-tree", variables=variables).decode().strip()
         if not (self._store / "refs" / "harnesses" / version).exists():
             parents = ["-p", f"refs/harnesses/{parent}"] if parent else []
-            commit = self._git("commit-tree", version, *parents, "-m", message).decode().strip()
+            commit = self._run_git("commit-tree", version, *parents, "-m", message).decode().strip()
             (self._store / "refs" / "harnesses" / f"{version}.lock").unlink(missing_ok=True)  # left by a kill
-            self._git("update-ref", f"refs/harnesses/{version}", commit)
+            self._run_git("update-ref", f"refs/harnesses/{version}", commit)
         return version
 
     def write_out(self, version: str, folder: Path) -> None:
+        """Write a version's files into a folder."""
         folder.mkdir(parents=True, exist_ok=True)
-        with self._index(folder) as variables:
-            self._git("read-tree", "--reset", "-u", version, variables=variables, cwd=folder)
+        with self._temporary_index(folder) as variables:
+            self._run_git("read-tree", "--reset", "-u", version, variables=variables, cwd=folder)
 
     @contextlib.contextmanager
     def copy_of(self, version: str) -> Iterator[Path]:
-        """A copy to read or edit, removed afterwards."""
+        """Yield a temporary folder with a version's files, to read or edit."""
         with temporary_folder() as temporary:
             self.write_out(version, Path(temporary) / "harness")
             yield Path(temporary) / "harness"
 
     def read(self, version: str, path: str) -> bytes:
-        return self._git("cat-file", "blob", f"{version}:{path}")
+        return self._run_git("cat-file", "blob", f"{version}:{path}")
 
     def diff(self, base: str, version: str) -> str:
-        return self._git("diff", "--no-renames", base, version).decode(errors="replace")
+        return self._run_git("diff", "--no-renames", base, version).decode(errors="replace")
 
     def changes(self, base: str, version: str) -> tuple[FileChange, ...]:
-        def fields(form: str) -> list[str]:
-            output = self._git("diff", "--no-renames", "-z", form, base, version)
+        def diff_fields(form: str) -> list[str]:
+            output = self._run_git("diff", "--no-renames", "-z", form, base, version)
             return output.decode(errors="replace").split("\0")[:-1]
 
         changes = []
-        for summary, counts in zip(fields("--raw")[::2], fields("--numstat"), strict=True):
+        for summary, counts in zip(diff_fields("--raw")[::2], diff_fields("--numstat"), strict=True):
             added, removed, path = counts.split("\t", 2)
             lines = None if added == "-" else int(added) + int(removed)
             _, mode, _, _, letter = summary.split()
@@ -106,11 +111,12 @@ class Workspace:
         return tuple(changes)
 
     @contextlib.contextmanager
-    def _index(self, folder: Path) -> Iterator[dict[str, str]]:
+    def _temporary_index(self, folder: Path) -> Iterator[dict[str, str]]:
+        """Yield git's variables for working on `folder` with an index of its own."""
         with temporary_folder() as temporary:
             yield {"GIT_INDEX_FILE": f"{temporary}/index", "GIT_WORK_TREE": str(folder.absolute())}
 
-    def _git(
+    def _run_git(
         self,
         *arguments: str,
         variables: dict[str, str] | None = None,
@@ -119,15 +125,15 @@ class Workspace:
     ) -> bytes:
         place = {"PATH": os.environ.get("PATH", ""), "GIT_DIR": str(store or self._store)}
         environment = _VARIABLES | place | (variables or {})
-        answer = subprocess.run(
+        result = subprocess.run(
             ["git", *arguments], env=environment, cwd=cwd, capture_output=True, check=False
         )
-        if answer.returncode:
-            complaint = answer.stderr.decode(errors="replace").strip()
-            raise HarvestError(f"git {arguments[0]} failed in {self._store}: {complaint}")
-        return answer.stdout
+        if result.returncode:
+            reason = result.stderr.decode(errors="replace").strip()
+            raise HarvestError(f"git {arguments[0]} failed in {self._store}: {reason}")
+        return result.stdout
 
 
-def _escaped(path: Path) -> str:
-    """As a pattern, since `git add` fails on the plain name of an ignored path, even to exclude it."""
+def _as_git_pattern(path: Path) -> str:
+    """Escape a path as a pattern: `git add` fails on an ignored path's plain name, even to exclude it."""
     return "/".join("".join(f"\\{character}" for character in part) for part in path.parts)

@@ -11,3 +11,10 @@ class InputError(HarvestError):
     """A file, setting or argument is wrong."""
 
     exit_code = 2
+
+
+class NewerFormatError(HarvestError):
+    """A stored file was written by a later release."""
+
+    def __init__(self, path: object) -> None:
+        super().__init__(f"{path} has a newer format than this Harvest reads. Upgrade Harvest.")

@@ -1,4 +1,4 @@
-"""A split on disk: two open suites, and a commitment to a third that is kept apart."""
+"""Stores a split: the search and validation suites, and a hash of the test suite, which is kept apart."""
 
 import hashlib
 import json
@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harvest_core.errors import InputError
-from harvest_core.files import read_json, write_json
+from harvest_core.files import read_json, require_format, write_json
 from splits.stratify import Split
-from splits.suite import MAX_SUITE_BYTES, Suite, check_parts, parse_suite, read_suite, write_suite
+from splits.suite import MAX_SUITE_BYTES, Suite, check_split_parts, parse_suite, read_suite, write_suite
 
 FORMAT = 1
 
@@ -32,7 +32,7 @@ class Seal:
 
 @dataclass(frozen=True)
 class OpenSplit:
-    """What a search may know."""
+    """The parts of a split that a search may read."""
 
     search: Suite
     validation: Suite
@@ -40,8 +40,8 @@ class OpenSplit:
 
 
 @dataclass(frozen=True)
-class _Sealed:
-    """The contents of the sealed file. The salt stops the commitment from confirming a guess."""
+class _SealedTasks:
+    """The sealed file's content. The salt stops anyone from confirming a guess against the hash."""
 
     salt: str
     test: Suite
@@ -58,17 +58,17 @@ def write_split(split: Split, folder: Path | str) -> Seal:
     open_parts = {folder / _SEARCH: split.search, folder / _VALIDATION: split.validation}
     for path, suite in open_parts.items():
         if path.exists() and read_suite(path) != suite:
-            raise _occupied(path)
+            raise _different_split_error(path)
     resuming = (folder / _SEALED).exists()
     if not resuming and (folder / _SEAL).exists():
         raise InputError(
             f"{folder / _SEAL}: cannot be checked without {_SEALED}. Put that back, or choose another folder."
         )
-    sealed = _read_sealed(folder) if resuming else _Sealed(secrets.token_hex(32), split.test)
+    sealed = _read_sealed_tasks(folder) if resuming else _SealedTasks(secrets.token_hex(32), split.test)
     if sealed.test != split.test:
-        raise _occupied(folder / _SEALED)
-    if (folder / _SEAL).exists() and _read_seal(folder) != sealed.seal:
-        raise _occupied(folder / _SEAL)
+        raise _different_split_error(folder / _SEALED)
+    if (folder / _SEAL).exists() and _read_seal_file(folder) != sealed.seal:
+        raise _different_split_error(folder / _SEAL)
 
     # The salt goes first and the seal last, so that a second call can finish an interrupted write.
     if not resuming:
@@ -86,11 +86,11 @@ def read_split(folder: Path | str) -> OpenSplit:
     """Read the open parts of a split. The sealed file is not touched, and need not be there."""
     folder = Path(folder)
     split = OpenSplit(
-        seal=_read_seal(folder),
+        seal=_read_seal_file(folder),
         search=read_suite(folder / _SEARCH),
         validation=read_suite(folder / _VALIDATION),
     )
-    _check_folder(folder, search=split.search, validation=split.validation)
+    _check_parts_in_folder(folder, search=split.search, validation=split.validation)
     return split
 
 
@@ -98,52 +98,55 @@ def open_seal(folder: Path | str) -> Suite:
     """Return the test tasks, provided that they are the ones committed to and none is in an open part."""
     folder = Path(folder)
     split = read_split(folder)
-    sealed = _read_sealed(folder)
+    sealed = _read_sealed_tasks(folder)
     if sealed.seal != split.seal:
         raise InputError(
             f"{folder / _SEALED}: does not match the commitment in {_SEAL}, so one of the two has changed. "
             f"{_RESTORE}"
         )
-    _check_folder(folder, search=split.search, validation=split.validation, test=sealed.test)
+    _check_parts_in_folder(folder, search=split.search, validation=split.validation, test=sealed.test)
     return sealed.test
 
 
-def _check_folder(folder: Path, **parts: Suite) -> None:
+def _check_parts_in_folder(folder: Path, **parts: Suite) -> None:
     try:
-        check_parts(**parts)
+        check_split_parts(**parts)
     except InputError as error:
         raise InputError(f"{folder}: {error}") from None
 
 
-def _occupied(path: Path) -> InputError:
+def _different_split_error(path: Path) -> InputError:
     return InputError(f"{path}: belongs to a different split. Choose another folder, or delete that split.")
 
 
-def _read_seal(folder: Path) -> Seal:
+def _read_seal_file(folder: Path) -> Seal:
     path = folder / _SEAL
-    record = _read_versioned(path)
+    record = _read_versioned_json(path)
     count = record.get("count")
     if type(count) is not int or count < 1:
         raise InputError(f'{path}: "count" is not a positive whole number. {_RESTORE}')
-    return Seal(count, _hex_field(record, "commitment", path))
+    return Seal(count, _read_hex_field(record, "commitment", path))
 
 
-def _read_sealed(folder: Path) -> _Sealed:
+def _read_sealed_tasks(folder: Path) -> _SealedTasks:
     path = folder / _SEALED
-    record = _read_versioned(path)
-    return _Sealed(_hex_field(record, "salt", path), parse_suite(record.get("tasks"), path))
+    record = _read_versioned_json(path)
+    return _SealedTasks(_read_hex_field(record, "salt", path), parse_suite(record.get("tasks"), path))
 
 
-def _read_versioned(path: Path) -> dict[str, object]:
+def _read_versioned_json(path: Path) -> dict[str, object]:
     record = read_json(path, _RESTORE, MAX_SUITE_BYTES)
-    if not isinstance(record, dict) or type(version := record.get("format")) is not int or version < 1:
+    if (
+        not isinstance(record, dict)
+        or type(version := record.get("format")) is not int
+        or not 0 < version < 2**63
+    ):
         raise InputError(f'{path}: has no valid "format" number. {_RESTORE}')
-    if version > FORMAT:
-        raise InputError(f"{path}: has format {version}, and this release reads {FORMAT}. Upgrade Harvest.")
+    require_format(record, path, FORMAT)
     return record
 
 
-def _hex_field(record: dict[str, object], key: str, path: Path) -> str:
+def _read_hex_field(record: dict[str, object], key: str, path: Path) -> str:
     value = record.get(key)
     if not isinstance(value, str) or not _HEX_256.fullmatch(value):
         raise InputError(f'{path}: "{key}" is not 64 hexadecimal digits. {_RESTORE}')

@@ -1,4 +1,4 @@
-"""Cut a suite into search, validation and test, keeping each domain's share."""
+"""Cuts a suite into search, validation and test tasks, keeping each domain's share."""
 
 import random
 from collections.abc import Mapping
@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import cycle
 
 from harvest_core.errors import InputError
-from splits.suite import Suite, check_parts
+from splits.suite import Suite, check_split_parts
 
 
 @dataclass(frozen=True)
 class Sizes:
-    """How many tasks each part gets."""
+    """How many tasks each part of a split gets."""
 
     search: int
     validation: int
@@ -38,7 +38,7 @@ class Split:
     test: Suite
 
     def __post_init__(self) -> None:
-        check_parts(search=self.search, validation=self.validation, test=self.test)
+        check_split_parts(search=self.search, validation=self.validation, test=self.test)
 
 
 def stratified_split(suite: Suite, sizes: Sizes, seed: int) -> Split:
@@ -50,9 +50,9 @@ def stratified_split(suite: Suite, sizes: Sizes, seed: int) -> Split:
         )
     domains = suite.to_json()
     counts = {domain: len(ids) for domain, ids in domains.items()}
-    search_quotas = _quotas(counts, sizes.search, room=counts)
+    search_quotas = _domain_quotas(counts, sizes.search, available=counts)
     left = {domain: count - search_quotas[domain] for domain, count in counts.items()}
-    validation_quotas = _quotas(counts, sizes.validation, room=left)
+    validation_quotas = _domain_quotas(counts, sizes.validation, available=left)
 
     search, validation, test = {}, {}, {}
     for domain, ids in domains.items():
@@ -63,7 +63,7 @@ def stratified_split(suite: Suite, sizes: Sizes, seed: int) -> Split:
     return Split(Suite.of(search), Suite.of(validation), Suite.of(test))
 
 
-def _quotas(counts: Mapping[str, int], size: int, room: Mapping[str, int]) -> dict[str, int]:
+def _domain_quotas(counts: Mapping[str, int], size: int, available: Mapping[str, int]) -> dict[str, int]:
     """Share out `size` places by largest remainder, ties going to the first name.
 
     A full domain is passed over, where the paper's rule fails; otherwise the two agree. The rounded-down
@@ -73,5 +73,5 @@ def _quotas(counts: Mapping[str, int], size: int, room: Mapping[str, int]) -> di
     quotas = {domain: count * size // total for domain, count in counts.items()}
     queue = cycle(sorted(counts, key=lambda domain: (-(counts[domain] * size % total), domain)))
     for _ in range(size - sum(quotas.values())):
-        quotas[next(domain for domain in queue if quotas[domain] < room[domain])] += 1
+        quotas[next(domain for domain in queue if quotas[domain] < available[domain])] += 1
     return quotas

@@ -33,7 +33,7 @@ class Suite:
     tasks: tuple[tuple[str, str], ...]
 
     def __post_init__(self) -> None:
-        _check_tasks(self.tasks)
+        _check_task_names(self.tasks)
         object.__setattr__(self, "tasks", tuple(sorted(self.tasks)))
 
     @classmethod
@@ -52,7 +52,7 @@ class Suite:
         return MappingProxyType({domain: tuple(ids) for domain, ids in self.to_json().items()})
 
     def to_json(self) -> dict[str, list[str]]:
-        """The value that a suite file holds, ready for `json.dumps`."""
+        """Return the value that a suite file holds, ready for `json.dumps`."""
         domains: dict[str, list[str]] = {}
         for domain, task in self.tasks:
             domains.setdefault(domain, []).append(task)
@@ -76,7 +76,7 @@ def write_suite(suite: Suite, path: Path | str) -> None:
 
 
 def parse_suite(value: object, source: Path) -> Suite:
-    """Check a JSON value that was read from `source`."""
+    """Return the suite in a JSON value. Errors name `source`, the file that it came from."""
     if not isinstance(value, dict):
         raise InputError(f"{source}: holds {_brief.repr(value)}, not an object. {_FORMAT}")
     try:
@@ -85,45 +85,45 @@ def parse_suite(value: object, source: Path) -> Suite:
         raise InputError(f"{source}: {error}") from None
 
 
-def check_parts(**suites: Suite) -> None:
+def check_split_parts(**suites: Suite) -> None:
     """Refuse the named parts of a split if one is empty or two share a task id."""
     owners: dict[str, str] = {}
     for name, suite in suites.items():
         if not suite:
             raise InputError(f"the {name} part has no tasks. Give it at least one.")
         for _, task in suite:
-            owner = owners.setdefault(_folded(task), name)
+            owner = owners.setdefault(_fold_name(task), name)
             if owner != name:
                 raise InputError(f"the task {task!r} is in both {owner} and {name}. Keep it in one of them.")
 
 
-def _check_tasks(tasks: Iterable[tuple[str, str]]) -> None:
+def _check_task_names(tasks: Iterable[tuple[str, str]]) -> None:
     spellings: dict[str, str] = {}
-    homes: dict[str, str] = {}
+    domain_by_task: dict[str, str] = {}
     for domain, task in tasks:
-        _check_name(domain, "the domain")
-        _check_name(task, f"in {domain!r}, the task id")
-        spelling = spellings.setdefault(_folded(domain), domain)
+        _check_folder_name(domain, "the domain")
+        _check_folder_name(task, f"in {domain!r}, the task id")
+        spelling = spellings.setdefault(_fold_name(domain), domain)
         if spelling != domain:
             raise InputError(
                 f"the domains {spelling!r} and {domain!r} differ only in case or encoding. Merge them."
             )
-        if home := homes.get(_folded(task)):
-            where = f"in {domain!r}" if home == domain else f"in {home!r} and {domain!r}"
+        if earlier := domain_by_task.get(_fold_name(task)):
+            where = f"in {domain!r}" if earlier == domain else f"in {earlier!r} and {domain!r}"
             raise InputError(f"the task id {task!r} appears twice, {where}. List each id once.")
-        homes[_folded(task)] = domain
+        domain_by_task[_fold_name(task)] = domain
 
 
-def _folded(name: str) -> str:
-    """As macOS compares the names of folders: without case, and however an accent is composed."""
+def _fold_name(name: str) -> str:
+    """Return a name as macOS compares folders: without case, and however an accent is composed."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _check_name(name: object, role: str) -> None:
+def _check_folder_name(name: object, description: str) -> None:
     if not isinstance(name, str):
-        raise InputError(f"{role} {_brief.repr(name)} is not a string. {_FORMAT}")
+        raise InputError(f"{description} {_brief.repr(name)} is not a string. {_FORMAT}")
     if not name.isprintable() or not 0 < len(name.encode()) <= _MAX_NAME_BYTES or _UNSAFE.search(name):
         raise InputError(
-            f"{role} {_brief.repr(name)} cannot name a folder. Use 1 to {_MAX_NAME_BYTES} bytes of printable "
+            f"{description} {_brief.repr(name)} cannot name a folder. Use 1 to {_MAX_NAME_BYTES} bytes of printable "
             'text, with none of <>:"/\\|?*, no dot or space at either end, and no device name such as NUL.'
         )

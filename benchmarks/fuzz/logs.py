@@ -10,7 +10,7 @@ import sources
 import gaft
 from gaft.evidence import pack_evidence
 from gaft.images import crop_step
-from gaft.suspicions import suspect_setup
+from gaft.suspicions import find_setup_faults
 
 TEXTS = ["", "\0", "\ud83d", "x.txt", "../x.png", "a" * 300 + ".txt", "false", "reset", "DONE", "post", "1"]
 FLOODS = ["import ", " ", "“", "'a ", "?key", "://:", "tag_1=(1,2)\n", "A1 ", "#", "a.", "\n", "import a\n"]
@@ -140,7 +140,7 @@ def examine(chance, folder):
     if chance.random() < 0.4:
         spoil(chance, folder)
     batch = gaft.find_runs(folder / "results")
-    suspect_setup(batch.runs)
+    find_setup_faults(batch.runs)
     for run in batch.runs:
         facts = gaft.analyse(run)
         assert run.score is None or 0 <= run.score <= 1

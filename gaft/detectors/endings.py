@@ -9,7 +9,8 @@ from gaft.signals import Signal, SignalKind
 from gaft.steps import Ending, StepFacts, find_ending
 
 
-def doubtful_ending(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
+def detect_bad_ending(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
+    """Signal a crash, giving up, or DONE after an input that changed nothing."""
     ending = find_ending(run)
     last = steps[-1].step.number if steps else 0
     if ending is Ending.crashed:

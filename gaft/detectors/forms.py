@@ -7,31 +7,34 @@ from gaft.actions import Action, ActionKind, ElementRef
 from gaft.run import Run, Step
 from gaft.signals import Signal, SignalKind
 from gaft.steps import Ending, StepFacts, find_ending
-from gaft.vocabulary import content_words, is_spaced, without_quoted
+from gaft.vocabulary import content_words, has_word_spaces, without_quoted
 
 _ENTERING_KINDS = (ActionKind.type, ActionKind.select, ActionKind.upload)
 
 
-def typed_links(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
-    for step, action, field in _entries(run):
+def detect_typed_links(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
+    """Signal text that is typed although the page has a link of that name."""
+    for step, action, field in _form_entries(run):
         links = {element.name.casefold() for element in step.elements if element.role == "link"}
         if action.kind is ActionKind.type and action.text.casefold() in links:
             detail = f'"{action.text}" is typed into {field}, although the page has a link of that name.'
             yield Signal(SignalKind.typed_link, step.number, detail)
 
 
-def stray_entries(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
-    if not run.instruction or not is_spaced(run.instruction):
+def detect_stray_entries(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
+    """Signal entries in fields that the instruction does not name."""
+    if not run.instruction or not has_word_spaces(run.instruction):
         return
     wanted = content_words(without_quoted(run.instruction))
-    for step, _, field in _entries(run):
+    for step, _, field in _form_entries(run):
         if (label := content_words(field.name.replace("_", " "))) and not label & wanted:
             detail = f"The instruction has no word for {field}, which is filled in."
             yield Signal(SignalKind.stray_entry, step.number, detail)
 
 
-def unsubmitted_form(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
-    if find_ending(run) is not Ending.done or not (entries := list(_entries(run))):
+def detect_unsubmitted_form(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
+    """Signal a run that ends with a field filled in and no button pressed."""
+    if find_ending(run) is not Ending.done or not (entries := list(_form_entries(run))):
         return
     step, action, field = entries[-1]
     later = [each for other in run.steps[step.number - 1 :] for each in other.inputs]
@@ -43,7 +46,7 @@ def unsubmitted_form(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
         yield Signal(SignalKind.unsubmitted, run.steps[-1].number, detail)
 
 
-def _entries(run: Run) -> Iterator[tuple[Step, Action, ElementRef]]:
+def _form_entries(run: Run) -> Iterator[tuple[Step, Action, ElementRef]]:
     for step in run.steps:
         for action in () if step.error else step.inputs:
             if action.kind in _ENTERING_KINDS and action.text and action.element and action.element.role:

@@ -11,21 +11,22 @@ from gaft.steps import StepFacts
 STALL_STEPS = 3
 
 
-def repeats(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
+def detect_repeats(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
     acting = [facts for facts in steps if facts.step.inputs]
     for index, facts in enumerate(acting):
         for earlier in reversed(acting[:index]):
             if not same_actions(earlier.step.inputs, facts.step.inputs):
                 continue
             same_screen = _same_screen(earlier.screen_before, facts.screen_before)
-            if same_screen or (earlier is acting[index - 1] and not _is_travelling(facts)):
+            if same_screen or (earlier is acting[index - 1] and not _is_navigating(facts)):
                 where = " on the same screen" if same_screen else ""
                 detail = f"The action repeats step {earlier.step.number}{where}."
                 yield Signal(SignalKind.repeat, facts.step.number, detail)
                 break
 
 
-def stalls(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
+def detect_stalls(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
+    """Signal each stretch of steps that left the screen unchanged."""
     for still, group in groupby(steps, key=lambda facts: facts.changed is False and not facts.step.ends_run):
         stretch = [facts.step for facts in group]
         numbers = [step.number for step in stretch]
@@ -36,14 +37,15 @@ def stalls(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
             yield Signal(SignalKind.stall, numbers[0], detail)
 
 
-def cycles(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
+def detect_cycles(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
+    """Signal each stretch that goes A, B, A, B."""
     windows = [steps[start : start + 4] for start in range(len(steps) - 3)]
-    for cycling, group in groupby(windows, key=lambda four: _alternate(*four)):
+    for cycling, group in groupby(windows, key=lambda four: _steps_alternate(*four)):
         if cycling:
             stretch = list(group)
             first, last = stretch[0][0].step.number, stretch[-1][-1].step.number
             detail = f"Steps {first} to {last} go back and forth between two actions or screens."
-            # The first two steps may be sound; the third is the one that goes back.
+            # The first two steps may be right; the third is the one that goes back.
             yield Signal(SignalKind.cycle, stretch[0][2].step.number, detail)
 
 
@@ -51,13 +53,13 @@ def _same_screen(first: str | None, second: str | None) -> bool:
     return first is not None and first == second
 
 
-def _is_travelling(facts: StepFacts) -> bool:
-    """Scrolling or pressing a key again is the ordinary way to move on, as long as the screen follows."""
+def _is_navigating(facts: StepFacts) -> bool:
+    """Whether a step only scrolled or pressed keys, and the screen moved. Repeating that is normal."""
     kinds = {action.kind for action in facts.step.inputs}
     return facts.changed is True and kinds <= {ActionKind.scroll, ActionKind.hotkey}
 
 
-def _alternate(a: StepFacts, b: StepFacts, c: StepFacts, d: StepFacts) -> bool:
+def _steps_alternate(a: StepFacts, b: StepFacts, c: StepFacts, d: StepFacts) -> bool:
     actions = (
         bool(a.step.inputs and b.step.inputs)
         and not same_actions(a.step.inputs, b.step.inputs)

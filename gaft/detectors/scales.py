@@ -7,35 +7,35 @@ from gaft.signals import Signal, SignalKind
 from gaft.steps import StepFacts
 
 GRID = 1000
-# Many tasks stay in the top left of a wide screen, so this needs many places, most of them dead.
+# Many tasks stay in the top left of a wide screen, so this needs many places, mostly without effect.
 MIN_PLACES = 6
-DEAD_SHARE = 0.6
+NO_EFFECT_SHARE = 0.6
 MIN_OUTSIDE = 3
 
 
-def wrong_scale(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
+def detect_wrong_scale(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
     aimed = [facts for facts in steps if facts.step.points and facts.size]
     if not aimed or (size := aimed[-1].size) is None:
         return
     points = {point for facts in aimed for point in facts.step.points}
-    right, low = max(point.x for point in points), max(point.y for point in points)
+    right, bottom = max(point.x for point in points), max(point.y for point in points)
     outside = [facts for facts in aimed if facts.off_screen]
-    dead = [facts for facts in aimed if facts.changed is False]
+    ineffective = [facts for facts in aimed if facts.changed is False]
     screen = f"{size.width}x{size.height}"
 
-    if max(right, low) <= 1 and len(aimed) > 1:
+    if max(right, bottom) <= 1 and len(aimed) > 1:
         detail = f"Every position is between 0 and 1: fractions were sent as pixels of a {screen} screen."
         yield Signal(SignalKind.wrong_scale, aimed[0].step.number, detail)
     elif len({facts.step.point for facts in outside}) >= MIN_OUTSIDE and right > size.width:
-        detail = f"Positions reach x={right} and y={low}, as on a larger screen than this {screen} one."
+        detail = f"Positions reach x={right} and y={bottom}, as on a larger screen than this {screen} one."
         yield Signal(SignalKind.wrong_scale, outside[0].step.number, detail)
     elif (
         size.width >= 1.5 * GRID
-        and 0.9 * GRID <= right <= GRID >= low
-        and len({facts.step.point for facts in dead}) >= max(MIN_PLACES, DEAD_SHARE * len(points))
+        and 0.9 * GRID <= right <= GRID >= bottom
+        and len({facts.step.point for facts in ineffective}) >= max(MIN_PLACES, NO_EFFECT_SHARE * len(points))
     ):
         detail = (
-            f"No position passes {GRID} on a {screen} screen and {len(dead)} of {len(aimed)} had no effect, "
+            f"No position passes {GRID} on a {screen} screen and {len(ineffective)} of {len(aimed)} had no effect, "
             f"as if a grid of {GRID} were sent as pixels."
         )
-        yield Signal(SignalKind.wrong_scale, dead[0].step.number, detail)
+        yield Signal(SignalKind.wrong_scale, ineffective[0].step.number, detail)

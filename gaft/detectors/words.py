@@ -1,4 +1,4 @@
-"""Signals in what the agent says, held against the instruction and against itself."""
+"""Signals in the agent's words, compared with the instruction and with its other words."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,29 +8,30 @@ from gaft.actions import ActionKind, same_place
 from gaft.run import Run, Step
 from gaft.signals import Signal, SignalKind
 from gaft.steps import Ending, StepFacts, find_ending
-from gaft.vocabulary import content_words, is_spaced, literals, mentions
+from gaft.vocabulary import content_words, has_word_spaces, literals, mentions
 
 _COMMENT = re.compile(r"(?:^|\s)#(.*)")
 
 
-def unaddressed_values(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
+def detect_unaddressed_values(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
+    """Signal the instruction's values that a finished run never typed or mentioned."""
     # A run that was cut short never claimed to have finished.
     if find_ending(run) not in (Ending.done, Ending.environment):
         return
     said = [part for step in run.steps for part in (step.text, *_COMMENT.findall(step.source)) if part]
     # A silent agent may have clicked any of the values.
-    if not said or not run.instruction or not is_spaced(run.instruction):
+    if not said or not run.instruction or not has_word_spaces(run.instruction):
         return
     aimed_at = [action.element.name for step in run.steps for action in step.inputs if action.element]
-    record = "\n".join([*said, *map(_typed, run.steps), *aimed_at, run.answer or ""])
+    record = "\n".join([*said, *map(_typed_text, run.steps), *aimed_at, run.answer or ""])
     for value in literals(run.instruction):
         if not mentions(record, value):
             detail = f'The run ended although "{value}" from the instruction was never typed or mentioned.'
             yield Signal(SignalKind.unaddressed, run.steps[-1].number, detail)
 
 
-def off_topic_steps(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
-    wanted = content_words(run.instruction) if run.instruction and is_spaced(run.instruction) else set()
+def detect_off_topic_steps(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
+    wanted = content_words(run.instruction) if run.instruction and has_word_spaces(run.instruction) else set()
     for step in _described_steps(run):
         words = content_words(step.text)
         if wanted and words and not words & wanted:
@@ -38,7 +39,8 @@ def off_topic_steps(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
             yield Signal(SignalKind.off_topic, step.number, detail)
 
 
-def lookalikes(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
+def detect_lookalike_descriptions(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
+    """Signal different places that the agent describes in the same words."""
     places: dict[str, list[Step]] = {}
     for step in _described_steps(run):
         if step.point is None:
@@ -60,7 +62,7 @@ def _described_steps(run: Run) -> Iterator[Step]:
         yield next(turn)
 
 
-def _typed(step: Step) -> str:
+def _typed_text(step: Step) -> str:
     """Return the text that a step sent, in one piece even if it went key by key, and any code not read."""
     pieces = []
     for action in step.inputs:

@@ -1,41 +1,38 @@
-"""Tolerant reading of the small files in a result folder."""
+"""Reads the small files of a result folder, and notes problems instead of raising them."""
 
 import json
-import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from gaft.pixels import refusal_of
+from gaft.pixels import why_image_unreadable
+from harvest_core.files import MAX_DEPTH, decode, decode_lines, is_too_deep
+from harvest_core.text import to_valid_utf8
 
-Row = dict[str, object]
+JsonObject = dict[str, object]
 
 # Some runners log whole conversations, images included, on one line.
 MAX_LINE_BYTES = 32 * 2**20
-MAX_DEPTH = 64
 MAX_STEP_NUMBER = 10**6
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
+_NOT_UTF8 = "is not UTF-8 text; save it as UTF-8"
 
 
 def read_text(path: Path, problems: list[str]) -> str | None:
-    """Return the stripped text of a file; None if there is none, or if `problems` gains the reason."""
-    try:
-        if not path.is_file():
-            if os.path.lexists(path):
-                problems.append(f"{path.name} is a folder or a broken link, not a file")
-            return None
-        if path.stat().st_size > MAX_LINE_BYTES:
-            problems.append(f"{path.name} is over the limit of {MAX_LINE_BYTES >> 20} MB")
-            return None
-        data = path.read_bytes()
-    except OSError as error:
-        problems.append(f"{path.name} cannot be read: {error.strerror}")
+    """Return the stripped text of a file. Return None if there is none, or if `problems` gains the reason."""
+    if not _is_regular_file(path, problems):
         return None
-    return data.decode(json.detect_encoding(data), errors="replace").replace("\r\n", "\n").strip()
+    with _noting_failures(path, problems):
+        if path.stat().st_size <= MAX_LINE_BYTES:
+            text = decode(path.read_bytes(), "surrogateescape")
+            return _check_decoded(text, path, problems).replace("\r\n", "\n").strip()
+        problems.append(f"{path.name} is over the limit of {MAX_LINE_BYTES >> 20} MB")
+    return None
 
 
-def read_object(path: Path, problems: list[str]) -> Row:
+def read_json_object(path: Path, problems: list[str]) -> JsonObject:
     """Return a JSON file's object, or an empty one. A message never quotes the file, which may hold keys."""
     text = read_text(path, problems)
     try:
@@ -43,36 +40,29 @@ def read_object(path: Path, problems: list[str]) -> Row:
     except (ValueError, RecursionError):
         problems.append(f"{path.name} is not valid JSON")
         return {}
-    if _is_too_deep(document):
+    if is_too_deep(document):
         problems.append(f"{path.name} is nested deeper than {MAX_DEPTH} levels")
         return {}
     return document if isinstance(document, dict) else {}
 
 
-def read_rows(path: Path, problems: list[str]) -> list[Row]:
-    """Return the objects of a JSON Lines file. Lines that hold none cost one entry in `problems`."""
-    rows: list[Row] = []
+def read_json_lines(path: Path, problems: list[str]) -> list[JsonObject]:
+    """Return the objects of a JSON Lines file. Lines that hold none share one entry in `problems`."""
+    rows: list[JsonObject] = []
     damaged: list[int] = []
-    try:
-        if not path.is_file():
-            problems.append(f"{path.name} is a folder or a broken link, not a file")
-            return []
-        with path.open("rb") as file:
-            if json.detect_encoding(file.peek(4)[:4]).startswith(("utf-16", "utf-32")):
-                problems.append(f"{path.name} is UTF-16 or UTF-32; save it as UTF-8")
-                return []
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), start=1):
-                if len(line) > MAX_LINE_BYTES:
-                    limit = f"the limit of {MAX_LINE_BYTES >> 20} MB"
-                    problems.append(f"line {number} of {path.name} is over {limit}; reading stopped there")
-                    break
-                text = line.decode("utf-8-sig", errors="replace").strip()
-                if (row := _row(text)) is not None:
-                    rows.append(row)
-                elif text:
-                    damaged.append(number)
-    except OSError as error:
-        problems.append(f"{path.name} cannot be read: {error.strerror}")
+    if not _is_regular_file(path, problems):
+        return rows
+    with _noting_failures(path, problems), path.open("rb") as file:
+        for number, line in enumerate(decode_lines(file, "surrogateescape", MAX_LINE_BYTES), start=1):
+            if len(line) > MAX_LINE_BYTES:
+                limit = f"the limit of {MAX_LINE_BYTES >> 20} MB"
+                problems.append(f"line {number} of {path.name} is over {limit}; reading stopped there")
+                break
+            text = _check_decoded(line, path, problems).strip().removeprefix("\ufeff")  # of a joined file
+            if (row := _parse_row(text)) is not None:
+                rows.append(row)
+            elif text:
+                damaged.append(number)
     if damaged:
         more = f" (and {len(damaged) - 1} more)" if damaged[1:] else ""
         problems.append(
@@ -81,35 +71,53 @@ def read_rows(path: Path, problems: list[str]) -> list[Row]:
     return rows
 
 
-def _row(text: str) -> Row | None:
+@contextmanager
+def _noting_failures(path: Path, problems: list[str]) -> Iterator[None]:
+    """Turn a failure to read `path` into an entry in `problems`."""
     try:
-        row = json.loads(text)
+        yield
+    except OSError as error:
+        problems.append(f"{path.name} cannot be read: {error.strerror}")
+    except UnicodeDecodeError:
+        problems.append(f"{path.name} {_NOT_UTF8}")
+
+
+def _is_regular_file(path: Path, problems: list[str]) -> bool:
+    with _noting_failures(path, problems):
+        if path.is_file():
+            return True
+        if os.path.lexists(path):
+            problems.append(f"{path.name} is a folder or a broken link, not a file")
+    return False
+
+
+def _check_decoded(text: str, path: Path, problems: list[str]) -> str:
+    """Return the text with "?" for each byte that was not UTF-8, and note in `problems` if there was one."""
+    valid = to_valid_utf8(text)
+    if valid != text or "\0" in text:
+        problems.append(f"{path.name} {_NOT_UTF8}")
+    return valid
+
+
+def _parse_row(line: str) -> JsonObject | None:
+    try:
+        row = json.loads(line)
     except (ValueError, RecursionError):
         return None
     if not isinstance(row, dict):
         return None
     # Nothing reads the logged conversation, and it can outweigh the rest a thousand times.
     row.pop("messages", None)
-    return None if _is_too_deep(row) else row
+    return None if is_too_deep(row) else row
 
 
-def _is_too_deep(value: object) -> bool:
-    """What `json` only just reads overflows the stack of whatever handles it next."""
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(MAX_DEPTH):
-        groups = (one.values() if isinstance(one, dict) else one for one in level)
-        if not (level := [inner for group in groups for inner in group if isinstance(inner, dict | list)]):
-            return False
-    return True
-
-
-def step_number(value: object) -> int | None:
-    """A logged count of steps. To Python `true` is a number too, and a database has a largest one."""
+def as_step_number(value: object) -> int | None:
+    """Return a logged value as a step number, or None if it is no integer of a sane size."""
     return value if type(value) is int and abs(value) <= MAX_STEP_NUMBER else None
 
 
 def real_path(path: Path) -> Path:
-    """`resolve`, which before Python 3.13 raises at a link that leads to itself."""
+    """Resolve a path. `Path.resolve` raises at a link to itself before Python 3.13."""
     return Path(os.path.realpath(path))
 
 
@@ -121,16 +129,16 @@ def parse_score(text: str) -> float | None:
     except ValueError:
         return None
     # Similarity metrics can pass 1 by a rounding error.
-    return min(score, 1.0) if math.isfinite(score) and 0 <= score <= 1 + 1e-6 else None
+    return min(score, 1.0) if 0 <= score <= 1 + 1e-6 else None
 
 
-def text_of(value: object) -> str:
-    """Return a logged value as text that can be printed and stored, which half an emoji cannot."""
+def logged_text(value: object) -> str:
+    """Return a logged value as text that can be printed and stored. A value that is not text is JSON."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False) if value else ""
-    return text.encode(errors="replace").decode()
+    return to_valid_utf8(text)
 
 
-class Images:
+class ImageFolder:
     """The image files of one folder. A name in a log never leads outside it."""
 
     def __init__(self, folder: Path) -> None:
@@ -138,8 +146,8 @@ class Images:
         self._by_name = {path.name: path for path in paths}
         self._by_stem = {path.stem: path for path in paths}
 
-    def named(self, name: object) -> Path | None:
-        """The file of that name or, since images get converted afterwards, of that name in another format."""
+    def find(self, name: object) -> Path | None:
+        """Return the file of that name or, since images get converted afterwards, of another format."""
         if not isinstance(name, str):
             return None
         last = re.split(r"[/\\]", name)[-1]
@@ -147,11 +155,13 @@ class Images:
 
     def problems_with(self, names: Sequence[object]) -> list[str]:
         """Say which of the named files are missing, and which cannot be read."""
-        frames = [self.named(name) for name in names]
-        problems = [f"{frame.name} {reason}" for frame in frames if frame and (reason := refusal_of(frame))]
+        frames = [self.find(name) for name in names]
+        problems = [
+            f"{frame.name} {reason}" for frame in frames if frame and (reason := why_image_unreadable(frame))
+        ]
         if missing := [name for name, frame in zip(names, frames, strict=True) if name and frame is None]:
             problems.insert(
-                0, f"{len(missing)} of the screenshots are missing, from {text_of(missing[0])[:80]}"
+                0, f"{len(missing)} of the screenshots are missing, from {logged_text(missing[0])[:80]}"
             )
         return problems
 

@@ -1,4 +1,4 @@
-"""Read OSReward's traces: one JSON file a run, with coordinates on a grid of 1,000."""
+"""Reads OSReward's traces: one JSON file for each run, with coordinates on a grid of 1,000."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,14 @@ from pathlib import Path
 
 from gaft.actions import Action, ActionKind, Point, parse_actions
 from gaft.pixels import Size, frame_size, read_frame
-from gaft.readers.files import IMAGE_SUFFIXES, Row, parse_score, read_object, real_path, text_of
+from gaft.readers.files import (
+    IMAGE_SUFFIXES,
+    JsonObject,
+    logged_text,
+    parse_score,
+    read_json_object,
+    real_path,
+)
 from gaft.run import Run, RunStatus, Step
 
 GRID = 1000
@@ -25,28 +32,28 @@ _VERBS = {
 def read_trace(path: Path, root: Path, problems: list[str]) -> Run | None:
     """Return the file's run, or None if it is no trace. Images must lie under `root`."""
     unreadable: list[str] = []
-    trace = read_object(path, unreadable)
+    trace = read_json_object(path, unreadable)
     entries = trace.get("trajectory")
     if not isinstance(entries, list) or not {"trace_id", "task_id"} & trace.keys():
         problems += unreadable
         return None
     rows = [entry for entry in entries if isinstance(entry, dict)]
-    frames = [_frame(path, root, row) for row in rows]
+    frames = [_screenshot_path(path, root, row) for row in rows]
     warnings = []
     if None in frames:
         warnings.append(f"{frames.count(None)} of the screenshots are missing, or lie outside {root}")
-    after_action = text_of(trace.get("frame_semantics")).lower().startswith(("post", "after"))
+    after_action = logged_text(trace.get("frame_semantics")).lower().startswith(("post", "after"))
     frames = [None, *frames] if after_action else [*frames, None]
     label = str(trace.get("human_label")).lower()
     score = parse_score(_LABELS.get(label, label))
     return Run(
         path=path,
-        task_id=text_of(trace.get("task_id")) or text_of(path.stem),
-        domain=text_of(trace.get("platform")) or text_of(path.resolve().parent.name),
-        instruction=text_of(trace.get("instruction")) or None,
+        task_id=logged_text(trace.get("task_id")) or logged_text(path.stem),
+        domain=logged_text(trace.get("platform")) or logged_text(path.resolve().parent.name),
+        instruction=logged_text(trace.get("instruction")) or None,
         status=RunStatus.unscored if score is None else RunStatus.scored,
         score=score,
-        steps=tuple(_step(n + 1, row, frames[n], frames[n + 1]) for n, row in enumerate(rows)),
+        steps=tuple(_build_step(n + 1, row, frames[n], frames[n + 1]) for n, row in enumerate(rows)),
         max_steps=None,
         feasible=None,
         error=next(iter(warnings), None),
@@ -54,25 +61,25 @@ def read_trace(path: Path, root: Path, problems: list[str]) -> Run | None:
     )
 
 
-def _frame(path: Path, root: Path, row: Row) -> Path | None:
+def _screenshot_path(path: Path, root: Path, row: JsonObject) -> Path | None:
     state = row.get("state")
     name = (state if isinstance(state, dict) and "screenshot_path" in state else row).get("screenshot_path")
     try:
-        frame = real_path(path.parent / text_of(name).replace("\\", "/"))
+        frame = real_path(path.parent / logged_text(name).replace("\\", "/"))
         inside = frame.is_relative_to(root.resolve())
         return frame if inside and frame.suffix.lower() in IMAGE_SUFFIXES and frame.is_file() else None
     except (OSError, ValueError):
         return None
 
 
-def _step(number: int, row: Row, before: Path | None, after: Path | None) -> Step:
-    source = text_of(row.get("action"))
-    point = _point(row, frame_size(read_frame(before or after)))
-    actions = _actions(row.get("action"), source, point)
-    return Step(number, number, text_of(row.get("thought")), source, actions, before, after, False, None)
+def _build_step(number: int, row: JsonObject, before: Path | None, after: Path | None) -> Step:
+    source = logged_text(row.get("action"))
+    point = _point_in_pixels(row, frame_size(read_frame(before or after)))
+    actions = _parse_logged_action(row.get("action"), source, point)
+    return Step(number, number, logged_text(row.get("thought")), source, actions, before, after, False, None)
 
 
-def _point(row: Row, size: Size | None) -> Point | None:
+def _point_in_pixels(row: JsonObject, size: Size | None) -> Point | None:
     place, grid, action = row.get("coordinate"), GRID, row.get("action")
     if isinstance(action, dict) and isinstance(listed := action.get("coordinates"), list) and listed:
         place, grid = listed[0].get("relative") if isinstance(listed[0], dict) else None, 1
@@ -85,7 +92,7 @@ def _point(row: Row, size: Size | None) -> Point | None:
     return Point(round(place[0] / grid * (size.width - 1)), round(place[1] / grid * (size.height - 1)))
 
 
-def _actions(logged: object, source: str, point: Point | None) -> tuple[Action, ...]:
+def _parse_logged_action(logged: object, source: str, point: Point | None) -> tuple[Action, ...]:
     parsed = parse_actions(source) if isinstance(logged, str) else ()
     if parsed and all(action.kind is not ActionKind.code for action in parsed):
         # Positions in the source are on the agent's own scale; only `coordinate` is on a known one.
@@ -93,7 +100,7 @@ def _actions(logged: object, source: str, point: Point | None) -> tuple[Action, 
         return tuple(replace(action, point=point if action is first else None) for action in parsed)
     if isinstance(logged, dict):
         logged = logged.get("type") or logged.get("action_type") or logged.get("action")
-    words = text_of(logged).strip().lower()
+    words = logged_text(logged).strip().lower()
     kind = next((k for k, verb in _VERBS.items() if re.search(verb, words)), ActionKind.code)
     if kind is ActionKind.fail and not re.match(rf"{_VERBS[ActionKind.done]}|{_VERBS[kind]}|status", words):
         kind = ActionKind.code

@@ -1,30 +1,30 @@
-"""Read OSWorld's result layout, `<task-id>/traj.jsonl` with screenshots and `result.txt`, in any dialect."""
+"""Reads OSWorld's result layout, `<task-id>/traj.jsonl` with screenshots and `result.txt`, in any dialect."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from gaft.actions import parse_actions
+from gaft.errors import MissingPathError
+from gaft.readers.action_objects import action_to_source
 from gaft.readers.files import (
-    Images,
-    Row,
+    ImageFolder,
+    JsonObject,
+    as_step_number,
+    logged_text,
     parse_score,
-    read_object,
-    read_rows,
+    read_json_lines,
+    read_json_object,
     read_text,
-    step_number,
-    text_of,
 )
-from gaft.readers.objects import source_of
-from gaft.readers.recorded import elements_on, read_record
-from gaft.readers.tasks import task_from
+from gaft.readers.recorded import lazy_elements, read_run_json
+from gaft.readers.tasks import parse_task_info
 from gaft.run import Run, RunStatus, Step, last_answer
 
 LOG = "traj.jsonl"
 RESULT = "result.txt"
 INITIAL_FRAME = r"(screenshot-)?step_(0|reset)(_\d+@\d+)?|initial_state"
-_SPEECH_KEYS = ("response", "plan", "plan_result_full", "natural_language_action")
+_AGENT_TEXT_KEYS = ("response", "plan", "plan_result_full", "natural_language_action")
 
 
 def read_run(folder: Path | str, *, max_steps: int | None = None, feasible: bool | None = None) -> Run:
@@ -35,7 +35,7 @@ def read_run(folder: Path | str, *, max_steps: int | None = None, feasible: bool
     """
     folder = Path(folder)
     if not folder.is_dir():
-        raise FileNotFoundError(f"{folder} is not a result folder")
+        raise MissingPathError(f"{folder} is not a result folder. Check the path.")
     run = read_episodes(folder, max_steps)[-1]
     return run if feasible is None else replace(run, feasible=feasible)
 
@@ -43,22 +43,24 @@ def read_run(folder: Path | str, *, max_steps: int | None = None, feasible: bool
 def read_episodes(folder: Path, max_steps: int | None) -> list[Run]:
     """Read every attempt in a folder. The score, and any warning, belongs to the last."""
     problems: list[str] = []
-    if recorded := read_record(folder, max_steps, problems):
+    if recorded := read_run_json(folder, max_steps, problems):
         return [recorded]
-    episodes = _episodes(read_rows(folder / LOG, problems) if os.path.lexists(folder / LOG) else [])
+    episodes = _split_into_episodes(read_json_lines(folder / LOG, problems))
     result = read_text(folder / RESULT, problems)
     score = None if result is None else parse_score(result)
     if result is not None and score is None:
         problems.append(f"{RESULT} holds {result[:40]!r}, which is not a score from 0 to 1")
-    task = task_from(read_object(folder / "config.json", problems))
+    task = parse_task_info(read_json_object(folder / "config.json", problems))
     instruction = read_text(folder / "instruction.txt", problems) or (task.instruction if task else None)
-    images, place = Images(folder), folder.resolve()
+    images, place = ImageFolder(folder), folder.resolve()
 
     runs = []
     for number, rows in enumerate(episodes, start=1):
         last = number == len(episodes)
-        steps = tuple(_steps(folder, images, rows, _initial_frame(images, number, len(episodes)), problems))
-        crash = next(filter(None, map(_crash, rows)), None)
+        steps = tuple(
+            _build_steps(folder, images, rows, _initial_frame(images, number, len(episodes)), problems)
+        )
+        crash = next(filter(None, map(_crash_reason, rows)), None)
         if crash is not None:
             status = RunStatus.crashed
         elif last and score is not None:
@@ -67,12 +69,12 @@ def read_episodes(folder: Path, max_steps: int | None) -> list[Run]:
             status = RunStatus.unscored
         else:
             status = RunStatus.unfinished
-        logged = next(filter(None, (text_of(row.get("instruction")) for row in rows)), None)
+        logged = next(filter(None, (logged_text(row.get("instruction")) for row in rows)), None)
         runs.append(
             Run(
                 path=folder,
-                task_id=text_of(place.name),
-                domain=text_of(place.parent.name),
+                task_id=logged_text(place.name),
+                domain=logged_text(place.parent.name),
                 instruction=instruction or logged,
                 status=status,
                 score=score if last else None,
@@ -88,30 +90,30 @@ def read_episodes(folder: Path, max_steps: int | None) -> list[Run]:
     return runs
 
 
-def _episodes(rows: Sequence[Row]) -> list[list[Row]]:
-    """Logs open in append mode, so a second attempt shows as a step number that falls or starts again."""
-    episodes: list[list[Row]] = [[]]
+def _split_into_episodes(rows: Sequence[JsonObject]) -> list[list[JsonObject]]:
+    """Split a log's rows by attempt. Runners append, so a new one starts where the step number falls."""
+    episodes: list[list[JsonObject]] = [[]]
     previous, ended, crashed = -1, False, False
     for row in rows:
-        turn = step_number(row.get("step_num"))
+        turn = as_step_number(row.get("step_num"))
         if turn is not None and (crashed or turn < previous or (ended and turn == previous <= 1)):
             episodes.append([])
             crashed = False
         episodes[-1].append(row)
-        crashed |= _crash(row) is not None
+        crashed |= _crash_reason(row) is not None
         if turn is not None:
             previous, ended = turn, _is_done(row)
     return episodes
 
 
-def _crash(row: Row) -> str | None:
+def _crash_reason(row: JsonObject) -> str | None:
     if "Error" not in row or row.get("action") is not None:
         return None
-    parts = (text_of(row.get(key)) for key in ("Error", "Exception"))
+    parts = (logged_text(row.get(key)) for key in ("Error", "Exception"))
     return ": ".join(filter(None, parts)) or "no reason was recorded"
 
 
-def _initial_frame(images: Images, episode: int, episodes: int) -> Path | None:
+def _initial_frame(images: ImageFolder, episode: int, episodes: int) -> Path | None:
     found = images.matching(INITIAL_FRAME)
     # WindowsAgentArena counts its frames from 0, so there step_0 follows the first action.
     found = [path for path in found if "reset" in path.name] or [
@@ -123,79 +125,79 @@ def _initial_frame(images: Images, episode: int, episodes: int) -> Path | None:
     return found[-1] if found and episode == episodes else None
 
 
-def _steps(
-    folder: Path, images: Images, rows: Sequence[Row], initial: Path | None, problems: list[str]
+def _build_steps(
+    folder: Path, images: ImageFolder, rows: Sequence[JsonObject], initial: Path | None, problems: list[str]
 ) -> Iterator[Step]:
     executed = [row for row in rows if row.get("action") is not None and not _is_reset(row)]
     if idle := [row["step_num"] for row in rows if _lacks_action(row)]:
-        problems.append(f"{len(idle)} of the lines have no action, from step_num {text_of(idle[0])[:20]}")
-    opening = next((images.named(_frame_name(row)) for row in rows if _is_reset(row)), None)
-    frames = _frames(images, executed, problems)
+        problems.append(f"{len(idle)} of the lines have no action, from step_num {logged_text(idle[0])[:20]}")
+    opening = next((images.find(_frame_name(row)) for row in rows if _is_reset(row)), None)
+    frames = _step_frames(images, executed, problems)
     # OS-Symphony alone logs the screen that the model saw, and it alone logs no time.
     if executed and all("instruction" in row and "action_timestamp" not in row for row in executed):
         frames = [*frames, None]
     else:
         frames = [opening or initial, *frames]
     for index, row in enumerate(executed):
-        source, turn = source_of(row["action"]), step_number(row.get("step_num"))
+        source, turn = action_to_source(row["action"]), as_step_number(row.get("step_num"))
         yield Step(
             number=index + 1,
             turn=index + 1 if turn is None else turn,
-            text=_speech(folder, row),
+            text=_agent_text(folder, row),
             source=source,
             actions=parse_actions(source),
             before=frames[index],
             after=frames[index + 1],
             done=_is_done(row),
-            error=_refusal(row),
-            elements=elements_on(frames[index]),
+            error=_refusal_reason(row),
+            elements=lazy_elements(frames[index]),
         )
 
 
-def _is_done(row: Row) -> bool:
-    """A runner that logs NumPy's booleans with `default=str` writes "False"."""
+def _is_done(row: JsonObject) -> bool:
+    """Whether the row ends the run. A runner that logs NumPy's booleans as text writes "False" too."""
     return bool(row.get("done")) and str(row["done"]).lower() != "false"
 
 
-def _is_reset(row: Row) -> bool:
+def _is_reset(row: JsonObject) -> bool:
     return row.get("step_num") == 0 and row.get("action") in (None, "reset")
 
 
-def _lacks_action(row: Row) -> bool:
+def _lacks_action(row: JsonObject) -> bool:
     return bool(row.get("step_num")) and row.get("action") is None and "Error" not in row
 
 
-def _frame_name(row: Row) -> object:
+def _frame_name(row: JsonObject) -> object:
     return row.get("screenshot_file") or row.get("screenshot")
 
 
-def _frames(images: Images, rows: Sequence[Row], problems: list[str]) -> list[Path | None]:
+def _step_frames(images: ImageFolder, rows: Sequence[JsonObject], problems: list[str]) -> list[Path | None]:
     names = [_frame_name(row) for row in rows]
-    frames = [images.named(name) for name in names]
+    frames = [images.find(name) for name in names]
     problems += images.problems_with(names)
     # Two actions within a second share a file name, and the later picture replaced the earlier.
     return [None if frame in frames[at + 1 : at + 2] else frame for at, frame in enumerate(frames)]
 
 
-def _speech(folder: Path, row: Row) -> str:
+def _agent_text(folder: Path, row: JsonObject) -> str:
     action = row["action"]
-    spoken = [row.get(key) for key in _SPEECH_KEYS]
-    spoken.append(action.get("raw_response") if isinstance(action, dict) else None)
-    said = next(filter(None, spoken), None)
-    if isinstance(said, dict):
-        said = next(filter(None, (said.get(key) for key in ("plan", "thought", "response"))), said)
-    if said is None and isinstance(name := row.get("plan_result"), str):
+    texts = [row.get(key) for key in _AGENT_TEXT_KEYS]
+    texts.append(action.get("raw_response") if isinstance(action, dict) else None)
+    text = next(filter(None, texts), None)
+    if isinstance(text, dict):
+        text = next(filter(None, (text.get(key) for key in ("plan", "thought", "response"))), text)
+    if text is None and isinstance(name := row.get("plan_result"), str):
         # WindowsAgentArena logs the name of a file here.
-        said = read_text(folder / Path(name).name, []) if name.endswith(".txt") else name
-    return text_of(said)
+        text = read_text(folder / Path(name).name, []) if name.endswith(".txt") else name
+    return logged_text(text)
 
 
-def _refusal(row: Row) -> str | None:
+def _refusal_reason(row: JsonObject) -> str | None:
     info = row.get("info")
     if isinstance(info, dict) and info.get("error"):
-        return text_of(info["error"])
+        return logged_text(info["error"])
     if "step_status" in row and "reward" in row and row["reward"] is None:
-        return f"the runner could not execute it ({text_of(row['step_status'])})"
+        return f"the runner could not execute it ({logged_text(row['step_status'])})"
     return None
 
 

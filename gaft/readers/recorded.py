@@ -1,4 +1,4 @@
-"""Harvest's own record of a run: `run.json`, with the bulky parts in two compressed files beside it."""
+"""Reads and writes Harvest's own record of a run: `run.json`, and two compressed files beside it."""
 
 import gzip
 import json
@@ -12,19 +12,15 @@ from typing import Any, TypeVar
 
 from gaft.actions import Action, ActionKind, ElementRef, Point
 from gaft.elements import Element
-from gaft.readers.files import Images, read_object, text_of
+from gaft.readers.files import ImageFolder, logged_text, read_json_object
 from gaft.run import Exchange, Run, RunStatus, Step
+from harvest_core.errors import NewerFormatError
 
 RECORD, ELEMENTS, EXCHANGES = "run.json", "observed.json.gz", "exchanges.json.gz"
 FORMATS = {RECORD: 1, ELEMENTS: 2, EXCHANGES: 1}
 _PLAIN_FIELDS = ("number", "turn", "text", "source", "done", "error", "url", "feedback")
 _DEFAULTS = {field.name: field.default for field in fields(Action)}
 Item = TypeVar("Item")
-
-
-class NewerRecordError(ValueError):
-    def __init__(self, path: Path) -> None:
-        super().__init__(f"{path} has a newer format than this Harvest reads. Upgrade Harvest.")
 
 
 class Lazy(Sequence[Item]):
@@ -49,6 +45,8 @@ class Lazy(Sequence[Item]):
 
 @dataclass
 class _StoredElements(Lazy[Element]):
+    """The elements on one frame."""
+
     frame: Path
 
     def _read(self) -> Sequence[Element]:
@@ -57,44 +55,46 @@ class _StoredElements(Lazy[Element]):
 
 @dataclass
 class _StoredExchanges(Lazy[Exchange]):
+    """The model calls of one step."""
+
     folder: Path
     step_index: int
 
     def _read(self) -> Sequence[Exchange]:
-        document = _unpack(self.folder / EXCHANGES)
+        document = _read_gzipped_json(self.folder / EXCHANGES)
         return tuple(Exchange(**each) for each in document["steps"][self.step_index]) if document else ()
 
 
-def record_of(run: Run) -> bytes:
-    """The content of `run.json`. Frames go by their names."""
+def run_to_json(run: Run) -> bytes:
+    """Return the content of `run.json`, in which a frame is its file's name."""
     steps = [
         {name: getattr(step, name) for name in _PLAIN_FIELDS}
         | {"before": step.before and step.before.name, "after": step.after and step.after.name}
-        | {"actions": [_without_defaults(action) for action in step.actions]}
+        | {"actions": [_action_to_json(action) for action in step.actions]}
         for step in run.steps
     ]
     head = {name: getattr(run, name) for name in ("instruction", "status", "score", "error", "answer")}
     return json.dumps({"harvest_run": FORMATS[RECORD], **head, "steps": steps}).encode()
 
 
-def read_record(folder: Path, max_steps: int | None, problems: list[str]) -> Run | None:
-    """None if the folder has no such record, or if `problems` gains the reason."""
-    document = read_object(folder / RECORD, problems)
+def read_run_json(folder: Path, max_steps: int | None, problems: list[str]) -> Run | None:
+    """Return the run in `run.json`. Return None if there is none, or if `problems` gains the reason."""
+    document = read_json_object(folder / RECORD, problems)
     if "harvest_run" not in document:
         return None
     if document["harvest_run"] != FORMATS[RECORD]:
         problems.append(f"{RECORD} has a newer format than this Harvest reads. Upgrade Harvest")
         return None
     try:
-        return _run(document, folder, max_steps)
+        return _run_from_json(document, folder, max_steps)
     except (LookupError, TypeError, ValueError):
         problems.append(f"{RECORD} is damaged")
         return None
 
 
 def read_elements(frame: Path) -> tuple[Element, ...] | str | None:
-    """What the environment reported with a frame: its elements, or else its accessibility tree."""
-    document = _unpack(frame.with_name(ELEMENTS))
+    """Return what the environment reported with a frame: its elements, or else its accessibility tree."""
+    document = _read_gzipped_json(frame.with_name(ELEMENTS))
     if document is None or frame.name not in document["frames"]:
         return None
     report = document["reports"][document["frames"][frame.name]]
@@ -103,26 +103,26 @@ def read_elements(frame: Path) -> tuple[Element, ...] | str | None:
     return tuple(Element(**dict(zip(document["columns"], row, strict=True))) for row in report)
 
 
-def elements_on(frame: Path | None) -> Sequence[Element]:
+def lazy_elements(frame: Path | None) -> Sequence[Element]:
     return () if frame is None else _StoredElements(frame)
 
 
-def _unpack(path: Path) -> Any:
-    """No score rests on these files, so one that is gone or damaged reads as absent."""
+def _read_gzipped_json(path: Path) -> Any:
+    """Return the file's content, or None if it is gone or damaged: no score depends on it."""
     try:
         document = json.loads(gzip.decompress(path.read_bytes()))
     except (OSError, EOFError, ValueError, zlib.error):
         return None
     if document["format"] > FORMATS[path.name]:
-        raise NewerRecordError(path)
+        raise NewerFormatError(path)
     return document
 
 
-def _without_defaults(action: Action) -> dict[str, Any]:
+def _action_to_json(action: Action) -> dict[str, Any]:
     return {name: value for name, value in asdict(action).items() if value != _DEFAULTS[name]}
 
 
-def _action(given: dict[str, Any]) -> Action:
+def _action_from_json(given: dict[str, Any]) -> Action:
     point, element = given.get("point"), given.get("element")
     typed: dict[str, Any] = {
         "kind": ActionKind(given["kind"]),
@@ -133,15 +133,15 @@ def _action(given: dict[str, Any]) -> Action:
     return Action(**given | typed)
 
 
-def _run(document: Any, folder: Path, max_steps: int | None) -> Run:
-    images, place, rows = Images(folder), folder.resolve(), document["steps"]
+def _run_from_json(document: Any, folder: Path, max_steps: int | None) -> Run:
+    images, place, rows = ImageFolder(folder), folder.resolve(), document["steps"]
     steps = tuple(
         Step(
             **{name: row[name] for name in _PLAIN_FIELDS},
-            actions=tuple(map(_action, row["actions"])),
-            before=images.named(row["before"]),
-            after=images.named(row["after"]),
-            elements=elements_on(images.named(row["before"])),
+            actions=tuple(map(_action_from_json, row["actions"])),
+            before=images.find(row["before"]),
+            after=images.find(row["after"]),
+            elements=lazy_elements(images.find(row["before"])),
             exchanges=_StoredExchanges(folder, index),
         )
         for index, row in enumerate(rows)
@@ -149,8 +149,8 @@ def _run(document: Any, folder: Path, max_steps: int | None) -> Run:
     warnings = images.problems_with([row["after"] for row in rows])
     return Run(
         path=folder,
-        task_id=text_of(place.name),
-        domain=text_of(place.parent.name),
+        task_id=logged_text(place.name),
+        domain=logged_text(place.parent.name),
         instruction=document["instruction"],
         status=RunStatus(document["status"]),
         score=document["score"],

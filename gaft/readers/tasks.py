@@ -1,24 +1,27 @@
-"""OSWorld's task files, which hold what its logs leave out: the instruction, and whether it can be done."""
+"""Reads OSWorld's task files for what its logs leave out: the instruction, and whether it can be done."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from gaft.readers.files import Row, read_object, text_of
+from gaft.errors import MissingPathError
+from gaft.readers.files import JsonObject, logged_text, read_json_object
 
 
 @dataclass(frozen=True)
 class TaskInfo:
+    """What a task file says about its task."""
+
     instruction: str
     feasible: bool | None
     domain: str = ""
 
 
-def task_from(document: Row, domain: str = "") -> TaskInfo | None:
+def parse_task_info(document: JsonObject, domain: str = "") -> TaskInfo | None:
     if not isinstance(document.get("instruction"), str):
         return None
     evaluator = document.get("evaluator")
     feasible = evaluator.get("func") != "infeasible" if isinstance(evaluator, dict) else None
-    return TaskInfo(text_of(document["instruction"]), feasible, domain)
+    return TaskInfo(logged_text(document["instruction"]), feasible, domain)
 
 
 class TaskFiles:
@@ -27,7 +30,7 @@ class TaskFiles:
     def __init__(self, folder: Path | None) -> None:
         self._paths: dict[str, list[Path]] = {}
         if folder is not None and not folder.is_dir():
-            raise FileNotFoundError(f"{folder} is not a folder of task files")
+            raise MissingPathError(f"{folder} is not a folder of task files. Check the path.")
         for path in sorted(folder.rglob("*.json")) if folder else ():
             self._paths.setdefault(path.stem, []).append(path)
 
@@ -35,8 +38,8 @@ class TaskFiles:
         return task_id in self._paths
 
     def find(self, task_id: str, domain: str, problems: list[str]) -> TaskInfo | None:
-        """An id can occur in two suites, so the run's domain decides between them."""
+        """Return the task of that id. If two suites have it, the run's domain decides."""
         for path in sorted(self._paths.get(task_id, ()), key=lambda path: path.parent.name != domain):
-            if task := task_from(read_object(path, problems), path.parent.name):
+            if task := parse_task_info(read_json_object(path, problems), path.parent.name):
                 return task
         return None

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from gaft.readers.tasks import task_from
+from gaft.readers.tasks import parse_task_info
 from harvest.envs.options import task_json, validate_options
 from harvest.errors import InputError
 from harvest.records import Observation, StepResult, Task, digest
@@ -36,7 +36,7 @@ class ExternalEnvironment:
 
     def load_task(self, domain: str, task_id: str) -> Task:
         _, spec = task_json(_ExternalTaskFile, self._options.tasks, domain, task_id)
-        file = task_from(spec)
+        file = parse_task_info(spec)
         assert file is not None
         return Task(
             task_id, domain, digest(spec), file.feasible is not False, {"instruction": file.instruction}

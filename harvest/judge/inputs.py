@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gaft import Point, Run, RunStatus, Step, StepFacts, draw_step
 from gaft.pixels import decode, read_frame
-from gaft.steps import align_steps
+from gaft.steps import compare_step_frames
 from harvest.judge.wording import executed
 from harvest.models.chat import Image
 from harvest.models.prompting import Verbatim, clipped
@@ -36,7 +36,9 @@ def describe_step(step: Step, instruction: str, mode: str) -> StepText:
 
 def facts_of(step: Step) -> StepFacts:
     """From its own two frames alone, so that the order in which steps arrive changes nothing."""
-    return next(align_steps(Run(Path(), "", "", None, RunStatus.unscored, None, (step,), None, None, None)))
+    return next(
+        compare_step_frames(Run(Path(), "", "", None, RunStatus.unscored, None, (step,), None, None, None))
+    )
 
 
 def last_frame(steps: list[Step]) -> tuple[int, Path] | None:

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
+from gaft.readers.recorded import read_elements
 from harvest.models.prompting import quoted
-from harvest.rollout.observed import COLUMNS, elements_at_frame
+from harvest.rollout.observed import COLUMNS
 
 
 def describe_elements(frame: Path | None) -> str | None:
     """Return the elements recorded with a frame, a line each under a header, or its accessibility tree."""
-    elements = elements_at_frame(frame) if frame else None
+    elements = read_elements(frame) if frame else None
     if elements is None or isinstance(elements, str):
         return elements
     columns = [name for name in COLUMNS if name != "id" or any(element.id for element in elements)]

@@ -6,8 +6,7 @@ from dataclasses import fields
 from operator import attrgetter
 from pathlib import Path
 
-from gaft.readers.recorded import ELEMENTS, FORMATS, NewerRecordError, read_elements
-from harvest.errors import NewerFormatError
+from gaft.readers.recorded import ELEMENTS, FORMATS
 from harvest.records import Element, Observation
 
 FILE, FORMAT = ELEMENTS, FORMATS[ELEMENTS]
@@ -34,10 +33,3 @@ class ElementLog:
             reports = [seen if isinstance(seen, str) else [*map(_row, seen)] for seen in self._reports]
             document = {"format": FORMAT, "columns": COLUMNS, "frames": self._frames, "reports": reports}
             (folder / FILE).write_bytes(gzip.compress(json.dumps(document).encode(), 1, mtime=0))
-
-
-def elements_at_frame(frame: Path) -> Seen | None:
-    try:
-        return read_elements(frame)
-    except NewerRecordError:
-        raise NewerFormatError(frame.with_name(FILE)) from None

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from gaft import Action, Exchange, Run, RunStatus, Step, parse_actions
 from gaft.elements import locate
-from gaft.readers.recorded import EXCHANGES, FORMATS, RECORD, record_of
+from gaft.readers.recorded import EXCHANGES, FORMATS, RECORD, run_to_json
 from gaft.run import last_answer
 from harvest.records import Observation, StepResult, to_valid_utf8
 from harvest.rollout.observed import ElementLog
@@ -98,7 +98,7 @@ class Recording:
         self._draft.write("traj.jsonl", "".join(json.dumps(row) + "\n" for row in rows).encode())
         if not rollout.awaits_judge:
             self._draft.write("result.txt", f"{rollout.score}\n".encode())
-        self._draft.write(RECORD, record_of(self._run(rollout)))
+        self._draft.write(RECORD, run_to_json(self._run(rollout)))
         self._observed.write(self._draft.folder)
         if any(step.exchanges for step in self._steps):
             steps = [[vars(each) for each in step.exchanges] for step in self._steps]

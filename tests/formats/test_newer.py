@@ -7,6 +7,7 @@ import shutil
 import duckdb
 import pytest
 
+from gaft.readers.recorded import read_elements
 from harvest import Campaign, HarvestError
 from harvest.campaign.clean import clean_campaign
 from harvest.campaign.export import export_runs
@@ -14,7 +15,6 @@ from harvest.envs.desktop.taskfile import SHIPPED, read_task
 from harvest.judge.calibration import read_calibration
 from harvest.progress import Progress
 from harvest.rollout.executors.command.batch import FOLDER, recover
-from harvest.rollout.observed import elements_at_frame
 from harvest.rollout.store import Receipt, Store
 from splits import open_seal, read_split
 from support.version1 import unpack
@@ -40,7 +40,7 @@ def receipt(folder):
 
 def observed(folder):
     (path := a_run(folder) / "observed.json.gz").write_bytes(gzip.compress(NEWER.encode()))
-    return path, lambda: elements_at_frame(path.with_name("step_0.png"))
+    return path, lambda: read_elements(path.with_name("step_0.png"))
 
 
 def claim(folder):

@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 
+import cv2
+import numpy as np
 import pytest
 
 from gaft import Action, ActionKind, Point, find_runs, parse_actions, read_run
@@ -19,14 +21,24 @@ def logged(folder, *rows):
 def test_long_chains_do_not_crash_the_interpreter():
     sources = [
         "f(" + "1 or " * 9000 + "1)",
-        "import " + "a." * 20_000 + "a",
-        f"from {'a.' * 20_000}a import b",
+        "import " + "a." * 20_000 + "a; f()",
+        f"from {'a.' * 20_000}a import b; f()",
     ]
     program = "import gaft, sys; print(*(gaft.parse_actions(line)[0].kind for line in sys.stdin))"
     done = subprocess.run(
         [sys.executable, "-c", program], input="\n".join(sources), text=True, capture_output=True, check=False
     )
     assert (done.returncode, done.stdout) == (0, "code code code\n")
+
+
+def test_a_program_may_exit_while_runs_are_being_analysed(tmp_path):
+    for number in range(2):
+        noise = np.random.default_rng(number).integers(0, 256, (400, 600, 3), np.uint8)
+        cv2.imwrite(str(tmp_path / f"step_{number}.png"), noise)
+    logged(tmp_path, CLICK | {"screenshot_file": "step_1.png"})
+    program = "import gaft, sys; facts = gaft.analyse_all([gaft.read_run(sys.argv[1])] * 500); next(facts)"
+    done = subprocess.run([sys.executable, "-c", program, tmp_path], capture_output=True, check=False)
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 @pytest.mark.parametrize("use", ["press(k, 1000)", "hotkey(*k, *k)", "write(k)"])
@@ -56,7 +68,7 @@ def test_an_unrelated_import_keeps_the_constants():
     assert parse_actions(source) == (Action(ActionKind.click, Point(1, 2)),)
 
 
-@pytest.mark.parametrize(("typed", "read"), [("😀", "😀"), ("a\ud83d", "a\ufffd")], ids=["pair", "half"])
+@pytest.mark.parametrize(("typed", "read"), [("😀", "😀"), ("a\ud83d", "a?")], ids=["pair", "half"])
 def test_text_escaped_as_json_can_be_stored(typed, read):
     assert parse_actions(f"pyautogui.write({json.dumps(typed)})")[0].text == read
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from gaft import Point, analyse, analyse_all, find_runs, parse_actions
-from gaft.suspicions import suspect_setup
+from gaft.suspicions import find_setup_faults
 
 CLICK = "pyautogui.click(10, 20)"
 TASK = "0d8b7de3-e8de-4d86-b9fd-dd2dce58a217"
@@ -170,7 +170,7 @@ def test_set_up_faults_are_told_from_an_agents(tmp_path):
         write(tmp_path / "vlc" / str(n), [row(k + 1) for k in range(n + 1)])
         write(tmp_path / "os" / str(n), [row(1), row(2), {"Error": "quota"}], result=None)
         write(tmp_path / "gimp" / str(n), [row(k + 1) for k in range(7)], result=str(n % 2))
-    found = suspect_setup(find_runs(tmp_path, max_steps=7).runs)
+    found = find_setup_faults(find_runs(tmp_path, max_steps=7).runs)
     assert [(one.kind, one.domain) for one in found] == [("same_stop", "os"), ("domain_at_zero", "vlc")]
 
 

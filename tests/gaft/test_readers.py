@@ -3,6 +3,7 @@ import json
 import pytest
 
 from gaft import RunStatus, read_run
+from harvest import InputError
 
 CLICK = {"step_num": 1, "action": "pyautogui.click(1, 2)", "screenshot_file": "step_1.png"}
 
@@ -54,5 +55,36 @@ def test_an_image_name_cannot_leave_the_folder(tmp_path):
 
 
 def test_a_missing_folder_is_an_error(tmp_path):
-    with pytest.raises(FileNotFoundError, match="not a result folder"):
+    with pytest.raises(FileNotFoundError, match="not a result folder") as raised:
         read_run(tmp_path / "absent")
+    assert isinstance(raised.value, InputError)
+
+
+def read_saved_as(folder, encoding):
+    row = json.dumps(CLICK | {"response": "Café", "screenshot_file": None}, ensure_ascii=False)
+    for name, text in (
+        ("traj.jsonl", f"{row}\n{row}\n"),
+        ("instruction.txt", "Thé\n"),
+        ("result.txt", "1\n"),
+    ):
+        (folder / name).write_text(text, encoding=encoding, newline="\r\n")
+    return read_run(folder)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_byte_order_mark_makes_no_difference(tmp_path, encoding):
+    run = read_saved_as(tmp_path, encoding)
+    assert run == read_saved_as(tmp_path, "utf-8")
+    assert (run.instruction, run.score, run.steps[1].text, run.warnings) == ("Thé", 1, "Café", ())
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16-le", "utf-32"])
+def test_another_encoding_is_named_in_a_warning(tmp_path, encoding):
+    warnings = read_saved_as(tmp_path, encoding).warnings
+    for name in ("traj.jsonl", "instruction.txt"):
+        assert f"{name} is not UTF-8 text; save it as UTF-8" in warnings
+
+
+def test_logs_that_were_joined_with_their_byte_order_marks_are_read(tmp_path):
+    (tmp_path / "traj.jsonl").write_bytes(f"{json.dumps(CLICK)}\n".encode("utf-8-sig") * 2)
+    assert len(read_run(tmp_path).steps) == 2

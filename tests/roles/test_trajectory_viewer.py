@@ -3,10 +3,11 @@
 import gzip
 import json
 
+from gaft.readers.recorded import read_elements
 from harvest.models.chat import Image
 from harvest.records import Element, Observation
 from harvest.roles.llm.trajectory_viewer import FrameRequest, TrajectoryViewer
-from harvest.rollout.observed import FILE, ElementLog, elements_at_frame
+from harvest.rollout.observed import FILE, ElementLog
 from support.evidence import LAMP, evidence
 
 BUTTON = Element("button", "Go\n\ud800", 1, 2, 3, 4, interactive=True, showing=False)
@@ -22,13 +23,13 @@ def record(folder):
 
 def test_a_report_is_stored_once_and_a_damaged_file_reads_as_absent(tmp_path):
     record(tmp_path)
-    found = [elements_at_frame(tmp_path / f"step_{number}.png") for number in range(4)]
+    found = [read_elements(tmp_path / f"step_{number}.png") for number in range(4)]
     assert found == [(BUTTON,), "<tree/>", (BUTTON,), None]
     whole = (tmp_path / FILE).read_bytes()
     assert len(json.loads(gzip.decompress(whole))["reports"]) == 2
     for damaged in (b"", whole[:-9], bytes(len(whole)), whole[:12] + bytes(30)):
         (tmp_path / FILE).write_bytes(damaged)
-        assert elements_at_frame(tmp_path / "step_0.png") is None
+        assert read_elements(tmp_path / "step_0.png") is None
 
 
 def test_the_elements_view_is_of_the_screen_before_the_step(tmp_path):

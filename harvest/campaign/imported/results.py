@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gaft import RunFacts, analyse_all, find_runs
 from gaft.readers import FoundRuns
-from gaft.suspicions import Suspicion, suspect_setup
+from gaft.suspicions import Suspicion, find_setup_faults
 from harvest.errors import InputError
 from harvest.progress import Progress
 from harvest.rollout.cleanup import was_cleaned
@@ -30,16 +30,13 @@ def read_results(
     for facts in analyse_all(batch.runs, cache=_cache_folder() if cached else None):
         runs.append(facts)
         progress.advance()
-    return Results(tuple(runs), batch.warnings, suspect_setup(batch.runs))
+    return Results(tuple(runs), batch.warnings, find_setup_faults(batch.runs))
 
 
 def find_results(
     paths: Sequence[Path], tasks: Path | None, max_steps: int | None, progress: Progress
 ) -> FoundRuns:
-    try:
-        batch = _allowing_for_cleaning(find_runs(*paths, tasks=tasks, max_steps=max_steps))
-    except FileNotFoundError as error:
-        raise InputError(f"{error}. Check the path.") from error
+    batch = _allowing_for_cleaning(find_runs(*paths, tasks=tasks, max_steps=max_steps))
     for warning in batch.warnings:
         progress.note("Warning: " + "".join(c if c.isprintable() else " " for c in warning))
     if not batch.runs:

@@ -6,7 +6,7 @@ from collections.abc import Sequence, Set
 from pathlib import Path
 
 from gaft import Run, read_run
-from gaft.pixels import refusal_of
+from gaft.pixels import why_image_unreadable
 from harvest.errors import InputError
 from harvest.report.export.chats import chat_rows
 from harvest.report.export.folder import ExportFolder, replace_export_folder
@@ -75,7 +75,7 @@ def _read_exportable_run(rollout: Rollout, tasks: Set[str], state: Path, include
     run = read_run(folder) if folder.is_dir() else None
     if run is None or run.warnings or not run.instruction or len(run.steps) != rollout.steps:
         return "whose files are missing or damaged"
-    if not run.steps or any(step.before is None or refusal_of(step.before) for step in run.steps):
+    if not run.steps or any(step.before is None or why_image_unreadable(step.before) for step in run.steps):
         return "whose files are missing or damaged"
     return "that ran scripts, which no row shows" if _ran_scripts(folder) else run
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from gaft import ActionKind, Point, Run, Step, analyse
 from gaft.elements import control_at
+from gaft.readers.recorded import read_elements
 from harvest.records import Element
 from harvest.report.export.chats import IMAGE, FrameNamer, text_part
 from harvest.report.export.rows import ExportMessage, GroundingRow, Provenance
-from harvest.rollout.observed import elements_at_frame
 
 MAX_DESCRIPTION_CHARS = 200
 _CODE = re.compile(r"```.*?(```|\Z)", re.DOTALL)
@@ -59,7 +59,7 @@ def _click_target(step: Step, trust_agent_text: bool) -> _GroundingTarget | None
         return None
     if (point := step.point) is None or step.before is None:
         return None
-    if isinstance(elements := elements_at_frame(step.before), tuple):
+    if isinstance(elements := read_elements(step.before), tuple):
         return _target_from_elements(point, elements)
     said = " ".join(_CODE.sub("", step.text).split())
     has_coordinates = {str(point.x), str(point.y)} <= set(re.findall(r"\d+", said))

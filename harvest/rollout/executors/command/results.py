@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gaft import Run, RunStatus, read_run
 from gaft.readers.osworld import LOG, RESULT
-from gaft.readers.settings import SettingsFinder
+from gaft.readers.settings import RunnerSettingsFinder
 from harvest.models.keys import redact_keys
 from harvest.rollout.store import RECEIPT, Store, files_in
 from ledger.records import Rollout, RolloutKey, Usage
@@ -38,7 +38,7 @@ def objection(run: Run | None) -> str | None:
         return "Your runner left no result for it."
     # A runner's error line looks the same for a lost machine as for a harness that raised.
     if run.status is RunStatus.crashed and not run.score:
-        return f"Your runner logged an error: {SettingsFinder().find(run.path, []).hide(run.error or '')}"
+        return f"Your runner logged an error: {RunnerSettingsFinder().find(run.path, []).redact(run.error or '')}"
     if run.score is None:
         return f"Your runner did not score it: {run.error or f'there is no {RESULT}'}."
     return None
@@ -62,10 +62,10 @@ def store_run(store: Store, key: RolloutKey, instruction: str, run: Run, usage: 
 
 def _files(run: Run, instruction: str) -> Iterator[tuple[str, bytes]]:
     """Keys are struck now, since the args.json that names them stays behind."""
-    settings = SettingsFinder().find(run.path, [])
+    settings = RunnerSettingsFinder().find(run.path, [])
     for name, content in files_in(run.path):
         if name.endswith(_TEXT) and name != RECEIPT:
-            text = redact_keys(settings.hide(content.decode(errors="surrogateescape")))
+            text = redact_keys(settings.redact(content.decode(errors="surrogateescape")))
             yield name, text.encode(errors="surrogateescape")
         elif name != RECEIPT:
             yield name, content

@@ -1,8 +1,8 @@
-"""Actions that runners log as objects, rewritten as pyautogui source."""
+"""Rewrites actions that runners log as objects into pyautogui source."""
 
 from collections.abc import Mapping
 
-from gaft.readers.files import text_of
+from gaft.readers.files import logged_text
 
 _WORDS = ("DONE", "FAIL", "WAIT")
 # OSWorld's computer_13 space: the function, and the parameters that it takes by keyword.
@@ -25,24 +25,28 @@ _KEYBOARD = {
 }
 
 
-def source_of(action: object) -> str:
-    """Return what was executed. An object of unknown form comes back as JSON, which parses as `code`."""
+def action_to_source(action: object) -> str:
+    """Return a logged action as source. An object of unknown form becomes JSON, which parses as `code`."""
     if isinstance(action, list):
-        return "\n".join(source_of(item) if isinstance(item, dict) else text_of(item) for item in action)
+        return "\n".join(
+            action_to_source(item) if isinstance(item, dict) else logged_text(item) for item in action
+        )
     if not isinstance(action, dict):
-        return text_of(action)
-    kind = text_of(action.get("action_type")).upper()
+        return logged_text(action)
+    kind = logged_text(action.get("action_type")).upper()
     if kind in _WORDS:
         return kind
     # Anthropic's `input` is on the model's scale; `command` is what ran.
     for key in ("command", "action"):
         if isinstance(action.get(key), str):
-            return text_of(action[key])
+            return logged_text(action[key])
     parameters = action.get("parameters")
-    return _computer_13(kind, parameters if isinstance(parameters, dict) else action) or text_of(action)
+    return _computer_13_to_pyautogui(
+        kind, parameters if isinstance(parameters, dict) else action
+    ) or logged_text(action)
 
 
-def _computer_13(kind: str, given: Mapping[str, object]) -> str | None:
+def _computer_13_to_pyautogui(kind: str, given: Mapping[str, object]) -> str | None:
     if kind in _FUNCTIONS:
         arguments = ", ".join(f"{ours}={given[key]!r}" for key, ours in _KEYWORDS.items() if key in given)
         return f"pyautogui.{_FUNCTIONS[kind]}({arguments})"
