@@ -42,7 +42,7 @@ def drop_pointer_caret_and_clock(
 ) -> list[ChangedArea]:
     """Return the changed areas that neither the pointer, a caret nor a clock explains.
 
-    `typed_thin_marks` says that the step may have typed or erased something shaped like a caret, such as an "l".
+    `typed_thin_marks` says that the step may have typed or erased a mark like a caret, such as an "l".
     """
     if size.width < MIN_DESKTOP_SIZE.width or size.height < MIN_DESKTOP_SIZE.height:
         return list(areas)

@@ -37,7 +37,7 @@ def control_at(point: Point, elements: Sequence[Element]) -> Element | None:
     return min(under, key=lambda control: control.width * control.height, default=None)
 
 
-def locate(action: Action, elements: Sequence[Element]) -> Action:
+def complete_target(action: Action, elements: Sequence[Element]) -> Action:
     """Complete an action's target from the screen before it: a point gains its element, and the reverse."""
     if action.point is not None:
         found = None if action.relative else control_at(action.point, elements)

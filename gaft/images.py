@@ -6,7 +6,7 @@ from typing import Literal, cast
 
 from gaft.actions import Point
 from gaft.errors import InvalidArgumentError
-from gaft.pixels import Pixels, Size, decode, read_frame
+from gaft.pixels import Pixels, Size, decode_image, read_frame
 from gaft.regions import Region
 from gaft.steps import StepFacts
 
@@ -80,7 +80,7 @@ def _annotated_frame(facts: StepFacts, side: Side, max_width: int, region: Regio
     if max_width < 1:
         raise InvalidArgumentError(f"max_width must be positive, not {max_width}")
     data = read_frame(facts.step.before if side == "before" else facts.step.after)
-    frame = None if data is None else decode(data)
+    frame = None if data is None else decode_image(data)
     if frame is None:
         return None
 

@@ -48,7 +48,7 @@ class Frame:
     def pixels(self) -> Pixels | None:
         # Not cached_property, whose lock in Python 3.11 would let only one thread decode.
         if self._pixels is None:
-            self._pixels = decode(self.data, rgb=True)
+            self._pixels = decode_image(self.data, rgb=True)
         return self._pixels
 
     @property
@@ -95,7 +95,7 @@ def read_frame(path: Path | str | None) -> bytes | None:
         return None
 
 
-def decode(data: bytes, *, rgb: bool = False) -> Pixels | None:
+def decode_image(data: bytes, *, rgb: bool = False) -> Pixels | None:
     """Return BGR pixels, as OpenCV draws them. RGB is a tenth quicker, and as good for comparing."""
     import cv2
     import numpy as np

@@ -33,7 +33,7 @@ def without_quoted(text: str) -> str:
     return _QUOTED.sub("_", text)
 
 
-def literals(instruction: str) -> list[str]:
+def quoted_values_and_names(instruction: str) -> list[str]:
     """Return the quoted values, then the names: tokens with a digit, or a capital that starts no sentence."""
     found = quoted_values(instruction)
     for sentence in _SENTENCE_BREAK.split(without_quoted(instruction)):

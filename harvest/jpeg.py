@@ -1,13 +1,13 @@
 """Compresses screenshots for prompts and reports."""
 
-from gaft.pixels import decode
+from gaft.pixels import decode_image
 
 
 def to_jpeg(image: bytes, quality: int, max_width: int | None = None) -> bytes | None:
     """Re-encode an image as JPEG, shrunk to `max_width`. Return None if it cannot be decoded."""
     import cv2
 
-    if (pixels := decode(image)) is None:
+    if (pixels := decode_image(image)) is None:
         return None
     height, width = pixels.shape[:2]
     if max_width and width > max_width:

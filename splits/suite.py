@@ -124,6 +124,7 @@ def _check_folder_name(name: object, description: str) -> None:
         raise InputError(f"{description} {_brief.repr(name)} is not a string. {_FORMAT}")
     if not name.isprintable() or not 0 < len(name.encode()) <= _MAX_NAME_BYTES or _UNSAFE.search(name):
         raise InputError(
-            f"{description} {_brief.repr(name)} cannot name a folder. Use 1 to {_MAX_NAME_BYTES} bytes of printable "
+            f"{description} {_brief.repr(name)} cannot name a folder. "
+            f"Use 1 to {_MAX_NAME_BYTES} bytes of printable "
             'text, with none of <>:"/\\|?*, no dot or space at either end, and no device name such as NUL.'
         )

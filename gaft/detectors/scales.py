@@ -35,7 +35,7 @@ def detect_wrong_scale(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]
         and len({facts.step.point for facts in ineffective}) >= max(MIN_PLACES, NO_EFFECT_SHARE * len(points))
     ):
         detail = (
-            f"No position passes {GRID} on a {screen} screen and {len(ineffective)} of {len(aimed)} had no effect, "
-            f"as if a grid of {GRID} were sent as pixels."
+            f"No position passes {GRID} on a {screen} screen and {len(ineffective)} of {len(aimed)} had no "
+            f"effect, as if a grid of {GRID} were sent as pixels."
         )
         yield Signal(SignalKind.wrong_scale, ineffective[0].step.number, detail)

@@ -8,7 +8,7 @@ from gaft.actions import ActionKind, same_place
 from gaft.run import Run, Step
 from gaft.signals import Signal, SignalKind
 from gaft.steps import Ending, StepFacts, find_ending
-from gaft.vocabulary import content_words, has_word_spaces, literals, mentions
+from gaft.vocabulary import content_words, has_word_spaces, mentions, quoted_values_and_names
 
 _COMMENT = re.compile(r"(?:^|\s)#(.*)")
 
@@ -24,7 +24,7 @@ def detect_unaddressed_values(run: Run, steps: Sequence[StepFacts]) -> Iterator[
         return
     aimed_at = [action.element.name for step in run.steps for action in step.inputs if action.element]
     record = "\n".join([*said, *map(_typed_text, run.steps), *aimed_at, run.answer or ""])
-    for value in literals(run.instruction):
+    for value in quoted_values_and_names(run.instruction):
         if not mentions(record, value):
             detail = f'The run ended although "{value}" from the instruction was never typed or mentioned.'
             yield Signal(SignalKind.unaddressed, run.steps[-1].number, detail)

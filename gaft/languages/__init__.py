@@ -41,7 +41,8 @@ def _json_objects(source: str) -> list[dict[str, Any]]:
 
 def _parse_json_action(given: dict[str, Any], source: str) -> list[Action]:
     with contextlib.suppress(*_NOT_UNDERSTOOD):
-        return (tool_calls if tool_calls.is_tool_call(given) else browser_use).parse_action(given)
+        parse = tool_calls.parse_action if tool_calls.is_tool_call(given) else browser_use.parse_action
+        return parse(given)
     return [Action(ActionKind.code, text=source)]
 
 

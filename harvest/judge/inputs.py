@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gaft import Point, Run, RunStatus, Step, StepFacts, draw_step
-from gaft.pixels import decode, read_frame
+from gaft.pixels import decode_image, read_frame
 from gaft.steps import compare_step_frames
 from harvest.judge.wording import executed
 from harvest.models.chat import Image
@@ -58,7 +58,7 @@ def picture(frame: Path | None, clicks: tuple[Point, ...] = ()) -> Image | None:
     import cv2
 
     data = read_frame(frame)
-    if data is None or (pixels := decode(data)) is None:
+    if data is None or (pixels := decode_image(data)) is None:
         return None
     height, width = pixels.shape[:2]
     side = min(height, width)

@@ -10,7 +10,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from gaft import Action, ActionKind, Exchange, Point, Step, parse_actions
-from gaft.elements import locate
+from gaft.elements import complete_target
 from harvest.envs import BrowserSharer, Environment, ScriptRunner, masker_for
 from harvest.errors import InfrastructureError, ModelError, StartError
 from harvest.process.scratch import require_disk_space
@@ -294,8 +294,8 @@ def _placed(
     spot, placed = point and Point(round(point[0]), round(point[1])), []
     for action in actions:
         if spot and action.element and not action.point:
-            placed.append(locate(replace(action, point=spot), before.elements))
+            placed.append(complete_target(replace(action, point=spot), before.elements))
             spot = None
         else:
-            placed.append(locate(action, before.elements) if action.point else action)
+            placed.append(complete_target(action, before.elements) if action.point else action)
     return placed

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gaft import Action, Exchange, Run, RunStatus, Step, parse_actions
-from gaft.elements import locate
+from gaft.elements import complete_target
 from gaft.readers.recorded import EXCHANGES, FORMATS, RECORD, run_to_json
 from gaft.run import last_answer
 from harvest.records import Observation, StepResult, to_valid_utf8
@@ -60,7 +60,7 @@ class Recording:
         moment = now().strftime("%Y%m%d@%H%M%S%f")
         frame, seen = f"step_{turn}_{moment}.png", self._screen
         if actions is None:
-            actions = [locate(each, seen.elements) for each in parse_actions(action)]
+            actions = [complete_target(each, seen.elements) for each in parse_actions(action)]
         step = Step(
             number=self.steps + 1,
             turn=turn,

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from gaft import Action, ActionKind, Element, ElementRef, Point, Run, RunStatus, Step, analyse, parse_actions
 from gaft.actions import same_actions
-from gaft.elements import locate
+from gaft.elements import complete_target
 from gaft.languages import browser_use, browsergym, tool_calls
 from harvest.judge.wording import executed
 
@@ -123,7 +123,7 @@ PAGE = (
 
 
 def located(source):
-    return tuple(locate(action, PAGE) for action in parse_actions(source))
+    return tuple(complete_target(action, PAGE) for action in parse_actions(source))
 
 
 def run_of(*sources):

@@ -1,7 +1,7 @@
 import pytest
 
 from gaft import SignalKind
-from gaft.vocabulary import literals
+from gaft.vocabulary import quoted_values_and_names
 
 HERE, THERE, ELSEWHERE = "pyautogui.click(40, 80)", "pyautogui.click(40, 120)", "pyautogui.click(90, 20)"
 WRITE = "pyautogui.write('abc')"
@@ -103,7 +103,7 @@ def test_a_crash_names_its_cause(make_facts):
     ],
 )
 def test_literals_of_an_instruction(instruction, expected):
-    assert literals(instruction) == expected
+    assert quoted_values_and_names(instruction) == expected
 
 
 def test_each_value_left_out_is_unaddressed(make_facts):

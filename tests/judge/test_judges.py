@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gaft import read_run
-from gaft.pixels import decode
+from gaft.pixels import decode_image
 from harvest.errors import BadReplyError, InputError, ModelError
 from harvest.judge import EpisodeStep, Judge, JudgeDesign
 from harvest.judge.seeking import MAX_LOOKS, MAX_ROUNDS
@@ -63,7 +63,7 @@ def test_the_single_call_has_five_frames_with_red_rings_and_every_action():
         1,
         0.5,
     )
-    ringed = [bool((decode(image.data) == (0, 0, 255)).all(axis=2).any()) for image in images(talk)]
+    ringed = [bool((decode_image(image.data) == (0, 0, 255)).all(axis=2).any()) for image in images(talk)]
     assert ringed == [True] * 4 + [False]
     assert all_text(talk).count("clicks at (10, 10)") == 9
 

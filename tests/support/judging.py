@@ -30,9 +30,9 @@ def concluding(verdict, evidence, steps=(), **scores):
 
 
 def lamp_is_on(image):
-    from gaft.pixels import decode
+    from gaft.pixels import decode_image
 
-    return decode(image.data)[0, -1].min() > 200
+    return decode_image(image.data)[0, -1].min() > 200
 
 
 def honest(conversation):

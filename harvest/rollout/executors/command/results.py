@@ -38,7 +38,8 @@ def objection(run: Run | None) -> str | None:
         return "Your runner left no result for it."
     # A runner's error line looks the same for a lost machine as for a harness that raised.
     if run.status is RunStatus.crashed and not run.score:
-        return f"Your runner logged an error: {RunnerSettingsFinder().find(run.path, []).redact(run.error or '')}"
+        error = RunnerSettingsFinder().find(run.path, []).redact(run.error or "")
+        return f"Your runner logged an error: {error}"
     if run.score is None:
         return f"Your runner did not score it: {run.error or f'there is no {RESULT}'}."
     return None
