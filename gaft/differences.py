@@ -122,8 +122,8 @@ def _cluster_changed_pixels(
     import cv2
 
     side = 2 * GROUPING_RADIUS + 1
-    padded = cv2.dilate(mask, cv2.getStructuringElement(cv2.MORPH_RECT, (side, side)))
-    for outline in cv2.findContours(padded, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+    grown = cv2.dilate(mask, cv2.getStructuringElement(cv2.MORPH_RECT, (side, side)))
+    for outline in cv2.findContours(grown, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         left, top, across, down = cv2.boundingRect(outline)
         dx, dy, width, height = cv2.boundingRect(mask[top : top + down, left : left + across])
         own = mask[top + dy : top + dy + height, left + dx : left + dx + width]
@@ -136,7 +136,7 @@ def _is_noise(old: Pixels, new: Pixels, region: Region) -> bool:
 
     if region.width >= BLOCK_WIDTH:
         return False
-    around = region.padded(SSIM_WINDOW // 2).window
+    around = region.grown(SSIM_WINDOW // 2).window
     ours, theirs = old[around], new[around]
     if min(ours.shape[:2]) < SSIM_WINDOW:
         return False

@@ -85,7 +85,7 @@ def _annotated_frame(facts: StepFacts, side: Side, max_width: int, region: Regio
         return None
 
     height, width = frame.shape[:2]
-    view = Region(0, 0, width, height).intersection(region or Region(0, 0, width, height))
+    view = Region(0, 0, width, height).overlap(region or Region(0, 0, width, height))
     if view is None:
         raise InvalidArgumentError(f"{region} lies outside the {width}x{height} frame")
     scale = min(1.0, max_width / view.width)

@@ -31,12 +31,12 @@ class Region:
         down = max(self.y - point.y, 0, point.y - self.bottom + 1)
         return math.hypot(across, down)
 
-    def union(self, other: "Region") -> "Region":
+    def joined(self, other: "Region") -> "Region":
         """Return the smallest rectangle that holds both."""
         x, y = min(self.x, other.x), min(self.y, other.y)
         return Region(x, y, max(self.right, other.right) - x, max(self.bottom, other.bottom) - y)
 
-    def intersection(self, other: "Region") -> "Region | None":
+    def overlap(self, other: "Region") -> "Region | None":
         """Return the rectangle that both hold, if any."""
         x, y = max(self.x, other.x), max(self.y, other.y)
         width, height = min(self.right, other.right) - x, min(self.bottom, other.bottom) - y
@@ -50,5 +50,5 @@ class Region:
         """The rows and columns that cut it out of a picture."""
         return slice(max(self.y, 0), self.bottom), slice(max(self.x, 0), self.right)
 
-    def padded(self, margin: int) -> "Region":
+    def grown(self, margin: int) -> "Region":
         return Region(self.x - margin, self.y - margin, self.width + 2 * margin, self.height + 2 * margin)

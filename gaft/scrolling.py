@@ -22,7 +22,7 @@ def find_scroll(old: Pixels, new: Pixels, regions: list[Region]) -> Point | None
     """Return how far the content within the regions moved, if it moved along one axis as a whole."""
     import cv2
 
-    pane = reduce(Region.union, regions)
+    pane = reduce(Region.joined, regions)
     if min(pane.width, pane.height) < MIN_PANE_PIXELS:
         return None
     ours, theirs = old[pane.window][..., 1], new[pane.window][..., 1]

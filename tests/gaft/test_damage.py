@@ -18,6 +18,7 @@ def logged(folder, *rows):
     return read_run(folder)
 
 
+@pytest.mark.slow
 def test_long_chains_do_not_crash_the_interpreter():
     sources = [
         "f(" + "1 or " * 9000 + "1)",

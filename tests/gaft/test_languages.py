@@ -105,7 +105,7 @@ VALUES = st.recursive(
 
 
 @settings(derandomize=True, max_examples=300)
-@given(st.sampled_from([*browser_use._READERS, *tool_calls._READERS, *browsergym.CALLS]), VALUES, VALUES)
+@given(st.sampled_from([*browser_use._PARSERS, *tool_calls._PARSERS, *browsergym.CALLS]), VALUES, VALUES)
 def test_any_arguments_give_well_typed_actions(name, first, second):
     calls = [{name: first}, {"name": name, "input": first}]
     for source in (*map(json.dumps, calls), f"{name}({first!r})", f"{name}({first!r}, {second!r})"):

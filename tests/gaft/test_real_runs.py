@@ -5,6 +5,8 @@ import pytest
 
 from gaft import analyse_all, find_runs
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def facts(real_data):
