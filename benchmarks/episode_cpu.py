@@ -53,7 +53,7 @@ def main():
     with tempfile.TemporaryDirectory() as temporary:
         write_campaign(Path(temporary), browser_example(1, FULL))
         with open_session(Path(temporary), Progress(io.StringIO())) as session:
-            tasks, readings = [*session.search, *session.validation], []
+            tasks, readings = [*session.tasks.search, *session.tasks.validation], []
             tasks = tasks[:: max(1, len(tasks) // episodes)][:episodes]
             for repeat in range(2):
                 requests = [RolloutRequest(session.campaign.seed, task, "search", repeat) for task in tasks]

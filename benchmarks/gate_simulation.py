@@ -90,7 +90,9 @@ class Harness:
     def begin_round(self, settings, forerunner=None):
         """Up to K runs of each search task as evidence, and the round's validation score."""
         for number, task in enumerate(TASKS):
-            if not (forerunner and policy.is_settled(forerunner.scores(task), self.scores(task), settings)):
+            if not (
+                forerunner and policy.needs_no_more_runs(forerunner.scores(task), self.scores(task), settings)
+            ):
                 self.top_up(task, K if number < N else policy.validation_repeats(settings))
 
     def top_up(self, task, wanted):
@@ -107,13 +109,13 @@ class SimulatedTrial:
         self.arms = {"incumbent": leaders[-1], "candidate": candidate}
         self.name = str(candidate.lots.random())
 
-    def past(self, task):
+    def past_scores(self, task):
         return [leader.scores(task) for leader in self.leaders[-policy.MAX_PAST_INCUMBENTS :]]
 
-    def scores(self, asks):
-        return [self.arms[a.arm].score(a.task, self.name if a.fresh else None, a.repeat) for a in asks]
+    def scores(self, requests):
+        return [self.arms[a.side].score(a.task, self.name if a.fresh else None, a.repeat) for a in requests]
 
-    def behaviour(self):
+    def check_behaviour(self):
         for task in self.predicted:
             self.leaders[-1].top_up(task, K)
         return CheckResult(gate="behaviour", passed=self.behaves, reason="")
@@ -142,14 +144,14 @@ def one_campaign(world, settings, seed, stop_reason=policy.stop_reason):
         new, predicted = world.patch(rng, rates, kind)
         candidate = Harness(new, world, lots)
         trial = SimulatedTrial(leaders, candidate, predicted, rng.random() < BEHAVES[kind])
-        judgement = policy.run_gate(trial, settings)
-        if judgement.promote:
+        result = policy.run_gate(trial, settings)
+        if result.promote:
             useless += new.sum() <= rates.sum()
             rates, rejected_at = new, []
             candidate.begin_round(settings, leaders[-1])
             leaders.append(candidate)
         else:
-            rejected_at.append(judgement.stage)
+            rejected_at.append(result.stage)
             losers.append(candidate)
     spent = sum(harness.spent for harness in leaders + losers)
     return 100 * (rates - first).mean(), spent, len(leaders + losers) - 1, len(leaders) - 1, useless

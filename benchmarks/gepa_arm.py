@@ -33,7 +33,7 @@ class Adapter:
         """Every evaluation is a new run, as it is by default in GEPA."""
         harness, requests = self.harness(candidate), []
         for task in batch:
-            split = "search" if task in self.session.search else "validation"
+            split = "search" if task in self.session.tasks.search else "validation"
             requests.append(RolloutRequest(harness, task, split, self.repeats[harness, task.id]))
             self.repeats[harness, task.id] += 1
         rollouts = self.session.runner.run(requests, "GEPA")
@@ -77,8 +77,8 @@ def search_with_gepa(session, budget, seed):
     adapter = Adapter(session, seed)
     result = gepa.optimize(
         seed_candidate={"remedies": ""},
-        trainset=list(session.search),
-        valset=list(session.validation),
+        trainset=list(session.tasks.search),
+        valset=list(session.tasks.validation),
         adapter=adapter,
         custom_candidate_proposer=adapter.propose,
         max_metric_calls=budget,

@@ -33,7 +33,9 @@ def main():
         text = re.sub(r"(?m)^model = .*", backbone, settings.read_text())
         settings.write_text(re.sub(r"(?m)^workers = .*", "workers = 1", text))
         with open_session(Path(temporary), Progress(io.StringIO())) as session:
-            tasks = session.search[:: max(1, len(session.search) // options.episodes)][: options.episodes]
+            tasks = session.tasks.search[:: max(1, len(session.tasks.search) // options.episodes)][
+                : options.episodes
+            ]
             for number, task in enumerate(tasks):
                 started = time.perf_counter()
                 (rollout,) = session.runner.run(

@@ -25,17 +25,17 @@ class NoOp:
     def __init__(self, pool, name):
         self.search, self.validation = list(pool["search"]), list(pool["validation"])
         self.pool, self.name = pool["search"] | pool["validation"], name
-        self.lots, self.spent = random.Random(f"runs {name}"), 0
+        self.rng, self.spent = random.Random(f"runs {name}"), 0
 
-    def past(self, task):
+    def past_scores(self, task):
         """No campaign has run, so that the gate knows as little as it ever does."""
         return []
 
-    def scores(self, asks):
-        self.spent += len(asks)
-        return [self.lots.choice(self.pool[ask.task]) for ask in asks]
+    def scores(self, requests):
+        self.spent += len(requests)
+        return [self.rng.choice(self.pool[request.task]) for request in requests]
 
-    def behaviour(self):
+    def check_behaviour(self):
         return CheckResult(gate="behaviour", passed=True, reason="")
 
 
@@ -46,7 +46,7 @@ def record(folder, runs):
     from harvest.rollout.runner import RolloutRequest
 
     with open_session(folder, Progress(), config=read_config_with_gate(folder)) as session:
-        splits = {"search": session.search, "validation": session.validation}
+        splits = {"search": session.tasks.search, "validation": session.tasks.validation}
         pool = {split: {task.id: [] for task in tasks} for split, tasks in splits.items()}
         for repeat in range(runs):
             requests = [

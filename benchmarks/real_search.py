@@ -16,15 +16,15 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
-from harvest.campaign.population.lineage import read_population
 from harvest.campaign.sealed import record_opening
 from harvest.campaign.search import search
-from harvest.campaign.session import load_tasks, open_session, roles_for
+from harvest.campaign.session import open_session
+from harvest.campaign.tasks import load_tasks
 from harvest.config import read_config
 from harvest.examples.browser import FAMILIES, FULL, QUICK, ensure_example
-from harvest.gates.trial import paired_change
 from harvest.progress import Progress
 from harvest.roles.engineer import BuiltinEngineer
+from harvest.scoring import paired_change
 from harvest.stats import cluster_mean
 from ledger.records import Rollout
 from splits import open_seal
@@ -91,13 +91,13 @@ def select(session, method, budget, seed):
         from gepa_arm import search_with_gepa
 
         return search_with_gepa(session, budget, seed)
-    roles = roles_for(session)
+    roles = session.open_roles()
     if method == "population":
         roles = replace(roles, engineer=Budgeted(session, budget))
     try:
         return search(session, roles).stop.selected
     except Spent:
-        return read_population(session.ledger, session.campaign.id).ranked()[0].harness
+        return session.strategy.best(session.history())
 
 
 def measure(folder, method, budget, seed):
@@ -106,7 +106,7 @@ def measure(folder, method, budget, seed):
     with open_session(folder, Progress(), config=config) as session:
         selected = select(session, method, budget, seed)
         tasks = load_tasks(config, open_seal(folder / config.tasks.split))
-        record_opening(session, "benchmark", tasks)
+        record_opening(session.ledger, session.campaign.id, session.split.seal, "benchmark", tasks)
         before, after = (
             [
                 [run.score if run else None for run in runs]

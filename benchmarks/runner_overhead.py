@@ -67,7 +67,10 @@ def main():
     with tempfile.TemporaryDirectory() as temporary:
         write_campaign(Path(temporary), browser_example(1, FULL))
         with open_session(Path(temporary), Progress(io.StringIO())) as session:
-            workers, tasks = session.config.rollouts.workers, [*session.search, *session.validation]
+            workers, tasks = (
+                session.config.rollouts.workers,
+                [*session.tasks.search, *session.tasks.validation],
+            )
             with multiprocessing.get_context("spawn").Pool(workers, open_page) as pool:
                 rates = []
                 for repeat in range(passes + 1):

@@ -102,7 +102,7 @@ def generate(folder, times):
         incumbent, store = opened.campaign.seed, Store(opened.state)
         keys = [
             opened.runner._key(RolloutRequest(incumbent, task, split, repeat))
-            for split, tasks in (("search", opened.search), ("validation", opened.validation))
+            for split, tasks in (("search", opened.tasks.search), ("validation", opened.tasks.validation))
             for task in tasks
             for repeat in range(REPEATS)
         ]

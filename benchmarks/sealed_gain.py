@@ -15,7 +15,8 @@ from pathlib import Path
 from harvest.campaign.frozen_config import read_config_with_gate
 from harvest.campaign.sealed import measure_gain, run_sealed_test
 from harvest.campaign.search import search
-from harvest.campaign.session import load_tasks, open_session, roles_for
+from harvest.campaign.session import open_session
+from harvest.campaign.tasks import load_tasks
 from harvest.examples.browser import FAMILIES, FULL, ensure_example, families, sample_tasks
 from harvest.progress import Progress
 from harvest.roles.engineer import BuiltinEngineer, open_remedies, propose
@@ -23,7 +24,7 @@ from ledger.reader import open_snapshot
 from ledger.records import CampaignRecord
 
 
-class DrawsLots(BuiltinEngineer):
+class RandomEngineer(BuiltinEngineer):
     """Ignores findings and modes. Knowing no tasks to name, it predicts a change on all of them."""
 
     def plan(self, brief, folder):
@@ -51,10 +52,13 @@ def row(seed, what, before, after, gain, low, high, history):
 def diagnosed(folder, seed):
     ensure_example(folder, seed, FULL)
     with open_session(folder, Progress(), config=read_config_with_gate(folder, "paper")) as session:
-        history, result = search(session, roles_for(session)), run_sealed_test(session)
+        history, result = search(session, session.open_roles()), run_sealed_test(session)
         row(seed, "sealed test", result.seed, result.selected, result.gain, result.low, result.high, history)
         held_out = load_tasks(session.config, sample_tasks(families("held_out"), 2, seed))
-        gain = measure_gain(session, history.stop.selected, held_out)
+        harnesses = (session.campaign.seed, history.stop.selected)
+        gain = measure_gain(
+            *(session.runs(each, held_out, "test", "held out") for each in harnesses), held_out
+        )
         row(seed, "held-out families", gain.seed, gain.selected, *astuple(gain.change), history)
 
 
@@ -64,12 +68,12 @@ def control(folder, seed):
         shutil.copytree(folder, copy)  # so that the seed harness's rollouts are not paid for again
         settings = (copy / "harvest.toml").read_text()
         (copy / "harvest.toml").write_text(
-            settings.replace('engineer = "builtin"', 'engineer = "__main__.DrawsLots"')
+            settings.replace('engineer = "builtin"', 'engineer = "__main__.RandomEngineer"')
         )
     with open_snapshot(copy / "state") as reader:
         new = reader.count(CampaignRecord) == 1
     with open_session(copy, Progress(), new=new, config=read_config_with_gate(copy, "paper")) as session:
-        history, result = search(session, roles_for(session)), run_sealed_test(session)
+        history, result = search(session, session.open_roles()), run_sealed_test(session)
         row(seed, "control", result.seed, result.selected, result.gain, result.low, result.high, history)
 
 

@@ -108,7 +108,10 @@ def main():
     with tempfile.TemporaryDirectory() as temporary:
         init_campaign(folder := Path(temporary), InitOptions(seed=1, example="web"))
         with open_session(folder, Progress(io.StringIO())) as session:
-            workers, tasks = session.config.rollouts.workers, [*session.search, *session.validation]
+            workers, tasks = (
+                session.config.rollouts.workers,
+                [*session.tasks.search, *session.tasks.validation],
+            )
             with ProcessPoolExecutor(
                 workers, multiprocessing.get_context("spawn"), open_site, [folder]
             ) as pool:

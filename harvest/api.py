@@ -1,4 +1,4 @@
-"""A campaign from Python. The commands of the same names call this, and each method imports what it needs."""
+"""The Python API, which the commands of the same names call. Imports are lazy, so that they start quickly."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ import contextlib
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TextIO
+from typing import TYPE_CHECKING, Any, TextIO, get_args
 
 from harvest.errors import BudgetError, InputError
+from harvest.records import GateName
 
 if TYPE_CHECKING:
     from harvest.campaign.session import Session
@@ -16,49 +17,54 @@ if TYPE_CHECKING:
     from harvest.campaign.try_harness import Tried
     from harvest.progress import Progress
 
-Gate = Literal["staged", "paper"]
-Place = str | PathLike[str]
+Gate = GateName
+PathArgument = str | PathLike[str]
 
 
 class Campaign:
-    """The folder that holds a `harvest.toml` and its ledger. Nothing stays open between calls.
+    """Runs and queries the campaign in a folder with a `harvest.toml`. Nothing stays open between calls.
 
     Progress is written to `log`, or else to stderr. Other paths count from the working directory.
     """
 
-    def __init__(self, folder: Place, *, log: TextIO | None = None) -> None:
+    def __init__(self, folder: PathArgument, *, log: TextIO | None = None) -> None:
         self.folder, self._log = Path(folder), log
 
     def run(self, *, gate: Gate | None = None, new: bool = False, nightly: bool = False) -> Status:
         """Run the search, or resume it. A cap on the budget is a `stop_reason`, not an error."""
-        from harvest.campaign.nightly import ending_at_cap, require_ready
-        from harvest.campaign.search import search
-        from harvest.campaign.session import roles_for
+        from harvest.campaign.nightly import require_nightly_setup
+        from harvest.campaign.search import search, stop_search
 
-        if gate not in (None, "staged", "paper"):
-            raise InputError(f"There is no gate {gate!r}. Give 'staged' or 'paper'.")
+        if gate not in (None, *get_args(Gate)):
+            raise InputError(f"There is no gate {gate!r}. Give {' or '.join(map(repr, get_args(Gate)))}.")
         if nightly:
-            require_ready(self.folder, fresh=new)
+            require_nightly_setup(self.folder, fresh=new)
         try:
-            with (
-                self._session(gate, new=new or nightly) as session,
-                ending_at_cap(session) if nightly else contextlib.nullcontext(),
-            ):
-                search(session, roles_for(session))
+            with self._session(gate, new=new or nightly) as session:
+                try:
+                    search(session, session.open_roles())
+                except BudgetError:
+                    if not nightly or (cap := session.models.budget.reached) is None:
+                        raise
+                    # Nobody is there to raise the cap, and each later night would only meet it again.
+                    session.progress.note(
+                        f"The campaign reached [budget] {cap}. The next night begins another."
+                    )
+                    stop_search(session.ledger, session.strategy, session.history(), "budget")
         except BudgetError as error:
             self._progress().note(str(error))
         return self.status()  # only now, as closing the session records the cap
 
     def stop(self) -> Status:
         """End the search with the best harness so far."""
-        from harvest.campaign.search import stop_early
+        from harvest.campaign.search import stop_search
 
         with self._session(begun=True) as session:
-            stop_early(session, "operator")
+            stop_search(session.ledger, session.strategy, session.history(), "operator")
         return self.status()
 
     def test(self) -> SealedStatus:
-        """Open the seal, once the search has stopped: the seed harness against the selected one."""
+        """Run the seed harness and the selected one on the sealed test tasks, once the search has stopped."""
         from harvest.campaign.sealed import run_sealed_test
 
         with self._session(begun=True) as session:
@@ -67,7 +73,7 @@ class Campaign:
         assert result is not None
         return result
 
-    def try_harness(self, harness: Place, *, against: Place | None = None) -> Tried:
+    def try_harness(self, harness: PathArgument, *, against: PathArgument | None = None) -> Tried:
         """Gate an edited harness folder against the incumbent, or against another folder."""
         from harvest.campaign.try_harness import try_harness
 
@@ -78,7 +84,7 @@ class Campaign:
             return try_harness(session, Path(harness), Path(against) if against else None)
 
     def status(self) -> Status:
-        """Where the last campaign stands. Like `sql` and `report`, it works while one runs."""
+        """Return the last campaign's scores, attempts and spending. It works while one runs."""
         from harvest.campaign.status import Status, open_ledger, read_status
         from harvest.config import FILE_NAME, STATE_FOLDER
 
@@ -88,7 +94,7 @@ class Campaign:
             return read_status(reader)
 
     def sql(self, query: str) -> list[dict[str, Any]]:
-        """The rows of one SELECT over the ledger's views, with JSON's types."""
+        """Return the rows of one SELECT over the ledger's views, with JSON's types."""
         from harvest.campaign.status import open_ledger
         from harvest.config import STATE_FOLDER
         from ledger.analysis import CombinedLedgers
@@ -98,7 +104,7 @@ class Campaign:
         with CombinedLedgers({self.folder.name: self.folder / STATE_FOLDER}) as ledgers:
             return to_json_rows(ledgers.query(query))
 
-    def report(self, out: Place) -> None:
+    def report(self, out: PathArgument) -> None:
         """Write the last campaign as one HTML file."""
         from harvest.campaign.status import open_ledger
         from harvest.config import STATE_FOLDER

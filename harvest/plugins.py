@@ -1,7 +1,9 @@
-"""The types that an environment, provider, role or executor of your own needs."""
+"""The types that an environment, provider, role, executor or search strategy of your own needs."""
 
 from gaft import Element
-from harvest.config import ModelSettings
+from harvest.campaign.steps import SearchSteps
+from harvest.campaign.strategies import Strategy, Workload
+from harvest.config import ModelSettings, SearchSettings
 from harvest.config.rollouts import RolloutSettings
 from harvest.envs import (
     ActionDescriber,
@@ -20,13 +22,16 @@ from harvest.roles.parallel import ConcurrentRole
 from harvest.roles.view import Brief, Comparison, SearchView, TaskCard, TaskEvidence
 from harvest.rollout.jobs import Executor, Job, JobResult, WorkerSetup
 from ledger.calls import Tokens
+from ledger.history import Attempt, History
 from ledger.records import (
     Assessment,
     CheckResult,
+    Decision,
     Diagnosis,
     Finding,
     Grouping,
     Mode,
+    Patch,
     Plan,
     Prediction,
     Proposal,
@@ -39,6 +44,7 @@ __all__ = [
     "ActionDescriber",
     "Analyst",
     "Assessment",
+    "Attempt",
     "Brief",
     "BrowserSharer",
     "ChatMessage",
@@ -50,6 +56,7 @@ __all__ = [
     "ConcurrentRole",
     "Configurable",
     "Conversation",
+    "Decision",
     "Decoding",
     "Diagnosis",
     "Element",
@@ -58,6 +65,7 @@ __all__ = [
     "Executor",
     "Finding",
     "Grouping",
+    "History",
     "Image",
     "InfrastructureError",
     "InputError",
@@ -68,6 +76,7 @@ __all__ = [
     "ModelError",
     "ModelSettings",
     "Observation",
+    "Patch",
     "Plan",
     "Prediction",
     "Proposal",
@@ -79,6 +88,8 @@ __all__ = [
     "RolloutSettings",
     "ScriptResult",
     "ScriptRunner",
+    "SearchSettings",
+    "SearchSteps",
     "SearchView",
     "SecretHolder",
     "SetupChecker",
@@ -86,6 +97,7 @@ __all__ = [
     "SignalCheck",
     "SignalClaim",
     "StepResult",
+    "Strategy",
     "Task",
     "TaskCard",
     "TaskEvidence",
@@ -93,4 +105,5 @@ __all__ = [
     "TransientError",
     "Validator",
     "WorkerSetup",
+    "Workload",
 ]

@@ -20,7 +20,11 @@ STOP_REASONS = {
     "no_ideas": "the Engineer had nothing left to try",
     "no_valid_patch": "the Engineer's patches kept failing L0 or L1",
 }
-"""Each follows the words "stopped, as"."""
+
+
+def explain_stop(reason: str) -> str:
+    """Put a `stop_reason` into words that follow "stopped, as"."""
+    return STOP_REASONS.get(reason, f"its strategy ended it ({reason})")
 
 
 def digest(*parts: object) -> str:

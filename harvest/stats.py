@@ -1,10 +1,13 @@
-"""Means with intervals that allow for tasks of one family succeeding and failing together."""
+"""Harvest's confidence intervals and significance tests. Tasks of one domain count as a cluster."""
 
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
+Label = TypeVar("Label", bound=Hashable)
 _RESAMPLES = 10_000
+_SIGN_FLIPS = 20_000
 # Below this, even the full range of the cluster means misses their median more than 5% of the time.
 _ENOUGH_CLUSTERS = 6
 
@@ -19,7 +22,7 @@ class Estimate:
 
 
 def paired_mean(changes: Sequence[float], confidence: float = 0.95) -> Estimate:
-    """The mean of per-task changes in score, with Student's interval."""
+    """Return the mean of per-task changes in score, with Student's interval."""
     from scipy import special
 
     count = len(changes)
@@ -31,10 +34,18 @@ def paired_mean(changes: Sequence[float], confidence: float = 0.95) -> Estimate:
     return Estimate(mean, max(mean - margin, -1.0), min(mean + margin, 1.0))
 
 
+def group_by(values: Iterable[float], labels: Iterable[Label]) -> dict[Label, list[float]]:
+    """Collect the values that have each label."""
+    groups: dict[Label, list[float]] = {}
+    for value, label in zip(values, labels, strict=True):
+        groups.setdefault(label, []).append(value)
+    return groups
+
+
 def cluster_mean(
     values: Iterable[float], clusters: Iterable[Hashable], confidence: float = 0.95, seed: int = 0
 ) -> Estimate:
-    """The mean of `values`, with a bootstrap interval that resamples whole clusters.
+    """Return the mean of `values`, with a bootstrap interval that resamples whole clusters.
 
     `clusters` labels each value. For a gain, pass each task's difference between two harnesses. With
     fewer than six clusters the interval also spans the one from resampling single values, and speaks for
@@ -42,9 +53,7 @@ def cluster_mean(
     """
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must lie between 0 and 1, not {confidence}")
-    groups: dict[Hashable, list[float]] = {}
-    for value, cluster in zip(values, clusters, strict=True):
-        groups.setdefault(cluster, []).append(value)
+    groups = group_by(values, clusters)
     flat = [value for group in groups.values() for value in group]
     if not flat or not all(map(math.isfinite, flat)):
         raise ValueError("a mean needs at least one value, and every value must be finite")
@@ -57,7 +66,7 @@ def cluster_mean(
 
 
 def _bootstrap(groups: Sequence[Sequence[float]], confidence: float, seed: int) -> list[float]:
-    """The two ends of a percentile interval, or nothing if there is only one group to draw."""
+    """Return the ends of a percentile interval, or nothing if there is only one group to draw."""
     import numpy as np
     from scipy import special
 
@@ -72,6 +81,53 @@ def _bootstrap(groups: Sequence[Sequence[float]], confidence: float, seed: int) 
     # Plain percentiles are too narrow for small samples; Student's t says how much further out to read.
     tail = special.ndtr(math.sqrt(count / (count - 1)) * special.stdtrit(count - 1, (1 - confidence) / 2))
     return [float(bound) for bound in np.quantile(means, [tail, 1 - tail])]
+
+
+def bounded_interval(
+    values: Sequence[float], clusters: Sequence[Hashable], error: float, floor: int
+) -> tuple[float, float]:
+    """Return `cluster_mean`'s interval for values from `floor` to 1, widened if they are all equal."""
+    mean = cluster_mean(values, clusters, 1 - error)
+    if mean.high - mean.low > 1e-9:
+        return mean.low, mean.high
+    # Resampling equal values claims certainty. This share of tasks could differ and still have been missed.
+    missed = 1 - (error / 2) ** (1 / len(values))
+    return mean.value + missed * (floor - mean.value), mean.value + missed * (1 - mean.value)
+
+
+def sign_flip_p(changes: Sequence[float], clusters: Sequence[Hashable]) -> float:
+    """Return the two-sided p-value of paired changes, flipping whole clusters if there are enough."""
+    import numpy as np
+    from scipy.stats import permutation_test
+
+    groups = group_by(changes, clusters)
+    units = [math.fsum(group) for group in groups.values()] if len(groups) >= _ENOUGH_CLUSTERS else changes
+    if len(totals := sorted(total for total in units if total)) < 2:
+        return 1.0
+    test = permutation_test(
+        (totals,),
+        lambda flipped, axis: np.abs(flipped.sum(axis)).round(9),
+        permutation_type="samples",
+        n_resamples=_SIGN_FLIPS,
+        alternative="greater",
+        random_state=0,
+    )
+    return float(test.pvalue)
+
+
+def sign_test_p(wins: int, losses: int) -> float:
+    """Return the one-sided p-value of so many wins, if a win and a loss are equally likely."""
+    from scipy.stats import binomtest
+
+    return float(binomtest(wins, wins + losses, alternative="greater").pvalue) if wins else 1.0
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Correct p-values for multiple comparisons, by Holm's method."""
+    corrected, highest = [1.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        corrected[index] = highest = max(highest, min(1.0, p_values[index] * (len(p_values) - rank)))
+    return corrected
 
 
 def binomial_interval(successes: float, trials: int, confidence: float = 0.95) -> Estimate:

@@ -225,7 +225,9 @@ class Plan(Proposal, Record):
     attempt: int
     campaign: int
     round: int
+    """The round whose diagnosis it answers."""
     base: str
+    """The harness that it patches."""
 
 
 class Patch(Record):
@@ -264,6 +266,8 @@ class AssessmentRecord(Assessment, Record):
 
 
 class Decision(Record):
+    """The end of an attempt: whether its harness became the best so far, and on what figures."""
+
     table = "decisions"
     attempt: int
     decision: Literal["promote", "reject"]

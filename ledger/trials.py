@@ -1,4 +1,4 @@
-"""What the gates ran, and the members of a population."""
+"""Records of a search: what the gates ran, the best harness, and the members of a population."""
 
 from ledger.records import Record
 
@@ -9,6 +9,14 @@ class TrialRuns(Record):
     table = "trial_runs"
     attempt: int
     rollouts: tuple[str, ...]
+
+
+class Incumbent(Record):
+    """The harness that the search strategy names as its best, where that is not simply the last promoted."""
+
+    table = "incumbents"
+    campaign: int
+    harness: str
 
 
 class Variant(Record):
@@ -23,7 +31,7 @@ class Variant(Record):
 
 
 class Fitness(Record):
-    """One run of each validation task by a variant, when the population had `size` members."""
+    """A variant's mean over one run of each validation task, when the population had `size` members."""
 
     table = "fitness"
     campaign: int

@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from harvest.campaign.session import require_valid_seed
+from harvest.campaign.seed import require_valid_seed
 from harvest.config import Config, read_config
 from harvest.envs import open_environment
 from harvest.envs.desktop.taskfile import read_task

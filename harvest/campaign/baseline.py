@@ -1,99 +1,112 @@
-"""The runs that stand for a harness once it leads. Those that its own trial paid for are used first."""
+"""Chooses and runs a harness's baseline: the rollouts that score it and that the roles diagnose."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
-from harvest.campaign.session import Session
-from harvest.gates.policy import MAX_PAST_INCUMBENTS, is_settled, validation_repeats
+from harvest.campaign.tasks import OpenTasks
+from harvest.config import SearchSettings
+from harvest.gates.policy import MAX_PAST_INCUMBENTS, needs_no_more_runs, validation_repeats
 from harvest.records import Task
-from harvest.rollout.runner import RolloutRequest
-from ledger.history import Attempt
-from ledger.records import Rollout, SplitName
+from harvest.rollout.runner import RolloutRequest, Runner
+from harvest.scoring import Runs
+from ledger.history import Attempt, History, read_history
+from ledger.reader import LedgerReader
+from ledger.records import CampaignRecord, Rollout, SplitName
 from ledger.trials import TrialRuns
 
 
+@dataclass(frozen=True)
 class Baselines:
-    """Reuse is safe, as no later test draws on these runs: each confirms on runs of its own."""
+    """Gives the baseline rollouts of a harness, reusing first those of the trial that promoted it.
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    The reuse is safe, as each later trial confirms its candidate on fresh rollouts of its own.
+    """
 
-    def runs(
-        self, harness: str, tasks: Sequence[Task], split: SplitName, label: str
-    ) -> list[list[Rollout | None]]:
-        """K runs of each search or validation task."""
-        return self._run(self._standing(harness, tasks, split), label)
+    runner: Runner
+    ledger: LedgerReader
+    campaign: CampaignRecord
+    tasks: OpenTasks
+    settings: SearchSettings
+    gated: bool
+    """Whether the search strategy puts its candidates through the gates."""
 
-    def evidence(
-        self, harness: str, tasks: Sequence[Task], split: SplitName, label: str
-    ) -> list[list[Rollout | None]]:
-        """The runs that a round diagnoses and scores."""
-        return self._run(self._standing(harness, tasks, split, self._settled(harness)), label)
+    def history(self) -> History:
+        return read_history(self.ledger, self.campaign)
 
-    def past_scores(self) -> dict[str, list[list[float]]]:
-        """For each task, the scores that this campaign has seen of the last few harnesses to lead it."""
-        history = self._session.history()
-        leaders = [self._session.campaign.seed, *(a.patch.harness for a in history.promotions if a.patch)]
-        leaders = [*(harness for harness in leaders if harness != history.incumbent), history.incumbent]
-        past: dict[str, list[list[float]]] = defaultdict(list)
-        for harness in leaders[-MAX_PAST_INCUMBENTS:]:
-            standing = self._standing(harness, self._session.search, "search", self._settled(harness))
-            standing += self._standing(harness, self._session.validation, "validation")
-            names = {(request.task.id, request.draw, request.repeat) for request in standing}
-            names |= {(r.task_id, r.draw, r.repeat) for r in self._tried(harness, history.attempts)}
-            scores = defaultdict(list)
-            for rollout in sorted(self._stored(harness), key=lambda rollout: rollout.id):
-                if (rollout.task_id, rollout.draw, rollout.repeat) in names:
-                    scores[rollout.task_id].append(rollout.score)
-            for task in (*self._session.search, *self._session.validation):
-                past[task.id].append(scores[task.id])
-        return past
+    def run_both_splits(self, harness: str) -> tuple[Runs, Runs]:
+        """Return the baseline rollouts of each search task, and of each validation task."""
+        return (
+            self.run(harness, self.tasks.search, "search", "search baseline"),
+            self.run(harness, self.tasks.validation, "validation", "validation baseline"),
+        )
 
-    def _run(self, requests: Sequence[RolloutRequest], label: str) -> list[list[Rollout | None]]:
+    def run(
+        self, harness: str, tasks: Sequence[Task], split: SplitName, label: str, *, in_full: bool = False
+    ) -> Runs:
+        """Return each task's baseline rollouts. One that always passed gets no new ones, unless `in_full`."""
+        requests = self._requests(harness, tasks, split, () if in_full else self._always_passed(harness))
         by_task = defaultdict(list)
-        for request, rollout in zip(requests, self._session.runner.run(requests, label), strict=True):
+        for request, rollout in zip(requests, self.runner.run(requests, label), strict=True):
             by_task[request.task.id].append(rollout)
         return list(by_task.values())
 
-    def _settled(self, harness: str) -> set[str]:
-        """The tasks that a winner, in its trial, and the harness before it always passed."""
-        if not (won := self._won_by(harness)):
-            return set()
-        base, before, after = won[-1].plan.base, defaultdict(list), defaultdict(list)
-        usual = [rollout for rollout in self._stored(base) if rollout.draw == "search"]
-        for rollout in (*usual, *self._tried(base, [*self._won_by(base), *won])):
-            before[rollout.task_id].append(rollout.score)
-        for rollout in self._tried(harness, won):
-            after[rollout.task_id].append(rollout.score)
-        return {task for task in after if is_settled(before[task], after[task], self._session.config.search)}
+    def past_scores(self) -> dict[str, list[list[float]]]:
+        """Return, for each task, the scores that this campaign has seen of its last few incumbents."""
+        history = self.history()
+        incumbents = [self.campaign.seed, *(a.patch.harness for a in history.promotions if a.patch)]
+        incumbents = [*(harness for harness in incumbents if harness != history.incumbent), history.incumbent]
+        past: dict[str, list[list[float]]] = defaultdict(list)
+        for harness in incumbents[-MAX_PAST_INCUMBENTS:]:
+            baseline = self._requests(harness, self.tasks.search, "search", self._always_passed(harness))
+            baseline += self._requests(harness, self.tasks.validation, "validation")
+            seen = {(request.task.id, request.draw, request.repeat) for request in baseline}
+            seen |= {(r.task_id, r.draw, r.repeat) for r in self._trial_rollouts(harness, history.attempts)}
+            scores = defaultdict(list)
+            for rollout in sorted(self._stored_rollouts(harness), key=lambda rollout: rollout.id):
+                if (rollout.task_id, rollout.draw, rollout.repeat) in seen:
+                    scores[rollout.task_id].append(rollout.score)
+            for task in self.tasks.all:
+                past[task.id].append(scores[task.id])
+        return past
 
-    def _won_by(self, harness: str) -> list[Attempt]:
-        return [a for a in self._session.history().promotions if a.patch and a.patch.harness == harness]
-
-    def _standing(
-        self, harness: str, tasks: Sequence[Task], split: SplitName, settled: Collection[str] = ()
+    def _requests(
+        self, harness: str, tasks: Sequence[Task], split: SplitName, no_new_runs: Collection[str] = ()
     ) -> list[RolloutRequest]:
-        """No run is preferred for its score. A settled task gets no runs beyond those paid for."""
-        paid = defaultdict(list)
-        for rollout in self._tried(harness, self._won_by(harness)):
-            paid[rollout.task_id].append((rollout.draw, rollout.repeat))
-        wanted, requests = self._wanted(split), []
-        usual = [("search", repeat) for repeat in range(wanted)]
+        """List a baseline's rollouts: first those of the harness's trial. Scores play no part."""
+        from_trial = defaultdict(list)
+        for rollout in self._trial_rollouts(harness, self._promotions_of(harness)):
+            from_trial[rollout.task_id].append((rollout.draw, rollout.repeat))
+        repeats = self.settings.repeats
+        if split == "validation":
+            repeats = validation_repeats(self.settings) if self.gated else 1
+        usual, requests = [("search", repeat) for repeat in range(repeats)], []
         for task in tasks:
-            first = sorted(paid[task.id], key=lambda run: (run[0] != "search", run))
-            chosen = list(dict.fromkeys(first + ([] if task.id in settled else usual)))[:wanted]
+            first = sorted(from_trial[task.id], key=lambda run: (run[0] != "search", run))
+            chosen = list(dict.fromkeys(first + ([] if task.id in no_new_runs else usual)))[:repeats]
             requests += [RolloutRequest(harness, task, split, repeat, draw) for draw, repeat in chosen]
         return requests
 
-    def _wanted(self, split: SplitName) -> int:
-        settings = self._session.config.search
-        return validation_repeats(settings) if split == "validation" else settings.repeats
+    def _always_passed(self, harness: str) -> set[str]:
+        """Return the tasks that a promoted harness passed every time in its trial, as its parent did."""
+        if not (promotions := self._promotions_of(harness)):
+            return set()
+        parent, before, after = promotions[-1].plan.base, defaultdict(list), defaultdict(list)
+        usual = [rollout for rollout in self._stored_rollouts(parent) if rollout.draw == "search"]
+        for rollout in (*usual, *self._trial_rollouts(parent, [*self._promotions_of(parent), *promotions])):
+            before[rollout.task_id].append(rollout.score)
+        for rollout in self._trial_rollouts(harness, promotions):
+            after[rollout.task_id].append(rollout.score)
+        return {task for task in after if needs_no_more_runs(before[task], after[task], self.settings)}
 
-    def _tried(self, harness: str, attempts: Sequence[Attempt]) -> list[Rollout]:
-        trials = self._session.ledger.read(TrialRuns, attempt=[attempt.plan.attempt for attempt in attempts])
+    def _promotions_of(self, harness: str) -> list[Attempt]:
+        return [a for a in self.history().promotions if a.patch and a.patch.harness == harness]
+
+    def _trial_rollouts(self, harness: str, attempts: Sequence[Attempt]) -> list[Rollout]:
+        trials = self.ledger.read(TrialRuns, attempt=[attempt.plan.attempt for attempt in attempts])
         ids = {rollout for trial in trials for rollout in trial.rollouts}
-        return [rollout for rollout in self._stored(harness) if rollout.id in ids] if ids else []
+        return [rollout for rollout in self._stored_rollouts(harness) if rollout.id in ids] if ids else []
 
-    def _stored(self, harness: str) -> list[Rollout]:
-        epoch = self._session.runner.conditions.epoch
-        return self._session.ledger.read(Rollout, harness=harness, setting=epoch.setting, epoch=epoch.number)
+    def _stored_rollouts(self, harness: str) -> list[Rollout]:
+        epoch = self.runner.conditions.epoch
+        return self.ledger.read(Rollout, harness=harness, setting=epoch.setting, epoch=epoch.number)

@@ -1,4 +1,4 @@
-"""Which rollouts no longer need their frames. Their scores and logs always stay."""
+"""`clean`: frees the frames of rollouts that no longer need them. Scores and logs always stay."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,13 +10,15 @@ from harvest_core.records import FrozenModel
 from ledger.history import Attempt, read_attempts
 from ledger.imports import ImportedRun
 from ledger.reader import LedgerReader
-from ledger.records import Analysis, AssessmentRecord, CampaignRecord, Epoch, Finding, Rollout
-from ledger.trials import Variant
+from ledger.records import Analysis, AssessmentRecord, CampaignRecord, Epoch, Finding, Rollout, Stop
+from ledger.trials import Incumbent, Variant
 from ledger.writer import open_locked
 from splits import read_split
 
 
 class CleanResult(FrozenModel):
+    """What `clean` freed, or would free."""
+
     dry_run: bool
     freed_bytes: int
     rollouts: int
@@ -29,27 +31,37 @@ class CleanResult(FrozenModel):
 
 
 def clean_campaign(folder: Path, *, dry_run: bool) -> CleanResult:
-    """It takes the writer's lock, as a running campaign may be about to cite a run. A dry run takes none."""
+    """Remove unneeded frames. It locks the ledger, as a running campaign may be about to cite a run."""
     state = folder / STATE_FOLDER
     if not dry_run:
         open_ledger(folder).close()  # so that a wrong folder gets no state
     with open_ledger(folder) if dry_run else open_locked(state) as reader:
-        spare, sweep = set(_spare_folders(reader, folder)), FrameCleanup(state, dry_run=dry_run)
-        sweep.run(spare)
+        unneeded, cleanup = (
+            set(_unneeded_rollout_folders(reader, folder)),
+            FrameCleanup(state, dry_run=dry_run),
+        )
+        cleanup.run(unneeded)
         return CleanResult(
             dry_run=dry_run,
-            freed_bytes=sweep.freed_bytes,
-            rollouts=sweep.rollouts,
-            files=sweep.files,
-            duplicates=sweep.duplicates,
-            kept=reader.count(Rollout) - len(spare),
+            freed_bytes=cleanup.freed_bytes,
+            rollouts=cleanup.rollouts,
+            files=cleanup.files,
+            duplicates=cleanup.duplicates,
+            kept=reader.count(Rollout) - len(unneeded),
         )
 
 
-def _spare_folders(reader: LedgerReader, folder: Path) -> Iterator[str]:
+def _unneeded_rollout_folders(reader: LedgerReader, folder: Path) -> Iterator[str]:
+    """Yield the folder of each rollout that no report shows and no later round can diagnose."""
     rollouts, attempts = reader.read(Rollout), read_attempts(reader)
-    shown, searched = _shown(reader, rollouts, attempts), _searched(reader, rollouts, folder)
-    discarded, imported = _discarded(reader, attempts), {run.path for run in reader.read(ImportedRun)}
+    shown, searched = (
+        _shown_in_reports(reader, rollouts, attempts),
+        _search_task_ids(reader, rollouts, folder),
+    )
+    discarded, imported = (
+        _rejected_harnesses(reader, attempts),
+        {run.path for run in reader.read(ImportedRun)},
+    )
     latest = {epoch.setting: epoch.number for epoch in reader.read(Epoch)}
     for run in rollouts:
         evidence = (run.harness, run.task_id) in shown or run.split == "test" or run.path in imported
@@ -60,10 +72,10 @@ def _spare_folders(reader: LedgerReader, folder: Path) -> Iterator[str]:
             yield run.path
 
 
-def _shown(
+def _shown_in_reports(
     reader: LedgerReader, rollouts: Sequence[Rollout], attempts: Sequence[Attempt]
 ) -> set[tuple[str, str]]:
-    """Pairs of harness and task, since a report shows a cited run beside its repeats."""
+    """Return the pairs of harness and task whose runs a report may show."""
     cited = {quote.rollout for verdict in reader.read(AssessmentRecord) for quote in verdict.citations}
     for finding in reader.read(Finding):
         cited |= {finding.rollout, finding.reference or "", *(quote.rollout for quote in finding.quotes)}
@@ -78,8 +90,8 @@ def _shown(
     return predicted | {(run.harness, run.task_id) for run in rollouts if run.id in cited}
 
 
-def _searched(reader: LedgerReader, rollouts: Sequence[Rollout], folder: Path) -> set[str]:
-    """A validation run is reused once another split makes its task a search task."""
+def _search_task_ids(reader: LedgerReader, rollouts: Sequence[Rollout], folder: Path) -> set[str]:
+    """Return every task that has been a search task, or is one in the folder's split."""
     tasks = {run.task_id for run in rollouts if run.split == "search"}
     tasks |= {analysis.task_id for analysis in reader.read(Analysis)}
     if (folder / FILE_NAME).exists():
@@ -87,9 +99,12 @@ def _searched(reader: LedgerReader, rollouts: Sequence[Rollout], folder: Path) -
     return tasks
 
 
-def _discarded(reader: LedgerReader, attempts: Sequence[Attempt]) -> set[str]:
-    """Harnesses that were only ever rejected. Any other may be a later night's seed, even a tried one."""
-    standing = {campaign.seed for campaign in reader.read(CampaignRecord)}
-    standing |= {variant.harness for variant in reader.read(Variant)}
-    standing |= {a.patch.harness for a in attempts if a.patch and (a.promoted or a.decision is None)}
-    return {attempt.patch.harness for attempt in attempts if attempt.patch} - standing
+def _rejected_harnesses(reader: LedgerReader, attempts: Sequence[Attempt]) -> set[str]:
+    """Return the harnesses that were only ever rejected. Any other may be a later campaign's seed."""
+    in_use = {campaign.seed for campaign in reader.read(CampaignRecord)}
+    in_use |= {best.harness for best in reader.read(Incumbent)} | {
+        stop.selected for stop in reader.read(Stop)
+    }
+    in_use |= {variant.harness for variant in reader.read(Variant)}
+    in_use |= {a.patch.harness for a in attempts if a.patch and (a.promoted or a.decision is None)}
+    return {attempt.patch.harness for attempt in attempts if attempt.patch} - in_use

@@ -1,11 +1,11 @@
-"""From runs to verified findings, and from findings to modes."""
+"""Has the Analyst diagnose failed runs, verifies its findings, and has the Clusterer group them."""
 
-import logging
 from collections.abc import Sequence
 
 from gaft.categories import Category
 from harvest.campaign.frozen_config import same_split
 from harvest.errors import ModelError
+from harvest.progress import note
 from harvest.records import digest
 from harvest.roles import Analyst, Clusterer
 from harvest.roles.modes import build_modes
@@ -19,7 +19,7 @@ from ledger.writer import Ledger
 
 
 def analyse_failures(analyst: Analyst, view: SearchView, ledger: Ledger, campaign: int, round: int) -> None:
-    """Each task is recorded as it is finished, so a resume analyses none twice."""
+    """Record the Analyst's findings on each task with a failure. A resume analyses no task twice."""
     analysed = {analysis.task_id for analysis in ledger.read(Analysis, campaign=campaign, round=round)}
     waiting = [task for task in view.tasks if task.failures and task.card.id not in analysed]
     answers = parallel_map_with_refusals(
@@ -29,7 +29,7 @@ def analyse_failures(analyst: Analyst, view: SearchView, ledger: Ledger, campaig
         done = Analysis(campaign=campaign, round=round, task_id=task.card.id)
         if isinstance(diagnoses, ModelError):
             ledger.add(NotAnalysed(**done.model_dump(), reason=str(diagnoses)), done)
-            logging.getLogger(__name__).warning("  %s was not analysed: %s", task.card.id, diagnoses)
+            note(f"  {task.card.id} was not analysed: {diagnoses}")
             continue
         findings = []
         for number, diagnosis in enumerate(diagnoses):
@@ -50,12 +50,13 @@ def analyse_failures(analyst: Analyst, view: SearchView, ledger: Ledger, campaig
 
 
 def verified_findings(reader: LedgerReader, campaign: int, round: int) -> tuple[Finding, ...]:
-    """In an order that does not depend on which task was finished first."""
+    """Read a round's findings that passed the verifier, in a fixed order."""
     findings = [f for f in reader.read(Finding, campaign=campaign, round=round) if f.dropped is None]
     return tuple(sorted(findings, key=lambda finding: (finding.domain, finding.task_id, finding.rollout)))
 
 
 def find_modes(clusterer: Clusterer, reader: LedgerReader, campaign: int, round: int) -> Sequence[Mode]:
+    """Have the Clusterer group a round's findings, showing it the modes of earlier rounds."""
     findings = verified_findings(reader, campaign, round)
     # Under another split, a mode may describe this campaign's validation or test tasks.
     ours = reader.last(CampaignRecord, id=campaign)

@@ -1,4 +1,4 @@
-"""Which tasks may become training data."""
+"""`export`: chooses the tasks whose runs may become training data."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -14,18 +14,19 @@ from splits import read_split
 
 
 def export_runs(folder: Path, out: Path, *, screens: int, judged: bool) -> Manifest:
+    """Write the runs of search tasks to `out`, as training data."""
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file, and is left as it is. Give --out a new or empty folder.")
     with open_ledger(folder) as reader:
         rollouts = reader.read(Rollout)
-        tasks = _always_searched(reader, rollouts, folder)
+        tasks = _never_held_out(reader, rollouts, folder)
     return write_export(
         rollouts, tasks, folder / STATE_FOLDER, out, max_screens=screens, include_judged=judged
     )
 
 
-def _always_searched(reader: LedgerReader, rollouts: list[Rollout], folder: Path) -> set[str]:
-    """The tasks known to be search tasks in every split: the ledger's, and the one in the folder.
+def _never_held_out(reader: LedgerReader, rollouts: list[Rollout], folder: Path) -> set[str]:
+    """Return the tasks known to be search tasks in every split: the ledger's, and the one in the folder.
 
     A rollout's own split is not enough. A later campaign may reuse it for validation without a trace, or
     hold its task under a seal that was never opened.

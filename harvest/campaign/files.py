@@ -1,4 +1,4 @@
-"""A campaign's own files may lie inside the harness's folder, and are no part of the harness."""
+"""Lists a campaign's own files, which are no part of the harness even if they lie in its folder."""
 
 from pathlib import Path
 
@@ -10,6 +10,7 @@ JUDGES_REPLIES = f"judged/{STATE_FOLDER}"
 
 
 def campaign_files(folder: Path, config: Config) -> list[Path]:
+    """Return the paths to leave out when a harness folder is stored."""
     handoffs = [spec.name for spec in config.specs if spec.provider == "handoff"]
     names = (".", STATE_FOLDER, config.tasks.split, FILE_NAME, "report.html", JUDGES_REPLIES, *handoffs)
     judges = (config.judge.calibration, OVERRIDES) if config.judge.model else ()

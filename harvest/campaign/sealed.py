@@ -1,22 +1,27 @@
-"""The sealed test: the seed harness against the selected one, on tasks that the search never saw."""
+"""`test`: measures the selected harness against the seed, on sealed tasks that the search never saw."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from harvest.campaign.session import Session, load_tasks
+from harvest.campaign.session import Session
+from harvest.campaign.tasks import load_tasks
 from harvest.errors import InputError, OutageError
-from harvest.gates.trial import paired_means
 from harvest.records import Task
+from harvest.scoring import Runs, paired_means, scores_of
 from harvest.stats import Estimate, cluster_mean
+from ledger.reader import LedgerReader
 from ledger.records import SealedResult, SealOpening
-from splits import open_seal
+from ledger.writer import Ledger
+from splits import Seal, open_seal
 
 PURPOSE = "test"
 
 
 @dataclass(frozen=True)
 class Gain:
+    """The mean scores of the seed and the selected harness, and their paired difference."""
+
     seed: float
     selected: float
     change: Estimate
@@ -24,7 +29,7 @@ class Gain:
 
 
 def run_sealed_test(session: Session) -> SealedResult:
-    """Asking again is not another opening. It gives the same result, once no fault is left to retry."""
+    """Open the seal, run both harnesses and record the gain. Asking again only retries faults."""
     history = session.history()
     if history.result is not None and not history.result.unresolved:
         return history.result
@@ -34,13 +39,15 @@ def run_sealed_test(session: Session) -> SealedResult:
             "or end it with `harvest run --stop`."
         )
     tasks = load_tasks(session.config, open_seal(session.folder / session.config.tasks.split))
-    opening = session.ledger.last(SealOpening, campaign=session.campaign.id, purpose=PURPOSE)
-    opening = opening or record_opening(session, PURPOSE, tasks)
-    gain = measure_gain(session, history.stop.selected, tasks)
+    opening = record_opening(session.ledger, session.campaign.id, session.split.seal, PURPOSE, tasks)
+    selected = session.runs(history.stop.selected, tasks, "test", "test, selected harness")
+    gain = measure_gain(
+        session.runs(session.campaign.seed, tasks, "test", "test, seed harness"), selected, tasks
+    )
     result = SealedResult(
         campaign=session.campaign.id,
         opening=opening.id,
-        earlier_openings=count_earlier(session, opening),
+        earlier_openings=count_earlier_openings(session.ledger, opening),
         tasks=len(tasks),
         domains=len({task.domain for task in tasks}),
         unresolved=gain.unresolved,
@@ -54,39 +61,34 @@ def run_sealed_test(session: Session) -> SealedResult:
     return result
 
 
-def record_opening(session: Session, purpose: str, tasks: Sequence[Task]) -> SealOpening:
-    opening = SealOpening(
-        id=session.ledger.count(SealOpening) + 1,
-        campaign=session.campaign.id,
-        commitment=session.split.seal.commitment,
-        purpose=purpose,
-        tasks=tuple(task.id for task in tasks),
-    )
-    session.ledger.add(opening)
+def record_opening(
+    ledger: Ledger, campaign: int, seal: Seal, purpose: str, tasks: Sequence[Task]
+) -> SealOpening:
+    """Record that the campaign opens the seal for this purpose, unless it already has."""
+    if (opening := ledger.last(SealOpening, campaign=campaign, purpose=purpose)) is None:
+        number, ids = ledger.count(SealOpening) + 1, tuple(task.id for task in tasks)
+        opening = SealOpening(
+            id=number, campaign=campaign, commitment=seal.commitment, purpose=purpose, tasks=ids
+        )
+        ledger.add(opening)
     return opening
 
 
-def count_earlier(session: Session, opening: SealOpening) -> int:
-    """Openings that showed any of the same tasks, as sealing them again does not make them unseen."""
-    earlier = [other for other in session.ledger.read(SealOpening) if other.id < opening.id]
+def count_earlier_openings(ledger: LedgerReader, opening: SealOpening) -> int:
+    """Count the earlier openings that showed any of the same tasks, under this seal or another."""
+    earlier = [other for other in ledger.read(SealOpening) if other.id < opening.id]
     return sum(not set(other.tasks).isdisjoint(opening.tasks) for other in earlier)
 
 
-def measure_gain(session: Session, selected: str, tasks: Sequence[Task]) -> Gain:
-    """The interval resamples domains. Faults count against the selected harness, as they do in a gate."""
-    seed = session.campaign.seed
-    scores = {
-        harness: [
-            [r.score if r else None for r in runs] for runs in session.runs(harness, tasks, "test", label)
-        ]
-        for harness, label in {selected: "test, selected harness", seed: "test, seed harness"}.items()
-    }
-    unresolved = sum(runs.count(None) for arm in scores.values() for runs in arm)
-    if unresolved == len(scores) * len(tasks) * session.config.search.repeats:
+def measure_gain(seed: Runs, selected: Runs, tasks: Sequence[Task]) -> Gain:
+    """Compare two harnesses' runs. The selected one is the candidate; the interval resamples domains."""
+    same = seed == selected  # the search selected the seed
+    runs = [run for task in (seed if same else [*seed, *selected]) for run in task]
+    if not any(runs):
         raise OutageError("No test task could be run. See records.faults, fix the cause and run again.")
-    before, after = zip(*map(paired_means, scores[seed], scores[selected]), strict=True)
-    after = before if selected == seed else after
-    changes = [new - old for old, new in zip(before, after, strict=True)]
-    return Gain(
-        fmean(before), fmean(after), cluster_mean(changes, [task.domain for task in tasks]), unresolved
+    before, after = zip(*map(paired_means, map(scores_of, seed), map(scores_of, selected)), strict=True)
+    after = before if same else after
+    change = cluster_mean(
+        [new - old for old, new in zip(before, after, strict=True)], [t.domain for t in tasks]
     )
+    return Gain(fmean(before), fmean(after), change, runs.count(None))

@@ -1,4 +1,4 @@
-"""Where the last campaign stands, read from the snapshot, so that it works while the campaign runs."""
+"""`status`: summarises the last campaign. It reads the ledger's snapshot, so it works during a run."""
 
 from pathlib import Path
 
@@ -13,6 +13,8 @@ from ledger.records import CampaignRecord, Fault, Rollout
 
 
 class RoundStatus(FrozenModel):
+    """A round's harness and its mean scores."""
+
     round: int
     harness: str
     search: float
@@ -20,6 +22,8 @@ class RoundStatus(FrozenModel):
 
 
 class AttemptStatus(FrozenModel):
+    """An attempt's decision, with its measured changes."""
+
     attempt: int
     round: int
     title: str
@@ -36,6 +40,8 @@ class AttemptStatus(FrozenModel):
 
 
 class SealedStatus(FrozenModel):
+    """The result of the sealed test."""
+
     seed: float
     selected: float
     gain: float
@@ -48,6 +54,8 @@ class SealedStatus(FrozenModel):
 
 
 class Status(FrozenModel):
+    """The state of a campaign: its best harness, rounds, attempts, spending and test result."""
+
     campaign: int | None = None
     """None before the first `run`."""
     backbone: str | None = None
@@ -69,6 +77,7 @@ class Status(FrozenModel):
 
 
 def open_ledger(folder: Path) -> LedgerReader:
+    """Open a campaign's ledger for reading. Raises InputError if it has none."""
     if not (folder / STATE_FOLDER / SNAPSHOT).is_file():
         raise InputError(
             f"There is no ledger in {folder}. Pass -C DIR, or start a campaign with `harvest run`."

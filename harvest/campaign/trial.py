@@ -1,4 +1,4 @@
-"""A candidate against the incumbent on real rollouts: the `Trial` that a gate is given."""
+"""Runs a candidate against the incumbent, giving a gate the real rollouts that it asks for."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -6,118 +6,127 @@ from functools import cached_property
 
 from harvest.campaign.assessments import assess_predictions
 from harvest.campaign.baseline import Baselines
-from harvest.campaign.evidence import comparisons
-from harvest.campaign.session import Session
+from harvest.campaign.evidence import Evidence
 from harvest.gates.behaviour import check_behaviour
 from harvest.gates.policy import run_gate
-from harvest.gates.retries import CAUSABLE, check_retries, tasks_to_recheck
-from harvest.gates.trial import Arm, RunRequest, TrialResult
+from harvest.gates.retries import HARNESS_CAN_CAUSE, check_retries, tasks_to_recheck
+from harvest.gates.trial import RunRequest, Side, TrialResult
 from harvest.gates.usage import UsageChange, check_usage, compare_usage
 from harvest.records import digest
 from harvest.roles import Validator
 from harvest.rollout.runner import RolloutRequest
+from harvest.scoring import scores_of
 from ledger.history import read_attempts
-from ledger.records import CheckResult, Fault, Plan, Rollout, SplitName
+from ledger.reader import LedgerReader
+from ledger.records import CheckResult, Fault, Plan, Rollout
+from ledger.writer import Ledger
 
 
 class RolloutTrial:
-    """Of an edit that came with no plan, so that there is no behaviour to check."""
+    """A `Trial` on real rollouts. It checks no behaviour, so it suits an edit that came with no plan."""
 
-    def __init__(self, session: Session, base: str, candidate: str, label: str) -> None:
-        self._session, self._label = session, label
+    def __init__(self, baselines: Baselines, base: str, candidate: str, label: str) -> None:
+        self._baselines, self._label = baselines, label
         self._harnesses = {"incumbent": base, "candidate": candidate}
-        self._tasks = {task.id: task for task in (*session.search, *session.validation)}
-        self.search: Sequence[str] = [task.id for task in session.search]
-        self.validation: Sequence[str] = [task.id for task in session.validation]
+        self._tasks = {task.id: task for task in baselines.tasks.all}
+        self.search: Sequence[str] = [task.id for task in baselines.tasks.search]
+        self.validation: Sequence[str] = [task.id for task in baselines.tasks.validation]
         self.predicted: Sequence[str] = ()
         self.infeasible: Collection[str] = {task.id for task in self._tasks.values() if not task.feasible}
-        self.repeats = session.config.search.repeats
+        self.repeats = baselines.settings.repeats
         self.name = _draw_name(base, candidate, label)
-        self.rollouts: dict[Arm, dict[str, Rollout]] = {"incumbent": {}, "candidate": {}}
+        self.rollouts: dict[Side, dict[str, Rollout]] = {"incumbent": {}, "candidate": {}}
 
-    def judge(self) -> tuple[TrialResult, UsageChange]:
-        settings = self._session.config.search
-        judgement = run_gate(self, settings)
+    def run_gates(self) -> tuple[TrialResult, UsageChange]:
+        """Run the configured gate, the caps on steps and cost, and the check on retried rollouts."""
+        settings = self._baselines.settings
+        result = run_gate(self, settings)
         incumbent, candidate = (runs.values() for runs in self.rollouts.values())
-        effort = compare_usage(incumbent, candidate)
-        judgement = replace(judgement, rulings=judgement.rulings + check_usage(effort, settings))
-        if judgement.promote and (tasks := tasks_to_recheck(incumbent, candidate, self._faulted())):
-            judgement = replace(judgement, rulings=(*judgement.rulings, self._recheck(tasks)))
-        return judgement, effort
+        usage = compare_usage(incumbent, candidate)
+        result = replace(result, checks=result.checks + check_usage(usage, settings))
+        if result.promote and (tasks := tasks_to_recheck(incumbent, candidate, self._faulted_ids())):
+            result = replace(result, checks=(*result.checks, self._check_fault_rate(tasks)))
+        return result, usage
 
-    def past(self, task: str) -> Sequence[Sequence[float]]:
-        return self._past.get(task, [])
+    def past_scores(self, task: str) -> Sequence[Sequence[float]]:
+        return self._past_scores.get(task, [])
 
-    def scores(self, asks: Sequence[RunRequest]) -> list[float | None]:
-        return [rollout.score if rollout else None for rollout in self._run(asks, self.name)]
+    def scores(self, requests: Sequence[RunRequest]) -> list[float | None]:
+        return scores_of(self._run(requests, self.name))
 
-    def behaviour(self) -> CheckResult:
+    def check_behaviour(self) -> CheckResult:
         return CheckResult(gate="behaviour", passed=True, reason="Nothing was predicted.")
 
-    def _recheck(self, tasks: Sequence[str]) -> CheckResult:
-        asks = [RunRequest(arm, task, n, fresh=True) for n, task in enumerate(tasks) for arm in self.rollouts]
-        rollouts, faulted = self._run(asks, f"{self.name}-retries"), self._faulted()
-        met = [rollout is None or rollout.id in faulted for rollout in rollouts]
-        return check_retries(list(zip(met[::2], met[1::2], strict=True)))
+    def _check_fault_rate(self, tasks: Sequence[str]) -> CheckResult:
+        pairs = [
+            RunRequest(side, task, n, fresh=True) for n, task in enumerate(tasks) for side in self.rollouts
+        ]
+        rollouts, faulted = self._run(pairs, f"{self.name}-retries"), self._faulted_ids()
+        met_fault = [rollout is None or rollout.id in faulted for rollout in rollouts]
+        return check_retries(list(zip(met_fault[::2], met_fault[1::2], strict=True)))
 
-    def _faulted(self) -> set[str]:
-        faults = self._session.ledger.read(Fault, harness=list(self._harnesses.values()), source=CAUSABLE)
-        return {fault.rollout for fault in faults}
+    def _faulted_ids(self) -> set[str]:
+        harnesses, ledger = list(self._harnesses.values()), self._baselines.ledger
+        return {fault.rollout for fault in ledger.read(Fault, harness=harnesses, source=HARNESS_CAN_CAUSE)}
 
-    def _run(self, asks: Sequence[RunRequest], fresh_draw: str) -> list[Rollout | None]:
+    def _run(self, wanted: Sequence[RunRequest], fresh_draw: str) -> list[Rollout | None]:
         requests = [
             RolloutRequest(
-                self._harnesses[ask.arm],
-                self._tasks[ask.task],
-                self._split_of(ask.task),
-                ask.repeat,
-                fresh_draw if ask.fresh else "search",
+                self._harnesses[run.side],
+                self._tasks[run.task],
+                "search" if run.task in self.search else "validation",
+                run.repeat,
+                fresh_draw if run.fresh else "search",
             )
-            for ask in asks
+            for run in wanted
         ]
-        rollouts = self._session.runner.run(requests, self._label)
-        for ask, rollout in zip(asks, rollouts, strict=True):
+        rollouts = self._baselines.runner.run(requests, self._label)
+        for run, rollout in zip(wanted, rollouts, strict=True):
             if rollout:
-                self.rollouts[ask.arm][rollout.id] = rollout
+                self.rollouts[run.side][rollout.id] = rollout
         return rollouts
 
     @cached_property
-    def _past(self) -> dict[str, list[list[float]]]:
-        leads = self._harnesses["incumbent"] == self._session.history().incumbent
-        return Baselines(self._session).past_scores() if leads else {}
-
-    def _split_of(self, task: str) -> SplitName:
-        return "search" if task in self.search else "validation"
+    def _past_scores(self) -> dict[str, list[list[float]]]:
+        is_current = self._harnesses["incumbent"] == self._baselines.history().incumbent
+        return self._baselines.past_scores() if is_current else {}
 
 
 class PlannedTrial(RolloutTrial):
-    def __init__(self, session: Session, plan: Plan, candidate: str, validator: Validator) -> None:
-        super().__init__(session, plan.base, candidate, f"attempt {plan.attempt}")
-        self._plan, self._validator = plan, validator
-        self.name = _draw_name(plan.base, candidate, f"attempt {_first_undecided(session, plan, candidate)}")
+    """A trial of the Engineer's patch, which also has the Validator check the plan's predictions."""
+
+    def __init__(
+        self, evidence: Evidence, ledger: Ledger, plan: Plan, candidate: str, validator: Validator
+    ) -> None:
+        super().__init__(evidence.baselines, plan.base, candidate, f"attempt {plan.attempt}")
+        self._evidence, self._ledger, self._plan, self._validator = evidence, ledger, plan, validator
+        self.name = _draw_name(plan.base, candidate, f"attempt {_first_undecided(ledger, plan, candidate)}")
         self.predicted = sorted({task for prediction in plan.predictions for task in prediction.tasks})
         tasks = [self._tasks[task] for task in self.predicted]
-        for runs in Baselines(session).evidence(plan.base, tasks, "search", self._label):
+        for runs in evidence.baselines.run(plan.base, tasks, "search", self._label):
             self.rollouts["incumbent"] |= {rollout.id: rollout for rollout in runs if rollout}
 
-    def behaviour(self) -> CheckResult:
-        plan, session = self._plan, self._session
-        compared = comparisons(session, plan.base, self._harnesses["candidate"], set(self.predicted))
-        verdicts = assess_predictions(self._validator, plan, compared, session.ledger)
-        return check_behaviour(plan.predictions, verdicts)
+    def check_behaviour(self) -> CheckResult:
+        plan = self._plan
+        compared = self._evidence.before_and_after(
+            plan.base, self._harnesses["candidate"], set(self.predicted)
+        )
+        return check_behaviour(
+            plan.predictions, assess_predictions(self._validator, plan, compared, self._ledger)
+        )
 
 
 def _draw_name(base: str, candidate: str, label: str) -> str:
     return f"confirm-{digest(base, candidate, label)[:10]}"
 
 
-def _first_undecided(session: Session, plan: Plan, candidate: str) -> int:
-    """A trial of the same two harnesses that a cap cut short is taken up again, with the runs it paid for."""
-    unfinished = plan.attempt
-    for earlier in reversed(read_attempts(session.ledger)):
+def _first_undecided(ledger: LedgerReader, plan: Plan, candidate: str) -> int:
+    """Return the attempt that began this trial. One that a cap cut short goes on with its paid runs."""
+    first = plan.attempt
+    for earlier in reversed(read_attempts(ledger)):
         if earlier.plan.base == plan.base and earlier.patch and earlier.patch.harness == candidate:
-            if earlier.decision is not None and earlier.decision.charged:
-                break  # those runs have had their say
+            if earlier.was_run:
+                break  # its rollouts have already decided an attempt
             if earlier.decision is None:
-                unfinished = earlier.plan.attempt
-    return unfinished
+                first = earlier.plan.attempt
+    return first

@@ -1,21 +1,29 @@
-"""A person's own edit against the incumbent. Its rollouts are kept, and nothing else changes."""
+"""`try`: gates a person's own edit against the incumbent. Its rollouts are kept; nothing else changes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from harvest.campaign.attempt import check_locally, reason_for
 from harvest.campaign.files import campaign_files
+from harvest.campaign.patches import check_without_rollouts
 from harvest.campaign.session import Session
+from harvest.campaign.strategies import best_harness
 from harvest.campaign.trial import RolloutTrial
 from harvest.config import FILE_NAME
 from harvest.errors import InputError
+from harvest.gates.static import LeakPatterns
 from harvest.gates.trial import TrialResult
+from harvest.records import Task
+from harvest_core.files import decode
 from harvest_core.records import FrozenModel
 from ledger.judgings import JudgeSummary, read_judge_summary
+from ledger.reader import LedgerReader
 from ledger.records import CheckResult, Rollout
 
 
 class Tried(FrozenModel):
+    """The result of `try`: whether the edit would be promoted, and the figures behind that."""
+
     decision: Literal["promote", "reject"]
     reason: str
     incumbent: str
@@ -33,48 +41,51 @@ class Tried(FrozenModel):
 
 
 def try_harness(session: Session, folder: Path, against: Path | None = None) -> Tried:
-    base = _freeze(session, against, None) if against else session.history().incumbent
-    candidate = _freeze(session, folder, base)
-    if candidate == base:
+    """Put the harness in `folder` through the gates, against the incumbent or the harness in `against`."""
+    config, workspace = session.config, session.workspace
+
+    def freeze(source: Path, parent: str | None) -> str:
+        # The source may be another checkout of a folder that holds the campaign's own files.
+        roots = [session.folder, source] if (source / FILE_NAME).exists() else [session.folder]
+        leave_out = [path for root in roots for path in campaign_files(root, config)]
+        return workspace.freeze(source, "Tried harness", parent=parent, leave_out=leave_out)
+
+    base = freeze(against, None) if against else best_harness(session.strategy, session.history())
+    if (candidate := freeze(folder, base)) == base:
         raise InputError(
             f"{folder} is the same as the incumbent, so there is nothing to try. Give an edited copy, "
-            "or name another incumbent with --against. By default it is the last promoted harness, or, "
+            "or name another incumbent with --against. By default it is the campaign's best harness, or, "
             "before a campaign has begun, the folder that [harness] path names."
         )
-    checks = tuple(check_locally(session, base, candidate, _known_instructions(session)))
+    instructions = _stored_instructions(session.ledger, session.state, session.tasks.search)
+    leaks = LeakPatterns([task.id for task in session.tasks.all], instructions)
+    checks = tuple(check_without_rollouts(workspace, config, base, candidate, leaks))
     if not (local := TrialResult(checks)).promote:
         return Tried(
-            decision="reject", reason=reason_for(local), incumbent=base, candidate=candidate, gates=checks
+            decision="reject", reason=local.reason, incumbent=base, candidate=candidate, gates=checks
         )
-    trial = RolloutTrial(session, base, candidate, "try")
-    judgement, effort = trial.judge()
-    estimate = judgement.estimate
+    trial = RolloutTrial(session.baselines, base, candidate, "try")
+    result, usage = trial.run_gates()
+    estimate = result.estimate
     return Tried(
-        decision="promote" if judgement.promote else "reject",
-        reason=reason_for(judgement),
+        decision="promote" if result.promote else "reject",
+        reason=result.reason,
         incumbent=base,
         candidate=candidate,
-        gates=checks + judgement.rulings,
+        gates=checks + result.checks,
         rollouts=sum(map(len, trial.rollouts.values())),
         estimate=estimate.value if estimate else None,
         interval=(estimate.low, estimate.high) if estimate else None,
-        search_change=judgement.search_change,
-        validation_change=judgement.validation_change,
-        steps_change=effort.steps,
-        cost_change=effort.cost,
+        search_change=result.search_change,
+        validation_change=result.validation_change,
+        steps_change=usage.steps,
+        cost_change=usage.cost,
         judged=read_judge_summary(session.ledger, session.campaign),
     )
 
 
-def _freeze(session: Session, folder: Path, parent: str | None) -> str:
-    """The folder may be another checkout of one that holds the campaign's own files."""
-    roots = [session.folder, folder] if (folder / FILE_NAME).exists() else [session.folder]
-    leave_out = [path for root in roots for path in campaign_files(root, session.config)]
-    return session.workspace.freeze(folder, "Tried harness", parent=parent, leave_out=leave_out)
-
-
-def _known_instructions(session: Session) -> list[str]:
-    """An instruction is known once its task has been run."""
-    stored = session.ledger.read(Rollout, task_id=[task.id for task in session.search])
-    files = {rollout.task_id: session.state / rollout.path / "instruction.txt" for rollout in stored}
-    return [file.read_text(encoding="utf-8", errors="replace") for file in files.values() if file.is_file()]
+def _stored_instructions(ledger: LedgerReader, state: Path, tasks: Sequence[Task]) -> list[str]:
+    """Read the instructions of those tasks that have been run. A task shows its own only then."""
+    stored = ledger.read(Rollout, task_id=[task.id for task in tasks])
+    files = {rollout.task_id: state / rollout.path / "instruction.txt" for rollout in stored}
+    return [decode(file.read_bytes(), "replace") for file in files.values() if file.is_file()]

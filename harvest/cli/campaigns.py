@@ -1,6 +1,7 @@
-"""Commands that spend rollouts."""
+"""The commands `run`, `test` and `demo`."""
 
 from pathlib import Path
+from typing import get_args
 
 import click
 
@@ -18,29 +19,31 @@ from harvest.cli.output import (
 
 @click.command()
 @click.option(
-    "--gate", type=click.Choice(["staged", "paper"]), help="Overrides [search] gate. A campaign keeps it."
+    "--gate",
+    type=click.Choice(get_args(Gate)),
+    help="Use this gate for the whole campaign, in place of [search] gate.",
 )
 @click.option("--new", is_flag=True, help="Begin another campaign in the same ledger.")
 @click.option(
     "--nightly",
     is_flag=True,
-    help="Unattended: resume, or begin the next campaign. Needs a ledger, or --new.",
+    help="For scheduled jobs: resume the campaign, or begin the next. Needs a ledger, or --new.",
 )
 @click.option("--stop", is_flag=True, help="End the search now, with the best harness so far.")
-@click.option("--dry-run", is_flag=True, help="Say what the budget buys, and run nothing.")
+@click.option("--dry-run", is_flag=True, help="Estimate the rollouts and the cost, and run nothing.")
 @json_option
 @click.pass_obj
 def run(
     folder: Path, gate: Gate | None, new: bool, nightly: bool, stop: bool, dry_run: bool, as_json: bool
 ) -> None:
-    """Run a campaign, or resume it."""
+    """Search for a better harness, or resume the search."""
     if stop and (new or nightly):
         raise click.UsageError("--stop ends the current campaign. Leave out --new and --nightly.")
     if dry_run:
-        from harvest.campaign.spending import estimate_cost, estimate_text
+        from harvest.campaign.estimate import estimate_cost, estimate_text
 
-        outlook = estimate_cost(folder, new=new)
-        click.echo(outlook.model_dump_json(indent=2) if as_json else estimate_text(outlook))
+        estimate = estimate_cost(folder, new=new, gate=gate)
+        click.echo(estimate.model_dump_json(indent=2) if as_json else estimate_text(estimate))
         return
     campaign = Campaign(folder)
     status = campaign.stop() if stop else campaign.run(gate=gate, new=new, nightly=nightly)
@@ -52,7 +55,7 @@ def run(
 @json_option
 @click.pass_obj
 def sealed_test(folder: Path, as_json: bool) -> None:
-    """Open the seal: the seed harness against the selected one."""
+    """Run the seed harness and the selected one on the sealed test tasks."""
     test = Campaign(folder).test()
     if as_json:
         print_json(test.model_dump(mode="json"))

@@ -1,4 +1,4 @@
-"""Backbones and harnesses against each other."""
+"""The `compare` command."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ PLOT = "compare.svg"
 
 
 @click.command("compare")
-@click.option("--backbone", "backbones", multiple=True, metavar="SPEC", help="Default: the campaign's.")
+@click.option(
+    "--backbone", "backbones", multiple=True, metavar="SPEC", help="A model. Default: the campaign's."
+)
 @click.option(
     "--harness",
     "harnesses",
@@ -25,7 +27,9 @@ PLOT = "compare.svg"
     metavar="NAME",
     help="seed, selected, selected:N, or the folder of a campaign or harness. Default: the first two.",
 )
-@click.option("--max-steps", multiple=True, type=click.IntRange(min=1), help="Default: the campaign's.")
+@click.option(
+    "--max-steps", multiple=True, type=click.IntRange(min=1), help="A step limit. Default: the campaign's."
+)
 @click.option("--repeats", type=click.IntRange(min=1), help="Runs of each task. Default: the campaign's.")
 @click.option(
     "--suite",
@@ -33,12 +37,16 @@ PLOT = "compare.svg"
     help="These tasks instead of the sealed split.",
 )
 @click.option(
-    "--allow", "allowed", multiple=True, metavar="KEY", help="Accept a difference that was refused."
+    "--allow",
+    "allowed",
+    multiple=True,
+    metavar="KEY",
+    help="Accept that a harness was selected under another value of this setting.",
 )
 @json_option
 @click.pass_obj
-def compare_arms(folder: Path, /, suite: Path | None, as_json: bool, **wanted: Any) -> None:
-    """Open the seal: every backbone with every harness and step budget.
+def compare_arms(folder: Path, /, suite: Path | None, as_json: bool, **options: Any) -> None:
+    """Score every backbone with every harness and step limit, on the sealed test tasks.
 
     Give --backbone, --harness and --max-steps as often as you like.
     """
@@ -49,17 +57,17 @@ def compare_arms(folder: Path, /, suite: Path | None, as_json: bool, **wanted: A
     from harvest.report.comparison import write_plot
 
     with open_session(folder, Progress(), config=read_config_with_gate(folder)) as session:
-        result = compare(session, CompareOptions(suite=suite and folder / suite, **wanted))
+        result = compare(session, CompareOptions(suite=suite and folder / suite, **options))
         plot = session.state / PLOT
     if as_json:
         print_json(result.model_dump(mode="json"))
     else:
-        _print(result)
+        _print_comparison(result)
     write_plot(result, plot)
     click.echo(f"Plot: {plot}", err=True)
 
 
-def _print(result: ArmComparison) -> None:
+def _print_comparison(result: ArmComparison) -> None:
     rows = result.rows
     click.echo(f"{result.tasks} tasks from {result.domains} domains, {result.repeats} runs of each.\n")
     print_table(
@@ -78,7 +86,7 @@ def _print(result: ArmComparison) -> None:
     )
     click.echo()
     columns = ("flaky", "steps/run", "tokens/run", "cost/run", "crashes", "faults", "reused")
-    print_table(("arm", f"pass^{result.repeats}", *columns), map(_conduct, rows))
+    print_table(("arm", f"pass^{result.repeats}", *columns), map(_reliability_and_cost_row, rows))
     click.echo()
     print_table(
         ("domain", "tasks", *(f"arm {row.arm}" for row in rows)),
@@ -113,7 +121,7 @@ def _print(result: ArmComparison) -> None:
     print_judge_notice(result.judged)
 
 
-def _conduct(row: ArmResult) -> tuple[object, ...]:
+def _reliability_and_cost_row(row: ArmResult) -> tuple[object, ...]:
     cost = "unknown" if row.dollars is None else f"${row.dollars:.4f}"
     effort = (f"{row.steps:.1f}", f"{row.tokens:,.0f}", cost)
     return row.arm, f"{row.pass_k:.1%}", f"{row.flaky:.1%}", *effort, row.crashes, row.faults, row.reused

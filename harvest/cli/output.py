@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from harvest.formatting import points
-from harvest.records import STOP_REASONS
+from harvest.records import explain_stop
 
 if TYPE_CHECKING:
     from harvest.campaign.status import SealedStatus, Status
@@ -49,11 +49,7 @@ def print_status(status: Status, as_json: bool) -> None:
     if status.campaign is None:
         click.echo("No campaign has begun. Start one with `harvest run`.")
         return
-    state = (
-        f"stopped, as {STOP_REASONS.get(status.stop_reason, status.stop_reason)}"
-        if status.stop_reason
-        else "not finished"
-    )
+    state = f"stopped, as {explain_stop(status.stop_reason)}" if status.stop_reason else "not finished"
     click.echo(f"Campaign {status.campaign} on {status.backbone}: {state}.")
     click.echo(f"{status.rollouts:,} rollouts, {status.faults:,} infrastructure faults.")
     click.echo(f"{spending_text(status.spending)}\n")

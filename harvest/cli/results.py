@@ -16,7 +16,7 @@ from harvest.cli.output import json_option, print_json, print_table
 
 if TYPE_CHECKING:
     from gaft import RunFacts, StepFacts
-    from harvest.campaign.imported.results import Results
+    from harvest.campaign.imported.results import AnalysedRuns
     from harvest.config import Price
 
 
@@ -32,7 +32,7 @@ def _reading_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option(
             "--max-steps", type=click.IntRange(min=1), help="The runs' step limit. Default: from args.json."
         ),
-        click.option("--no-cache", is_flag=True, help="Neither read nor write remembered frame comparisons."),
+        click.option("--no-cache", is_flag=True, help="Do not use the cache of frame comparisons."),
         json_option,
         click.pass_obj,
     ]
@@ -41,9 +41,9 @@ def _reading_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _read(
+def _read_runs(
     folder: Path, paths: tuple[Path, ...], tasks: Path | None, max_steps: int | None, no_cache: bool
-) -> Results:
+) -> AnalysedRuns:
     from harvest.campaign.imported.results import read_results
     from harvest.progress import Progress
 
@@ -61,8 +61,8 @@ def inspect(
     no_cache: bool,
     as_json: bool,
 ) -> None:
-    """Show what a program can establish about existing runs. For one run, show each step."""
-    results = _read(folder, paths, tasks, max_steps, no_cache)
+    """Summarise existing runs, with no model: scores, endings and signals. For one run, list its steps."""
+    results = _read_runs(folder, paths, tasks, max_steps, no_cache)
     if as_json:
         # One run a line: indenting is many times slower, and no easier to read at this size.
         runs = ",\n".join(json.dumps(_run_json(facts)) for facts in results.runs)
@@ -75,7 +75,7 @@ def inspect(
     if len(results.runs) == 1 and (facts := results.runs[0]).steps:
         click.echo()
         print_table(("step", "action", "screen", "signals"), (_step_row(facts, step) for step in facts.steps))
-    click.echo(f"\n{_tally(results)}")
+    click.echo(f"\n{_summary_line(results)}")
 
 
 @click.command()
@@ -89,6 +89,7 @@ def inspect(
 @click.option("--model", metavar="SPEC", help="A model as Analyst and Clusterer. Default: the built-in ones.")
 @dollars_option
 @price_option
+@click.option("--max-tokens", type=click.IntRange(min=1), help="The limit on one reply. Default: 16000.")
 @_reading_options
 def diagnose(
     folder: Path,
@@ -101,13 +102,14 @@ def diagnose(
     model: str | None,
     dollars: float,
     price: Price | None,
+    max_tokens: int | None,
 ) -> None:
     """Explain the failures among existing runs, in a report and a ledger."""
     from harvest.campaign.imported.diagnose import check_arguments, diagnose_results
 
-    check_arguments(folder / out, model, price)
-    results = _read(folder, paths, tasks, max_steps, no_cache)
-    diagnosed = diagnose_results(results, folder / out, model, dollars, price)
+    roles = check_arguments(folder, folder / out, model, dollars, price, max_tokens)
+    results = _read_runs(folder, paths, tasks, max_steps, no_cache)
+    diagnosed = diagnose_results(results, folder / out, roles)
     if as_json:
         records = {
             "runs": diagnosed.runs,
@@ -127,10 +129,10 @@ def diagnose(
     elif diagnosed.findings:
         found = [(f.task_id, f.step, f.category, f.mechanism) for f in diagnosed.findings]
         print_table(("task", "step", "category", "mechanism"), found)
-    click.echo(f"\n{_tally(results)}\nReport: {diagnosed.report}")
+    click.echo(f"\n{_summary_line(results)}\nReport: {diagnosed.report}")
 
 
-def _tally(results: Results) -> str:
+def _summary_line(results: AnalysedRuns) -> str:
     runs = [facts.run for facts in results.runs]
     counts = Counter(
         run.status if run.score is None else "passed" if run.score == 1 else "failed" for run in runs

@@ -1,4 +1,4 @@
-"""The gate for a person's own edit."""
+"""The `try` command."""
 
 from pathlib import Path
 
@@ -26,12 +26,12 @@ from harvest.cli.output import (
 @click.option(
     "--against",
     type=click.Path(file_okay=False, path_type=Path),
-    help="The harness to beat, such as your main branch's. Default: the incumbent.",
+    help="The harness to beat, such as your main branch's. Default: the best so far.",
 )
 @json_option
 @click.pass_obj
 def try_edit(folder: Path, harness: Path, against: Path | None, as_json: bool) -> None:
-    """Gate your own edit against the incumbent, changing nothing."""
+    """Test whether your own edit beats the best harness so far. It promotes nothing."""
     tried = Campaign(folder).try_harness(folder / harness, against=against and folder / against)
     if as_json:
         print_json(tried.model_dump(mode="json"))

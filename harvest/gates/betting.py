@@ -1,7 +1,7 @@
 """A sequential test by betting, of the null hypothesis that the mean change over all tasks is at most 0.
 
-A task is drawn by lot, and each harness runs it afresh. With c the guessed changes, q the chances of the
-lot, N the number of tasks and d the difference in score,
+A task is drawn at random, and each harness runs it afresh. With c the estimated changes, q the sampling
+probabilities, N the number of tasks and d the difference in score,
 
     x = mean(c) + (d - c[task]) / (N q[task])
 
@@ -25,24 +25,25 @@ MAX_LOST = 0.8
 
 @dataclass(frozen=True)
 class SamplingPlan:
-    """All that is fixed before a batch is drawn."""
+    """The sampling probabilities, estimated changes and stake, all fixed before a batch is drawn."""
 
-    chances: Vector
+    probabilities: Vector
     centres: Vector
     stake: float
 
-    def readings(self, tasks: NDArray[np.intp], differences: Vector) -> Vector:
-        scale = len(self.chances) * self.chances[tasks]
+    def observations(self, tasks: NDArray[np.intp], differences: Vector) -> Vector:
+        """Return x, the unbiased estimate of the mean change, for each pair of runs."""
+        scale = len(self.probabilities) * self.probabilities[tasks]
         return np.asarray(self.centres.mean() + (differences - self.centres[tasks]) / scale)
 
-    def reach(self, difference: float) -> Vector:
-        """What each task would read, given this difference."""
-        count = len(self.chances)
-        return self.readings(np.arange(count), np.full(count, difference))
+    def observations_if(self, difference: float) -> Vector:
+        """Return the x that each task would give with this difference in score."""
+        count = len(self.probabilities)
+        return self.observations(np.arange(count), np.full(count, difference))
 
 
 def plan_sampling(centres: Vector, spread: Vector, gain: float) -> SamplingPlan:
-    """The lot and stake under which wealth grows fastest if the mean rose by `gain`.
+    """Choose the probabilities and stake under which wealth grows fastest if the mean rose by `gain`.
 
     Noisy tasks are drawn more often, but none so seldom that one bad pair could take all the wealth.
     """
@@ -55,6 +56,8 @@ def plan_sampling(centres: Vector, spread: Vector, gain: float) -> SamplingPlan:
 
 
 class BettingTest:
+    """The state of the sequential test. `won` becomes true once it rejects the null hypothesis."""
+
     def __init__(self, risk: float) -> None:
         self.goal = -math.log(risk)
         self.wealth = 0.0
@@ -62,32 +65,32 @@ class BettingTest:
         self.won = False
         self._batches: list[Vector] = []
 
-    def settle(self, wager: SamplingPlan, tasks: NDArray[np.intp], differences: Vector) -> None:
-        """`tasks` were drawn independently by the wager's chances, and are in the order drawn."""
-        readings = wager.readings(tasks, differences)
-        lowest, highest = float(wager.reach(-1).min()), float(wager.reach(1).max())
-        stake = min(wager.stake, MAX_LOST / -lowest)
-        path = self.wealth + np.cumsum(np.log1p(stake * readings))
+    def update(self, plan: SamplingPlan, tasks: NDArray[np.intp], differences: Vector) -> None:
+        """Bet on a batch of pairs. `tasks` were drawn independently under the plan, and are in that order."""
+        observations = plan.observations(tasks, differences)
+        lowest, highest = float(plan.observations_if(-1).min()), float(plan.observations_if(1).max())
+        stake = min(plan.stake, MAX_LOST / -lowest)
+        path = self.wealth + np.cumsum(np.log1p(stake * observations))
         self.wealth, self.won = float(path[-1]), self.won or bool(path.max() >= self.goal)
-        self._batches.append(np.stack(np.broadcast_arrays(readings, stake, lowest, highest)))
+        self._batches.append(np.stack(np.broadcast_arrays(observations, stake, lowest, highest)))
 
     def estimate(self, confidence: float) -> Estimate:
-        """The means that the same bets do not rule out. The interval holds wherever the betting stopped."""
-        readings, stakes, lowest, highest = np.concatenate(self._batches, axis=1)
+        """Return the mean change, with a confidence interval that holds wherever the test stopped."""
+        observations, stakes, lowest, highest = np.concatenate(self._batches, axis=1)
         goal = -math.log((1 - confidence) / 2)
-        low = _least_mean(readings, stakes, lowest, goal)
-        high = -_least_mean(-readings, stakes, -highest, goal)
-        value = float(np.clip(np.average(readings, weights=stakes), -1, 1))
+        low = _lower_bound(observations, stakes, lowest, goal)
+        high = -_lower_bound(-observations, stakes, -highest, goal)
+        value = float(np.clip(np.average(observations, weights=stakes), -1, 1))
         return Estimate(value, min(low, value), max(high, value))
 
 
-def _least_mean(readings: Vector, stakes: Vector, lowest: Vector, goal: float) -> float:
+def _lower_bound(observations: Vector, stakes: Vector, lowest: Vector, goal: float) -> float:
     """Bisect for the greatest mean that betting against would have reached the goal."""
     low, high = -1.0, 1.0
     for _ in range(14):
         mean = (low + high) / 2
         safe = np.minimum(stakes, MAX_LOST / np.maximum(mean - lowest, 1e-9))
-        if np.cumsum(np.log1p(safe * (readings - mean))).max() >= goal:
+        if np.cumsum(np.log1p(safe * (observations - mean))).max() >= goal:
             low = mean
         else:
             high = mean

@@ -2,7 +2,8 @@
 
 from statistics import fmean
 
-from harvest.gates.trial import Arm, RunRequest, Trial, TrialResult, paired_change
+from harvest.gates.trial import RunRequest, Side, Trial, TrialResult
+from harvest.scoring import paired_change
 from harvest.stats import paired_mean
 from ledger.records import CheckResult
 
@@ -10,20 +11,22 @@ TOLERANCE = 1e-12
 
 
 def paper_gate(trial: Trial) -> TrialResult:
+    """Run both harnesses K times on every task, then check utility and behaviour."""
     tasks, repeats = [*trial.search, *trial.validation], trial.repeats
 
-    def runs_by_task(arm: Arm) -> list[list[float | None]]:
-        scores = trial.scores([RunRequest(arm, task, repeat) for task in tasks for repeat in range(repeats)])
+    def runs_by_task(side: Side) -> list[list[float | None]]:
+        scores = trial.scores([RunRequest(side, task, repeat) for task in tasks for repeat in range(repeats)])
         return [scores[start : start + repeats] for start in range(0, len(scores), repeats)]
 
     changes = list(map(paired_change, runs_by_task("incumbent"), runs_by_task("candidate")))
     search, validation = fmean(changes[: len(trial.search)]), fmean(changes[len(trial.search) :])
     return TrialResult(
-        (check_utility(search, validation), trial.behaviour()), search, validation, paired_mean(changes)
+        (check_utility(search, validation), trial.check_behaviour()), search, validation, paired_mean(changes)
     )
 
 
 def check_utility(search: float, validation: float) -> CheckResult:
+    """Pass if the change on one split is positive, and on neither is negative."""
     fell = min(search, validation) < -TOLERANCE
     rose = max(search, validation) > TOLERANCE
     verdict = "a split fell" if fell else "neither fell" if rose else "neither rose"

@@ -1,4 +1,4 @@
-"""Which gate judges a candidate, how many runs a round begins with, and when a search stops."""
+"""The rules that depend on the choice of gate: which one runs, a round's baseline, and when to stop."""
 
 from collections.abc import Sequence
 
@@ -8,10 +8,11 @@ from harvest.gates.trial import Trial, TrialResult
 
 SCREENED_PER_ATTEMPT = 4
 MAX_PAST_INCUMBENTS = 4
-"""How many harnesses that have led, the incumbent among them, tell the staged gate which tasks are noisy."""
+"""From how many incumbents, the current one included, the staged gate learns which tasks are noisy."""
 
 
 def run_gate(trial: Trial, settings: SearchSettings) -> TrialResult:
+    """Run the gate that the settings name."""
     if settings.gate == "paper":
         return paper_gate(trial)
     from harvest.gates.staged import staged_gate
@@ -20,21 +21,20 @@ def run_gate(trial: Trial, settings: SearchSettings) -> TrialResult:
 
 
 def validation_repeats(settings: SearchSettings) -> int:
-    """Only the paper's gate compares a candidate with the round's own runs of the validation tasks."""
-    return settings.repeats if (settings.strategy, settings.gate) == ("rounds", "paper") else 1
+    """Return a baseline's runs of each validation task. Only the paper's gate compares with them."""
+    return settings.repeats if settings.gate == "paper" else 1
 
 
-def is_settled(before: Sequence[float], after: Sequence[float], settings: SearchSettings) -> bool:
-    """Whether a winner's runs of a task need no topping up: it and its forerunner always passed.
+def needs_no_more_runs(before: Sequence[float], after: Sequence[float], settings: SearchSettings) -> bool:
+    """Whether a promoted harness may have fewer than K runs of a task, as it and its parent always passed.
 
     A failure is always run K times, as the roles learn from how its runs differ.
     """
-    thrifty = (settings.strategy, settings.gate) == ("rounds", "staged")
-    return thrifty and bool(before) and bool(after) and min(*before, *after) == 1
+    return settings.gate == "staged" and bool(before) and bool(after) and min(*before, *after) == 1
 
 
 def stop_reason(promotions: int, rejected_at: Sequence[str | None], settings: SearchSettings) -> str | None:
-    """`rejected_at` holds the stage of each rejection in this round that cost rollouts."""
+    """Say why the search must stop, if it must. `rejected_at` has the stage of each rejection this round."""
     if promotions >= settings.rounds:
         return "round_cap"
     screened = rejected_at.count("predicted")

@@ -1,16 +1,16 @@
-"""A faulted run is played again, so a harness that causes a fault when it is losing gets more tries.
+"""Rejects a candidate that causes faults to get more tries, since a run that meets a fault is retried.
 
-An outage leaves the same trace, and must reject nothing. So a suspect is run again beside the incumbent:
-only faults that a harness causes come back for it alone.
+An outage looks the same in the records, and must reject nothing. So a suspect is run again beside the
+incumbent: only faults that the candidate causes come back for it alone.
 """
 
-import math
 from collections.abc import Collection, Sequence
 from itertools import cycle, islice
 
+from harvest.stats import sign_test_p
 from ledger.records import CheckResult, FaultSource, Rollout
 
-CAUSABLE: tuple[FaultSource, ...] = ("environment", "model")
+HARNESS_CAN_CAUSE: tuple[FaultSource, ...] = ("environment", "model")
 """The faults that a harness can bring about."""
 SUSPICIOUS_EXCESS = 2
 PAIRS = 20
@@ -20,7 +20,7 @@ ERROR_RATE = 0.05
 def tasks_to_recheck(
     incumbent: Collection[Rollout], candidate: Collection[Rollout], faulted: Collection[str]
 ) -> list[str]:
-    """A task for each new pair of runs; none unless the candidate owes more of its score to second tries."""
+    """Choose a task for each new pair of runs, if the candidate scored on retries suspiciously often."""
     old, new = ([run for run in runs if run.id in faulted and run.score] for runs in (incumbent, candidate))
     if len(new) - len(old) * len(candidate) / max(len(incumbent), 1) < SUSPICIOUS_EXCESS:
         return []
@@ -28,10 +28,9 @@ def tasks_to_recheck(
 
 
 def check_retries(pairs: Sequence[tuple[bool, bool]]) -> CheckResult:
-    """A sign test. Each pair says whether the incumbent's run, and the candidate's, met a fault."""
+    """Fail if the candidate meets more faults. Each pair says whether each side's run met one."""
     theirs, its = pairs.count((True, False)), pairs.count((False, True))
-    chance = sum(math.comb(theirs + its, count) for count in range(theirs + 1)) / 2 ** (theirs + its)
-    passed = chance > ERROR_RATE
+    passed = sign_test_p(its, theirs) > ERROR_RATE
     verdict = "Its second tries look like chance" if passed else "It causes faults, which buy it second tries"
     return CheckResult(
         gate="retries",

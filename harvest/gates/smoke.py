@@ -13,7 +13,7 @@ _SIGNS_OF_CONFINEMENT = ("No module named", "No such file", "Read-only", "unreac
 
 
 def check_smoke(folder: Path, config: Config) -> CheckResult:
-    """`folder` is a copy that the tests may write to."""
+    """Start the harness in the sandbox and run its tests. `folder` is a copy that they may write to."""
     sandbox = Sandbox(config.sandbox, config.harness.python)
     problem = _start_problem(folder, config, sandbox) or _test_problem(folder, config, sandbox)
     if problem and sandbox.confined and any(error in problem for error in _SIGNS_OF_CONFINEMENT):

@@ -20,22 +20,23 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 @dataclass(frozen=True)
 class LeakPatterns:
-    """What would tie a patch to particular tasks."""
+    """Text that a patch may not contain, as it would tie the patch to particular tasks."""
 
     task_ids: Sequence[str]
     instructions: Sequence[str]
 
 
 def check_static(
-    workspace: Workspace, base: str, candidate: str, rules: HarnessSettings, giveaways: LeakPatterns
+    workspace: Workspace, base: str, candidate: str, rules: HarnessSettings, leaks: LeakPatterns
 ) -> CheckResult:
+    """Check the patch's size, paths and syntax, and that it names and quotes no task."""
     changes = workspace.changes(base, candidate)
     problems = [*_size_problems(changes), *_path_problems(changes, rules)]
     for change in () if problems else changes:
         if not change.deleted:
             new = workspace.read(candidate, change.path)
             old = b"" if change.created else workspace.read(base, change.path)
-            found = [*_syntax_problems(change.path, new), *_leaks(old, new, giveaways)]
+            found = [*_syntax_problems(change.path, new), *_leak_problems(old, new, leaks)]
             problems += [f"{change.path} {problem}" for problem in found]
     lines = sum(change.lines or 0 for change in changes)
     reason = " ".join(problems) or f"{len(changes)} files and {lines} lines, within the rules."
@@ -72,16 +73,18 @@ def _syntax_problems(path: str, source: bytes) -> Iterator[str]:
             yield f"is not valid Python: {error}."
 
 
-def _leaks(old: bytes, new: bytes, giveaways: LeakPatterns) -> Iterator[str]:
-    """Only what the patch brings in counts, so that a harness which already quotes a task can be edited."""
+def _leak_problems(old: bytes, new: bytes, leaks: LeakPatterns) -> Iterator[str]:
+    """Report task ids and instructions that the patch adds. Those that the file already had are allowed."""
     before, after = (text.decode(errors="replace").lower() for text in (old, new))
-    ids = (name.lower() for name in giveaways.task_ids if len(name) >= MIN_DISTINCTIVE_ID_CHARS)
+    ids = (name.lower() for name in leaks.task_ids if len(name) >= MIN_DISTINCTIVE_ID_CHARS)
     patterns = [_UUID, *(re.compile(rf"(?<!\w){re.escape(name)}(?!\w)") for name in ids if name in after)]
     if any(len(pattern.findall(after)) > len(pattern.findall(before)) for pattern in patterns):
         yield "names a task."
     before, after = (f" {' '.join(_words(text))} " for text in (before, after))
-    for instruction in giveaways.instructions:
-        if copied := next((run for run in _runs(instruction) if after.count(run) > before.count(run)), None):
+    for instruction in leaks.instructions:
+        if copied := next(
+            (run for run in _word_sequences(instruction) if after.count(run) > before.count(run)), None
+        ):
             yield f'copies words of a task\'s instruction: "{copied.strip()}".'
             return
 
@@ -90,7 +93,7 @@ def _words(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())
 
 
-def _runs(instruction: str) -> Iterator[str]:
+def _word_sequences(instruction: str) -> Iterator[str]:
     words = _words(instruction)
     if len(words) >= MIN_LEAKED_INSTRUCTION_WORDS:
         for start in range(max(1, len(words) - COPIED_WORDS + 1)):

@@ -1,4 +1,4 @@
-"""What a gate may ask about a candidate, and what it answers. It never sees how rollouts are made."""
+"""The interface between a gate and the rollouts that it asks for, and the gate's result."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -7,13 +7,15 @@ from typing import Literal, Protocol
 from harvest.stats import Estimate
 from ledger.records import CheckResult
 
-Arm = Literal["incumbent", "candidate"]
+Side = Literal["incumbent", "candidate"]
 Stage = Literal["predicted", "survey", "confirmation"]
 
 
 @dataclass(frozen=True)
 class RunRequest:
-    arm: Arm
+    """One run of a task, by the incumbent or by the candidate."""
+
+    side: Side
     task: str
     repeat: int
     fresh: bool = False
@@ -21,7 +23,7 @@ class RunRequest:
 
 
 class Trial(Protocol):
-    """One candidate against the incumbent."""
+    """A comparison of one candidate with the incumbent, which gives a gate scores on request."""
 
     search: Sequence[str]
     validation: Sequence[str]
@@ -30,21 +32,23 @@ class Trial(Protocol):
     """The search tasks on which the plan predicts a change. A person's edit has none."""
     infeasible: Collection[str]
     name: str
-    """Seeds the gate's lots, so that a resume draws the same ones."""
+    """Seeds the gate's random choices, so that a resume makes the same ones."""
 
-    def past(self, task: str) -> Sequence[Sequence[float]]:
-        """Scores from before this trial: a list for each harness that has led, the incumbent's last."""
+    def past_scores(self, task: str) -> Sequence[Sequence[float]]:
+        """Return the task's scores from before this trial: a list for each incumbent, the current last."""
 
-    def scores(self, asks: Sequence[RunRequest]) -> list[float | None]:
-        """A score for each, or None for a fault that stayed. Asking again costs nothing."""
+    def scores(self, requests: Sequence[RunRequest]) -> list[float | None]:
+        """Return each run's score, or None if every try met a fault. Asking again costs nothing."""
 
-    def behaviour(self) -> CheckResult:
-        """The behaviour gate, on `repeats` runs of the predicted tasks."""
+    def check_behaviour(self) -> CheckResult:
+        """Run the behaviour gate on `repeats` runs of the predicted tasks."""
 
 
 @dataclass(frozen=True)
 class TrialResult:
-    rulings: tuple[CheckResult, ...]
+    """The checks that a candidate went through, and the changes in score that they measured."""
+
+    checks: tuple[CheckResult, ...]
     search_change: float | None = None
     validation_change: float | None = None
     estimate: Estimate | None = None
@@ -54,19 +58,9 @@ class TrialResult:
 
     @property
     def promote(self) -> bool:
-        return all(ruling.passed for ruling in self.rulings)
+        return all(check.passed for check in self.checks)
 
-
-def paired_means(incumbent: Sequence[float | None], candidate: Sequence[float | None]) -> tuple[float, float]:
-    """One task's two means. A fault counts against the candidate, so it can never be a gain."""
-    known = [score for score in incumbent if score is not None]
-    if not known and all(score is None for score in candidate):
-        return 0.0, 0.0  # broken for both, so it says nothing
-    return sum(known) / len(known) if known else 1.0, sum(score or 0.0 for score in candidate) / len(
-        candidate
-    )
-
-
-def paired_change(incumbent: Sequence[float | None], candidate: Sequence[float | None]) -> float:
-    before, after = paired_means(incumbent, candidate)
-    return after - before
+    @property
+    def reason(self) -> str:
+        """The reasons of the checks that failed, or of all if none did."""
+        return " ".join(check.reason for check in self.checks if check.passed == self.promote)

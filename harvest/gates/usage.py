@@ -1,4 +1,4 @@
-"""How much more a candidate does and spends than the incumbent, and the user's caps on that."""
+"""Compares a candidate's steps and cost with the incumbent's, and checks the user's caps on them."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection
@@ -18,7 +18,7 @@ class UsageChange:
 
 
 def compare_usage(incumbent: Collection[Rollout], candidate: Collection[Rollout]) -> UsageChange:
-    """Over the tasks that both ran. Cost is in dollars, or in tokens if the model is free or has no price."""
+    """Compare steps and cost on the tasks that both ran. Cost is in tokens if there are no dollars."""
     dollars = [rollout.usage.dollars for rollout in (*incumbent, *candidate)]
     priced = None not in dollars and any(dollars)
 
@@ -35,20 +35,20 @@ def compare_usage(incumbent: Collection[Rollout], candidate: Collection[Rollout]
     return UsageChange(change(lambda rollout: rollout.steps), change(cost))
 
 
-def check_usage(effort: UsageChange, settings: SearchSettings) -> tuple[CheckResult, ...]:
-    """A ruling for each cap that is set."""
+def check_usage(change: UsageChange, settings: SearchSettings) -> tuple[CheckResult, ...]:
+    """Check the change against each cap that is set."""
     caps = (
-        ("steps", effort.steps, settings.max_step_increase),
-        ("cost", effort.cost, settings.max_cost_increase),
+        ("steps", change.steps, settings.max_step_increase),
+        ("cost", change.cost, settings.max_cost_increase),
     )
     return tuple(
         CheckResult(
             gate=name,
-            passed=change <= cap,
-            reason=f"The {name} of a run changed by {change:+.1%}, against a cap of {cap:+.1%}.",
+            passed=fraction <= cap,
+            reason=f"The {name} of a run changed by {fraction:+.1%}, against a cap of {cap:+.1%}.",
         )
-        for name, change, cap in caps
-        if cap is not None and change is not None
+        for name, fraction, cap in caps
+        if cap is not None and fraction is not None
     )
 
 

@@ -20,7 +20,6 @@ from ledger.history import read_history
 from ledger.imports import RunImport
 from ledger.reader import LedgerReader
 from ledger.records import CampaignRecord, Finding
-from ledger.trials import Variant
 
 
 @dataclass(frozen=True)
@@ -50,11 +49,10 @@ def write_report(reader: LedgerReader, state: Path, out: Path) -> None:
     # Attempts come first, so that promotions keep their pictures if the gallery fills up.
     attempts = describe_attempts(history, findings, runs, gallery)
     modes = describe_modes(history.modes, findings, runs, gallery)
-    variants = reader.read(Variant, campaign=campaign.id)
-    lineage = trace_lineage(history, variants)
+    lineage = trace_lineage(history)
     page = CampaignPage(
         headline=describe_headline(reader, history),
-        scores=chart_scores(history, runs, variants),
+        scores=chart_scores(history, runs),
         modes=modes,
         modes_left_out=len({mode.id for mode in history.modes}) - len(modes),
         coverage=count_unexplained(reader, history, findings, runs),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from harvest.records import STOP_REASONS
+from harvest.records import explain_stop
 from ledger.history import History
 from ledger.judgings import JudgeSummary, read_judge_summary
 from ledger.reader import LedgerReader
@@ -19,6 +19,7 @@ class Headline:
     stop_explanation: str
     attempts: int
     promotions: int
+    """The attempts that lead from the seed to the best version."""
     rollouts: int
     faults: int
     judged: JudgeSummary | None
@@ -31,9 +32,9 @@ def describe_headline(reader: LedgerReader, history: History) -> Headline:
         harness=history.incumbent,
         result=history.result,
         stop_reason=reason,
-        stop_explanation=f"It stopped, as {STOP_REASONS.get(reason, reason)}." if reason else "",
+        stop_explanation=f"It stopped, as {explain_stop(reason)}." if reason else "",
         attempts=len(history.attempts),
-        promotions=len(history.promotions),
+        promotions=len(history.ancestry()),
         rollouts=reader.count(Rollout, campaign=history.campaign.id),
         faults=reader.count(Fault, campaign=history.campaign.id),
         judged=read_judge_summary(reader, history.campaign),

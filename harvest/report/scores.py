@@ -1,14 +1,12 @@
 """The score by round, laid out in percent of the plot so that its text keeps its size on any screen."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harvest.report.runs import SearchRuns
 from harvest.stats import paired_mean
 from ledger.history import History
 from ledger.records import Plan, Round
-from ledger.trials import Variant
 
 MARGIN = 4
 
@@ -31,7 +29,7 @@ class Mark:
 class Column:
     round: Round
     cause: Plan | None
-    """The promotion that made this round's harness."""
+    """The plan that made this round's harness."""
     x: float
     search: Mark
     validation: Mark
@@ -41,11 +39,11 @@ class Column:
 class ScoreChart:
     ticks: tuple[Tick, ...]
     columns: tuple[Column, ...]
-    population: bool
-    """If so, a round is a variant that bred, and need not descend from the one before."""
+    is_chain: bool
+    """Whether each round's harness was made from the one before."""
 
 
-def chart_scores(history: History, runs: SearchRuns, variants: Sequence[Variant]) -> ScoreChart | None:
+def chart_scores(history: History, runs: SearchRuns) -> ScoreChart | None:
     rounds = sorted(history.rounds, key=lambda round: round.number)
     if not rounds:
         return None
@@ -66,17 +64,21 @@ def chart_scores(history: History, runs: SearchRuns, variants: Sequence[Variant]
         score, interval = getattr(round, split), intervals[round, split]
         return Mark(score, interval, y(100 * score), tuple(y(100 * end) for end in interval or ()))
 
-    causes = {attempt.plan.round + 1: attempt.plan for attempt in history.promotions}
-    if variants:
-        plans = {attempt.plan.attempt: attempt.plan for attempt in history.attempts}
-        causes = {variant.number: plans[variant.attempt] for variant in variants if variant.attempt}
+    causes = {r: made.plan for r in rounds if (made := history.attempt_that_made(r.harness))}
+    bases = [causes[r].base if r in causes else None for r in rounds[1:]]
     return ScoreChart(
         tuple(Tick(score, y(score)) for score in range(bottom, top + 1, step)),
         tuple(
-            Column(r, causes.get(r.number), x(index), mark(r, "search"), mark(r, "validation"))
+            Column(
+                r,
+                causes.get(r) if r.harness != history.campaign.seed else None,
+                x(index),
+                mark(r, "search"),
+                mark(r, "validation"),
+            )
             for index, r in enumerate(rounds)
         ),
-        bool(variants),
+        bases == [r.harness for r in rounds[:-1]] and not history.variants,
     )
 
 

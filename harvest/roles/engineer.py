@@ -99,7 +99,7 @@ def _answer(
 
 def _rank(proposal: Proposal, brief: Brief) -> tuple[int, int, int]:
     """Untried remedies first, then modes that have not just resisted one, then most failed runs."""
-    rejected = [attempt.plan for attempt in brief.attempts if not attempt.promoted]
+    rejected = [attempt.plan for attempt in brief.not_to_repeat]
     aimed_at = {finding for mode in brief.modes if mode.id in proposal.modes for finding in mode.findings}
     return (
         sum(_remedies_of(plan)[0] == _remedies_of(proposal)[0] for plan in rejected),
@@ -114,4 +114,4 @@ def _sometimes_avoided(signal: SignalKind, brief: Brief) -> set[str]:
 
 
 def _rejected_on(remedy: Remedy, brief: Brief) -> list[str]:
-    return [a.plan.base for a in brief.attempts if _remedies_of(a.plan)[0] == remedy.name and not a.promoted]
+    return [a.plan.base for a in brief.not_to_repeat if _remedies_of(a.plan)[0] == remedy.name]

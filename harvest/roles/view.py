@@ -72,6 +72,16 @@ class Brief:
     """This round's modes that two or more tasks share, largest first."""
     attempts: tuple[Attempt, ...]
     """The decided attempts of every campaign on this split, backbone and environment."""
+    round: int = 1
+    gated: bool = True
+    """Whether the patch must pass the utility and behaviour gates. That is the search strategy's choice."""
+    scores_hidden: bool = False
+    """If so, the runs have no scores, and the view's two means are NaN."""
+
+    @property
+    def not_to_repeat(self) -> tuple[Attempt, ...]:
+        """The attempts that would be no use again. A promotion by the gates moves on from its base."""
+        return tuple(attempt for attempt in self.attempts if not (self.gated and attempt.promoted))
 
 
 @dataclass(frozen=True)

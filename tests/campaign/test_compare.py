@@ -10,9 +10,10 @@ from click.testing import CliRunner
 
 from harvest.campaign.compare import CompareOptions, compare
 from harvest.campaign.compare.arms import Arm, ComparedHarness
-from harvest.campaign.compare.scores import ArmRuns, holm, pair_arms, score_arm, sign_flip_p
+from harvest.campaign.compare.scores import ArmRuns, pair_arms, score_arm
 from harvest.cli import cli
 from harvest.errors import InputError
+from harvest.stats import holm, sign_flip_p
 from ledger.comparisons import ArmComparison
 from ledger.records import SealOpening, Stop, Usage
 from splits import Suite, write_suite

@@ -103,7 +103,7 @@ def test_a_repair_costs_no_attempt_and_is_checked_afresh(tmp_path):
 
 def test_a_prediction_about_a_validation_task_is_never_registered(tmp_path):
     with session(make_campaign(tmp_path)) as opened:
-        engineer = Scripted(tasks=(opened.validation[0].id,))
+        engineer = Scripted(tasks=(opened.tasks.validation[0].id,))
         with pytest.raises(HarvestError, match="must name search tasks"):
             search(opened, replace(open_roles(RoleSettings()), engineer=engineer))
         assert opened.ledger.count(Plan) == opened.ledger.count(Patch) == 0

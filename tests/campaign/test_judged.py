@@ -8,8 +8,7 @@ from click.testing import CliRunner
 
 from gaft import read_run
 from harvest.campaign.compare import CompareOptions, compare
-from harvest.campaign.evidence import search_view
-from harvest.campaign.session import load_tasks
+from harvest.campaign.tasks import load_tasks
 from harvest.campaign.try_harness import try_harness
 from harvest.cli import cli
 from harvest.config import Config
@@ -51,7 +50,7 @@ def sql(folder, query):
 
 def switches(opened):
     """A run of each judged search task."""
-    tasks = [task for task in opened.search if task.judged]
+    tasks = [task for task in opened.tasks.search if task.judged]
     return [run for (run,) in opened.runs(opened.campaign.seed, tasks, "search", "")]
 
 
@@ -135,7 +134,7 @@ def test_the_judge_works_during_the_episode_and_its_labels_reach_the_analyst(tmp
     judged_campaign(tmp_path, agent, search=ONCE, environment={"kind": "support.judged.Watched"})
     with session(tmp_path) as opened:
         assert [run.score for run in switches(opened)] == [0, 0, 0] and not opened.ledger.count(Fault)
-        view = search_view(opened, opened.campaign.seed)
+        view = opened.evidence.search_view(opened.campaign.seed)
     task, model = view.tasks[1], Scripted(RuntimeError())
     assert len(task.failures) == 1
     with pytest.raises(RuntimeError):

@@ -3,9 +3,10 @@
 import pytest
 from click.testing import CliRunner
 
+from harvest.campaign.estimate import estimate_cost, estimate_text
+from harvest.campaign.frozen_config import read_config_with_gate
 from harvest.campaign.search import search
-from harvest.campaign.session import roles_for
-from harvest.campaign.spending import estimate_cost, estimate_text, read_spending, spending_text
+from harvest.campaign.spending import read_spending, spending_text
 from harvest.campaign.status import open_ledger
 from harvest.cli import cli
 from harvest.config import read_config
@@ -46,7 +47,7 @@ PAID = {  # $0.10 a call, and so $0.20 a rollout
 def run(folder, **budget):
     configure(folder, **PAID, budget=budget)
     with session(folder) as opened:
-        return search(opened, roles_for(opened))
+        return search(opened, opened.open_roles())
 
 
 def test_each_cap_is_a_clean_stop_and_spoiled_episodes_count(tmp_path, service):
@@ -84,20 +85,44 @@ def test_a_harness_that_swallows_its_own_time_out_is_not_scored_for_a_hung_provi
     )
     service.usual = "hang"
     with pytest.raises(OutageError, match="no answer"), session(tmp_path) as opened:
-        opened.runs(opened.campaign.seed, opened.search[:1], "search", "")
+        opened.runs(opened.campaign.seed, opened.tasks.search[:1], "search", "")
     with open_ledger(tmp_path) as reader:
         assert reader.count(Rollout) == 0
 
 
 def test_a_dry_run_says_what_is_known_and_touches_nothing(tmp_path):
     make_campaign(tmp_path, **PAID, budget={"rollouts": 70, "dollars": 9})
-    outlook = estimate_cost(tmp_path)
-    assert (outlook.baseline_rollouts, outlook.attempt_rollouts, outlook.test_rollouts) == (16, 16, 16)
-    assert outlook.attempts_bought == {"rollouts": 2, "dollars": None}
+    estimate = estimate_cost(tmp_path)
+    assert (estimate.baseline_rollouts, estimate.attempt_rollouts, estimate.test_rollouts) == (16, 16, 16)
+    assert estimate.attempts_bought == {"rollouts": 2, "dollars": None}
     assert not (tmp_path / "state").exists()
     configure(tmp_path, backbone=PAID["backbone"], budget={"dollars": 9})
     with pytest.raises(InputError, match="cannot be enforced"):
         estimate_cost(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("settings", "gate", "expected"),
+    [
+        ({}, None, (16, 16, 4)),
+        ({"gate": "staged"}, None, (12, 16, 4)),
+        ({}, "staged", (12, 16, 4)),
+        ({"strategy": "population", "children": 2, "rerun_every": 0}, None, (12, 12, 2)),
+    ],
+)
+def test_a_dry_run_has_the_baseline_and_attempts_of_the_strategy_and_gate(tmp_path, settings, gate, expected):
+    estimate = estimate_cost(make_campaign(tmp_path, search=settings), gate=gate)
+    assert (estimate.baseline_rollouts, estimate.attempt_rollouts, estimate.most_attempts) == expected
+    with session(tmp_path, config=read_config_with_gate(tmp_path, gate)) as opened:
+        opened.baselines.run_both_splits(opened.campaign.seed)
+        assert opened.ledger.count(Rollout) == estimate.baseline_rollouts
+    assert estimate_cost(tmp_path).baseline_rollouts == 0
+
+
+def test_a_dry_run_does_not_take_a_command_engineer_for_free(tmp_path):
+    estimate = estimate_cost(make_campaign(tmp_path, roles={"engineer": "command:my-agent --fix"}))
+    assert estimate.role_dollars_per_attempt is None
+    assert "command: cost unknown" in estimate_text(estimate)
 
 
 @pytest.mark.parametrize(("key", "role"), [(KEY, "anthropic:claude-sonnet-5"), ("", "builtin")])

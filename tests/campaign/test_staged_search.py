@@ -1,23 +1,19 @@
-"""The staged gate, `try` and population search, on real rollouts."""
+"""The staged gate and `try`, on real rollouts."""
 
 import json
-import math
 import shutil
-from dataclasses import replace
 
 import pytest
 
-from harvest.campaign import attempt
-from harvest.campaign.baseline import Baselines
+from harvest.campaign import steps
 from harvest.campaign.frozen_config import read_config_with_gate
 from harvest.campaign.search import search
 from harvest.campaign.try_harness import try_harness
 from harvest.config import HarnessSettings, RoleSettings
 from harvest.errors import InputError
 from harvest.roles import open_roles
-from harvest.roles.engineer import BuiltinEngineer
 from harvest.roles.remedies import LIBRARY
-from ledger.records import Finding, Plan, Prediction, Proposal, Rollout
+from ledger.records import Plan, Rollout
 from support.campaigns import harvest, make_campaign, session
 
 BUILTIN = open_roles(RoleSettings())
@@ -34,12 +30,12 @@ def edited(folder, remedy=None):
 def test_a_staged_campaign_resumes_in_mid_decision_at_no_cost_and_reuses_the_winners_runs(
     tmp_path, monkeypatch
 ):
-    def die(_):
+    def die(*_):
         raise KeyboardInterrupt
 
     with session(make_campaign(tmp_path, search=STAGED)) as opened:
         with monkeypatch.context() as patched:
-            patched.setattr(attempt, "reason_for", die)
+            patched.setattr(steps, "check_record", die)
             with pytest.raises(KeyboardInterrupt):
                 search(opened, BUILTIN)
         paid = opened.ledger.count(Rollout)
@@ -56,10 +52,13 @@ def test_a_staged_campaign_resumes_in_mid_decision_at_no_cost_and_reuses_the_win
 def test_a_winner_is_not_run_again_on_a_task_that_always_passed(tmp_path):
     with session(make_campaign(tmp_path, search=STAGED | {"repeats": 8, "rounds": 1})) as opened:
         winner = search(opened, BUILTIN).incumbent
-        evidence = Baselines(opened).evidence(winner, opened.search, "search", "")
-        counts = {task.domain: len(runs) for task, runs in zip(opened.search, evidence, strict=True)}
+        evidence = opened.baselines.run(winner, opened.tasks.search, "search", "")
+        counts = {task.domain: len(runs) for task, runs in zip(opened.tasks.search, evidence, strict=True)}
         assert 1 <= counts["press"] < counts["switch"] == 8
-        assert {len(runs) for runs in Baselines(opened).runs(winner, opened.search, "search", "")} == {8}
+        assert {
+            len(runs)
+            for runs in opened.baselines.run(winner, opened.tasks.search, "search", "", in_full=True)
+        } == {8}
 
 
 def test_a_campaign_keeps_the_gate_that_it_began_with(tmp_path):
@@ -120,57 +119,3 @@ def test_a_cap_on_cost_rejects_a_gain_that_costs_too_much(tmp_path):
     with session(tmp_path) as opened:
         tried = try_harness(opened, good)
     assert tried.cost_change > 0.5 and (tried.decision, tried.gates[-1].passed) == ("reject", False)
-
-
-class AddsFiles:
-    def __init__(self):
-        self.notebook = ""
-
-    def plan(self, brief, folder):
-        self.notebook = (folder / "NOTEBOOK.md").read_text()
-        name = f"note{self.notebook.count('## ')}"
-        prediction = Prediction(id="P1", statement="None.", tasks=(brief.view.tasks[0].card.id,))
-        return Proposal(
-            title=name, modes=(), mechanism="M", change="C", locations=(), predictions=(prediction,)
-        )
-
-    def patch(self, brief, plan, folder, failure):
-        if failure is None:
-            (folder / f"{plan.title}.py").write_text("# nothing\n")
-            with (folder / "HARNESS.md").open("a") as card:
-                card.write(f"{plan.title}\n")
-
-
-def test_a_population_keeps_every_child_crosses_them_and_reruns_the_fittest(tmp_path):
-    settings = {"strategy": "population", "children": 6, "rerun_every": 3, "repeats": 1}
-    with session(make_campaign(tmp_path, search=settings)) as opened:
-        history = search(opened, replace(BUILTIN, engineer=(engineer := AddsFiles())))
-        rows = opened.ledger.query("SELECT harness, parents, passes FROM variants ORDER BY number").rows
-        crosses = [(harness, parents) for harness, parents, _ in rows if len(parents) == 2]
-        for harness, parents in crosses:
-            child, first, second = (
-                {change.path for change in opened.workspace.changes(opened.campaign.seed, each)}
-                for each in (harness, *(rows[number - 1][0] for number in parents))
-            )
-            assert child == first | second and "NOTEBOOK.md" not in child
-    assert crosses and [passes for *_, passes in rows] == [3, 3, 3, 1, 1, 1, 1]
-    assert (history.stop.reason, history.stop.selected) == ("child_cap", history.campaign.seed)
-    assert "note0, on variant 1" in engineer.notebook and "25.0% on validation" in engineer.notebook
-
-
-def test_a_label_free_engineer_sees_no_score_and_the_fittest_child_is_selected(tmp_path):
-    class Watched(BuiltinEngineer):
-        def plan(self, brief, folder):
-            seen.append((brief, (folder / "NOTEBOOK.md").read_text()))
-            return super().plan(brief, folder)
-
-    seen, settings = [], {"strategy": "population", "children": 4, "label_free": True, "repeats": 1}
-    with session(make_campaign(tmp_path, search=settings)) as opened:
-        history = search(opened, replace(BUILTIN, engineer=Watched()))
-        assert opened.ledger.count(Finding) == 0
-        best = opened.ledger.query("SELECT harness, validation FROM variants ORDER BY 2 DESC, number").rows[0]
-    assert best == (history.stop.selected, 1) and len(seen) > 1
-    for brief, notebook in seen:
-        assert {facts.run.score for task in brief.view.tasks for facts in task.facts.runs} == {None}
-        assert math.isnan(brief.view.validation_score) and "%" not in notebook
-        assert {a.decision.validation_change for a in brief.attempts} <= {None}

@@ -91,7 +91,7 @@ def test_an_osworld_agent_plays_an_episode_with_both_its_models(tmp_path, servic
     (campaign / "harvest.toml").write_text(f"{text}[prices]\n{prices}")
     service.usual = lambda request: Says(f"I am {request['model']}")
     with session(campaign) as opened:
-        [[rollout]] = opened.runs(opened.campaign.seed, opened.search, "search", "")
+        [[rollout]] = opened.runs(opened.campaign.seed, opened.tasks.search, "search", "")
         costs = {(cost.role, cost.model): cost.dollars for cost in read_costs(opened.ledger, 1)}
         assert "grounding pointer" in opened.runner.conditions.epoch.fingerprint
     assert (rollout.status, rollout.usage.calls) == ("completed", 2), rollout.error

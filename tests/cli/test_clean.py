@@ -10,7 +10,6 @@ import pytest
 
 from harvest import Campaign
 from harvest.campaign.clean import clean_campaign
-from harvest.campaign.evidence import comparisons, search_view
 from harvest.campaign.export import export_runs
 from harvest.campaign.imported.results import find_results
 from harvest.campaign.session import open_session
@@ -75,9 +74,9 @@ def test_whatever_meets_a_cleaned_run_says_so(folder):
     assert "`harvest clean` removed the frames of 26 runs" in warning
 
     with open_session(folder, Progress(log := io.StringIO())) as opened:
-        rejected, (press, switch, *_) = opened.history().attempts[0].patch.harness, opened.search
-        assert len(search_view(opened, rejected).tasks) == 4
-        compared = comparisons(opened, opened.campaign.seed, rejected, {press.id, switch.id})
+        rejected, (press, switch, *_) = opened.history().attempts[0].patch.harness, opened.tasks.search
+        assert len(opened.evidence.search_view(rejected).tasks) == 4
+        compared = opened.evidence.before_and_after(opened.campaign.seed, rejected, {press.id, switch.id})
     assert [len(compared[task.id].after) for task in (press, switch)] == [0, 2]
     assert log.getvalue().count("`harvest clean` removed the frames of 2 runs") == 2
 

@@ -10,7 +10,6 @@ from click.testing import CliRunner
 
 from harvest.campaign.pull_request import github as api
 from harvest.campaign.search import search
-from harvest.campaign.session import roles_for
 from harvest.cli import cli
 from harvest.workspace import Workspace
 from ledger.records import CampaignRecord, Decision, Patch, Plan
@@ -27,7 +26,7 @@ def searched(tmp_path_factory):
     """A real campaign's promotion, and a second one written after it that edits the same lines."""
     folder = make_campaign(tmp_path_factory.mktemp("searched"))
     with session(folder) as opened:
-        first = search(opened, roles_for(opened)).promotions[0]
+        first = search(opened, opened.open_roles()).promotions[0]
     workspace = Workspace(folder / "state" / "harnesses.git")
     with workspace.copy_of(first.patch.harness) as copy:
         append(copy / "HARNESS.md", "It also has a constant.\n")

@@ -43,4 +43,4 @@ def test_a_store_that_cannot_be_written_is_no_broken_task_although_the_ledger_wo
     with session(make_campaign(tmp_path, search={"repeats": 1})) as opened:
         (tmp_path / "state" / "live" / "episodes").touch()
         with pytest.raises(OutageError, match="live/episodes"):
-            opened.runs(opened.campaign.seed, opened.search[:1], "search", "")
+            opened.runs(opened.campaign.seed, opened.tasks.search[:1], "search", "")

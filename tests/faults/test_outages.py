@@ -3,7 +3,6 @@
 import pytest
 
 from harvest.campaign.search import search
-from harvest.campaign.session import roles_for
 from harvest.errors import ModelError, OutageError
 from harvest.models import client as line
 from harvest.rollout import runner
@@ -25,7 +24,7 @@ def server(monkeypatch):
 def test_each_model_and_the_environment_fail_in_turn_and_the_candidate_is_promoted(tmp_path, server):
     def paused(error, cause):
         with pytest.raises(error, match=cause):
-            search(opened, roles_for(opened))
+            search(opened, opened.open_roles())
         assert not opened.ledger.count(Decision)
 
     with session(paid_campaign(tmp_path, server)) as opened:
@@ -44,7 +43,7 @@ def test_each_model_and_the_environment_fail_in_turn_and_the_candidate_is_promot
             paused(OutageError, cause)
 
         (tmp_path / "trouble").unlink()
-        (made,) = search(opened, roles_for(opened)).attempts
+        (made,) = search(opened, opened.open_roles()).attempts
         rollouts, replies = opened.ledger.read(Rollout), [c for c in opened.ledger.read(ModelCall) if c.reply]
     assert (made.promoted, made.decision.estimate) == (True, 0.75)
     assert {rollout.status for rollout in rollouts} == {"completed"}
@@ -62,7 +61,7 @@ def test_a_set_up_that_breaks_before_l1_is_not_held_against_the_patch(tmp_path):
     with session(make_campaign(tmp_path, **settings)) as opened:
         needed.unlink()
         with pytest.raises(OutageError, match="fails L1 even without the patch"):
-            search(opened, roles_for(opened))
+            search(opened, opened.open_roles())
         assert not opened.ledger.count(CheckRecord)
         needed.touch()
-        assert [made.promoted for made in search(opened, roles_for(opened)).attempts] == [True]
+        assert [made.promoted for made in search(opened, opened.open_roles()).attempts] == [True]

@@ -4,7 +4,6 @@ import pytest
 
 from harvest import Campaign
 from harvest.campaign.search import search
-from harvest.campaign.session import roles_for
 from harvest.errors import InfrastructureError
 from harvest.records import Observation
 from harvest.rollout.screenshots import require_valid_screenshot
@@ -36,13 +35,13 @@ def test_an_encoders_image_passes_and_half_of_it_does_not(kind):
 
 def test_frames_damaged_on_disk_change_no_score_spread_no_further_and_are_mended(tmp_path):
     with session(make_campaign(tmp_path, search={"repeats": 1, "rounds": 1})) as opened:
-        before = opened.runs(opened.campaign.seed, opened.search, "search", "")
-        opened.runs(opened.campaign.seed, opened.validation, "validation", "")
+        before = opened.runs(opened.campaign.seed, opened.tasks.search, "search", "")
+        opened.runs(opened.campaign.seed, opened.tasks.validation, "validation", "")
         frames = {frame: frame.read_bytes() for frame in opened.state.glob("frames/*/*.png")}
         for frame, image in frames.items():
             frame.write_bytes(image[:40])
-        history = search(opened, roles_for(opened))
-        assert opened.runs(opened.campaign.seed, opened.search, "search", "") == before
+        history = search(opened, opened.open_roles())
+        assert opened.runs(opened.campaign.seed, opened.tasks.search, "search", "") == before
     assert len(history.promotions) == 1
     assert {frame: frame.read_bytes() for frame in frames} == frames
     assert all(is_whole(frame.read_bytes()) for frame in tmp_path.glob("state/rollouts/**/*.png"))

@@ -32,7 +32,7 @@ FORTY_CHILDREN = "n=0; while [ $n -lt 40 ]; do sleep 600 >/dev/null 2>&1 & n=$((
 
 def test_a_flood_of_words_is_cut_off_and_a_harness_that_forks_spoils_no_later_episode(tmp_path):
     with session(make_campaign(tmp_path, AGENT, search={"repeats": 1})) as opened:
-        (flood,), *forked = opened.runs(opened.campaign.seed, opened.search, "search", "")
+        (flood,), *forked = opened.runs(opened.campaign.seed, opened.tasks.search, "search", "")
         assert (flood.status, "characters in one episode" in flood.error) == ("crashed", True)
         assert (opened.state / flood.path / "traj.jsonl").stat().st_size < 64_000_000
         assert [run.score for (run,) in forked] == [0, 0, 0]
@@ -70,7 +70,7 @@ def test_an_episode_whose_browser_is_killed_is_played_again_in_a_new_one(tmp_pat
     write_split(stratified_split(suite, Sizes(1, 1, 1), 0), tmp_path / "split")
     (tmp_path / "trouble").touch()
     with session(tmp_path) as opened:
-        ((rollout,),) = opened.runs(opened.campaign.seed, opened.search, "search", "")
+        ((rollout,),) = opened.runs(opened.campaign.seed, opened.tasks.search, "search", "")
         (fault,) = opened.ledger.read(Fault)
     assert (rollout.status, rollout.steps) == ("completed", 2)
     assert (fault.source, fault.reason.startswith("The browser failed")) == ("environment", True)

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 
 from harvest.gates.behaviour import check_behaviour
 from harvest.gates.paper import paper_gate
-from harvest.gates.trial import paired_change
+from harvest.scoring import paired_change
 from ledger.records import AssessmentRecord, CheckResult, Prediction
 
 quick = settings(derandomize=True, max_examples=100, deadline=None)
@@ -17,10 +17,10 @@ class Fixed:
     def __init__(self, incumbent, candidate, behaves=True):
         self.tables, self.behaves = {"incumbent": incumbent, "candidate": candidate}, behaves
 
-    def scores(self, asks):
-        return [self.tables[ask.arm][ask.task][ask.repeat] for ask in asks]
+    def scores(self, requests):
+        return [self.tables[request.side][request.task][request.repeat] for request in requests]
 
-    def behaviour(self):
+    def check_behaviour(self):
         return CheckResult(gate="behaviour", passed=self.behaves, reason="")
 
 

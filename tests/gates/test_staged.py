@@ -26,18 +26,20 @@ class Rates:
         self.predicted, self.infeasible, self.behaves, self.name = predicted, infeasible, behaves, name
         self.asked = []
 
-    def past(self, task):
+    def past_scores(self, task):
         return [[score for n in (7, 8, 9) if (score := self.score("incumbent", task, n)) is not None]]
 
-    def scores(self, asks):
-        self.asked += asks
-        return [self.score(ask.arm, ask.task, (ask.repeat, ask.fresh)) for ask in asks]
+    def scores(self, requests):
+        self.asked += requests
+        return [
+            self.score(request.side, request.task, (request.repeat, request.fresh)) for request in requests
+        ]
 
     def score(self, arm, task, run):
         rate = self.rates[arm][task]
         return None if rate is None else float(random.Random(f"{self.name}{arm}{task}{run}").random() < rate)
 
-    def behaviour(self):
+    def check_behaviour(self):
         return CheckResult(gate="behaviour", passed=self.behaves, reason="")
 
 
@@ -52,15 +54,12 @@ MENDED = dict.fromkeys(SEARCH[:3] + VALIDATION[:3], 1.0)
 @pytest.mark.parametrize("predicted", [SEARCH[:3], []])
 def test_a_real_gain_is_confirmed_on_fresh_runs_and_a_replay_asks_the_same(predicted):
     first, again = Rates(MENDED, predicted), Rates(MENDED, predicted)
-    judgement = staged_gate(first, 0.2)
-    assert (
-        judgement.promote
-        and judgement.estimate.low <= judgement.estimate.value == 0.25 < judgement.estimate.high
-    )
-    assert {ask.arm for ask in first.asked if ask.fresh} == {"incumbent", "candidate"}
-    assert {ask.task for ask in first.asked if ask.arm == "candidate"} == set(TASKS)
+    result = staged_gate(first, 0.2)
+    assert result.promote and result.estimate.low <= result.estimate.value == 0.25 < result.estimate.high
+    assert {request.side for request in first.asked if request.fresh} == {"incumbent", "candidate"}
+    assert {request.task for request in first.asked if request.side == "candidate"} == set(TASKS)
     assert len(set(first.asked)) == len(first.asked)
-    assert (staged_gate(again, 0.2), again.asked) == (judgement, first.asked)
+    assert (staged_gate(again, 0.2), again.asked) == (result, first.asked)
 
 
 def test_a_gain_in_partial_credit_is_confirmed():
@@ -68,24 +67,24 @@ def test_a_gain_in_partial_credit_is_confirmed():
 
 
 def test_a_patch_that_does_nothing_costs_only_its_predicted_tasks():
-    judgement = staged_gate(trial := Rates({}), 0.2)
-    assert (judgement.promote, judgement.stage, len(trial.asked)) == (False, "predicted", 9)
-    assert "No measurable" in judgement.rulings[0].reason and judgement.estimate.value == 0
+    result = staged_gate(trial := Rates({}), 0.2)
+    assert (result.promote, result.stage, len(trial.asked)) == (False, "predicted", 9)
+    assert "No measurable" in result.checks[0].reason and result.estimate.value == 0
 
 
 def test_a_failed_prediction_ends_the_trial_before_the_test():
-    judgement = staged_gate(trial := Rates(MENDED, behaves=False), 0.2)
-    assert (judgement.promote, len(trial.asked)) == (False, 9)
+    result = staged_gate(trial := Rates(MENDED, behaves=False), 0.2)
+    assert (result.promote, len(trial.asked)) == (False, 9)
 
 
 def test_harm_to_validation_rejects_even_a_gain_in_the_mean():
-    judgement = staged_gate(Rates(dict.fromkeys(SEARCH[:6], 1.0) | {"v11": 0.0}), 0.2)
-    assert not judgement.promote and "harm on the validation split" in judgement.rulings[0].reason
+    result = staged_gate(Rates(dict.fromkeys(SEARCH[:6], 1.0) | {"v11": 0.0}), 0.2)
+    assert not result.promote and "harm on the validation split" in result.checks[0].reason
 
 
 def test_a_gain_on_infeasible_tasks_alone_is_no_gain():
-    judgement = staged_gate(Rates(MENDED, infeasible=set(MENDED)), 0.2)
-    assert not judgement.promote and "infeasible" in judgement.rulings[0].reason
+    result = staged_gate(Rates(MENDED, infeasible=set(MENDED)), 0.2)
+    assert not result.promote and "infeasible" in result.checks[0].reason
     assert staged_gate(Rates(MENDED, infeasible={"s0", "v5"}), 0.2).promote
 
 
@@ -101,8 +100,8 @@ vectors = st.lists(st.floats(-1, 1), min_size=5, max_size=5).map(np.array)
 @given(vectors, vectors, vectors, st.floats(0.001, 1))
 def test_any_wager_reads_the_true_mean_and_cannot_lose_everything(truth, centres, spread, gain):
     wager, tasks = plan_sampling(centres, abs(spread) + 0.01, gain), np.arange(5)
-    assert wager.chances @ wager.readings(tasks, truth) == pytest.approx(truth.mean())
-    (bet := BettingTest(0.05)).settle(wager, tasks, np.full(5, -1.0))
+    assert wager.probabilities @ wager.observations(tasks, truth) == pytest.approx(truth.mean())
+    (bet := BettingTest(0.05)).update(wager, tasks, np.full(5, -1.0))
     assert np.isfinite(bet.wealth)
 
 
@@ -110,8 +109,8 @@ def test_the_bet_keeps_its_risk_when_gains_and_losses_cancel_and_the_guess_sees_
     rng, truth, won = np.random.default_rng(0), np.array([0.6] * 2 + [-0.15] * 8), 0
     wager = plan_sampling(np.maximum(truth, 0), np.where(truth > 0, 0.7, 0.1), 0.1)
     for _ in range(500):
-        tasks = rng.choice(10, 300, p=wager.chances)
-        (bet := BettingTest(0.1)).settle(
+        tasks = rng.choice(10, 300, p=wager.probabilities)
+        (bet := BettingTest(0.1)).update(
             wager, tasks, np.sign(truth[tasks]) * (rng.random(300) < abs(truth[tasks]))
         )
         won += bet.won

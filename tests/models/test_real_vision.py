@@ -36,7 +36,9 @@ def test_smolvlm_plays_concurrent_episodes(tmp_path):
     (tmp_path / "harvest.toml").write_text(settings)
 
     with session(tmp_path) as opened:
-        rollouts = [runs[0] for runs in opened.runs(opened.campaign.seed, opened.search[:3], "search", "")]
+        rollouts = [
+            runs[0] for runs in opened.runs(opened.campaign.seed, opened.tasks.search[:3], "search", "")
+        ]
     runs = [read_run(tmp_path / "state" / rollout.path) for rollout in rollouts]
     for rollout, run in zip(rollouts, runs, strict=True):
         print(rollout.score, rollout.usage, run.instruction, [(s.text, s.actions) for s in run.steps])

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -106,6 +107,27 @@ def test_a_model_is_the_analyst_and_is_not_asked_twice(results, monkeypatch):
     calls = len(asked)
     assert harvest(*command)["findings"][0]["mechanism"] == "It assumes a wider screen."
     assert len(asked) == calls and KEY not in repr(asked)
+
+
+def test_the_limit_on_a_reply_comes_from_the_option_or_else_the_settings(results, monkeypatch):
+    def chat(self, request, seconds):
+        limits.append(request.decoding.max_tokens)
+        return Reply("{}")
+
+    monkeypatch.setattr("harvest.models.handoff.HandoffModel.chat", chat)
+    Path("harvest.toml").write_text('backbone.model = "openai:m"\nmodels."handoff:inbox".max_tokens = 321\n')
+    for options, expected in [((), 321), (("--max-tokens", "654"), 654)]:
+        limits = []
+        harvest(
+            "diagnose",
+            "results/chrome/far-1",
+            "--out",
+            f"out-{expected}",
+            "--model",
+            "handoff:inbox",
+            *options,
+        )
+        assert set(limits) == {expected}
 
 
 def test_a_task_that_the_model_cannot_answer_is_not_passed_off_as_no_finding(results, monkeypatch):

@@ -36,7 +36,7 @@ AGENT = """
 
 def play(folder, **options):
     with session(folder, **options) as opened:
-        for split, tasks in (("search", opened.search), ("validation", opened.validation)):
+        for split, tasks in (("search", opened.tasks.search), ("validation", opened.tasks.validation)):
             opened.runs(opened.campaign.seed, tasks, split, split)
 
 

@@ -14,7 +14,7 @@ from harvest.report.pull_request import (
     format_title,
 )
 from harvest.report.pull_request.escaping import Redactor, escape_markdown
-from harvest.report.pull_request.evidence import attempts_to_selected, read_evidence
+from harvest.report.pull_request.evidence import read_evidence
 from ledger.history import read_history
 from ledger.reader import open_snapshot
 from ledger.records import CampaignRecord, CheckResult, Stop
@@ -78,9 +78,9 @@ def test_worn_validation_tasks_and_a_moved_base_are_said(evidence):
     assert "judged 3 versions" in body and "fresh tasks" in body and "has not been scored" in body
 
 
-def test_a_selected_harness_need_not_be_a_promoted_one(evidence):
-    history = replace(evidence.history, stop=Stop(campaign=1, reason="children", selected=REJECTED))
-    assert [attempt.plan.title for attempt, _ in attempts_to_selected(history)] == ["First", "Hopeless"]
+def test_a_selected_harness_need_not_be_a_promoted_one(case):
+    history = replace(case.history, stop=Stop(campaign=1, reason="children", selected=REJECTED))
+    assert [attempt.plan.title for attempt in history.ancestry()] == ["First", "Hopeless"]
 
 
 def test_markup_mentions_and_formulas_stay_text(evidence, tmp_path):

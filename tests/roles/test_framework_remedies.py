@@ -173,5 +173,5 @@ def test_a_patched_loop_hears_of_its_repeats_in_a_real_episode(tmp_path):
     REMEDIES["step_notice"].apply(folder, rules)
     campaign = make_campaign(tmp_path / "campaign", harness={"path": str(folder), "entry": rules.entry})
     with session(campaign) as opened:
-        [[rollout, _]] = opened.runs(opened.campaign.seed, opened.search[:1], "search", "")
+        [[rollout, _]] = opened.runs(opened.campaign.seed, opened.tasks.search[:1], "search", "")
     assert read_run(campaign / "state" / rollout.path).answer == step_notice.NOTICE

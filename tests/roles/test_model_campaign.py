@@ -26,9 +26,9 @@ def test_models_learn_from_a_rejection_repair_a_patch_and_get_it_promoted(tmp_pa
     folder = make_campaign(tmp_path, search={"rounds": 1, "repeats": 1}, roles=dict.fromkeys(ROLES, "a:b"))
     card = edit("remembers nothing", "remembers its actions", "HARNESS.md")
     with session(folder) as opened:
-        tasks = [task.id for task in opened.search if task.domain != "press"]
+        tasks = [task.id for task in opened.tasks.search if task.domain != "press"]
         engineer = Scripted(
-            turn(plan("Comment", [opened.validation[0].id])),
+            turn(plan("Comment", [opened.tasks.validation[0].id])),
             turn(plan("Comment", tasks)),
             turn(edit(RESET, f"{RESET}  # a mere remark"), card, call("finish")),
             turn(call("show_runs", task=tasks[0], views=[])),
@@ -43,7 +43,7 @@ def test_models_learn_from_a_rejection_repair_a_patch_and_get_it_promoted(tmp_pa
         history = search(opened, open_roles(opened.config, lambda spec, role: models[role], folder))
         assert [finding.dropped for finding in opened.ledger.read(Finding)] == [None] * 3
         assert [patch.revision for patch in opened.ledger.read(Patch, attempt=2)] == [1, 2]
-        unseen = [task.id for task in opened.validation]
+        unseen = [task.id for task in opened.tasks.validation]
 
     first, second = history.attempts
     assert (first.promoted, second.promoted, second.plan.remedy) == (False, True, None)

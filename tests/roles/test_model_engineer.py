@@ -2,6 +2,7 @@
 
 import codecs
 import shutil
+from dataclasses import replace
 
 import pytest
 from pydantic import ValidationError
@@ -44,6 +45,13 @@ def patch(brief, folder, *turns):
     model = Scripted(*turns)
     ModelEngineer(model, RolePrompts(), CONFIG).patch(brief, PLAN, folder, None)
     return model
+
+
+@pytest.mark.parametrize("gated", [True, False])
+def test_it_is_told_of_the_gates_only_if_the_strategy_has_them(folder, brief, gated):
+    system = patch(replace(brief, gated=gated), folder, turn(call("finish"))).asked[0].system
+    assert ("4. Behaviour" in system, "without doing worse on either" in system) == (gated, gated)
+    assert ("decide nothing" in system) != gated
 
 
 def test_no_path_leads_out_of_the_copy(tmp_path, folder, brief):

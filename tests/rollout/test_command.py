@@ -35,7 +35,9 @@ def external(folder, command=f"{RUNNER} arena", **settings):
 
 
 def requests(opened, tasks, draw="search"):
-    return [RolloutRequest(opened.campaign.seed, task, "search", 0, draw) for task in opened.search[:tasks]]
+    return [
+        RolloutRequest(opened.campaign.seed, task, "search", 0, draw) for task in opened.tasks.search[:tasks]
+    ]
 
 
 def jobs(opened, tasks):
@@ -140,12 +142,12 @@ def test_a_harness_that_always_raises_does_not_pass_for_an_outage(tmp_path):
     command = 'test -e "$HARVEST_HARNESS/bad" && echo >>calls || cp -R made "$HARVEST_RESULTS"'
     folder = make_campaign(tmp_path, each=4, rollouts=by_command(command))
     with session(folder) as opened:
-        write(folder / "made" / opened.search[0].id, {"result.txt": "1"})
+        write(folder / "made" / opened.tasks.search[0].id, {"result.txt": "1"})
         opened.runner.run(requests(opened, 1), "")
         (folder / "harness" / "bad").touch()
         bad = opened.workspace.freeze(folder / "harness", "Bad")
         assert (
-            opened.runner.run([RolloutRequest(bad, task, "search", 0) for task in opened.search], "")
+            opened.runner.run([RolloutRequest(bad, task, "search", 0) for task in opened.tasks.search], "")
             == [None] * 16
         )
         assert (opened.ledger.count(Fault), (folder / "calls").read_text()) == (48, "\n" * 3)

@@ -55,7 +55,7 @@ def prober(**probes):
 
 def reached(opened):
     """What the harness reached in each of two episodes."""
-    (runs,) = opened.runs(opened.campaign.seed, opened.search[:1], "search", "")
+    (runs,) = opened.runs(opened.campaign.seed, opened.tasks.search[:1], "search", "")
     assert [run.error for run in runs] == [None, None]
     first, second = (json.loads(read_run(opened.state / run.path).steps[0].text) for run in runs)
     assert first == second
@@ -92,7 +92,7 @@ def canaries(tmp_path, listener, monkeypatch):
 
 def reached_after_validation(campaign):
     with session(campaign) as opened:
-        opened.runs(opened.campaign.seed, opened.validation[:1], "validation", "")
+        opened.runs(opened.campaign.seed, opened.tasks.validation[:1], "validation", "")
         return reached(opened)
 
 

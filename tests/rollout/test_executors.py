@@ -46,7 +46,9 @@ def opened(request, tmp_path_factory):
 
 
 def requests(opened, draw, tasks=2):
-    return [RolloutRequest(opened.campaign.seed, task, "search", 0, draw) for task in opened.search[:tasks]]
+    return [
+        RolloutRequest(opened.campaign.seed, task, "search", 0, draw) for task in opened.tasks.search[:tasks]
+    ]
 
 
 def jobs(opened, draw, tasks=2):

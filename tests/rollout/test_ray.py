@@ -154,7 +154,7 @@ def test_a_node_that_is_lost_between_batches_spoils_nothing(cluster, place):
         def play():
             draw = next(draws)
             return opened.runner.run(
-                [RolloutRequest(opened.campaign.seed, t, "search", 0, draw) for t in opened.search], ""
+                [RolloutRequest(opened.campaign.seed, t, "search", 0, draw) for t in opened.tasks.search], ""
             )
 
         wait_until(lambda: play() and [slot.fit for slot in slots] == [True, True])

@@ -27,7 +27,7 @@ class Agent:
 
 
 def baseline(opened, tasks=1):
-    runs = opened.runs(opened.campaign.seed, opened.search[:tasks], "search", "")
+    runs = opened.runs(opened.campaign.seed, opened.tasks.search[:tasks], "search", "")
     return [rollout for task in runs for rollout in task]
 
 
@@ -111,7 +111,7 @@ def test_time_at_the_gateway_is_not_held_against_the_harness(tmp_path):
     make_campaign(tmp_path, rollouts={"deadline_seconds": 4}, search={"repeats": 1})
     (tmp_path / "model-trouble").write_text("slow")
     with session(tmp_path) as opened:
-        ((rollout,),) = opened.runs(opened.campaign.seed, opened.search[1:2], "search", "")
+        ((rollout,),) = opened.runs(opened.campaign.seed, opened.tasks.search[1:2], "search", "")
     assert (rollout.status, rollout.steps) == ("completed", 4)
 
 
@@ -133,7 +133,7 @@ def test_a_passing_fault_is_retried_and_never_scored(tmp_path, trouble):
 
 def test_a_fault_that_stays_on_one_task_leaves_no_score(tmp_path):
     with session(make_campaign(tmp_path)) as opened:
-        (tmp_path / "trouble").write_text(f"step {opened.search[0].id}")
+        (tmp_path / "trouble").write_text(f"step {opened.tasks.search[0].id}")
         assert [rollout is None for rollout in baseline(opened, tasks=2)] == [True, True, False, False]
 
 
@@ -163,7 +163,7 @@ def test_a_task_that_is_broken_for_good_does_not_block_a_resume(tmp_path):
     make_campaign(tmp_path)
     for _ in range(2):
         with session(tmp_path) as opened:
-            (tmp_path / "trouble").write_text(f"reset {opened.search[1].id}")
+            (tmp_path / "trouble").write_text(f"reset {opened.tasks.search[1].id}")
             assert [rollout is None for rollout in baseline(opened, tasks=2)] == [False, False, True, True]
 
 

@@ -85,7 +85,7 @@ def driving(body):
 
 def play(folder, *domains):
     with session(folder) as opened:
-        tasks = [next(task for task in opened.search if task.domain == domain) for domain in domains]
+        tasks = [next(task for task in opened.tasks.search if task.domain == domain) for domain in domains]
         rollouts = opened.runner.run(
             [RolloutRequest(opened.campaign.seed, task, "search", 0) for task in tasks], ""
         )

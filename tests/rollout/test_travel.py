@@ -80,7 +80,9 @@ def test_a_node_must_confine_a_harness_that_would_be_confined_here(setup, monkey
 
 
 def test_a_rollout_is_taken_in_whole_and_once(opened, tmp_path):
-    (rollout,) = opened.runner.run([RolloutRequest(opened.campaign.seed, opened.search[0], "search", 0)], "")
+    (rollout,) = opened.runner.run(
+        [RolloutRequest(opened.campaign.seed, opened.tasks.search[0], "search", 0)], ""
+    )
     files, store = list(files_in(opened.state / rollout.path)), Store(tmp_path)
     with pytest.raises(HarvestError, match="outside its folder"):
         store.take_in(rollout, [*files, ("../stray", b"")])
@@ -100,7 +102,7 @@ def test_a_lost_node_with_many_workers_is_no_outage(opened, monkeypatch):
 
     monkeypatch.setattr(opened.runner._executor, "run", lose_all)
     wanted = [
-        RolloutRequest(opened.campaign.seed, opened.search[0], "search", n, "lost")
+        RolloutRequest(opened.campaign.seed, opened.tasks.search[0], "search", n, "lost")
         for n in range(FAULTS_IN_A_ROW)
     ]
     assert all(opened.runner.run(wanted, ""))

@@ -177,7 +177,7 @@ def play_one(campaign):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SHOP_PASSWORD", PASSWORD)
         with session(campaign) as opened:
-            tasks = [task for task in opened.search if task.domain == "add"][:1]
+            tasks = [task for task in opened.tasks.search if task.domain == "add"][:1]
             [[rollout]] = opened.runs(opened.campaign.seed, tasks, "search", "")
     assert rollout.status == "completed", rollout.error
     return read_run(campaign / "state" / rollout.path)

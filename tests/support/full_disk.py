@@ -11,7 +11,6 @@ from pathlib import Path
 from unittest.mock import patch
 
 from harvest.campaign.search import search
-from harvest.campaign.session import roles_for
 from harvest.errors import HarvestError
 from harvest.workspace import Workspace
 from ledger.records import Decision, Rollout
@@ -39,7 +38,7 @@ def causes(error):
 
 def run(folder):
     with session(folder) as opened:
-        return search(opened, roles_for(opened))
+        return search(opened, opened.open_roles())
 
 
 def main(folder):

@@ -1,21 +1,27 @@
-"""Backbones, harnesses and step budgets against each other, on tasks that the search never saw."""
+"""`compare`: scores backbones, harnesses and step limits against each other, on unseen tasks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
-from harvest.campaign.compare.arms import Arm, find_harnesses, require_allowed_differences
+from harvest.campaign.compare.arms import Arm, HarnessFinder, require_allowed_differences
 from harvest.campaign.compare.scores import ArmRuns, pair_arms, score_arm
-from harvest.campaign.sealed import count_earlier, record_opening
-from harvest.campaign.session import Session, load_tasks
+from harvest.campaign.sealed import count_earlier_openings, record_opening
+from harvest.campaign.session import Session
+from harvest.campaign.tasks import OpenTasks, load_tasks
+from harvest.config import Config
 from harvest.errors import InputError, OutageError
+from harvest.progress import note
 from harvest.records import Task, digest
-from harvest.rollout.assembly import open_runner
 from harvest.rollout.runner import RolloutRequest, Runner
+from harvest.scoring import scored_in_all
 from ledger.comparisons import ArmComparison
+from ledger.history import History
 from ledger.judgings import read_judge_summary
-from ledger.records import Fault, Rollout, SealOpening, Stop, now
+from ledger.reader import LedgerReader
+from ledger.records import Fault, Rollout, Stop, now
 from splits import open_seal, read_suite
 
 STOP_REASON = "compared"
@@ -23,7 +29,7 @@ STOP_REASON = "compared"
 
 @dataclass(frozen=True)
 class CompareOptions:
-    """What is left empty is taken from the campaign."""
+    """The arms and tasks to compare. What is left empty is taken from the campaign."""
 
     backbones: Sequence[str] = ()
     harnesses: Sequence[str] = ()
@@ -33,63 +39,71 @@ class CompareOptions:
     allowed: Sequence[str] = ()
 
 
-def compare(session: Session, wanted: CompareOptions) -> ArmComparison:
-    """Asking for the same arms again resumes, and is not another opening."""
-    config, ledger = session.config, session.ledger
-    tasks, repeats = _tasks(session, wanted.suite), wanted.repeats or config.search.repeats
-    contenders = find_harnesses(session, wanted.harnesses, tasks)
-    allowed = require_allowed_differences(contenders, wanted.allowed)
+def compare(session: Session, options: CompareOptions) -> ArmComparison:
+    """Run every arm, and record their scores and differences. Asking for the same arms again resumes."""
+    config, ledger, campaign = session.config, session.ledger, session.campaign
+    if options.suite:
+        tasks = _suite_tasks(config, options.suite, session.tasks)
+    else:
+        _require_no_search_under_way(ledger, session.history())
+        tasks = load_tasks(config, open_seal(session.folder / config.tasks.split))
+    finder = HarnessFinder(session.folder, config, campaign, ledger, session.workspace, tasks)
+    harnesses, repeats = finder.find_all(options.harnesses), options.repeats or config.search.repeats
+    allowed = require_allowed_differences(harnesses, options.allowed)
     arms = [
-        Arm(backbone, contender, steps)
-        for backbone in dict.fromkeys(wanted.backbones or [config.backbone.model])
-        for steps in dict.fromkeys(wanted.max_steps or [config.environment.max_steps])
-        for contender in contenders
+        Arm(backbone, harness, steps)
+        for backbone in dict.fromkeys(options.backbones or [config.backbone.model])
+        for steps in dict.fromkeys(options.max_steps or [config.environment.max_steps])
+        for harness in harnesses
     ]
     if len(arms) < 2:
         raise InputError("A comparison needs two arms. Give another --backbone, --harness or --max-steps.")
-    # A wrong name or a missing key or price shows here, before the seal is opened for nothing.
-    served = {spec: session.models.client(spec).model.fingerprint() for spec in {a.backbone for a in arms}}
+    for spec in {arm.backbone for arm in arms}:  # a wrong name, key or price shows before the seal is opened
+        session.models.client(spec).model.fingerprint()
 
+    if options.suite is None and session.history().stop is None:
+        ledger.add(Stop(campaign=campaign.id, reason=STOP_REASON, selected=campaign.seed))
+        note("Opening the seal ends this campaign. `harvest run --new` begins a search.")
     purpose = f"compare {digest(sorted(arm.factors for arm in arms), repeats, [task.id for task in tasks])}"
-    opening = ledger.last(SealOpening, campaign=session.campaign.id, purpose=purpose)
-    if wanted.suite is None and session.history().stop is None:
-        ledger.add(Stop(campaign=session.campaign.id, reason=STOP_REASON, selected=session.campaign.seed))
-        session.progress.note("Opening the seal ends this campaign. `harvest run --new` begins a search.")
-    opening = opening or record_opening(session, purpose, tasks)
-    session.progress.note(f"{len(arms)} arms, each {repeats} runs of {len(tasks)} tasks.")
-    ran = _on_shared_tasks(_run_arms(session, arms, tasks, repeats, served))
+    opening = record_opening(ledger, campaign.id, session.split.seal, purpose, tasks)
+    note(f"{len(arms)} arms, each {repeats} runs of {len(tasks)} tasks.")
+    runs: list[ArmRuns] = []
+    with closing(_runner_for_each(arms, lambda arm: session.open_runner(arm.apply_to(config)))) as runners:
+        for arm, runner in runners:
+            runs.append(_run_arm(runner, ledger, arm, tasks, repeats, f"arm {len(runs) + 1}"))
+    if not (shared := scored_in_all([arm.by_task for arm in runs])):
+        raise OutageError("No task could be run in every arm. See records.faults, fix the cause, run again.")
+    runs = [replace(arm, by_task=[arm.by_task[index] for index in shared]) for arm in runs]
     result = ArmComparison(
-        campaign=session.campaign.id,
+        campaign=campaign.id,
         opening=opening.id,
-        earlier_openings=count_earlier(session, opening),
-        tasks=len(ran[0].by_task),
-        domains=len(set(ran[0].domains)),
+        earlier_openings=count_earlier_openings(ledger, opening),
+        tasks=len(shared),
+        domains=len(set(runs[0].domains)),
         repeats=repeats,
-        tasks_left_out=len(tasks) - len(ran[0].by_task),
+        tasks_left_out=len(tasks) - len(shared),
         allowed=allowed,
-        rows=tuple(score_arm(number, arm) for number, arm in enumerate(ran, 1)),
-        differences=pair_arms(ran),
-        judged=read_judge_summary(ledger, session.campaign),
+        rows=tuple(score_arm(number, arm) for number, arm in enumerate(runs, 1)),
+        differences=pair_arms(runs),
+        judged=read_judge_summary(ledger, campaign),
     )
     ledger.add(result)
     return result
 
 
-def _tasks(session: Session, suite: Path | None) -> tuple[Task, ...]:
-    if suite is None:
-        history = session.history()
-        begun = history.attempts or session.ledger.count(
-            Rollout, campaign=history.campaign.id, split="search"
+def _require_no_search_under_way(ledger: LedgerReader, history: History) -> None:
+    begun = history.attempts or ledger.count(Rollout, campaign=history.campaign.id, split="search")
+    if history.stop is None and begun:
+        raise InputError(
+            "The seal opens only once the search has stopped. Finish it with `harvest run`, "
+            "or compare on other tasks with --suite."
         )
-        if history.stop is None and begun:
-            raise InputError(
-                "The seal opens only once the search has stopped. Finish it with `harvest run`, "
-                "or compare on other tasks with --suite."
-            )
-        return load_tasks(session.config, open_seal(session.folder / session.config.tasks.split))
-    tasks = load_tasks(session.config, read_suite(suite))
-    searched = {task.id for task in (*session.search, *session.validation)}
-    if shared := [task.id for task in tasks if task.id in searched]:
+
+
+def _suite_tasks(config: Config, suite: Path, searched: OpenTasks) -> tuple[Task, ...]:
+    """Load the tasks of a suite file, refusing any that the search has seen."""
+    tasks, seen = load_tasks(config, read_suite(suite)), {task.id for task in searched.all}
+    if shared := [task.id for task in tasks if task.id in seen]:
         raise InputError(
             f"{suite} holds {len(shared)} of this campaign's search and validation tasks, such as "
             f"{shared[0]}, which would flatter what was selected on them. Take them out."
@@ -97,32 +111,27 @@ def _tasks(session: Session, suite: Path | None) -> tuple[Task, ...]:
     return tasks
 
 
-def _run_arms(
-    session: Session, arms: Sequence[Arm], tasks: Sequence[Task], repeats: int, served: dict[str, str]
-) -> list[ArmRuns]:
-    ran: list[ArmRuns] = []
-    environments: set[str] = set()
+def _runner_for_each(
+    arms: Sequence[Arm], open_runner: Callable[[Arm], AbstractContextManager[Runner]]
+) -> Generator[tuple[Arm, Runner], None, None]:
+    """Yield each arm with an open runner, which arms with the same backbone and step limit share."""
+    setups: set[str] = set()
     for _, group in groupby(arms, lambda arm: (arm.backbone, arm.max_steps)):
         alike = list(group)
-        settings = alike[0].settings(session.config)
-        with open_runner(
-            settings, session.models, session.ledger, session.state, session.workspace, session.progress
-        ) as runner:
-            environments.add(runner.conditions.setup)
-            if len(environments) > 1:
+        with open_runner(alike[0]) as runner:
+            setups.add(runner.conditions.setup)
+            if len(setups) > 1:
                 raise OutageError(
-                    f"What is served changed between arms: {' and '.join(sorted(environments))}. "
-                    "Run the same command again, and every arm will meet the present one."
+                    f"The set-up changed between arms: {' and '.join(sorted(setups))}. "
+                    "Run the same command again, so that every arm uses the current one."
                 )
-            for arm in alike:
-                ran.append(_run_arm(session, runner, arm, tasks, repeats, f"arm {len(ran) + 1}"))
-    return ran
+            yield from ((arm, runner) for arm in alike)
 
 
 def _run_arm(
-    session: Session, runner: Runner, arm: Arm, tasks: Sequence[Task], repeats: int, label: str
+    runner: Runner, ledger: LedgerReader, arm: Arm, tasks: Sequence[Task], repeats: int, label: str
 ) -> ArmRuns:
-    began, earlier_faults = now(), session.ledger.count(Fault)
+    began, earlier_faults = now(), ledger.count(Fault)
     requests = [
         RolloutRequest(arm.harness.version, t, "test", n, "test") for t in tasks for n in range(repeats)
     ]
@@ -130,9 +139,9 @@ def _run_arm(
     # What a judge makes of a run depends on the arm, so an abstention is not left out as a fault is.
     runs = [run or runner.find_unjudged(request) for run, request in zip(rollouts, requests, strict=True)]
     if unjudged := rollouts.count(None) - runs.count(None):
-        session.progress.note(f"  The judge abstained on {unjudged} runs of {label}, which count as 0.")
+        note(f"  The judge abstained on {unjudged} runs of {label}, which count as 0.")
     scored = {run.id for run in runs if run}
-    faults = session.ledger.read(Fault)
+    faults = ledger.read(Fault)
     return ArmRuns(
         arm,
         [[run for run in runs[start : start + repeats] if run] for start in range(0, len(runs), repeats)],
@@ -140,11 +149,3 @@ def _run_arm(
         faults=sum(n >= earlier_faults or fault.rollout in scored for n, fault in enumerate(faults)),
         unresolved=rollouts.count(None),
     )
-
-
-def _on_shared_tasks(ran: Sequence[ArmRuns]) -> list[ArmRuns]:
-    """A fault is no arm's doing, so a task that one arm could not run counts in none."""
-    kept = [index for index in range(len(ran[0].by_task)) if all(arm.by_task[index] for arm in ran)]
-    if not kept:
-        raise OutageError("No task could be run in every arm. See records.faults, fix the cause, run again.")
-    return [replace(arm, by_task=[arm.by_task[index] for index in kept]) for arm in ran]

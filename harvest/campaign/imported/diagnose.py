@@ -1,4 +1,4 @@
-"""Findings and modes for runs that were made elsewhere, with no campaign."""
+"""`diagnose`: finds and groups the failures in runs that were made elsewhere, with no campaign."""
 
 import os
 from collections import defaultdict
@@ -10,12 +10,21 @@ from statistics import fmean
 from gaft import RunFacts, analyse_task
 from harvest.budget import Budget
 from harvest.campaign.diagnosis import analyse_failures, verified_findings
-from harvest.campaign.imported.results import Results
-from harvest.config import FILE_NAME, STATE_FOLDER, BudgetSettings, Price, RoleSettings, RoleSpec
+from harvest.campaign.imported.results import AnalysedRuns
+from harvest.config import (
+    FILE_NAME,
+    STATE_FOLDER,
+    BudgetSettings,
+    ModelSettings,
+    Price,
+    RoleSettings,
+    RoleSpec,
+    read_config,
+)
 from harvest.errors import InputError
 from harvest.models.prices import price_for_cap
 from harvest.models.registry import ModelRegistry
-from harvest.records import digest
+from harvest.records import digest, to_valid_utf8
 from harvest.report.diagnosis import write_diagnosis
 from harvest.roles import open_roles
 from harvest.roles.modes import build_modes
@@ -26,11 +35,12 @@ from ledger.records import Finding, Mode
 from ledger.writer import Ledger
 
 REPORT = "report.html"
-BUILTIN = "builtin"
 
 
 @dataclass(frozen=True)
 class DiagnoseResult:
+    """What `diagnose` found, and the path of its report."""
+
     runs: Sequence[ImportedRun]
     findings: Sequence[Finding]
     modes: Sequence[Mode]
@@ -38,33 +48,52 @@ class DiagnoseResult:
     report: Path
 
 
-def check_arguments(out: Path, model: str | None, price: Price | None) -> None:
-    """Called before the frames are read, so that a slip costs no waiting."""
+@dataclass(frozen=True)
+class DiagnoseModel:
+    """Who plays the Analyst and the Clusterer, how that model is reached, and what it may cost."""
+
+    spec: RoleSpec
+    folder: Path
+    dollars: float
+    settings: ModelSettings
+    price: Price | None
+
+
+def check_arguments(
+    folder: Path, out: Path, model: str | None, dollars: float, price: Price | None, max_tokens: int | None
+) -> DiagnoseModel:
+    """Check the options before any frame is read. A harvest.toml in `folder` gives [models] and [prices]."""
     if (out / FILE_NAME).exists():
         raise InputError(f"{out} holds a campaign. Give --out a folder of its own.")
-    if model is None or model == BUILTIN:
-        return
-    if ":" not in model:
+    if (spec := RoleSpec(model or "builtin")).builtin:
+        return DiagnoseModel(spec, folder, dollars, ModelSettings(), None)
+    if spec.model is None:
         raise InputError(
             f"--model {model} names no provider. Use anthropic:NAME, openai:NAME, local:NAME or handoff:DIR."
         )
-    price_for_cap(model, price, {})
+    config = read_config(folder) if (folder / FILE_NAME).exists() else None
+    settings = (config.models if config else {}).get(spec, ModelSettings())
+    settings = settings.model_copy(update={"max_tokens": max_tokens} if max_tokens else {})
+    return DiagnoseModel(
+        spec,
+        folder,
+        dollars,
+        settings,
+        price_for_cap(spec, price, config.prices if config else {}, {spec: settings}),
+    )
 
 
-def diagnose_results(
-    results: Results, out: Path, model: str | None, dollars: float, price: Price | None
-) -> DiagnoseResult:
+def diagnose_results(results: AnalysedRuns, out: Path, model: DiagnoseModel) -> DiagnoseResult:
     """Write a ledger and a report under `out`. The same runs and model resume, and pay for nothing twice."""
-    state, spec = out / STATE_FOLDER, model or BUILTIN
-    view = _view(results.runs)
+    state, spec = out / STATE_FOLDER, model.spec
+    view = _search_view(results.runs)
     with Ledger(state) as ledger:
-        imported = _record(ledger, view, results, spec, state)
+        imported = _record_import(ledger, view, results, spec, state)
         number = imported.id
-        budget = Budget(ledger, number, BudgetSettings(dollars=dollars), cap_option="--dollars")
-        models = ModelRegistry(budget, ledger, prices={spec: price} if price else {})
-        roles = open_roles(
-            RoleSettings(analyst=RoleSpec(spec), clusterer=RoleSpec(spec)), models.structured, out
-        )
+        budget = Budget(ledger, number, BudgetSettings(dollars=model.dollars), cap_option="--dollars")
+        prices: dict[str, Price] = {spec: model.price} if model.price else {}
+        models = ModelRegistry(budget, ledger, model.folder, {spec: model.settings}, prices)
+        roles = open_roles(RoleSettings(analyst=spec, clusterer=spec), models.structured, out)
         with budget.track_time():
             analyse_failures(roles.analyst, view, ledger, number, ROUND)
             findings = verified_findings(ledger, number, ROUND)
@@ -78,19 +107,21 @@ def diagnose_results(
         return DiagnoseResult(runs, findings, modes, omitted, out / REPORT)
 
 
-def _view(runs: Sequence[RunFacts]) -> SearchView:
-    tasks = tuple(_task(name, repeats) for name, repeats in _repeats(runs).items())
+def _search_view(runs: Sequence[RunFacts]) -> SearchView:
+    tasks = tuple(_task_evidence(name, repeats) for name, repeats in _group_by_task(runs).items())
     scores = [[run.run.score for run in task.facts.runs if run.run.score is not None] for task in tasks]
     mean = fmean([fmean(task) for task in scores if task] or [0])
     return SearchView(HARNESS, "", tasks, mean, mean)
 
 
-def _repeats(runs: Sequence[RunFacts]) -> dict[str, list[RunFacts]]:
-    """Runs that share a task id are repeats, unless two domains use the id for different instructions."""
-    asked: dict[str, set[tuple[str, str]]] = defaultdict(set)
+def _group_by_task(runs: Sequence[RunFacts]) -> dict[str, list[RunFacts]]:
+    """Group runs by task id. If two domains use an id for different instructions, keep them apart."""
+    instructions: dict[str, set[tuple[str, str]]] = defaultdict(set)
     for run in (facts.run for facts in runs if facts.run.instruction):
-        asked[run.task_id].add((run.domain, run.instruction or ""))
-    shared = {name for name, pairs in asked.items() if all(len(set(c)) > 1 for c in zip(*pairs, strict=True))}
+        instructions[run.task_id].add((run.domain, run.instruction or ""))
+    shared = {
+        name for name, pairs in instructions.items() if all(len(set(c)) > 1 for c in zip(*pairs, strict=True))
+    }
     repeats = defaultdict(list)
     for facts in runs:
         run = facts.run
@@ -98,14 +129,17 @@ def _repeats(runs: Sequence[RunFacts]) -> dict[str, list[RunFacts]]:
     return repeats
 
 
-def _task(name: str, repeats: Sequence[RunFacts]) -> TaskEvidence:
+def _task_evidence(name: str, repeats: Sequence[RunFacts]) -> TaskEvidence:
     runs = [facts.run for facts in repeats]
     instruction = next((run.instruction for run in runs if run.instruction), "")
     card = TaskCard(name, runs[0].domain, instruction, all(run.feasible is not False for run in runs))
     return TaskEvidence(card, tuple(digest(name, n)[:12] for n in range(len(runs))), analyse_task(repeats))
 
 
-def _record(ledger: Ledger, view: SearchView, results: Results, spec: str, state: Path) -> RunImport:
+def _record_import(
+    ledger: Ledger, view: SearchView, results: AnalysedRuns, spec: str, state: Path
+) -> RunImport:
+    """Add the runs to the ledger, unless the last import was of the same runs and model."""
     content = digest(spec, results.warnings, [digest(ascii(task)) for task in view.tasks])
     last = ledger.last(RunImport)
     if last is not None and last.content == content:
@@ -132,7 +166,7 @@ def _record(ledger: Ledger, view: SearchView, results: Results, spec: str, state
             steps=len(facts.steps),
             max_steps=facts.run.max_steps,
             error=facts.run.error,
-            path=os.path.relpath(facts.run.path.resolve(), state.resolve()).encode(errors="replace").decode(),
+            path=to_valid_utf8(os.path.relpath(facts.run.path.resolve(), state.resolve())),
             episode=facts.run.episode,
         )
         for task in view.tasks

@@ -1,4 +1,4 @@
-"""The facts of result folders that a user already has."""
+"""Reads and analyses result folders that a user already has."""
 
 import os
 from collections.abc import Sequence
@@ -14,7 +14,9 @@ from harvest.rollout.cleanup import was_cleaned
 
 
 @dataclass(frozen=True)
-class Results:
+class AnalysedRuns:
+    """The facts of the runs that were found, with warnings and suspected set-up faults."""
+
     runs: tuple[RunFacts, ...]
     warnings: tuple[str, ...]
     suspicions: tuple[Suspicion, ...]
@@ -22,21 +24,22 @@ class Results:
 
 def read_results(
     paths: Sequence[Path], tasks: Path | None, max_steps: int | None, cached: bool, progress: Progress
-) -> Results:
-    """Nothing is written to the folders, which may be read-only or still in use."""
+) -> AnalysedRuns:
+    """Find the runs and compare their frames. The folders are only read, as they may be in use."""
     batch = find_results(paths, tasks, max_steps, progress)
     progress.begin("Comparing frames", len(batch.runs), "runs")
     runs = []
     for facts in analyse_all(batch.runs, cache=_cache_folder() if cached else None):
         runs.append(facts)
         progress.advance()
-    return Results(tuple(runs), batch.warnings, find_setup_faults(batch.runs))
+    return AnalysedRuns(tuple(runs), batch.warnings, find_setup_faults(batch.runs))
 
 
 def find_results(
     paths: Sequence[Path], tasks: Path | None, max_steps: int | None, progress: Progress
 ) -> FoundRuns:
-    batch = _allowing_for_cleaning(find_runs(*paths, tasks=tasks, max_steps=max_steps))
+    """Find the runs under these paths, and print any warnings. Raises InputError if there are none."""
+    batch = _merge_cleaning_warnings(find_runs(*paths, tasks=tasks, max_steps=max_steps))
     for warning in batch.warnings:
         progress.note("Warning: " + "".join(c if c.isprintable() else " " for c in warning))
     if not batch.runs:
@@ -47,8 +50,8 @@ def find_results(
     return batch
 
 
-def _allowing_for_cleaning(batch: FoundRuns) -> FoundRuns:
-    """One warning that gives the cause, in place of one for each run's missing screenshots."""
+def _merge_cleaning_warnings(batch: FoundRuns) -> FoundRuns:
+    """Replace the warnings about screenshots that `harvest clean` removed with one that says so."""
     cleaned = [run for run in batch.runs if was_cleaned(run.path)]
     if not cleaned:
         return batch

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from harvest.errors import HarvestError
 from harvest.report.pull_request.scores import SplitChange, compare_split, count_validation_uses
 from ledger.calls import read_costs, read_seconds
 from ledger.history import Attempt, History, read_history
@@ -60,23 +59,6 @@ class PullRequestEvidence:
     judged: JudgeSummary | None = None
 
 
-def attempts_to_selected(history: History) -> list[tuple[Attempt, str]]:
-    """Return each attempt from the seed to the selected harness, with the version that it made.
-
-    They are traced by parents, since a population's winner need not be a chain of promotions.
-    """
-    found: list[tuple[Attempt, str]] = []
-    version, earlier = history.incumbent, history.attempts
-    while version != history.campaign.seed:
-        makers = [a for a in earlier if a.patch and a.patch.harness == version != a.plan.base]
-        if not makers:
-            raise HarvestError(f"No attempt of campaign {history.campaign.id} made harness {version}.")
-        maker = next((attempt for attempt in makers if attempt.promoted), makers[0])
-        found.insert(0, (maker, version))
-        version, earlier = maker.plan.base, earlier[: earlier.index(maker)]
-    return found
-
-
 def read_evidence(
     reader: LedgerReader, history: History, search: Collection[str], validation: Collection[str]
 ) -> PullRequestEvidence:
@@ -90,8 +72,7 @@ def read_evidence(
     comparable = [rollout for rollout in rollouts if rollout.setting in settings]
     shown = [finding for finding in findings if finding.task_id not in held_out]
     patches = tuple(
-        _describe_patch(history, attempt, harness, shown)
-        for attempt, harness in attempts_to_selected(history)
+        _describe_patch(history, a, a.patch.harness, shown) for a in history.ancestry() if a.patch
     )
     kept = {patch.attempt.plan.attempt for patch in patches}
     dollars = [cost.dollars for cost in read_costs(reader, campaign.id)]

@@ -101,6 +101,7 @@ class ModelEngineer(ModelRole):
             environment=self._config.environment,
             actions=brief.view.actions,
             search=self._config.search,
+            gated=brief.gated,
         )
         talk = Conversation.opening(system, self._prompts.render("engineer_brief", brief=brief), *parts)
         for left in reversed(range(MAX_TURNS)):

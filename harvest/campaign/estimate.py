@@ -1,0 +1,149 @@
+"""`run --dry-run`: estimates the work that a campaign has left, and how much of it the budget buys."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harvest.campaign.frozen_config import read_config_with_gate
+from harvest.campaign.spending import Spending, format_dollars, read_spending, total_dollars
+from harvest.campaign.strategies import open_strategy
+from harvest.config import STATE_FOLDER, BudgetSettings, Config
+from harvest.models.prices import price_of, require_price
+from harvest_core.records import FrozenModel
+from ledger.calls import Cap, RoleCost
+from ledger.history import History, read_history
+from ledger.reader import SNAPSHOT, open_snapshot
+from ledger.records import CampaignRecord, Rollout
+from splits import read_split
+
+EPISODE_ROLES = ("backbone", "grounding", "judge")
+
+
+class CostEstimate(FrozenModel):
+    """What `run --dry-run` prints. A figure that is not known is None."""
+
+    caps: BudgetSettings
+    spent: Spending
+    baseline_rollouts: int
+    """Those still to run."""
+    attempt_rollouts: int
+    test_rollouts: int
+    most_attempts: int
+    """Those that the strategy still allows."""
+    dollars_per_rollout: float | None
+    hours_per_rollout: float | None
+    role_dollars_per_attempt: float | None
+    attempts_bought: dict[Cap, int | None]
+    """For each cap, after the baseline and the sealed test."""
+    prices: dict[str, str]
+
+
+@dataclass(frozen=True)
+class _WorkSoFar:
+    history: History | None = None
+    spending: Spending = Spending()  # noqa: RUF009 - it is immutable
+    rollouts: int = 0
+
+
+def estimate_cost(folder: Path, *, new: bool = False, gate: str | None = None) -> CostEstimate:
+    """Ask the strategy for its workload, and price it at the last campaign's pace. Nothing is run."""
+    config = read_config_with_gate(folder, gate, new=new)
+    split, last = read_split(folder / config.tasks.split), _read_work_so_far(folder, config)
+    done = _WorkSoFar() if new else last
+    work = open_strategy(config.search).estimate(len(split.search), len(split.validation), done.history)
+    baseline, test = (
+        max(0, work.baseline_rollouts - done.rollouts),
+        2 * split.seal.count * config.search.repeats,
+    )
+    if history := done.history:
+        baseline, test = 0 if history.rounds or history.stop else baseline, 0 if history.result else test
+        work = replace(work, attempts=0) if history.stop else work
+
+    prices, costs = _describe_prices(config), last.spending.costs
+    free = {spec for spec, price in prices.items() if price == "free"}
+    decided = sum(bool(attempt.decision) for attempt in last.history.attempts) if last.history else 0
+    per_rollout = _mean_cost([cost for cost in costs if cost.role in EPISODE_ROLES], last.rollouts)
+    per_rollout = 0.0 if free.issuperset((*config.backbone.specs, *config.judge.specs)) else per_rollout
+    per_attempt = _mean_cost([cost for cost in costs if cost.role not in EPISODE_ROLES], decided)
+    per_attempt = 0.0 if free.issuperset(config.roles.specs) else per_attempt
+    if config.roles.engineer.command is not None:
+        per_attempt, prices["The Engineer's command"] = None, "cost unknown, and outside [budget] dollars"
+    hours = last.spending.hours / last.rollouts if last.rollouts else None
+
+    def attempts_bought(name: Cap, rollout: float | None, roles: float | None) -> int | None:
+        if (used := getattr(done.spending, name)) is None or rollout is None or roles is None:
+            return None
+        left = getattr(config.budget, name) - used - (baseline + test) * rollout
+        each = work.attempt_rollouts * rollout + roles
+        return work.attempts if each == 0 else max(0, min(work.attempts, int(left // each)))
+
+    rates: dict[Cap, tuple[float | None, float | None]]
+    rates = {"dollars": (per_rollout, per_attempt), "rollouts": (1, 0), "hours": (hours, 0)}
+    capped = [name for name in rates if getattr(config.budget, name) is not None]
+    return CostEstimate(
+        caps=config.budget,
+        spent=done.spending,
+        baseline_rollouts=baseline,
+        attempt_rollouts=work.attempt_rollouts,
+        test_rollouts=test,
+        most_attempts=work.attempts,
+        dollars_per_rollout=per_rollout,
+        hours_per_rollout=hours,
+        role_dollars_per_attempt=per_attempt,
+        attempts_bought={name: attempts_bought(name, *rates[name]) for name in capped},
+        prices=prices,
+    )
+
+
+def estimate_text(estimate: CostEstimate) -> str:
+    lines = [
+        f"Baseline: {estimate.baseline_rollouts:,} rollouts still to run.",
+        f"Attempts: at most {estimate.most_attempts}, of about {estimate.attempt_rollouts:,} rollouts each.",
+        f"Sealed test: {estimate.test_rollouts:,} rollouts.",
+        *(f"{spec}: {price}." for spec, price in estimate.prices.items()),
+    ]
+    if estimate.hours_per_rollout is not None:
+        lines.append(
+            f"So far a rollout has taken {estimate.hours_per_rollout * 3600:.3g} s of the campaign's time "
+            f"and cost {format_dollars(estimate.dollars_per_rollout)}."
+        )
+    if estimate.role_dollars_per_attempt:
+        lines.append(f"The roles have cost {format_dollars(estimate.role_dollars_per_attempt)} an attempt.")
+    for name, attempts in estimate.attempts_bought.items():
+        cap, used = getattr(estimate.caps, name), round(getattr(estimate.spent, name) or 0, 2)
+        buys = f"it buys {attempts} of the {estimate.most_attempts} attempts, with the baseline and the test"
+        if attempts is None:
+            buys = "what it buys is unknown, as the cost of an attempt has not been measured"
+        lines.append(f"[budget] {name} = {cap:g}, {used:g} used: {buys}.")
+    if not estimate.attempts_bought:
+        lines.append("There is no cap. Set dollars, rollouts or hours under [budget].")
+    return "\n".join(lines)
+
+
+def _read_work_so_far(folder: Path, config: Config) -> _WorkSoFar:
+    """Read what the last campaign on this backbone has done and spent."""
+    if not (folder / STATE_FOLDER / SNAPSHOT).is_file():
+        return _WorkSoFar()
+    with open_snapshot(folder / STATE_FOLDER) as reader:
+        if (campaign := reader.last(CampaignRecord, backbone=config.backbone.model)) is None:
+            return _WorkSoFar()
+        rollouts = reader.count(Rollout, campaign=campaign.id)
+        return _WorkSoFar(read_history(reader, campaign), read_spending(reader, campaign.id), rollouts)
+
+
+def _describe_prices(config: Config) -> dict[str, str]:
+    described: dict[str, str] = {}
+    for spec in config.specs:
+        require_price(spec, price := price_of(spec, config.prices, config.models), config.budget)
+        if price is None:
+            described[spec] = "price unknown"
+        elif price.input or price.output:
+            described[spec] = f"${price.input:g} in and ${price.output:g} out for a million tokens"
+        else:
+            described[spec] = "free"
+    return described
+
+
+def _mean_cost(costs: Sequence[RoleCost], count: int) -> float | None:
+    total = total_dollars(costs)
+    return total / count if count and total is not None else None

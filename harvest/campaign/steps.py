@@ -1,0 +1,159 @@
+"""The steps that a search strategy is made of: diagnose, plan, patch, run and gate."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from harvest.campaign.diagnosis import analyse_failures, find_modes, verified_findings
+from harvest.campaign.evidence import Evidence
+from harvest.campaign.frozen_config import comparable
+from harvest.campaign.patches import PatchWriter, check_record
+from harvest.campaign.trial import PlannedTrial
+from harvest.progress import Progress, note
+from harvest.roles import Engineer, Roles
+from harvest.roles.modes import MIN_TASKS
+from harvest.roles.remedies import library_for
+from harvest.roles.remedies.fit import explain_inapplicable
+from harvest.roles.view import Brief, SearchView
+from harvest.rollout.runner import RolloutRequest
+from harvest.scoring import Runs, mean_score
+from ledger.history import History, read_attempts
+from ledger.records import CampaignRecord, Decision, Mode, Patch, Plan, Record, Round
+from ledger.trials import TrialRuns
+from ledger.writer import Ledger
+
+ModeFinder = Callable[[SearchView, int, int], Sequence[Mode]]
+"""Given a view, the campaign's number and the round's, returns the round's failure modes."""
+
+
+class SearchSteps:
+    """What a strategy can do in an open campaign. Each method records its work, so none is repeated."""
+
+    def __init__(self, evidence: Evidence, ledger: Ledger, roles: Roles, progress: Progress) -> None:
+        self._evidence, self._baselines, self._config = evidence, evidence.baselines, evidence.config
+        self._ledger, self._progress, self._campaign = ledger, progress, evidence.baselines.campaign
+        self.roles, self.tasks = roles, self._baselines.tasks
+        self._writer = PatchWriter(ledger, evidence.workspace, self._config, self._campaign.id, self.tasks)
+        self._last_view: SearchView | None = None
+
+    def diagnose(self, harness: str, round: int, mode_finder: ModeFinder | None = None) -> Brief:
+        """Run the harness's baseline, diagnose it as this round, and return the Engineer's brief.
+
+        A `mode_finder` takes the place of the Analyst and the Clusterer.
+        """
+        if self._last_view is None or self._last_view.harness != harness:
+            self._last_view = self._evidence.search_view(harness)
+        view, ledger, campaign = self._last_view, self._ledger, self._campaign
+        if not ledger.count(Round, campaign=campaign.id, number=round):
+            self._record_round(view, round, (mode_finder or self._find_modes)(view, campaign.id, round))
+        alike = {other.id for other in ledger.read(CampaignRecord) if comparable(other, campaign)}
+        return Brief(
+            view,
+            self._config.harness,
+            verified_findings(ledger, campaign.id, round),
+            _shared_modes(ledger.read(Mode, campaign=campaign.id, round=round)),
+            tuple(a for a in read_attempts(ledger) if a.decision and a.plan.campaign in alike),
+            round,
+            self._baselines.gated,
+        )
+
+    def plan(self, brief: Brief, engineer: Engineer | None = None, notebook: str = "") -> Plan | None:
+        """Return the undecided attempt's plan, or ask the Engineer for a new one. None if it has no idea."""
+        if undecided := self.history().undecided:
+            plan: Plan | None = undecided.plan
+        else:
+            plan = self._writer.register_plan(engineer or self.roles.engineer, brief, brief.round, notebook)
+        if plan:
+            note(f"  Attempt {plan.attempt}, in round {plan.round}: {plan.title}")
+        return plan
+
+    def patch(self, brief: Brief, plan: Plan, engineer: Engineer | None = None) -> Patch | None:
+        """Return a patch that passes L0 and L1. If repairs run out, reject the attempt and return None."""
+        patch = self._writer.write_patch(engineer or self.roles.engineer, brief, plan)
+        if isinstance(patch, Decision):
+            _announce(patch)
+            return None
+        self._ledger.publish()
+        return patch
+
+    def run(self, harness: str, split: Literal["search", "validation"], repeat: int = 0) -> Runs:
+        """Return one rollout of each task of the split. The same `repeat` gives the same, stored rollouts."""
+        tasks = {"search": self.tasks.search, "validation": self.tasks.validation}[split]
+        requests = [RolloutRequest(harness, task, split, repeat) for task in tasks]
+        return [[rollout] for rollout in self._baselines.runner.run(requests, f"{split} of {harness[:8]}")]
+
+    def score(self, harness: str, split: Literal["search", "validation"], repeat: int = 0) -> float:
+        """Return the mean score of `run`. A fault counts as 0 for every harness but the seed."""
+        return mean_score(self.run(harness, split, repeat), candidate=harness != self._campaign.seed)
+
+    def gate(self, plan: Plan, patch: Patch) -> Decision:
+        """Put the patch through the utility and behaviour gates, and record whether it is promoted."""
+        self._baselines.run_both_splits(plan.base)
+        trial = PlannedTrial(self._evidence, self._ledger, plan, patch.harness, self.roles.validator)
+        result, usage = trial.run_gates()
+        estimate = result.estimate
+        decision = Decision(
+            attempt=plan.attempt,
+            decision="promote" if result.promote else "reject",
+            reason=result.reason,
+            charged=True,
+            stage=result.stage,
+            rollouts=len(trial.rollouts["candidate"]),
+            search_change=result.search_change,
+            validation_change=result.validation_change,
+            estimate=estimate.value if estimate else None,
+            low=estimate.low if estimate else None,
+            high=estimate.high if estimate else None,
+            steps_change=usage.steps,
+            cost_change=usage.cost,
+        )
+        rollouts = tuple(rollout for side in trial.rollouts.values() for rollout in side)
+        checks = [check_record(patch, check) for check in result.checks]
+        self.record(*checks, TrialRuns(attempt=plan.attempt, rollouts=rollouts), decision)
+        return decision
+
+    def record(self, *records: Record) -> None:
+        """Add records to the ledger, all or none. An attempt that is not gated needs its `Decision`."""
+        self._ledger.add(*records)
+        for decision in (record for record in records if isinstance(record, Decision)):
+            _announce(decision)
+
+    def history(self) -> History:
+        """Read what the campaign has recorded so far."""
+        return self._baselines.history()
+
+    def time_for(self, rollouts: int) -> str | None:
+        """Say how long so many rollouts take at the pace so far. None before the first."""
+        return self._progress.time_for(rollouts)
+
+    def _find_modes(self, view: SearchView, campaign: int, round: int) -> Sequence[Mode]:
+        analyse_failures(self.roles.analyst, view, self._ledger, campaign, round)
+        return find_modes(self.roles.clusterer, self._ledger, campaign, round)
+
+    def _record_round(self, view: SearchView, number: int, modes: Sequence[Mode]) -> None:
+        scored = Round(
+            campaign=self._campaign.id,
+            number=number,
+            harness=view.harness,
+            epoch=self._baselines.runner.conditions.epoch.number,
+            search=view.search_score,
+            validation=view.validation_score,
+        )
+        self._ledger.add(*modes, scored)
+        shared = _shared_modes(modes)
+        note(
+            f"Round {number}: search {view.search_score:.1%}, validation {view.validation_score:.1%}; "
+            f"failure modes that tasks share: {len(shared)}"
+        )
+        if self._config.roles.engineer.builtin:
+            with self._evidence.workspace.copy_of(view.harness) as folder:
+                signals, library = {mode.signal for mode in shared}, library_for(view.environment)
+                for reason in explain_inapplicable(signals, folder, self._config.harness, library):
+                    note(f"  {reason}")
+
+
+def _shared_modes(modes: Sequence[Mode]) -> tuple[Mode, ...]:
+    return tuple(mode for mode in modes if len(mode.tasks) >= MIN_TASKS)
+
+
+def _announce(decision: Decision) -> None:
+    note(f"    {decision.decision}: {decision.reason}")

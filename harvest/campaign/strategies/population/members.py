@@ -1,0 +1,58 @@
+"""The members of a population: their fitness and their ancestry."""
+
+import random
+from dataclasses import dataclass
+from statistics import fmean
+
+from ledger.history import Attempt, History
+from ledger.trials import Variant
+
+
+@dataclass(frozen=True)
+class Population:
+    """Ranks and relates the variants in a campaign's history."""
+
+    history: History
+
+    def scores(self, variant: Variant) -> list[float]:
+        return [each.validation for each in self.history.fitness if each.variant == variant.number]
+
+    def fitness(self, variant: Variant) -> float:
+        return fmean(self.scores(variant))
+
+    def ranked(self) -> list[Variant]:
+        """List the variants, fittest first. A tie goes to the older one."""
+        return sorted(self.history.variants, key=lambda variant: (-self.fitness(variant), variant.number))
+
+    def tournament(self, rng: random.Random, without: Variant | None = None) -> Variant:
+        """Draw two variants at random, and return the fitter."""
+        entrants = [variant for variant in self.history.variants if variant != without]
+        return max(rng.sample(entrants, min(2, len(entrants))), key=self.fitness)
+
+    def mutations(self, variant: Variant) -> dict[str | int, Attempt]:
+        """Return the changes that the variant inherited or made, oldest first. A remedy counts once."""
+        found: dict[str | int, Attempt] = {}
+        for parent in variant.parents:
+            found = found | self.mutations(self.history.variants[parent - 1])
+        if len(variant.parents) == 1:
+            attempt = next(a for a in self.history.attempts if a.plan.attempt == variant.attempt)
+            found[attempt.plan.remedy or attempt.plan.attempt] = attempt
+        return found
+
+    def notebook(self, *, label_free: bool) -> str:
+        """Write the Engineer's notebook: what every earlier attempt observed and tried."""
+        numbers = {variant.harness: variant.number for variant in reversed(self.history.variants)}
+        born = {variant.attempt: variant for variant in self.history.variants}
+        entries = ["# Notebook\n\nWhat was observed and tried so far. This file is no part of the harness."]
+        for attempt in self.history.attempts:
+            if attempt.decision is None:
+                continue
+            plan, child = attempt.plan, born.get(attempt.plan.attempt)
+            outcome = f"Variant {child.number}" if child else attempt.decision.reason
+            if child and not label_free:
+                outcome += f", which scores {self.fitness(child):.1%} on validation"
+            entries.append(
+                f"## {plan.title}, on variant {numbers[plan.base]}\n\n"
+                f"Observed: {plan.mechanism}\nTried: {plan.change}\nOutcome: {outcome}"
+            )
+        return "\n\n".join(entries) + "\n"
