@@ -20,10 +20,9 @@ from harvest.budget import Budget
 from harvest.config import BudgetSettings, ModelSettings
 from harvest.errors import BadReplyError
 from harvest.judge import Judge, JudgeDesign
-from harvest.judge.measuring import calibrate, labelled
-from harvest.judge.stored import judge_runs
-from harvest.models import local, open_model
-from harvest.models import structured as asking
+from harvest.judge.measuring import calibrate, select_labelled_runs
+from harvest.judge.stored_runs import judge_runs
+from harvest.models import local, open_model, structured
 from harvest.models.chat import TextReply
 from harvest.models.client import MeteredClient
 from harvest.models.local.devices import Device
@@ -61,7 +60,7 @@ class Rationed:
         return self._model.chat(question, seconds) if question.schema and "{" in reply.text else reply
 
 
-class Postponing(asking.StructuredClient):
+class Postponing(structured.StructuredClient):
     """Asks for descriptions alone, since Seek's long prompts would pad every batch that they joined."""
 
     def ask(self, conversation, shape):
@@ -75,21 +74,23 @@ def main():
     parser.add_argument("paths", type=Path, nargs="+")
     parser.add_argument("--out", type=Path, required=True)
     arguments = parser.parse_args()
-    asking.MAX_REPLIES, local.pick_device = 1, lambda: Device("cpu", "bfloat16", BATCH)
-    runs, spec = labelled(find_runs(*arguments.paths).runs), f"local:{MODEL}"
-    patient = {"concurrency": BATCH, "timeout_seconds": 7200, "deadline_seconds": 7200}
-    model = open_model(f"local:{with_small_tiles(arguments.out / 'model')}", ModelSettings(**patient))
+    structured.MAX_REPLIES, local.pick_device = 1, lambda: Device("cpu", "bfloat16", BATCH)
+    runs, spec = select_labelled_runs(find_runs(*arguments.paths).runs), f"local:{MODEL}"
+    unhurried = {"concurrency": BATCH, "timeout_seconds": 7200, "deadline_seconds": 7200}
+    model = open_model(f"local:{with_small_tiles(arguments.out / 'model')}", ModelSettings(**unhurried))
     with Ledger(arguments.out / "state") as ledger:
         for kind, tokens in TOKENS.items():
             if (arguments.out / f"{kind}.json").exists():
                 continue
-            settings, began = ModelSettings(max_tokens=tokens, **patient), time.process_time()
-            line = MeteredClient(spec, Rationed(model), settings, FREE, Budget(ledger, 0, BudgetSettings()))
-            asker = asking.StructuredClient(line, ledger, "judge")
-            judge = Judge(JudgeDesign(kind=kind, model=spec), asker, at_once=BATCH)
+            settings, began = ModelSettings(max_tokens=tokens, **unhurried), time.process_time()
+            client = MeteredClient(spec, Rationed(model), settings, FREE, Budget(ledger, 0, BudgetSettings()))
+            structured_client = structured.StructuredClient(client, ledger, "judge")
+            judge = Judge(JudgeDesign(kind=kind, model=spec), structured_client, max_concurrency=BATCH)
             if kind == "seeking":
-                judge_runs(judge, Postponing(line, "judge"), runs, len(runs), Progress())
-            calibration, _ = calibrate(judge, judge_runs(judge, asker, runs, len(runs), Progress()))
+                judge_runs(judge, Postponing(client, ledger, "judge"), runs, len(runs), Progress())
+            calibration, _ = calibrate(
+                judge, judge_runs(judge, structured_client, runs, len(runs), Progress())
+            )
             calibration.write(arguments.out / f"{kind}.json")
             print(
                 kind,

@@ -46,7 +46,7 @@ def count_calls(arguments):
     print("| Runs | Number | Steps | Calls without GAFT | With | Saved | Most images |\n" + "|---" * 7 + "|")
     for path in arguments.paths:
         runs = [run for run in find_runs(path).runs if run.steps and run.steps[-1].after]
-        judge = Judge(JudgeDesign(model="stand-in"), model := Counter(), at_once=1)
+        judge = Judge(JudgeDesign(model="stand-in"), model := Counter(), max_concurrency=1)
         for run in runs:
             judge.judge(replace(run, instruction=run.instruction or "Unknown."))
         steps = [step for run in runs for step in run.steps]

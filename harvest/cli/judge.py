@@ -14,13 +14,14 @@ import click
 from harvest.cli.options import dollars_option, price_option
 from harvest.cli.output import json_option, print_json, print_table
 from harvest.errors import InputError
+from harvest.progress import Progress, note
 
 if TYPE_CHECKING:
     from gaft import Run
     from harvest.config import Price
     from harvest.judge import Calibration, Judge, JudgeDesign
     from harvest.judge.calibration import Rate
-    from harvest.judge.stored import JudgedRun
+    from harvest.judge.stored_runs import JudgedRun
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -50,15 +51,19 @@ class _JudgeArguments:
 
 @click.command()
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
-@click.option("--model", metavar="SPEC", help="A chat model that can see.")
-@click.option("--kind", type=click.Choice(["seeking", "single"]), help="Default: seeking.")
+@click.option("--model", metavar="SPEC", help="The judge's model, which must take images.")
+@click.option(
+    "--kind",
+    type=click.Choice(["seeking", "single"]),
+    help="seeking (the default) examines every step; single makes one call.",
+)
 @click.option(
     "--mode",
     type=click.Choice(["scorer", "reviewer"]),
     help="A scorer (the default) sees actions and screens; a reviewer also the agent's words.",
 )
 @click.option("--prompt", type=_FILE, help="Your own system prompt for --kind single.")
-@click.option("--verdict-line", metavar="LINE", help="How its reply decides. Default: 'Judge: SUCCESS|FAIL'.")
+@click.option("--verdict-line", metavar="LINE", help="The verdict's form. Default: 'Judge: SUCCESS|FAIL'.")
 @click.option("--calibrate", is_flag=True, help="Measure the judge against the runs' scores.")
 @click.option(
     "--calibration",
@@ -66,54 +71,58 @@ class _JudgeArguments:
     help="Use the judge in this file. With --calibrate, write it there, not to calibration.json.",
 )
 @click.option("--serve", is_flag=True, help="Judge episodes over HTTP, while they run.")
-@click.option("--host", default="127.0.0.1", show_default=True)
-@click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True)
+@click.option("--host", default="127.0.0.1", show_default=True, help="For --serve.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="For --serve.")
 @click.option("--tasks", type=_FOLDER, metavar="DIR", help="OSWorld task files, for instructions.")
 @click.option(
-    "--out", type=_FOLDER, default="judged", metavar="DIR", show_default=True, help="Keeps replies and costs."
+    "--out",
+    type=_FOLDER,
+    default="judged",
+    metavar="DIR",
+    show_default=True,
+    help="Stores replies and costs.",
 )
 @dollars_option
 @price_option
 @click.option("--concurrency", type=click.IntRange(1, 1024), help="Calls at once. Default: 8 for a service.")
-@click.option("--max-tokens", type=click.IntRange(min=1), help="For one reply. Default: 16000.")
+@click.option("--max-tokens", type=click.IntRange(min=1), help="The limit on one reply. Default: 16000.")
 @json_option
 @click.pass_obj
 def judge(folder: Path, /, **given: Any) -> None:
     """Have a model decide whether runs succeeded, or measure how well it does."""
     from harvest.judge import Judge, read_calibration
     from harvest.judge.measuring import calibrate
-    from harvest.judge.standalone import Limits, open_standalone
-    from harvest.judge.stored import judge_runs
-    from harvest.progress import Progress
+    from harvest.judge.standalone import open_judge_model
+    from harvest.judge.stored_runs import judge_runs
 
     options = _JudgeArguments(**given)
-    _check(options, folder)
-    known = (
-        read_calibration(folder / options.calibration)
-        if options.calibration and not options.calibrate
-        else None
-    )
-    design = _design(options, folder, known)
-    runs = _runs(options, folder, design.mode)
-    limits = Limits(options.dollars, options.price, options.concurrency, options.max_tokens)
-    with open_standalone(design.model, folder, folder / options.out, limits) as standalone:
-        asker, at_once = standalone.asker, standalone.at_once
-        if known and (known.served, known.effort) != (standalone.served, standalone.effort):
+    _check_arguments(options, folder)
+    known = None
+    if options.calibration and not options.calibrate:
+        known = read_calibration(folder / options.calibration)
+    design = _choose_design(options, folder, known)
+    runs = _load_runs(options, folder, design.mode)
+    overrides = {"concurrency": options.concurrency, "max_tokens": options.max_tokens}
+    out = folder / options.out
+    with open_judge_model(design.model, folder, out, options.dollars, options.price, **overrides) as model:
+        client = model.client
+        served, effort, threads = client.fingerprint(), client.settings.effort, client.concurrency
+        if known and (known.served, known.effort) != (served, effort):
             raise InputError(
                 f"{options.calibration} measured {known.served!r} at effort {known.effort}, and the model "
-                f"is now {standalone.served!r} at effort {standalone.effort}. Calibrate it again."
+                f"is now {served!r} at effort {effort}. Calibrate it again."
             )
         chosen = (
-            known.open_judge(asker, folder, at_once) if known else Judge(design, asker, folder, None, at_once)
+            known.open_judge(model, folder, threads) if known else Judge(design, model, folder, None, threads)
         )
         if options.serve:
             _serve(chosen, options)
             return
-        judged = judge_runs(chosen, asker, runs, at_once, Progress())
+        judged = judge_runs(chosen, model, runs, threads, Progress())
     if not options.calibrate:
         _print_verdicts(judged, options.as_json)
         return
-    calibration, judged = calibrate(chosen, judged, standalone.served, standalone.effort)
+    calibration, judged = calibrate(chosen, judged, served, effort)
     calibration.write(path := folder / (options.calibration or "calibration.json"))
     if options.as_json:
         print_json({"runs": [*map(_run_json, judged)], "calibration": calibration.model_dump(), "path": path})
@@ -121,7 +130,7 @@ def judge(folder: Path, /, **given: Any) -> None:
         _print_calibration(calibration, path)
 
 
-def _check(options: _JudgeArguments, folder: Path) -> None:
+def _check_arguments(options: _JudgeArguments, folder: Path) -> None:
     if options.serve and (options.paths or options.calibrate):
         raise InputError("--serve takes its runs over HTTP. Leave out PATH and --calibrate.")
     if not options.serve and not options.paths:
@@ -130,17 +139,13 @@ def _check(options: _JudgeArguments, folder: Path) -> None:
         raise InputError(f"The folder of {options.calibration} does not exist. Create it first.")
 
 
-def _design(options: _JudgeArguments, folder: Path, known: Calibration | None) -> JudgeDesign:
+def _choose_design(options: _JudgeArguments, folder: Path, known: Calibration | None) -> JudgeDesign:
     from pydantic import ValidationError
 
     from harvest.judge import JudgeDesign
     from harvest_core.files import read_text
 
-    given = {
-        name: getattr(options, name)
-        for name in JudgeDesign.model_fields
-        if getattr(options, name) is not None
-    }
+    given = {k: v for k, v in vars(options).items() if k in JudgeDesign.model_fields and v is not None}
     if options.prompt:
         given["prompt"] = read_text(
             folder / options.prompt, "Give --prompt a text file that holds one."
@@ -149,7 +154,7 @@ def _design(options: _JudgeArguments, folder: Path, known: Calibration | None) -
         if other := [name for name, value in given.items() if getattr(known.design, name) != value]:
             flag = f"--{other[0].replace('_', '-')}"
             raise InputError(
-                f"{options.calibration} is for another {flag}. Leave that out, or add --calibrate."
+                f"{options.calibration} is for another {flag}. Leave that flag out, or add --calibrate."
             )
         return known.design
     if options.model is None:
@@ -166,10 +171,9 @@ def _design(options: _JudgeArguments, folder: Path, known: Calibration | None) -
         raise InputError("Write --verdict-line as 'Label: PASSING WORD|FAILING WORD'.") from error
 
 
-def _runs(options: _JudgeArguments, folder: Path, mode: str) -> Sequence[Run]:
+def _load_runs(options: _JudgeArguments, folder: Path, mode: str) -> Sequence[Run]:
     from harvest.campaign.imported.results import find_results
-    from harvest.judge.measuring import labelled
-    from harvest.progress import Progress
+    from harvest.judge.measuring import select_labelled_runs
 
     if options.serve:
         return ()
@@ -177,10 +181,10 @@ def _runs(options: _JudgeArguments, folder: Path, mode: str) -> Sequence[Run]:
     runs = find_results(roots, tasks, None, Progress()).runs
     if not any(run.instruction for run in runs):
         raise InputError("No run has an instruction to be judged by. Give the task files with --tasks DIR.")
-    kept = labelled(runs, mode) if options.calibrate else runs
+    kept = select_labelled_runs(runs, mode) if options.calibrate else runs
     if left := len(runs) - len(kept):
         why = "crashed, gave up," if mode == "scorer" else "crashed"
-        click.echo(f"Left out: {left} runs that {why} or lack a score, a step or an instruction.", err=True)
+        note(f"Left out: {left} runs that {why} or lack a score, a step or an instruction.")
     return kept
 
 
@@ -189,7 +193,7 @@ def _serve(chosen: Judge, options: _JudgeArguments) -> None:
 
     with JudgeServer(chosen, options.host, options.port, os.environ.get(TOKEN_VARIABLE)) as server:
         click.echo(server.url)
-        click.echo("Waiting for steps. Ctrl-C stops the server.", err=True)
+        note("Waiting for steps. Ctrl-C stops the server.")
         server.serve_forever()
 
 
@@ -208,7 +212,7 @@ def _print_verdicts(judged: Sequence[JudgedRun], as_json: bool) -> None:
     ]
     print_table(("domain", "task", "verdict", "reward", "reason"), rows)
     counts = ", ".join(f"{n} {name}" for name, n in Counter(j.verdict.verdict for j in judged).most_common())
-    click.echo(f"\n{counts}. These are a model's verdicts, and no verifier's.")
+    click.echo(f"\n{counts}. These verdicts come from a model, not from a verifier.")
 
 
 def _print_calibration(calibration: Calibration, path: Path) -> None:
@@ -216,14 +220,10 @@ def _print_calibration(calibration: Calibration, path: Path) -> None:
         return f"{rate.value:.0%} ({100 * rate.low:.0f} to {100 * rate.high:.0f})"
 
     design, cost, fit = calibration.design, calibration.cost, calibration.fit
+    fitted = f", after fitting on {len(fit.examples)} runs of other tasks" if fit else ". Nothing was fitted"
     click.echo(
-        f"The {design.kind} judge on {design.model}, as a {design.mode}: "
-        f"{calibration.successes} successes and {calibration.failures} failures of {calibration.tasks} tasks"
-        + (
-            f", after fitting on {len(fit.examples)} runs of other tasks.\n"
-            if fit
-            else ". Nothing was fitted.\n"
-        )
+        f"The {design.kind} judge on {design.model}, as a {design.mode}: {calibration.successes} successes "
+        f"and {calibration.failures} failures of {calibration.tasks} tasks{fitted}.\n"
     )
     names = ("judge", "always_fail", "believe_the_agent")
     rows = [

@@ -1,4 +1,4 @@
-"""The command that proposes a campaign's patches."""
+"""`harvest pr`, which proposes a campaign's patches as a pull request."""
 
 from pathlib import Path
 from typing import Any
@@ -6,23 +6,25 @@ from typing import Any
 import click
 
 from harvest.cli.output import NOTHING_PROMOTED, json_option, print_json
+from harvest.progress import note
 
 
 @click.command()
 @click.option("--repo", type=click.Path(path_type=Path), help="Default: the checkout that holds the harness.")
-@click.option("--path", metavar="FOLDER", help="The harness's folder in the repository, if it is in doubt.")
-@click.option("--branch", default="harvest/patches", show_default=True)
+@click.option(
+    "--path", metavar="FOLDER", help="The harness's folder in the repository, if there are several."
+)
+@click.option("--branch", default="harvest/patches", show_default=True, help="The branch to write.")
 @click.option("--base", help="Default: the remote's default branch; with --no-push, the current one.")
-@click.option("--remote", default="origin", show_default=True)
+@click.option("--remote", default="origin", show_default=True, help="The git remote to push to.")
 @click.option("--github", metavar="OWNER/NAME", help="Default: from the remote's address.")
-@click.option("--no-push", is_flag=True, help="Stop at the local branch and the body.")
+@click.option("--no-push", is_flag=True, help="Only make the local branch and print the request's body.")
 @click.option(
     "--max-looks",
-    "most_looks",
     type=click.IntRange(min=1),
     default=50,
     show_default=True,
-    help="Ask for fresh tasks once validation has judged more harness versions than this.",
+    help="Ask for fresh tasks once more harness versions than this have run on the validation tasks.",
 )
 @json_option
 @click.pass_obj
@@ -40,5 +42,5 @@ def pr(folder: Path, /, repo: Path | None, no_push: bool, as_json: bool, **chose
         print_json(proposed.model_dump())
     else:
         click.echo(proposed.body or "", nl=False)
-    click.echo(proposed.note, err=True)
+    note(proposed.note)
     raise SystemExit(NOTHING_PROMOTED if proposed.outcome == "nothing" else 0)

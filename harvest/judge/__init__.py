@@ -1,4 +1,4 @@
-"""Verdicts on runs that have no verifier."""
+"""Judges: models that give a Verdict on a run that has no verifier."""
 
 from harvest.judge.calibration import Calibration, read_calibration
 from harvest.judge.judge import EpisodeStep, Judge, JudgedEpisode

@@ -7,29 +7,30 @@ from pydantic import Field
 
 from harvest.errors import InputError
 from harvest.judge.judge import OVERRIDES, Judge
-from harvest.judge.reward import Fit
-from harvest.judge.verdict import JudgeDesign, JudgeOutcome
+from harvest.judge.reward import RewardTrainingSet
+from harvest.judge.verdict import JudgeDesign, VerdictKind
 from harvest.models.chat import StructuredModel
+from harvest.stats import Estimate
 from harvest.validation import validate_document
-from harvest_core.files import read_json, require_format
+from harvest_core.files import read_json, require_format, write_atomically
 from harvest_core.records import FrozenModel
 
 FORMAT = 1
 MAX_FILE_BYTES = 48 * 2**20
-_AGAIN = "Write one with `harvest judge --calibrate`."
-Share = Annotated[float, Field(ge=0, le=1)]
+_HOW_TO_CALIBRATE = "Write one with `harvest judge --calibrate`."
+Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
 class Rate(FrozenModel):
-    """With its two-sided 95% interval."""
+    """A rate with its two-sided 95% interval."""
 
-    value: Share
-    low: Share
-    high: Share
+    value: Fraction
+    low: Fraction
+    high: Fraction
 
 
-class Rates(FrozenModel):
-    """An abstention is wrong for both recalls."""
+class JudgeRates(FrozenModel):
+    """How often a judge is right, and how often it gives a verdict. An abstention counts as wrong."""
 
     success_recall: Rate
     failure_recall: Rate
@@ -37,31 +38,27 @@ class Rates(FrozenModel):
     coverage: Rate
 
 
-class Amount(FrozenModel):
-    value: float
-    low: float
-    high: float
-
-
 class JudgeCost(FrozenModel):
-    """For one run."""
+    """The mean cost of judging one run."""
 
-    calls: Amount
-    tokens: Amount
-    dollars: Amount | None
+    calls: Estimate
+    tokens: Estimate
+    dollars: Estimate | None
     """None when the price is unknown."""
 
 
 class Disagreement(FrozenModel):
+    """A run on which the judge and the verifier differ."""
+
     path: str
     task: str
     score: float
-    verdict: JudgeOutcome
+    verdict: VerdictKind
     reason: str
 
 
 class Calibration(FrozenModel):
-    """The counts, rates and cost are of tasks that `fit` does not hold."""
+    """A judge's measured accuracy and cost, on the tasks that `fit` was not trained on."""
 
     format: int = FORMAT
     design: JudgeDesign
@@ -69,19 +66,21 @@ class Calibration(FrozenModel):
     served: str = ""
     """The model's fingerprint, since the weights behind a name can change."""
     effort: str | None = None
-    fit: Fit | None = None
+    fit: RewardTrainingSet | None = None
     tasks: int
     successes: int
     failures: int
-    judge: Rates
-    always_fail: Rates
-    believe_the_agent: Rates
+    judge: JudgeRates
+    always_fail: JudgeRates
+    believe_the_agent: JudgeRates
     cost: JudgeCost
     disagreements: tuple[Disagreement, ...] = ()
 
-    def open_judge(self, model: StructuredModel, folder: Path | None = None, at_once: int = 32) -> Judge:
-        """The very judge that was measured. `model` must be `design.model`."""
-        judge = Judge(self.design, model, folder, self.fit, at_once)
+    def open_judge(
+        self, model: StructuredModel, folder: Path | None = None, max_concurrency: int = 32
+    ) -> Judge:
+        """Build the judge that was measured, or refuse if its prompts differ. `model` is `design.model`."""
+        judge = Judge(self.design, model, folder, self.fit, max_concurrency)
         if judge.prompts != self.prompts:
             raise InputError(
                 f"The judge was calibrated with other prompts than Harvest and {OVERRIDES} now give. "
@@ -90,16 +89,14 @@ class Calibration(FrozenModel):
         return judge
 
     def write(self, path: Path) -> None:
-        draft = path.with_name(f".{path.name}.partial")
-        draft.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
-        draft.replace(path)
+        write_atomically(path, f"{self.model_dump_json(indent=1)}\n".encode())
 
 
 def read_calibration(path: Path) -> Calibration:
-    document = read_json(path, _AGAIN, MAX_FILE_BYTES)
+    document = read_json(path, _HOW_TO_CALIBRATE, MAX_FILE_BYTES)
     require_format(document, path, FORMAT)
     try:
         return validate_document(Calibration, document, str(path))
     except InputError as error:  # nobody writes one by hand, so there is one fix
         fault = str(error).removeprefix(str(path)).partition("\n")[0].partition(". ")[0].rstrip(".")
-        raise InputError(f"{path}{fault}, so it is not a calibration. {_AGAIN}") from error
+        raise InputError(f"{path}{fault}, so it is not a calibration. {_HOW_TO_CALIBRATE}") from error

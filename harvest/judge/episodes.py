@@ -14,43 +14,45 @@ IDLE_SECONDS = 6 * 3600
 
 
 class FullError(HarvestError):
-    """There is no room for more."""
+    """The server has no room for another episode, or an episode none for another screenshot."""
 
 
 @dataclass
-class _OpenEpisode:
-    case: JudgedEpisode
-    touched: float = 0.0
+class _EpisodeEntry:
+    judging: JudgedEpisode
+    last_used: float = 0.0
     sizes: dict[int, int] = field(default_factory=dict)
     judged: tuple[str, int, Verdict] | None = None
-    turn: threading.Lock = field(default_factory=threading.Lock)
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 class OpenEpisodes:
+    """A judge server's episodes, by name, within limits on their number, size and idle time."""
+
     def __init__(self, judge: Judge) -> None:
         self._judge, self._lock = judge, threading.Lock()
-        self._episodes: dict[str, _OpenEpisode] = {}
+        self._episodes: dict[str, _EpisodeEntry] = {}
 
-    def put(self, name: str, move: EpisodeStep) -> None:
+    def put(self, name: str, step: EpisodeStep) -> None:
         episode = self._find(name, create=True)
-        with episode.turn:
+        with episode.lock:
             if episode.judged:
                 raise InputError(f"{name} has been judged. Delete it, or use a new name.")
-            sizes = episode.sizes | {move.number: len(move.screenshot)}
+            sizes = episode.sizes | {step.number: len(step.screenshot)}
             if sum(sizes.values()) > MAX_BYTES_IN_AN_EPISODE:
                 raise FullError(
                     f"{name} is over {MAX_BYTES_IN_AN_EPISODE:,} bytes. Send smaller screenshots."
                 )
-            episode.case.add(move)
+            episode.judging.add(step)
             episode.sizes = sizes
 
     def verdict(self, name: str, instruction: str, steps: int) -> Verdict:
-        """Asking again gives the same answer, in case the first was lost on its way."""
+        """Judge an episode. A second request gets the same verdict, in case the first reply was lost."""
         episode = self._find(name, create=False)
-        with episode.turn:
+        with episode.lock:
             if episode.judged is None:
-                episode.judged = (instruction, steps, episode.case.verdict(instruction, steps))
-                episode.case.close()
+                episode.judged = (instruction, steps, episode.judging.verdict(instruction, steps))
+                episode.judging.close()
             if episode.judged[:2] != (instruction, steps):
                 raise InputError(f"{name} was judged with another instruction or length. Use a new name.")
             return episode.judged[2]
@@ -59,25 +61,25 @@ class OpenEpisodes:
         with self._lock:
             episode = self._episodes.pop(name, None)
         if episode:
-            with episode.turn:
-                episode.case.close()
+            with episode.lock:
+                episode.judging.close()
 
     def close(self) -> None:
         with self._lock:
             for episode in self._episodes.values():
-                episode.case.close()
+                episode.judging.close()
 
-    def _find(self, name: str, *, create: bool) -> _OpenEpisode:
+    def _find(self, name: str, *, create: bool) -> _EpisodeEntry:
         with self._lock:
             moment = time.monotonic()
             if name not in self._episodes:
                 if not create:
                     raise InputError(f"No step of {name} is here. Send its steps first, from step 0.")
                 for old, episode in list(self._episodes.items()):
-                    if moment - episode.touched > IDLE_SECONDS and not episode.turn.locked():
-                        self._episodes.pop(old).case.close()
+                    if moment - episode.last_used > IDLE_SECONDS and not episode.lock.locked():
+                        self._episodes.pop(old).judging.close()
                 if sum(not episode.judged for episode in self._episodes.values()) >= MAX_OPEN:
                     raise FullError(f"{MAX_OPEN} episodes are open. Finish or delete some.")
-                self._episodes[name] = _OpenEpisode(self._judge.open_episode())
-            self._episodes[name].touched = moment
+                self._episodes[name] = _EpisodeEntry(self._judge.open_episode())
+            self._episodes[name].last_used = moment
             return self._episodes[name]

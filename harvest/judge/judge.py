@@ -1,4 +1,4 @@
-"""A judge, and one run before it, whose steps may arrive while it is played."""
+"""A judge, and an episode that it judges while the steps arrive."""
 
 import copy
 import hashlib
@@ -6,18 +6,17 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Self
 
 from gaft import Action, Run, Step, parse_actions
 from harvest.errors import InputError
+from harvest.judge.context import JudgeContext, JudgePrompts
 from harvest.judge.inputs import last_frame
-from harvest.judge.reward import Fit, RewardModel
-from harvest.judge.seeking import EvidenceSearch, StepDescriptions
-from harvest.judge.single import judge_at_once
-from harvest.judge.timeline import condense, ground
-from harvest.judge.toolkit import JudgePrompts, Toolkit
+from harvest.judge.reward import RewardModel, RewardTrainingSet
+from harvest.judge.seeking import SeekingJudge, StepDescriptions
+from harvest.judge.single import judge_in_one_call
+from harvest.judge.timeline import describe_change, describe_target
 from harvest.judge.verdict import JudgeDesign, Verdict, abstention
 from harvest.models.chat import REQUEST_REFUSED, StructuredModel
 from harvest.process.scratch import temporary_folder
@@ -25,13 +24,13 @@ from harvest.records import digest
 from harvest_core.threads import DaemonPool
 
 PROTOCOL = 1
-"""Raised when a change to the code alters what judges see, so that older calibrations lapse."""
+"""Increase it when a change to the code alters what judges see, so that older calibrations are refused."""
 OVERRIDES = "prompts/judge"
 
 
 @dataclass(frozen=True)
 class EpisodeStep:
-    """An executed action, counted from 1, and the screen after it. Move 0 is the first screen alone."""
+    """An executed action, counted from 1, and the screen after it. Step 0 is the first screen alone."""
 
     number: int
     screenshot: bytes
@@ -43,50 +42,51 @@ class EpisodeStep:
 
 
 class Judge:
-    """Thread-safe. A model that fails raises ModelError; one that refuses or babbles gives an abstention."""
+    """Gives verdicts on runs. It abstains if its model gives no usable reply, and is thread-safe."""
 
     def __init__(
         self,
         design: JudgeDesign,
         model: StructuredModel,
         folder: Path | None = None,
-        fit: Fit | None = None,
-        at_once: int = 32,
+        fit: RewardTrainingSet | None = None,
+        max_concurrency: int = 32,
     ) -> None:
-        """Files in `folder`/prompts/judge replace our prompts."""
+        """Files in `folder`/prompts/judge replace the built-in prompts."""
         self.design = design
-        self._toolkit = Toolkit(
-            design, model, JudgePrompts(folder / OVERRIDES if folder else None), DaemonPool(at_once)
+        self._context = JudgeContext(
+            design, model, JudgePrompts(folder / OVERRIDES if folder else None), DaemonPool(max_concurrency)
         )
         self._reward = RewardModel(fit) if fit else None
-        self.prompts = digest(PROTOCOL, self._toolkit.prompts.sources())
+        self.prompts = digest(PROTOCOL, self._context.prompts.sources())
 
-    def asking(self, model: StructuredModel) -> Self:
+    def with_model(self, model: StructuredModel) -> Self:
+        """Return a copy of this judge that calls another client."""
         other = copy.copy(self)
-        other._toolkit = replace(self._toolkit, model=model)
+        other._context = replace(self._context, model=model)
         return other
 
     def open_episode(self) -> "JudgedEpisode":
-        return JudgedEpisode(self._toolkit, self._reward)
+        return JudgedEpisode(self._context, self._reward)
 
     def judge(self, run: Run) -> Verdict:
-        """A stored run gets the questions, and so the verdict, that it would have got step by step."""
-        with self.open_episode() as case:
+        """Judge a stored run, with the same requests as if its steps had arrived one by one."""
+        with self.open_episode() as episode:
             for step in run.steps:
-                case.add_recorded(step)
-            return case.verdict(run.instruction or "", len(run.steps))
+                episode.add_recorded(step)
+            return episode.verdict(run.instruction or "", len(run.steps))
 
 
 class JudgedEpisode:
-    """Thread-safe. Close it, or use it in a `with`."""
+    """Collects one episode's steps and gives its verdict. Thread-safe. Close it, or use it in a `with`."""
 
-    def __init__(self, toolkit: Toolkit, reward: RewardModel | None) -> None:
-        self._toolkit, self._reward = toolkit, reward
+    def __init__(self, context: JudgeContext, reward: RewardModel | None) -> None:
+        self._context, self._reward = context, reward
         self._lock = threading.RLock()
-        self._spool = temporary_folder()
-        self._moves: dict[int, tuple[EpisodeStep, Path]] = {}
+        self._frames_folder = temporary_folder()
+        self._received: dict[int, tuple[EpisodeStep, Path]] = {}
         self._steps: dict[int, Step] = {}
-        self._work: dict[tuple[Callable[[Toolkit, Step], str], int], Future[str]] = {}
+        self._descriptions: dict[tuple[Callable[[JudgeContext, Step], str], int], Future[str]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -96,42 +96,43 @@ class JudgedEpisode:
 
     def close(self) -> None:
         with self._lock:
-            for work in self._work.values():
+            for work in self._descriptions.values():
                 work.cancel()
-            self._spool.cleanup()
+            self._frames_folder.cleanup()
 
-    def add(self, move: EpisodeStep) -> None:
-        """In any order, and again if need be. It returns at once; work begins when a step has both frames."""
-        frame = Path(self._spool.name) / hashlib.sha256(move.screenshot).hexdigest()
-        entry = (replace(move, screenshot=b""), frame)
+    def add(self, step: EpisodeStep) -> None:
+        """Take a step, in any order and even twice. It is described in the background."""
+        frame = Path(self._frames_folder.name) / hashlib.sha256(step.screenshot).hexdigest()
+        entry = (replace(step, screenshot=b""), frame)
         with self._lock:
-            if self._moves.get(move.number, entry) != entry:
+            if self._received.get(step.number, entry) != entry:
                 raise InputError(
-                    f"Step {move.number} has come before, with other content. Use a new episode."
+                    f"Step {step.number} has come before, with other content. Use a new episode."
                 )
             if not frame.exists():
-                frame.write_bytes(move.screenshot)
-            self._moves[move.number] = entry
-            for number in (move.number, move.number + 1):
-                if number in self._moves and number - 1 in self._moves:
-                    self.add_recorded(self._step(number))
+                frame.write_bytes(step.screenshot)
+            self._received[step.number] = entry
+            for number in (step.number, step.number + 1):
+                if number in self._received and number - 1 in self._received:
+                    self.add_recorded(self._build_step(number))
 
     def add_recorded(self, step: Step) -> None:
+        """Take a step of a stored run, which comes with both of its frames."""
         with self._lock:
             self._steps[step.number] = step
-            if self._toolkit.design.kind == "seeking":
-                self._notes(step)
+            if self._context.design.kind == "seeking":
+                self._describe_in_background(step)
 
-    def missing(self, steps: int) -> list[int]:
-        """The moves that a run of this many steps still lacks."""
+    def missing_steps(self, steps: int) -> list[int]:
+        """Return the numbers of the steps that an episode of this length still lacks."""
         with self._lock:
-            known = {*self._moves, *self._steps, *(number - 1 for number in self._steps)}
+            known = {*self._received, *self._steps, *(number - 1 for number in self._steps)}
             return [number for number in range(steps + 1) if number not in known] if steps else []
 
     def verdict(self, instruction: str, steps: int) -> Verdict:
-        """Blocks. After a ModelError it can be called again, and asks only what is still unanswered."""
+        """Wait for the verdict. After a ModelError, a second call asks only what is still unanswered."""
         with self._lock:
-            if missing := self.missing(steps):
+            if missing := self.missing_steps(steps):
                 raise InputError(
                     f"Step {missing[0]} and {len(missing) - 1} more have not come. Send them first."
                 )
@@ -145,28 +146,32 @@ class JudgedEpisode:
         if last_frame(run) is None:
             return abstention("The last screenshots are missing or cannot be read.")
         try:
-            if self._toolkit.design.kind == "single":
-                return judge_at_once(self._toolkit, instruction, run)
-            verdict = EvidenceSearch(self._toolkit, instruction, run).verdict(
-                [self._notes(step) for step in run]
+            if self._context.design.kind == "single":
+                return judge_in_one_call(self._context, instruction, run)
+            verdict = SeekingJudge(self._context, instruction, run).verdict(
+                [self._describe_in_background(step) for step in run]
             )
         except REQUEST_REFUSED as error:
             return abstention(str(error))
-        return self._reward.applied(verdict) if self._reward else verdict
+        return self._reward.rescore(verdict) if self._reward else verdict
 
-    def _step(self, number: int) -> Step:
-        (_, before), (move, after) = self._moves[number - 1], self._moves[number]
-        actions = parse_actions(move.action) if move.actions is None else move.actions
-        return Step(number, number, move.words, move.action, actions, before, after, False, move.refusal)
+    def _build_step(self, number: int) -> Step:
+        (_, before), (received, after) = self._received[number - 1], self._received[number]
+        actions = parse_actions(received.action) if received.actions is None else received.actions
+        return Step(
+            number, number, received.words, received.action, actions, before, after, False, received.refusal
+        )
 
-    def _notes(self, step: Step) -> StepDescriptions:
-        return StepDescriptions(self._start(ground, step), self._start(condense, step))
+    def _describe_in_background(self, step: Step) -> StepDescriptions:
+        return StepDescriptions(
+            self._submit_once(describe_target, step), self._submit_once(describe_change, step)
+        )
 
-    def _start(self, job: Callable[[Toolkit, Step], str], step: Step) -> Future[str]:
+    def _submit_once(self, describe: Callable[[JudgeContext, Step], str], step: Step) -> Future[str]:
+        """Start a description of a step, unless it is under way or has succeeded."""
         with self._lock:
-            work = self._work.get((job, step.number))
+            work = self._descriptions.get((describe, step.number))
             if work is None or (work.done() and work.exception()):
-                work = self._work[job, step.number] = self._toolkit.pool.submit(
-                    partial(job, self._toolkit, step)
-                )
+                work = self._context.pool.submit(describe, self._context, step)
+                self._descriptions[describe, step.number] = work
             return work

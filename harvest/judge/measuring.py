@@ -1,4 +1,4 @@
-"""Holds a judge's verdicts against known outcomes."""
+"""Calibrates a judge: measures its verdicts against known outcomes."""
 
 import math
 from collections import defaultdict
@@ -9,24 +9,25 @@ from statistics import fmean
 from gaft import Ending, Run, RunStatus
 from gaft.steps import find_ending
 from harvest.errors import InputError
-from harvest.judge.calibration import Amount, Calibration, Disagreement, JudgeCost, Rate, Rates
+from harvest.judge.calibration import Calibration, Disagreement, JudgeCost, JudgeRates, Rate
 from harvest.judge.judge import Judge
-from harvest.judge.reward import MIN_OF_EACH, Fit, RewardExample, RewardModel
-from harvest.judge.stored import JudgedRun
-from harvest.judge.verdict import JudgeOutcome
+from harvest.judge.reward import MIN_OF_EACH, RewardExample, RewardModel, RewardTrainingSet
+from harvest.judge.stored_runs import JudgedRun
+from harvest.judge.verdict import VerdictKind
 from harvest.records import digest, to_valid_utf8
 from harvest.stats import Estimate, binomial_interval, cluster_mean, mean_of_rates
 
 
-def labelled(runs: Sequence[Run], mode: str = "scorer") -> list[Run]:
-    """No verifier gave the zero of a crash, and a run with no step would be a failure found for nothing.
+def select_labelled_runs(runs: Sequence[Run], mode: str = "scorer") -> list[Run]:
+    """Return the runs to calibrate on: those with a verifier's score, a step and an instruction.
 
-    So would one that gave up. A campaign puts none to its scorer, whose bound must hold without them.
+    For a scorer, failures that gave up are left out too. A campaign never asks its judge about them, so they
+    would only inflate its recall.
     """
     kept = [run for run in runs if run.status is RunStatus.scored and run.steps and run.instruction]
     if mode == "scorer":
         kept = [run for run in kept if run.score == 1 or find_ending(run) is not Ending.fail]
-    if len({_truth(run) for run in kept}) < 2:
+    if len({_true_verdict(run) for run in kept}) < 2:
         raise InputError(
             f"A calibration needs successes and failures, and {len(kept)} of the {len(runs)} runs have a "
             f"score, a step and an instruction, {sum(run.score == 1 for run in kept)} of them successes. "
@@ -39,37 +40,37 @@ def labelled(runs: Sequence[Run], mode: str = "scorer") -> list[Run]:
 def calibrate(
     judge: Judge, judged: Sequence[JudgedRun], served: str = "", effort: str | None = None
 ) -> tuple[Calibration, list[JudgedRun]]:
-    """Also gives the verdicts as the fit, if there is one, leaves them."""
-    held = [each for each in judged if not _is_for_fitting(each.run)]
-    fit = _fit(judged) if len({_truth(each.run) for each in held}) == 2 else None
+    """Measure a judge. Also return the runs, rescored by the reward model if there were enough to fit."""
+    held_out = [each for each in judged if not _is_for_fitting(each.run)]
+    fit = _training_set(judged) if len({_true_verdict(each.run) for each in held_out}) == 2 else None
     if fit:
         model = RewardModel(fit)
-        judged = [replace(each, verdict=model.applied(each.verdict)) for each in judged]
-    held = [each for each in judged if not (fit and _is_for_fitting(each.run))]
-    successes = sum(each.run.score == 1 for each in held)
+        judged = [replace(each, verdict=model.rescore(each.verdict)) for each in judged]
+    held_out = [each for each in judged if not (fit and _is_for_fitting(each.run))]
+    successes = sum(each.run.score == 1 for each in held_out)
     calibration = Calibration(
         design=judge.design,
         prompts=judge.prompts,
         served=served,
         effort=effort,
         fit=fit,
-        tasks=len({_task(each.run) for each in held}),
+        tasks=len({_task_name(each.run) for each in held_out}),
         successes=successes,
-        failures=len(held) - successes,
-        judge=_rates(held, lambda each: each.verdict.verdict),
-        always_fail=_rates(held, lambda _: "failure"),
-        believe_the_agent=_rates(held, _claim),
-        cost=_cost(held),
+        failures=len(held_out) - successes,
+        judge=_measure_rates(held_out, lambda each: each.verdict.verdict),
+        always_fail=_measure_rates(held_out, lambda _: "failure"),
+        believe_the_agent=_measure_rates(held_out, _agents_own_verdict),
+        cost=_measure_cost(held_out),
         disagreements=tuple(
             Disagreement(
                 path=to_valid_utf8(str(each.run.path)),
-                task=_task(each.run),
+                task=_task_name(each.run),
                 score=each.run.score or 0,
                 verdict=each.verdict.verdict,
                 reason=each.verdict.reason,
             )
             for each in judged
-            if each.verdict.verdict not in (_truth(each.run), "abstain")
+            if each.verdict.verdict not in (_true_verdict(each.run), "abstain")
         ),
     )
     return calibration, list(judged)
@@ -83,43 +84,49 @@ def rate_over_tasks(hits: Iterable[tuple[str, bool]]) -> Estimate:
     return binomial_interval(math.fsum(map(fmean, tasks.values())), len(tasks))
 
 
-def _task(run: Run) -> str:
+def _task_name(run: Run) -> str:
     return f"{run.domain}/{run.task_id}"
 
 
-def _truth(run: Run) -> JudgeOutcome:
+def _true_verdict(run: Run) -> VerdictKind:
     return "success" if run.score == 1 else "failure"
 
 
-def _claim(judged: JudgedRun) -> JudgeOutcome:
-    """The agent said DONE, or submitted something that ended the episode."""
+def _agents_own_verdict(judged: JudgedRun) -> VerdictKind:
+    """Return success if the agent said DONE, or submitted something that ended the episode."""
     return "success" if find_ending(judged.run) in (Ending.done, Ending.environment) else "failure"
 
 
 def _is_for_fitting(run: Run) -> bool:
-    """By name, so that a task never changes sides as runs are added."""
-    return int(digest(_task(run)), 16) % 2 == 0
+    """Put half of the tasks in the training set, by name, so that none changes sides as runs are added."""
+    return int(digest(_task_name(run)), 16) % 2 == 0
 
 
-def _fit(judged: Sequence[JudgedRun]) -> Fit | None:
+def _training_set(judged: Sequence[JudgedRun]) -> RewardTrainingSet | None:
     examples = [
-        RewardExample(task=_task(each.run), scores=each.verdict.scores, success=each.run.score == 1)
+        RewardExample(task=_task_name(each.run), scores=each.verdict.scores, success=each.run.score == 1)
         for each in judged
         if _is_for_fitting(each.run) and each.verdict.scores and each.verdict.verdict != "abstain"
     ]
     successes = sum(example.success for example in examples)
-    return Fit(examples=tuple(examples)) if min(successes, len(examples) - successes) >= MIN_OF_EACH else None
+    return (
+        RewardTrainingSet(examples=tuple(examples))
+        if min(successes, len(examples) - successes) >= MIN_OF_EACH
+        else None
+    )
 
 
-def _rates(judged: Sequence[JudgedRun], says: Callable[[JudgedRun], JudgeOutcome]) -> Rates:
+def _measure_rates(judged: Sequence[JudgedRun], verdict_of: Callable[[JudgedRun], VerdictKind]) -> JudgeRates:
     success, failure = (
         rate_over_tasks(
-            (_task(each.run), says(each) == truth) for each in judged if _truth(each.run) == truth
+            (_task_name(each.run), verdict_of(each) == truth)
+            for each in judged
+            if _true_verdict(each.run) == truth
         )
         for truth in ("success", "failure")
     )
-    coverage = rate_over_tasks((_task(each.run), says(each) != "abstain") for each in judged)
-    return Rates(
+    coverage = rate_over_tasks((_task_name(each.run), verdict_of(each) != "abstain") for each in judged)
+    return JudgeRates(
         success_recall=Rate(**vars(success)),
         failure_recall=Rate(**vars(failure)),
         balanced_accuracy=Rate(**vars(mean_of_rates(success, failure))),
@@ -127,9 +134,9 @@ def _rates(judged: Sequence[JudgedRun], says: Callable[[JudgedRun], JudgeOutcome
     )
 
 
-def _cost(judged: Sequence[JudgedRun]) -> JudgeCost:
-    def mean(values: Iterable[float]) -> Amount:
-        return Amount(**vars(cluster_mean(values, [_task(each.run) for each in judged])))
+def _measure_cost(judged: Sequence[JudgedRun]) -> JudgeCost:
+    def mean(values: Iterable[float]) -> Estimate:
+        return cluster_mean(values, [_task_name(each.run) for each in judged])
 
     dollars = [each.usage.dollars for each in judged if each.usage.dollars is not None]
     return JudgeCost(

@@ -1,4 +1,4 @@
-"""Gradient boosting from the seven scores to a reward. The rows are stored, and the trees grown anew."""
+"""Maps a seeking judge's seven scores to a reward, by gradient boosting."""
 
 from typing import Any, Self
 
@@ -13,12 +13,16 @@ MIN_OF_EACH = 30
 
 
 class RewardExample(FrozenModel):
+    """A judge's scores for one run, with the run's true outcome."""
+
     task: str
     scores: Scores
     success: bool
 
 
-class Fit(FrozenModel):
+class RewardTrainingSet(FrozenModel):
+    """The examples that a RewardModel is fitted to. They are stored in place of the model."""
+
     examples: tuple[RewardExample, ...]
 
     @model_validator(mode="after")
@@ -29,7 +33,9 @@ class Fit(FrozenModel):
 
 
 class RewardModel:
-    def __init__(self, fit: Fit) -> None:
+    """Predicts the probability of success from a judge's scores."""
+
+    def __init__(self, fit: RewardTrainingSet) -> None:
         try:
             from sklearn.ensemble import GradientBoostingClassifier
         except ImportError as error:
@@ -39,18 +45,19 @@ class RewardModel:
         # Shallow trees and full leaves, as a user has hundreds of labelled runs at best.
         self._trees: Any = GradientBoostingClassifier(
             n_estimators=100, learning_rate=0.05, max_depth=2, min_samples_leaf=5, random_state=0
-        ).fit([_row(each.scores) for each in fit.examples], [each.success for each in fit.examples])
+        ).fit([_features(each.scores) for each in fit.examples], [each.success for each in fit.examples])
 
-    def applied(self, verdict: Verdict) -> Verdict:
+    def rescore(self, verdict: Verdict) -> Verdict:
+        """Return the verdict with the predicted probability as its reward, and as a success from 0.5 up."""
         if verdict.scores is None or verdict.verdict == "abstain":
             return verdict
-        chance = float(self._trees.predict_proba([_row(verdict.scores)])[0][1])
-        outcome = "success" if chance >= 0.5 else "failure"
+        probability = float(self._trees.predict_proba([_features(verdict.scores)])[0][1])
+        outcome = "success" if probability >= 0.5 else "failure"
         reason = verdict.reason
         if outcome != verdict.verdict:
-            reason = f"The fitted model overrules Seek, which found a {verdict.verdict}: {reason}"
-        return verdict.model_copy(update={"verdict": outcome, "reward": chance, "reason": reason})
+            reason = f"The fitted model overrules the judge, which found a {verdict.verdict}: {reason}"
+        return verdict.model_copy(update={"verdict": outcome, "reward": probability, "reason": reason})
 
 
-def _row(scores: Scores) -> list[int]:
+def _features(scores: Scores) -> list[int]:
     return [getattr(scores, name) for name in Scores.model_fields]

@@ -6,9 +6,9 @@ from typing import ClassVar, Self
 from pydantic import model_validator
 
 from gaft import ActionKind, Step
-from harvest.judge.inputs import describe_step, picture
-from harvest.judge.toolkit import Toolkit
-from harvest.judge.verdict import VERDICT_LINE_FORM, JudgeOutcome, Verdict, reward_of
+from harvest.judge.context import JudgeContext
+from harvest.judge.inputs import describe_step, load_screenshot
+from harvest.judge.verdict import VERDICT_LINE_FORM, Verdict, VerdictKind, reward_of
 from harvest.models.chat import Conversation, TextReply
 from harvest.models.prompting import clipped
 
@@ -17,49 +17,56 @@ UNSURE = "UNSURE"
 GRADES = (0.0, 0.5, 1.0)
 
 
-def judge_at_once(toolkit: Toolkit, instruction: str, steps: list[Step]) -> Verdict:
-    design = toolkit.design
-    label, passed, failed = _parts(design.verdict_line)
-    told = [(step, describe_step(step, instruction, design.mode)) for step in steps]
-    shown = [(step, words) for step, words in told if words.did or words.said]
+def judge_in_one_call(context: JudgeContext, instruction: str, steps: list[Step]) -> Verdict:
+    """Judge a run from all of its actions and its last few frames, in one request."""
+    design = context.design
+    label, passed, failed = _split_verdict_line(design.verdict_line)
+    described = [(step, describe_step(step, instruction, design.mode)) for step in steps]
+    shown = [(step, words) for step, words in described if words.did or words.said]
     frames = [
-        (f"before step {step.number}", step.before, tuple(p for p in step.points if _clicks(step)))
+        (f"before step {step.number}", step.before, tuple(p for p in step.points if _has_click(step)))
         for step, _ in shown
     ]
     last = steps[-1]
     if last.after or last not in dict(shown):
         frames.append(("at the end", last.after or last.before, ()))
-    images = {name: image for name, path, clicks in frames[-LAST_FRAMES:] if (image := picture(path, clicks))}
+    images = {
+        name: image
+        for name, path, clicks in frames[-LAST_FRAMES:]
+        if (image := load_screenshot(path, clicks))
+    }
 
-    class Lines(TextReply):
+    class VerdictText(TextReply):
         temperature: ClassVar[float | None] = 0.0 if design.prompt else None
 
         @model_validator(mode="after")
-        def _decides(self) -> Self:
-            if read_lines(self.text, design.verdict_line) is None:
+        def _has_verdict_line(self) -> Self:
+            if parse_verdict(self.text, design.verdict_line) is None:
                 raise ValueError(f"It needs a line `{label}: {passed}` or `{label}: {failed}`.")
             return self
 
-    system = design.prompt or toolkit.prompts.render("single", label=label, passed=passed, failed=failed)
+    system = design.prompt or context.prompts.render("single", label=label, passed=passed, failed=failed)
     history = [words for _, words in shown]
-    text = toolkit.prompts.render("single_run", instruction=instruction, steps=history, frames=list(images))
-    verdict = read_lines(
-        toolkit.model.ask(Conversation.opening(system, *images.values(), text), Lines).text,
+    text = context.prompts.render("single_run", instruction=instruction, steps=history, frames=list(images))
+    verdict = parse_verdict(
+        context.model.ask(Conversation.opening(system, *images.values(), text), VerdictText).text,
         design.verdict_line,
     )
     assert verdict is not None
     return verdict
 
 
-def read_lines(reply: str, verdict_line: str) -> Verdict | None:
-    """The last verdict line counts. One that merely repeats the choices is none."""
-    label, passed, failed = _parts(verdict_line)
-    outcomes: dict[str, JudgeOutcome] = {UNSURE.casefold(): "abstain"}
+def parse_verdict(reply: str, verdict_line: str) -> Verdict | None:
+    """Read the verdict from a reply's last verdict line. Return None if that line makes no choice."""
+    label, passed, failed = _split_verdict_line(verdict_line)
+    outcomes: dict[str, VerdictKind] = {UNSURE.casefold(): "abstain"}
     outcomes |= {passed.casefold(): "success", failed.casefold(): "failure"}
-    if (outcome := outcomes.get(_value(reply, label).casefold())) is None:
+    if (outcome := outcomes.get(_labelled_value(reply, label).casefold())) is None:
         return None
-    grades = [_grade(reply, name) if outcome == "success" else None for name in ("Alignment", "Efficiency")]
-    thought = list(_line(label).finditer(reply))[-1].start()
+    grades = [
+        _parse_grade(reply, name) if outcome == "success" else None for name in ("Alignment", "Efficiency")
+    ]
+    thought = list(_labelled_line_pattern(label).finditer(reply))[-1].start()
     return Verdict(
         verdict=outcome,
         reward=reward_of(outcome),
@@ -69,28 +76,29 @@ def read_lines(reply: str, verdict_line: str) -> Verdict | None:
     )
 
 
-def _clicks(step: Step) -> bool:
+def _has_click(step: Step) -> bool:
     return any(action.kind is ActionKind.click for action in step.actions)
 
 
-def _parts(verdict_line: str) -> tuple[str, str, str]:
+def _split_verdict_line(verdict_line: str) -> tuple[str, str, str]:
+    """Split a form such as "Judge: SUCCESS|FAIL" into its label, passing word and failing word."""
     found = re.match(VERDICT_LINE_FORM, verdict_line)
     assert found is not None
     return found[1].strip(), found[2].strip(), found[3].strip()
 
 
-def _line(label: str) -> re.Pattern[str]:
+def _labelled_line_pattern(label: str) -> re.Pattern[str]:
     return re.compile(rf"^[ \t*#`-]*{re.escape(label)}[ *`]*:(.*)$", re.IGNORECASE | re.MULTILINE)
 
 
-def _value(reply: str, label: str) -> str:
-    values: list[str] = _line(label).findall(reply)
+def _labelled_value(reply: str, label: str) -> str:
+    values: list[str] = _labelled_line_pattern(label).findall(reply)
     return values[-1].strip(" \t\r*`.\"'") if values else ""
 
 
-def _grade(reply: str, name: str) -> float | None:
+def _parse_grade(reply: str, name: str) -> float | None:
     try:
-        grade = float(_value(reply, name))
+        grade = float(_labelled_value(reply, name))
     except ValueError:
         return None
     return grade if grade in GRADES else None

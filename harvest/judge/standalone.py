@@ -1,8 +1,7 @@
-"""A judge outside any campaign: its replies and its spending are kept in a folder of its own."""
+"""Opens a judge's model outside any campaign. Its replies and spending are kept in a folder of their own."""
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from harvest.budget import Budget
@@ -15,43 +14,21 @@ from harvest.models.structured import StructuredClient
 from ledger.writer import Ledger
 
 ROLE = "judge"
-BATCHED_AT_ONCE = 32
-
-
-@dataclass(frozen=True)
-class Limits:
-    """None leaves a setting to harvest.toml, if there is one."""
-
-    dollars: float
-    price: Price | None = None
-    concurrency: int | None = None
-    max_tokens: int | None = None
-
-
-@dataclass(frozen=True)
-class Standalone:
-    asker: StructuredClient
-    at_once: int
-    served: str
-    effort: str | None
 
 
 @contextlib.contextmanager
-def open_standalone(spec: str, folder: Path, out: Path, limits: Limits) -> Iterator[Standalone]:
+def open_judge_model(
+    spec: str, folder: Path, out: Path, dollars: float, price: Price | None, **overrides: int | None
+) -> Iterator[StructuredClient]:
+    """Open the model under a cap in dollars. `overrides` replace its settings in harvest.toml, if any."""
     if (out / FILE_NAME).exists():
         raise InputError(f"{out} holds a campaign. Give --out a folder of its own.")
     config = read_config(folder) if (folder / FILE_NAME).exists() else None
-    chosen = {"concurrency": limits.concurrency, "max_tokens": limits.max_tokens}
     settings = (config.models if config else {}).get(spec, ModelSettings())
-    settings = settings.model_copy(update={name: value for name, value in chosen.items() if value})
-    model = open_model(spec, settings, folder)
-    at_once = settings.concurrency
-    if "concurrency" not in settings.model_fields_set and spec.startswith(("local:", "handoff:")):
-        at_once = BATCHED_AT_ONCE
-    price = price_for_cap(spec, limits.price, config.prices if config else {}, {spec: settings})
-    served = model.fingerprint()
+    models = {spec: settings.model_copy(update={name: value for name, value in overrides.items() if value})}
+    open_model(spec, models[spec], folder)  # so that a wrong spec or key is refused before `out` is made
+    prices = {spec: price_for_cap(spec, price, config.prices if config else {}, models)}
     with Ledger(out / STATE_FOLDER) as ledger:
-        budget = Budget(ledger, 0, BudgetSettings(dollars=limits.dollars), cap_option="--dollars")
+        budget = Budget(ledger, 0, BudgetSettings(dollars=dollars), cap_option="--dollars")
         with budget.track_time():
-            models = ModelRegistry(budget, ledger, folder, {spec: settings}, {spec: price})
-            yield Standalone(models.structured(spec, ROLE), at_once, served, settings.effort)
+            yield ModelRegistry(budget, ledger, folder, models, prices).structured(spec, ROLE)

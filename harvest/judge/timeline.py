@@ -1,10 +1,10 @@
-"""The seeking judge's eyes: Condense, Ground and Analyze. None of them is sent more than two images."""
+"""Has a vision model describe frames for the seeking judge. No request holds more than two images."""
 
 from pathlib import Path
 
 from gaft import Step, draw_step
-from harvest.judge.inputs import annotated_frame, describe_step, facts_of, picture
-from harvest.judge.toolkit import Toolkit
+from harvest.judge.context import JudgeContext
+from harvest.judge.inputs import annotated_frame, describe_step, load_screenshot, step_facts
 from harvest.models.chat import REQUEST_REFUSED, Conversation, Image, TextReply
 from harvest.models.prompting import clipped
 
@@ -14,39 +14,38 @@ NO_ANSWER = "Unknown, as the model gave no usable answer."
 MAX_CHARS = 1200
 
 
-def condense(toolkit: Toolkit, step: Step) -> str:
-    """What the step changed. It needs no call if GAFT finds that nothing did."""
-    facts = facts_of(step)
+def describe_change(context: JudgeContext, step: Step) -> str:
+    """Say what a step changed on the screen (Condense). No call is made if the frames are the same."""
+    facts = step_facts(step)
     if facts.changed is False:
         return UNCHANGED
     before, after = draw_step(facts, "before"), draw_step(facts, "after")
     if before is None or after is None:
         return NO_FRAME
-    text = toolkit.prompts.render("action", did=describe_step(step, "", toolkit.design.mode).did)
-    return _describe(toolkit, "condense", Image(before), Image(after), text)
+    text = context.prompts.render("action", did=describe_step(step, "", context.design.mode).did)
+    return _ask_for_text(context, "condense", Image(before), Image(after), text)
 
 
-def ground(toolkit: Toolkit, step: Step) -> str:
-    """What the pointer was on. A click that changes nothing may still submit a form, so none is skipped."""
+def describe_target(context: JudgeContext, step: Step) -> str:
+    """Say what the pointer was on (Ground). Even a click that changes nothing may submit a form."""
     if not step.points:
         return ""
     if (image := annotated_frame(step)) is None:
         return NO_FRAME
-    text = toolkit.prompts.render("action", did=describe_step(step, "", toolkit.design.mode).did)
-    return _describe(toolkit, "ground", image, text)
+    text = context.prompts.render("action", did=describe_step(step, "", context.design.mode).did)
+    return _ask_for_text(context, "ground", image, text)
 
 
-def analyze(toolkit: Toolkit, frame: Path | None, question: str) -> str:
-    if (image := picture(frame)) is None:
+def answer_about_frame(context: JudgeContext, frame: Path | None, question: str) -> str:
+    """Answer a question about one screenshot (Analyze)."""
+    if (image := load_screenshot(frame)) is None:
         return NO_FRAME
-    return _describe(toolkit, "analyze", image, question)
+    return _ask_for_text(context, "analyze", image, question)
 
 
-def _describe(toolkit: Toolkit, prompt: str, *parts: str | Image) -> str:
+def _ask_for_text(context: JudgeContext, prompt: str, *parts: str | Image) -> str:
     try:
-        return clipped(
-            toolkit.model.ask(Conversation.opening(toolkit.prompts.render(prompt), *parts), TextReply).text,
-            MAX_CHARS,
-        )
+        reply = context.model.ask(Conversation.opening(context.prompts.render(prompt), *parts), TextReply)
     except REQUEST_REFUSED:
         return NO_ANSWER
+    return clipped(reply.text, MAX_CHARS)

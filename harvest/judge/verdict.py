@@ -1,4 +1,4 @@
-"""Which judge is asked, and what it answers."""
+"""A judge's design, and the verdict that it gives."""
 
 from typing import Literal
 
@@ -7,8 +7,8 @@ from pydantic import Field
 from harvest.models.chat import StrictSchema
 from harvest_core.records import FrozenModel
 
-JudgeOutcome = Literal["success", "failure", "abstain"]
-Label = Literal[
+VerdictKind = Literal["success", "failure", "abstain"]
+LabelKind = Literal[
     "milestone",
     "correct_decision",
     "error_correction",
@@ -24,6 +24,8 @@ VERDICT_LINE_FORM = r"^([^:|\n]*[^:|\s]): *(\w[\w ]*)\|(\w[\w ]*)$"
 
 
 class JudgeDesign(FrozenModel):
+    """The choices that define a judge. A calibration holds for one design."""
+
     kind: Literal["single", "seeking"] = "seeking"
     model: str
     mode: Literal["scorer", "reviewer"] = "scorer"
@@ -33,6 +35,7 @@ class JudgeDesign(FrozenModel):
     verdict_line: str = Field(default=VERDICT_LINE, pattern=VERDICT_LINE_FORM)
 
 
+# The next three are part of the schema that is sent to the judge, names and docstrings included.
 class Scores(StrictSchema):
     """Each from 0 to 100."""
 
@@ -60,13 +63,15 @@ class Citation(StrictSchema):
 
 class StepLabel(StrictSchema):
     step: int
-    label: Label
+    label: LabelKind
 
 
 class Verdict(FrozenModel):
-    verdict: JudgeOutcome
+    """A judge's result for one run. The seeking judge gives evidence, and the single-call one grades."""
+
+    verdict: VerdictKind
     reward: float | None
-    """1 or 0; with a fitted model, its chance of success. None for an abstention."""
+    """1 or 0; with a fitted model, its probability of success. None for an abstention."""
     reason: str
     evidence: tuple[Citation, ...] = ()
     scores: Scores | None = None
@@ -75,7 +80,7 @@ class Verdict(FrozenModel):
     efficiency: float | None = None
 
 
-def reward_of(outcome: JudgeOutcome) -> float | None:
+def reward_of(outcome: VerdictKind) -> float | None:
     return {"success": 1.0, "failure": 0.0}.get(outcome)
 
 

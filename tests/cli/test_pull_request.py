@@ -8,9 +8,11 @@ import types
 import pytest
 from click.testing import CliRunner
 
-from harvest.campaign.pull_request import github as api
+from harvest import retries
+from harvest.campaign.pull_request.github import find_api_and_token
 from harvest.campaign.search import search
 from harvest.cli import cli
+from harvest.errors import InputError
 from harvest.workspace import Workspace
 from ledger.records import CampaignRecord, Decision, Patch, Plan
 from ledger.writer import Ledger
@@ -18,6 +20,7 @@ from splits import open_seal, read_split
 from support.campaigns import make_campaign, session
 from support.github import TOKEN, commit, git, publish, serve_github
 
+pytestmark = pytest.mark.slow
 BRANCH = "harvest/patches"
 
 
@@ -75,7 +78,7 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-def standing(checkout):
+def checkout_state(checkout):
     return [
         git(checkout, *words.split()) for words in ("status --porcelain", "diff HEAD", "symbolic-ref HEAD")
     ]
@@ -83,7 +86,7 @@ def standing(checkout):
 
 def test_from_a_campaign_to_a_pull_request_twice_with_main_moved(team):
     append(team.checkout / "harness" / "options.py", "# work in progress\n")
-    before = standing(team.checkout)
+    before = checkout_state(team.checkout)
     first = team.pr()
     (pull,) = team.github.pulls
     assert (first["outcome"], pull["head"], pull["base"]) == ("opened", BRANCH, "main")
@@ -104,7 +107,7 @@ def test_from_a_campaign_to_a_pull_request_twice_with_main_moved(team):
     assert git(team.remote, "rev-parse", f"{BRANCH}^") == moved
     for said in ("has not been scored", f"harness of commit {team.start}", f"L1 passed on top of {moved}"):
         assert said in pull["body"]
-    assert standing(team.checkout) == before
+    assert checkout_state(team.checkout) == before
 
     git(team.colleague, "pull", "--ff-only", "origin", BRANCH)
     harness = team.colleague / "harness"
@@ -165,10 +168,10 @@ def test_patches_that_were_merged_and_reverted_are_not_proposed_again(team):
 def test_a_closed_request_is_not_opened_again(team):
     team.pr()
     team.github.pulls[0]["state"] = "closed"
-    assert "settled" in team.pr(code=3)["note"] and len(team.github.pulls) == 1
+    assert "merged or closed" in team.pr(code=3)["note"] and len(team.github.pulls) == 1
 
 
-def test_a_barren_night_keeps_the_last_patches(team):
+def test_a_later_campaign_with_no_patch_keeps_the_last_patches(team):
     with Ledger(team.checkout / "state") as ledger:
         ledger.add(ledger.last(CampaignRecord).model_copy(update={"id": 2}))
     assert "from campaign 1" in team.pr()["body"]
@@ -199,7 +202,7 @@ def test_no_push_stops_at_the_branch_of_a_repository_elsewhere(team, tmp_path):
 
 
 def test_githubs_refusals_name_the_fix_and_a_rerun_finishes(team, monkeypatch):
-    monkeypatch.setattr(api, "PAUSES_SECONDS", (0, 0))
+    monkeypatch.setattr(retries, "FIRST_PAUSE_SECONDS", 0)
     error = team.pr(code=1, GH_TOKEN="stale-token")
     assert "GH_TOKEN" in error and "stale-token" not in error
     team.github.refusals |= {"GET": [502, 503], "POST": [403]}
@@ -207,18 +210,38 @@ def test_githubs_refusals_name_the_fix_and_a_rerun_finishes(team, monkeypatch):
     assert team.pr()["outcome"] == "opened"
 
 
-def test_without_a_token_gh_is_used(team, tmp_path, monkeypatch):
+@pytest.fixture
+def gh(tmp_path, monkeypatch):
+    """A stand-in for `gh` that is logged in on every host but one."""
     (tmp_path / "gh").write_text(
-        f"#!{sys.executable}\nimport sys, urllib.request as r\n_, _, host, method, path, *body = sys.argv\n"
-        f"asked = r.Request('{team.github.url}/' + path, sys.stdin.buffer.read() if body else None,\n"
-        f"    {{'Authorization': 'Bearer {TOKEN}'}}, method=method.removeprefix('--method='))\n"
-        "sys.stdout.buffer.write(r.urlopen(asked).read())\n"
+        f'#!/bin/sh\ncase "$*" in *=unknown.*) exit 1;; "auth token --hostname="*) echo {TOKEN};; esac\n'
     )
     (tmp_path / "gh").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    for name in ("GH_TOKEN", "GITHUB_TOKEN", "GITHUB_API_URL"):
+        monkeypatch.delenv(name, raising=False)
+
+
+def test_a_login_of_ghs_goes_to_its_own_host_alone(gh, monkeypatch):
+    monkeypatch.setenv("GITHUB_API_URL", "https://other.example")
+    assert find_api_and_token("github.com") == ("https://api.github.com", TOKEN)
+    assert find_api_and_token("git.acme.example") == ("https://git.acme.example/api/v3", TOKEN)
+    assert find_api_and_token("acme.ghe.com") == ("https://api.acme.ghe.com", TOKEN)
+    with pytest.raises(InputError, match="gh auth login"):
+        find_api_and_token("unknown.example")
+
+
+def test_a_token_in_the_environment_goes_to_no_host_that_only_the_remote_names(gh, monkeypatch):
+    monkeypatch.setenv("GH_TOKEN", "mine")
+    assert find_api_and_token("github.com") == ("https://api.github.com", "mine")
+    with pytest.raises(InputError, match="GITHUB_API_URL"):
+        find_api_and_token("git.acme.example")
+
+
+def test_without_a_token_gh_is_used(team, gh):
     address = "git@127.0.0.1:acme/agent.git"
     git(team.checkout, "config", f"url.{team.remote}.insteadOf", address)
     git(team.checkout, "remote", "set-url", "origin", address)
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     assert team.pr(GH_TOKEN=None, GITHUB_TOKEN=None, GITHUB_REPOSITORY=None)["outcome"] == "opened"
 
 

@@ -12,7 +12,7 @@ from gaft import Action, ActionKind, Element, ElementRef, Point, Run, RunStatus,
 from gaft.actions import same_actions
 from gaft.elements import complete_target
 from gaft.languages import browser_use, browsergym, tool_calls
-from harvest.judge.wording import executed
+from harvest.judge.action_text import describe_actions
 
 
 def tool(name, **given):
@@ -165,10 +165,10 @@ def test_a_judge_is_told_of_web_actions_without_words_that_the_agent_composed():
         "goto('/pass')",
         "send_msg_to_user('Price 12. Pass!')",
     )
-    assert [executed(step, run.instruction) for step in run.steps] == [
+    assert [describe_actions(step, run.instruction) for step in run.steps] == [
         'fills in "12 ······" at (50, 50)',
         'selects "Blue" at (50, 30)',
         'goes to "/····"',
         'answers "Price 12. ····!"',
     ]
-    assert executed(replace(run.steps[-1], elements=()), "") == ""
+    assert describe_actions(replace(run.steps[-1], elements=()), "") == ""

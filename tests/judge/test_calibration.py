@@ -8,8 +8,8 @@ import pytest
 from gaft import Run, RunStatus, Step, parse_actions
 from harvest.errors import InputError
 from harvest.judge import Judge, JudgeDesign, Verdict, read_calibration
-from harvest.judge.measuring import calibrate, labelled, rate_over_tasks
-from harvest.judge.stored import JudgedRun
+from harvest.judge.measuring import calibrate, rate_over_tasks, select_labelled_runs
+from harvest.judge.stored_runs import JudgedRun
 from harvest.judge.verdict import Scores
 from ledger.records import Usage
 from support.judging import calibration_of, honest, moves
@@ -94,18 +94,18 @@ def test_a_fit_corrects_a_lenient_judge_and_is_measured_on_other_tasks(tmp_path)
     assert other.fit == calibration.fit and other.judge.balanced_accuracy.value == 0
 
     calibration.write(tmp_path / "c.json")
-    with read_calibration(tmp_path / "c.json").open_judge(Scripted(honest)).open_episode() as case:
-        for move in moves("pyautogui.click(1, 1)", lamps=[0, 1]):
-            case.add(move)
-        assert 0.9 < case.verdict("Light it.", 1).reward < 1
+    with read_calibration(tmp_path / "c.json").open_judge(Scripted(honest)).open_episode() as episode:
+        for step in moves("pyautogui.click(1, 1)", lamps=[0, 1]):
+            episode.add(step)
+        assert 0.9 < episode.verdict("Light it.", 1).reward < 1
 
 
 def test_only_runs_that_a_verifier_scored_are_labelled():
     good = [judged("a", 1, "success").run, judged("b", 0, "failure").run]
     others = [replace(good[1], **change) for change in ({"status": RunStatus.crashed}, {"steps": ()})]
-    assert labelled(good + others) == good
+    assert select_labelled_runs(good + others) == good
     with pytest.raises(InputError, match="successes and failures"):
-        labelled(good[:1] + others)
+        select_labelled_runs(good[:1] + others)
 
 
 def test_runs_that_gave_up_earn_a_scorer_no_failure_recall():
@@ -113,8 +113,8 @@ def test_runs_that_gave_up_earn_a_scorer_no_failure_recall():
     runs = [judged("a", 1, "success"), judged("b", 0, "success")]
     runs += [judged(n, 0, "failure", last="FAIL") for n in range(40)]
     assert calibrate(JUDGE, runs)[0].judge.failure_recall.low > 0.8
-    assert labelled([each.run for each in runs]) == [runs[0].run, runs[1].run]
-    assert len(labelled([each.run for each in runs], "reviewer")) == 42
+    assert select_labelled_runs([each.run for each in runs]) == [runs[0].run, runs[1].run]
+    assert len(select_labelled_runs([each.run for each in runs], "reviewer")) == 42
 
 
 def test_a_calibration_lapses_when_a_prompt_changes(tmp_path):

@@ -1,3 +1,5 @@
+import hashlib
+import json
 import random
 import threading
 
@@ -9,8 +11,8 @@ from gaft import read_run
 from gaft.pixels import decode_image
 from harvest.errors import BadReplyError, InputError, ModelError
 from harvest.judge import EpisodeStep, Judge, JudgeDesign
-from harvest.judge.seeking import MAX_LOOKS, MAX_ROUNDS
-from harvest.judge.single import read_lines
+from harvest.judge.seeking import MAX_LOOKS, MAX_ROUNDS, Thinking
+from harvest.judge.single import parse_verdict
 from harvest.judge.verdict import VERDICT_LINE
 from support.judging import all_text, concluding, honest, images, moves, store_run
 from support.scripted import Scripted
@@ -21,10 +23,10 @@ KINDS = pytest.mark.parametrize("kind", ["single", "seeking"])
 
 def judged(run, reply=honest, instruction=TASK, **design):
     model = Scripted(reply)
-    with Judge(JudgeDesign(model="m:m", **design), model).open_episode() as case:
-        for move in run:
-            case.add(move)
-        return case.verdict(instruction, len(run) - 1), model.asked
+    with Judge(JudgeDesign(model="m:m", **design), model).open_episode() as episode:
+        for step in run:
+            episode.add(step)
+        return episode.verdict(instruction, len(run) - 1), model.asked
 
 
 def seeking(*replies):
@@ -85,9 +87,9 @@ def test_work_on_a_step_begins_before_the_verdict_is_asked_for():
     began = threading.Event()
     with Judge(
         JudgeDesign(model="m:m"), Scripted(lambda talk: began.set() or honest(talk))
-    ).open_episode() as case:
-        for move in moves(CLICK, lamps=[0, 1]):
-            case.add(move)
+    ).open_episode() as episode:
+        for step in moves(CLICK, lamps=[0, 1]):
+            episode.add(step)
         assert began.wait(60)
 
 
@@ -147,29 +149,29 @@ def test_a_model_that_declines_abstains_and_one_that_is_down_can_be_asked_again(
     assert judged(run, lambda talk: BadReplyError("No."), kind=kind)[0].verdict == "abstain"
     down = [ModelError("Down.")]
     with Judge(
-        JudgeDesign(model="m:m", kind=kind), Scripted(lambda t: down[0] or honest(t)), at_once=1
-    ).open_episode() as case:
-        for move in run:
-            case.add(move)
+        JudgeDesign(model="m:m", kind=kind), Scripted(lambda t: down[0] or honest(t)), max_concurrency=1
+    ).open_episode() as episode:
+        for step in run:
+            episode.add(step)
         with pytest.raises(ModelError):
-            case.verdict(TASK, 1)
+            episode.verdict(TASK, 1)
         down[0] = None
-        assert case.verdict(TASK, 1).verdict == "success"
+        assert episode.verdict(TASK, 1).verdict == "success"
 
 
 def test_gaps_conflicts_and_unreadable_screens():
     run = moves(CLICK, CLICK, lamps=[0, 0, 1])
-    with Judge(JudgeDesign(model="m:m"), Scripted(honest)).open_episode() as case:
-        for move in (run[0], run[2], run[2]):
-            case.add(move)
+    with Judge(JudgeDesign(model="m:m"), Scripted(honest)).open_episode() as episode:
+        for step in (run[0], run[2], run[2]):
+            episode.add(step)
         with pytest.raises(InputError, match="Step 1 "):
-            case.verdict(TASK, 2)
+            episode.verdict(TASK, 2)
         with pytest.raises(InputError, match="other content"):
-            case.add(EpisodeStep(2, run[0].screenshot, CLICK))
-        case.add(run[1])
+            episode.add(EpisodeStep(2, run[0].screenshot, CLICK))
+        episode.add(run[1])
         with pytest.raises(InputError, match="more than 1"):
-            case.verdict(TASK, 1)
-        assert case.verdict(" ", 2).verdict == "abstain"
+            episode.verdict(TASK, 1)
+        assert episode.verdict(" ", 2).verdict == "abstain"
     assert judged([EpisodeStep(0, b"x"), EpisodeStep(1, b"y", CLICK)])[0].verdict == "abstain"
     assert judged(run[:1])[0].verdict == "failure"
 
@@ -191,10 +193,16 @@ def test_a_users_prompt_and_line_format():
     ],
 )
 def test_verdict_lines(reply, outcome):
-    assert getattr(read_lines(reply, VERDICT_LINE), "verdict", None) == outcome
+    assert getattr(parse_verdict(reply, VERDICT_LINE), "verdict", None) == outcome
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.text(), st.text())
 def test_the_last_verdict_line_decides_whatever_precedes_it(before, grade):
-    assert read_lines(f"{before}\nAlignment: {grade}\nJudge: FAIL", VERDICT_LINE).verdict == "failure"
+    assert parse_verdict(f"{before}\nAlignment: {grade}\nJudge: FAIL", VERDICT_LINE).verdict == "failure"
+
+
+def test_the_schema_that_the_seeking_judge_is_sent_is_the_released_one():
+    """Calibrations and stored replies depend on it, down to its classes' names and docstrings."""
+    schema = json.dumps(Thinking.model_json_schema())
+    assert hashlib.sha256(schema.encode()).hexdigest()[:16] == "d36fc699b0d81584"

@@ -16,8 +16,8 @@ RUN = moves("pyautogui.click(5, 5)", "DONE", lamps=[0, 1, 1])
 ASKING = {"instruction": "Turn the lamp on.", "steps": 2}
 
 
-def body_of(move):
-    return {"screenshot": base64.b64encode(move.screenshot).decode(), "action": move.action}
+def body_of(step):
+    return {"screenshot": base64.b64encode(step.screenshot).decode(), "action": step.action}
 
 
 @contextlib.contextmanager
@@ -62,8 +62,8 @@ def test_steps_come_in_any_order_and_are_worked_on_before_the_verdict():
 def test_a_failure_is_no_verdict_and_loses_no_step(error, status):
     trouble = [error]
     with serving(lambda talk: trouble[0] or honest(talk)) as call:
-        for move in RUN:
-            call("PUT", f"e/steps/{move.number}", body_of(move))
+        for step in RUN:
+            call("PUT", f"e/steps/{step.number}", body_of(step))
         assert call("POST", "e/verdict", ASKING) == (status, {"error": str(error)})
         trouble[0] = None
         # Calls that were under way when the trouble ended may still fail, each of them once.

@@ -1,4 +1,4 @@
-"""From a campaign to a branch and a pull request. It reads the ledger's snapshot, and changes no state."""
+"""Turns a campaign's patches into a branch and a pull request. It changes nothing in the campaign."""
 
 import contextlib
 import json
@@ -13,7 +13,7 @@ from harvest.campaign.files import campaign_files
 from harvest.campaign.frozen_config import comparable, frozen_config
 from harvest.campaign.pull_request.branch import ConflictError, Rebaser
 from harvest.campaign.pull_request.github import GitHub
-from harvest.campaign.pull_request.recheck import Versions, recheck
+from harvest.campaign.pull_request.recheck import CommitHarnesses, recheck_commits
 from harvest.campaign.pull_request.repository import Repository
 from harvest.campaign.status import open_ledger
 from harvest.config import HARNESS_STORE, STATE_FOLDER, Config, read_config
@@ -31,6 +31,8 @@ from splits import read_split
 
 @dataclass(frozen=True)
 class PullRequestOptions:
+    """The flags of `harvest pr`."""
+
     repo: Path | None
     path: str | None
     remote: str
@@ -38,10 +40,12 @@ class PullRequestOptions:
     branch: str
     github: str | None
     push: bool
-    most_looks: int
+    max_looks: int
 
 
 class PullRequestResult(FrozenModel):
+    """What `harvest pr` did. Its fields are the command's JSON keys."""
+
     outcome: Literal["nothing", "branch", "opened", "updated"]
     note: str
     branch: str | None = None
@@ -52,41 +56,42 @@ class PullRequestResult(FrozenModel):
 
 
 @dataclass(frozen=True)
-class _Promotions:
-    case: PullRequestEvidence
-    giveaways: LeakPatterns
-    latest: bool
+class _SelectedPatches:
+    evidence: PullRequestEvidence
+    leak_patterns: LeakPatterns
+    from_latest_campaign: bool
     """False if later campaigns have run and promoted nothing."""
 
 
 @dataclass(frozen=True)
-class _Base:
+class _BaseBranch:
     name: str
     commit: str
 
 
 def propose_pull_request(folder: Path, options: PullRequestOptions) -> PullRequestResult:
+    """Commit the selected patches to a branch and, if `options.push`, open or update its pull request."""
     config = read_config(folder)
     with open_ledger(folder) as reader:
-        found = _read_promotions(reader, folder, config)
+        selected = _read_selected_patches(reader, folder, config)
     repository = Repository(options.repo or folder / config.harness.path)
-    github = _connect(repository, options) if options.push else None
+    github = _open_github(repository, options) if options.push else None
     base = _find_base(repository, options)
-    if found is None:
+    if selected is None:
         return PullRequestResult(
             outcome="nothing", note="No campaign on this split and backbone has promoted a patch."
         )
-    requests = github.requests(options.branch, base.name) if github else []
+    requests = github.list_pull_requests(options.branch, base.name) if github else []
     current = next((request for request in requests if request.state == "open"), None)
     for request in requests:
-        if request.state != "open" and hidden_marker(found.case) in (request.body or ""):
+        if request.state != "open" and hidden_marker(selected.evidence) in (request.body or ""):
             return PullRequestResult(
-                outcome="nothing", note=f"These patches were settled in {request.html_url}."
+                outcome="nothing", note=f"These patches were merged or closed in {request.html_url}."
             )
     try:
-        made = _draft(folder, config, found, repository, base, options)
+        result = _make_commits(folder, config, selected, repository, base, options)
     except ConflictError as error:
-        if not found.latest and current is None:
+        if not selected.from_latest_campaign and current is None:
             return PullRequestResult(
                 outcome="nothing", note=f"An earlier campaign's patches no longer fit. {error}"
             )
@@ -94,28 +99,28 @@ def propose_pull_request(folder: Path, options: PullRequestOptions) -> PullReque
             f"{error}\nThe branch and the request are unchanged. `harvest run --new` searches again from "
             "the harness as it is now; closing the request turns these patches down."
         ) from None
-    if not (made.commit and made.title and made.body):
-        return made
+    if not (result.commit and result.title and result.body):
+        return result
     pushed = repository.fetch(options.remote, options.branch) if github else None
-    for tip in (pushed, repository.commit_of(f"refs/heads/{options.branch}")):
-        repository.require_ours(options.branch, tip, base.commit)
-    repository.git("branch", "--force", "--no-track", options.branch, made.commit)
+    for tip in (pushed, repository.resolve_commit(f"refs/heads/{options.branch}")):
+        repository.require_only_our_commits(options.branch, tip, base.commit)
+    repository.git("branch", "--force", "--no-track", options.branch, result.commit)
     if github is None:
-        return made
-    if pushed != made.commit:
-        repository.push(options.remote, options.branch, made.commit, replacing=pushed)
+        return result
+    if pushed != result.commit:
+        repository.push(options.remote, options.branch, result.commit, replacing=pushed)
     same = False
     if current:
-        reworded = github.update(current, made.title, made.body)
-        same = pushed == made.commit and not reworded
-    url = (current or github.open(options.branch, base.name, made.title, made.body)).html_url
+        reworded = github.update(current, result.title, result.body)
+        same = pushed == result.commit and not reworded
+    url = (current or github.create(options.branch, base.name, result.title, result.body)).html_url
     outcome = "updated" if current else "opened"
     note = f"Already up to date: {url}" if same else f"{outcome.title()} {url}"
-    return made.model_copy(update={"outcome": outcome, "url": url, "note": note})
+    return result.model_copy(update={"outcome": outcome, "url": url, "note": note})
 
 
-def _read_promotions(reader: LedgerReader, folder: Path, config: Config) -> _Promotions | None:
-    """The latest campaign that selected a patch, so that a barren night leaves the request standing."""
+def _read_selected_patches(reader: LedgerReader, folder: Path, config: Config) -> _SelectedPatches | None:
+    """Read the latest campaign that selected a patch, so that one that finds none keeps the request open."""
     split = read_split(folder / config.tasks.split)
     search, validation = ([task for _, task in suite] for suite in (split.search, split.validation))
     today = CampaignRecord(id=0, seed="", backbone="", terms=json.dumps(frozen_config(config, split)))
@@ -123,90 +128,100 @@ def _read_promotions(reader: LedgerReader, folder: Path, config: Config) -> _Pro
     for campaign in reversed(campaigns):
         history = read_history(reader, campaign)
         if history.incumbent != campaign.seed:
-            return _Promotions(
+            return _SelectedPatches(
                 read_evidence(reader, history, search, validation),
-                LeakPatterns([*search, *validation], _instructions(reader, folder / STATE_FOLDER, search)),
-                latest=campaign is campaigns[-1],
+                LeakPatterns(
+                    [*search, *validation], _read_instructions(reader, folder / STATE_FOLDER, search)
+                ),
+                from_latest_campaign=campaign is campaigns[-1],
             )
     return None
 
 
-def _instructions(reader: LedgerReader, state: Path, search: Collection[str]) -> list[str]:
+def _read_instructions(reader: LedgerReader, state: Path, search: Collection[str]) -> list[str]:
     instructions = []
     for rollout in {r.task_id: r for r in reader.read(Rollout, task_id=list(search))}.values():
-        with contextlib.suppress(FileNotFoundError):  # the patch met this rule once, with all of them
+        with contextlib.suppress(FileNotFoundError):  # the campaign has checked the patch against all of them
             instructions.append(read_run(state / rollout.path).instruction or "")
     return instructions
 
 
-def _connect(repository: Repository, options: PullRequestOptions) -> GitHub:
-    if not (url := repository.ask("config", "--get", f"remote.{options.remote}.url")):
+def _open_github(repository: Repository, options: PullRequestOptions) -> GitHub:
+    if not (url := repository.try_git("config", "--get", f"remote.{options.remote}.url")):
         raise InputError(
             f"{repository.root} has no remote named {options.remote}. Give --remote, or --no-push."
         )
     return GitHub(url, options.github)
 
 
-def _find_base(repository: Repository, options: PullRequestOptions) -> _Base:
+def _find_base(repository: Repository, options: PullRequestOptions) -> _BaseBranch:
     if options.push:
         name = options.base or repository.default_branch(options.remote)
         commit = repository.fetch(options.remote, name)
     else:
-        name = options.base or repository.ask("symbolic-ref", "--short", "HEAD") or "HEAD"
-        commit = repository.commit_of(name)
+        name = options.base or repository.try_git("symbolic-ref", "--short", "HEAD") or "HEAD"
+        commit = repository.resolve_commit(name)
     if commit is None:
         where = options.remote if options.push else repository.root
         raise InputError(
             f"{where} has no commit on {name}. {'Push' if options.push else 'Commit'} the harness there, "
             "or name the branch to merge into with --base."
         )
-    if name == options.branch or repository.ask("check-ref-format", "--branch", options.branch) is None:
+    if name == options.branch or repository.try_git("check-ref-format", "--branch", options.branch) is None:
         raise InputError(f"{options.branch} is the base, or no valid name. Choose another with --branch.")
-    return _Base(name, commit)
+    return _BaseBranch(name, commit)
 
 
-def _locate(repository: Repository, base: _Base, harness: Path, card: str, given: str | None) -> str:
-    """The harness's folder in the repository: where it lies, or else the one that holds its card."""
-    files = repository.files(base.commit)
+def _find_harness_folder(
+    repository: Repository, base: _BaseBranch, harness: Path, card: str, given: str | None
+) -> str:
+    """Return the harness's folder in the repository: where it lies, or else the one that holds its card."""
+    files = repository.list_files(base.commit)
     if given is None and harness.is_relative_to(repository.root):
         given = harness.relative_to(repository.root).as_posix()
-    homes = [str(PurePosixPath(f.removesuffix(card))) for f in files if f"/{f}".endswith(f"/{card}")]
+    candidates = [str(PurePosixPath(f.removesuffix(card))) for f in files if f"/{f}".endswith(f"/{card}")]
     if given is not None:
-        homes = [home for home in homes if home == str(PurePosixPath(given))]
-    if len(homes) != 1:
+        candidates = [
+            harness_folder for harness_folder in candidates if harness_folder == str(PurePosixPath(given))
+        ]
+    if len(candidates) != 1:
         raise InputError(
-            f"{base.name} of {repository.root} has {len(homes)} harnesses with a {card} in {given or 'it'}. "
-            "Commit the harness there, or name its folder with --path."
+            f"{base.name} of {repository.root} has {len(candidates)} harnesses with a {card} in "
+            f"{given or 'it'}. Commit the harness there, or name its folder with --path."
         )
-    return homes[0]
+    return candidates[0]
 
 
-def _draft(
+def _make_commits(
     folder: Path,
     config: Config,
-    found: _Promotions,
+    selected: _SelectedPatches,
     repository: Repository,
-    base: _Base,
+    base: _BaseBranch,
     options: PullRequestOptions,
 ) -> PullRequestResult:
-    """The commits, checked, and their description. No branch points at them yet."""
-    case, harness = found.case, (folder / config.harness.path).resolve()
-    home = _locate(repository, base, harness, config.harness.card, options.path)
-    carrier = Rebaser(repository, Workspace(folder / STATE_FOLDER / HARNESS_STORE), home)
-    merged = carrier.count_merged(case, base.commit)
-    if not (steps := case.patches[merged:]):
+    """Make and check the commits, and write the request's text. No branch points at them yet."""
+    evidence, harness = selected.evidence, (folder / config.harness.path).resolve()
+    harness_folder = _find_harness_folder(repository, base, harness, config.harness.card, options.path)
+    rebaser = Rebaser(repository, Workspace(folder / STATE_FOLDER / HARNESS_STORE), harness_folder)
+    merged = rebaser.count_merged(evidence, base.commit)
+    if not (patches := evidence.patches[merged:]):
         return PullRequestResult(outcome="nothing", note=f"{base.name} already has every promoted patch.")
-    applied = carrier.apply(case, steps, base.commit)
-    ours = [path.resolve() for path in campaign_files(folder, config)]
-    left_out = [home / path.relative_to(harness) for path in ours if path.is_relative_to(harness)]
+    applied = rebaser.apply(evidence, patches, base.commit)
+    campaign_paths = [path.resolve() for path in campaign_files(folder, config)]
+    excluded = [
+        harness_folder / path.relative_to(harness) for path in campaign_paths if path.is_relative_to(harness)
+    ]
     with tempfile.TemporaryDirectory(prefix="harvest-") as temporary:
-        versions = Versions(repository, home, left_out, Workspace(Path(temporary) / "versions.git"))
+        versions = CommitHarnesses(
+            repository, harness_folder, excluded, Workspace(Path(temporary) / "versions.git")
+        )
         placement = BranchPlacement(
             base=base.name,
             base_commit=base.commit,
-            checks=recheck(versions, base.commit, applied, config, found.giveaways),
-            measured_on=versions.commit_with(case.history.campaign.seed, base.commit),
-            as_measured=versions.at(applied[-1].commit) == case.history.incumbent,
+            checks=recheck_commits(versions, base.commit, applied, config, selected.leak_patterns),
+            measured_on=versions.find_commit(evidence.history.campaign.seed, base.commit),
+            as_measured=versions.version_at(applied[-1].commit) == evidence.history.incumbent,
             merged=merged,
         )
     return PullRequestResult(
@@ -214,6 +229,6 @@ def _draft(
         note=f"Made the branch {options.branch} in {repository.root}.",
         branch=options.branch,
         commit=applied[-1].commit,
-        title=format_title(case, steps),
-        body=format_body(case, placement, options.most_looks),
+        title=format_title(evidence, patches),
+        body=format_body(evidence, placement, options.max_looks),
     )

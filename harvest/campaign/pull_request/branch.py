@@ -1,4 +1,4 @@
-"""Carries patches from Harvest's store to the user's repository, by a three-way merge of each file."""
+"""Applies patches from Harvest's store to the user's repository, by a three-way merge of each file."""
 
 import os
 import tempfile
@@ -17,122 +17,122 @@ _PLAIN_MODES = ("100644", "100755")
 
 
 class ConflictError(HarvestError):
-    """The patches do not fit the base as it now is."""
+    """The patches no longer apply to the base branch, or no longer pass their checks on it."""
 
 
 @dataclass(frozen=True)
-class _File:
+class _GitFile:
     mode: str
     blob: str
 
 
 @dataclass(frozen=True)
 class PatchCommit:
-    step: PromotedPatch
+    """A promoted patch, and the commit that holds it in the user's repository."""
+
+    patch: PromotedPatch
     commit: str
 
 
 @dataclass(frozen=True)
 class Rebaser:
+    """Makes commits of promoted patches in the user's repository."""
+
     repository: Repository
     workspace: Workspace
     folder: str
     """Where the harness lies in the repository."""
 
-    def count_merged(self, case: PullRequestEvidence, base: str) -> int:
-        """How many of the first patches the base has taken: by its log, or else by its content."""
-        for count in range(len(case.patches), 0, -1):
-            step = case.patches[count - 1]
+    def count_merged(self, evidence: PullRequestEvidence, base: str) -> int:
+        """Count the leading patches that the base already has, going by its log or else by its content."""
+        for count in range(len(evidence.patches), 0, -1):
+            patch = evidence.patches[count - 1]
             if self.repository.git(
-                "log", "-1", "--format=%H", "-F", f"--grep={commit_trailer(step)}", base, "--"
+                "log", "-1", "--format=%H", "-F", f"--grep={commit_trailer(patch)}", base, "--"
             ):
                 return count
-            tree, conflicts = self._merge(base, case.history.campaign.seed, step.harness)
+            tree, conflicts = self._merge_change(base, evidence.history.campaign.seed, patch.harness)
             if not conflicts and tree == self._tree_of(base):
                 return count
         return 0
 
     def apply(
-        self, case: PullRequestEvidence, steps: Sequence[PromotedPatch], base: str
+        self, evidence: PullRequestEvidence, patches: Sequence[PromotedPatch], base: str
     ) -> list[PatchCommit]:
+        """Make one commit for each patch, on top of `base`. Raise ConflictError if one does not apply."""
         applied, tip = [], base
-        for step in steps:
-            plan = step.attempt.plan
-            tree, conflicts = self._merge(tip, plan.base, step.harness)
-            message = format_commit_message(case, step)
+        for patch in patches:
+            plan = patch.attempt.plan
+            tree, conflicts = self._merge_change(tip, plan.base, patch.harness)
+            message = format_commit_message(evidence, patch)
             if conflicts:
                 raise ConflictError(
                     f'Attempt {plan.attempt}, "{message.splitlines()[0]}", conflicts with commit {base[:12]} '
                     f"in {', '.join(conflicts)}."
                 )
             tip = self._commit(tree, tip, message, int(plan.recorded_at.replace(tzinfo=UTC).timestamp()))
-            applied.append(PatchCommit(step, tip))
+            applied.append(PatchCommit(patch, tip))
         return applied
 
-    def _commit(self, tree: str, parent: str, message: str, planned: int) -> str:
-        """Dated by its inputs, so that making it again gives the same commit and nothing to push."""
+    def _commit(self, tree: str, parent: str, message: str, planned_at: int) -> str:
+        """Commit a tree. Its date comes from its inputs, so that a rerun gives the same commit."""
         moment = max(
-            planned, int(self.repository.git("log", "-1", "--no-show-signature", "--format=%ct", parent))
+            planned_at, int(self.repository.git("log", "-1", "--no-show-signature", "--format=%ct", parent))
         )
         identity = {"NAME": "Harvest", "EMAIL": EMAIL, "DATE": f"@{moment} +0000"}
-        variables = {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in identity.items()}
-        return self.repository.git(
-            "commit-tree", tree, "-p", parent, given=message.encode(), variables=variables
-        )
+        env = {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in identity.items()}
+        return self.repository.git("commit-tree", tree, "-p", parent, stdin=message.encode(), env=env)
 
     def _tree_of(self, commit: str) -> str:
         return self.repository.git("rev-parse", f"{commit}^{{tree}}")
 
-    def _merge(self, onto: str, before: str, after: str) -> tuple[str, list[str]]:
-        """The tree of `onto` with the change between two harness versions, and the paths in conflict."""
+    def _merge_change(self, onto: str, before: str, after: str) -> tuple[str, list[str]]:
+        """Apply the change between two harness versions to `onto`. Return the tree and any conflicts."""
         git, conflicts = self.repository.git, []
         with (
             self.workspace.copy_of(before) as old,
             self.workspace.copy_of(after) as new,
-            self.repository.index_of(onto) as index,
+            self.repository.temporary_index(onto) as index,
         ):
             for change in self.workspace.changes(before, after):
                 path = str(PurePosixPath(self.folder, change.path))
-                was, wanted = self._store(old / change.path, path), self._store(new / change.path, path)
+                original, patched = (
+                    self._write_blob(old / change.path, path),
+                    self._write_blob(new / change.path, path),
+                )
                 listed = git("ls-tree", onto, "--", path).split()
-                theirs = _File(listed[0], listed[2]) if listed else None
+                current = _GitFile(listed[0], listed[2]) if listed else None
                 try:
-                    merged = self._merge_file(was, wanted, theirs)
+                    merged = self._merge_file(original, patched, current)
                 except ConflictError:
                     conflicts.append(path)
                     continue
                 if merged is None:
-                    git("update-index", "--force-remove", "--", path, variables=index)
+                    git("update-index", "--force-remove", "--", path, env=index)
                 else:
-                    git(
-                        "update-index",
-                        "--add",
-                        "--cacheinfo",
-                        merged.mode,
-                        merged.blob,
-                        path,
-                        variables=index,
-                    )
-            return git("write-tree", variables=index), conflicts
+                    git("update-index", "--add", "--cacheinfo", merged.mode, merged.blob, path, env=index)
+            return git("write-tree", env=index), conflicts
 
-    def _store(self, file: Path, path: str) -> _File | None:
-        """As `git add` would at that path, so that the repository's line endings are kept."""
+    def _write_blob(self, file: Path, path: str) -> _GitFile | None:
+        """Store a file as `git add` would at that path, so that the repository's line endings are kept."""
         if not file.is_file():
             return None
-        blob = self.repository.git("hash-object", "-w", "--stdin", f"--path={path}", given=file.read_bytes())
-        return _File(_PLAIN_MODES[os.access(file, os.X_OK)], blob)
+        blob = self.repository.git("hash-object", "-w", "--stdin", f"--path={path}", stdin=file.read_bytes())
+        return _GitFile(_PLAIN_MODES[os.access(file, os.X_OK)], blob)
 
-    def _merge_file(self, was: _File | None, wanted: _File | None, theirs: _File | None) -> _File | None:
-        if theirs in (was, wanted):
-            return wanted
-        if was is None or wanted is None or theirs is None or theirs.mode not in _PLAIN_MODES:
+    def _merge_file(
+        self, original: _GitFile | None, patched: _GitFile | None, current: _GitFile | None
+    ) -> _GitFile | None:
+        if current in (original, patched):
+            return patched
+        if original is None or patched is None or current is None or current.mode not in _PLAIN_MODES:
             raise ConflictError
         with tempfile.TemporaryDirectory(prefix="harvest-") as temporary:
-            sides = [Path(temporary, name) for name in ("theirs", "was", "wanted")]
-            for side, file in zip(sides, (theirs, was, wanted), strict=True):
+            sides = [Path(temporary, name) for name in ("current", "original", "patched")]
+            for side, file in zip(sides, (current, original, patched), strict=True):
                 side.write_bytes(self.repository.run("cat-file", "blob", file.blob).stdout)
             merged = self.repository.run("merge-file", "--stdout", *map(str, sides))
         if merged.returncode:
             raise ConflictError
-        blob = self.repository.git("hash-object", "-w", "--stdin", given=merged.stdout)
-        return _File(theirs.mode if wanted.mode == was.mode else wanted.mode, blob)
+        blob = self.repository.git("hash-object", "-w", "--stdin", stdin=merged.stdout)
+        return _GitFile(current.mode if patched.mode == original.mode else patched.mode, blob)

@@ -1,28 +1,25 @@
-"""Pull requests, through GitHub's REST API: directly with a token, or else by way of `gh`."""
+"""Lists, opens and updates pull requests through GitHub's REST API."""
 
-import http.client
-import json
 import os
 import re
-import shutil
 import subprocess
-import time
-import urllib.error
-import urllib.request
+from functools import partial
 from typing import TypeVar
 from urllib.parse import urlencode, urlsplit
 
+import httpx2
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from harvest.errors import HarvestError, InputError
+from harvest.errors import HarvestError, InputError, TransientError
+from harvest.retries import with_retries
+from harvest_core.files import decode
 
 T = TypeVar("T")
 
 CALL_SECONDS = 60
-PAUSES_SECONDS = (1.0, 4.0)
 _REMOTE = re.compile(r"(?:\w+://)?(?:[^@/]+@)?([\w.-]+)(?::\d+/|[:/])([\w.-]+/[\w.-]+?)(?:\.git)?/?")
 _ADVICE = {
-    401: "Check the token in GH_TOKEN or GITHUB_TOKEN.",
+    401: "Check the token in GH_TOKEN or GITHUB_TOKEN, or else `gh auth status`.",
     403: "Grant `pull-requests: write`, and turn on Settings > Actions > General > "
     '"Allow GitHub Actions to create and approve pull requests".',
     404: "Check the repository's name, which --github sets, and that the token can see it.",
@@ -30,6 +27,8 @@ _ADVICE = {
 
 
 class PullRequest(BaseModel):
+    """The fields that Harvest reads from GitHub's record of a pull request."""
+
     number: int
     state: str
     html_url: str
@@ -37,98 +36,85 @@ class PullRequest(BaseModel):
     body: str | None
 
 
-class _PassingError(HarvestError):
-    """Trying again may help."""
-
-
 class GitHub:
+    """A client for the pull requests of one repository, on github.com or an Enterprise server."""
+
     def __init__(self, remote_url: str, name: str | None) -> None:
         hosted = None if remote_url.startswith((".", "/")) else _REMOTE.fullmatch(remote_url)
-        self._host = hosted[1] if hosted else None
         self._name = name or (hosted[2] if hosted else os.environ.get("GITHUB_REPOSITORY", ""))
         if not re.fullmatch(r"[\w.-]+/[\w.-]+", self._name):
             raise InputError("The repository's name is unknown. Give --github OWNER/NAME, or --no-push.")
-        self._token = (os.environ.get("GH_TOKEN") or os.environ.get("GITHUB_TOKEN") or "").strip()
-        public = "https://api.github.com" if self._host == "github.com" else ""
-        self._api = (os.environ.get("GITHUB_API_URL") or public).rstrip("/")
-        if not self._token:
-            if not (shutil.which("gh") and self._host):
-                raise InputError("Set GH_TOKEN, or install `gh` and log in, or stop short with --no-push.")
-        elif not (self._token.isascii() and self._token.isprintable()):
-            raise InputError("GH_TOKEN or GITHUB_TOKEN holds something other than a token. Set it again.")
-        elif not _may_carry_a_token(self._api):
-            raise InputError(
-                "The remote is not on github.com, or GITHUB_API_URL is not an https address. Set that "
-                "variable to your server's API, or stop short with --no-push."
-            )
+        self._api, self._token = find_api_and_token(hosted[1].removeprefix("ssh.") if hosted else "")
 
-    def requests(self, branch: str, base: str) -> list[PullRequest]:
-        """Those from the branch, open or not, and the newest first."""
+    def list_pull_requests(self, branch: str, base: str) -> list[PullRequest]:
+        """Return the pull requests from the branch, open or not, newest first."""
         owner = self._name.partition("/")[0]
         query = urlencode({"head": f"{owner}:{branch}", "base": base, "state": "all", "per_page": 100})
-        return self._read(TypeAdapter(list[PullRequest]), self._patiently("GET", f"pulls?{query}", None))
+        return with_retries(partial(self._send, list[PullRequest], "GET", f"pulls?{query}"), "GitHub")
 
-    def open(self, branch: str, base: str, title: str, body: str) -> PullRequest:
-        """Never tried twice: the first may have arrived, and the next run would find it."""
-        fields = {"head": branch, "base": base, "title": title, "body": body}
-        return self._read(TypeAdapter(PullRequest), self._call("POST", "pulls", fields))
+    def create(self, branch: str, base: str, title: str, body: str) -> PullRequest:
+        """Open a pull request. It is not retried: the first try may have arrived, and a rerun finds it."""
+        return self._send(PullRequest, "POST", "pulls", head=branch, base=base, title=title, body=body)
 
     def update(self, request: PullRequest, title: str, body: str) -> bool:
-        """Whether there was anything to change."""
+        """Set a pull request's title and body, and return whether either changed."""
         if differs := (request.title, request.body) != (title, body):
-            self._patiently("PATCH", f"pulls/{request.number}", {"title": title, "body": body})
+            send = partial(
+                self._send, PullRequest, "PATCH", f"pulls/{request.number}", title=title, body=body
+            )
+            with_retries(send, "GitHub")
         return differs
 
-    def _patiently(self, method: str, path: str, fields: dict[str, str] | None) -> bytes:
-        for pause in PAUSES_SECONDS:
-            try:
-                return self._call(method, path, fields)
-            except _PassingError:
-                time.sleep(pause)
-        return self._call(method, path, fields)
-
-    def _call(self, method: str, path: str, fields: dict[str, str] | None) -> bytes:
-        call = self._directly if self._token else self._through_gh
-        return call(method, f"repos/{self._name}/{path}", json.dumps(fields).encode() if fields else None)
-
-    def _directly(self, method: str, path: str, data: bytes | None) -> bytes:
-        headers = {"Accept": "application/vnd.github+json", "Content-Type": "application/json"}
-        request = urllib.request.Request(f"{self._api}/{path}", data, headers, method=method)
-        request.add_unredirected_header("Authorization", f"Bearer {self._token}")
+    def _send(self, answer_type: type[T], method: str, route: str, **fields: str) -> T:
+        path = f"repos/{self._name}/{route}"
+        headers = {"Accept": "application/vnd.github+json", "Authorization": f"Bearer {self._token}"}
         try:
-            with urllib.request.urlopen(request, timeout=CALL_SECONDS) as response:
-                return bytes(response.read())
-        except urllib.error.HTTPError as error:
-            with error:
-                said = error.read(500).decode(errors="replace")
-            kind = _PassingError if error.code >= 500 or error.code == 429 else HarvestError
-            advice = _ADVICE.get(error.code, "Running again is safe.")
-            raise kind(f"GitHub answered {error.code} to {method} {path}: {said}\n{advice}") from None
-        except (OSError, http.client.HTTPException) as error:
-            raise _PassingError(f"Cannot reach {self._api}: {error}. Running again is safe.") from None
-
-    def _through_gh(self, method: str, path: str, data: bytes | None) -> bytes:
-        command = ["gh", "api", f"--hostname={self._host}", f"--method={method}", path]
-        command += ["--input=-"] if data else []
+            # A renamed repository redirects. The token follows a redirect only within the same server.
+            with httpx2.Client(headers=headers, timeout=CALL_SECONDS, follow_redirects=True) as client:
+                response = client.request(method, f"{self._api}/{path}", json=fields or None)
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise TransientError(f"Cannot reach {self._api}: {error}. Running again is safe.") from None
+        if not response.is_success:
+            status = response.status_code
+            kind = TransientError if status >= 500 or status == 429 else HarvestError
+            advice = _ADVICE.get(status, "Running again is safe.")
+            raise kind(f"GitHub answered {status} to {method} {path}: {response.text[:500]}\n{advice}")
         try:
-            answer = subprocess.run(
-                command, input=data or b"", capture_output=True, check=False, timeout=CALL_SECONDS
-            )
-        except subprocess.TimeoutExpired:
-            raise _PassingError(f"gh took over {CALL_SECONDS} seconds. Running again is safe.") from None
-        if answer.returncode:
-            said = answer.stderr.decode(errors="replace").strip()
-            raise HarvestError(f"gh api failed: {said}\nCheck `gh auth status`, then run again.")
-        return answer.stdout
-
-    def _read(self, shape: TypeAdapter[T], answer: bytes) -> T:
-        try:
-            return shape.validate_json(answer)
+            return TypeAdapter(answer_type).validate_json(response.content)
         except ValidationError:
             raise HarvestError(
-                f"This is no answer of GitHub's: {answer[:200]!r}. Check GITHUB_API_URL."
+                f"{self._api} does not answer as GitHub does: {response.text[:200]!r}. Check GITHUB_API_URL."
             ) from None
 
 
-def _may_carry_a_token(url: str) -> bool:
-    return url.startswith("https://") or (url.startswith("http://") and urlsplit(url).hostname == "127.0.0.1")
+def find_api_and_token(host: str) -> tuple[str, str]:
+    """Return the API's address for a remote's host, and a token from the environment or else from `gh`."""
+    api = os.environ.get("GITHUB_API_URL", "").rstrip("/")
+    if token := (os.environ.get("GH_TOKEN") or os.environ.get("GITHUB_TOKEN") or "").strip():
+        # This token names no host, so it goes to none that the user did not name.
+        api = api or ("https://api.github.com" if host == "github.com" else "")
+    elif not (token := host and _token_from_gh(host)):
+        raise InputError("No GitHub token was found. Set GH_TOKEN, run `gh auth login`, or use --no-push.")
+    elif urlsplit(api).hostname not in (host, f"api.{host}"):  # gh's token is for this host alone
+        in_cloud = host == "github.com" or host.endswith(".ghe.com")
+        api = f"https://api.{host}" if in_cloud else f"https://{host}/api/v3"
+    if not (token.isascii() and token.isprintable()):
+        raise InputError("GH_TOKEN or GITHUB_TOKEN holds something other than a token. Set it again.")
+    if not (
+        api.startswith("https://") or (api.startswith("http://") and urlsplit(api).hostname == "127.0.0.1")
+    ):
+        raise InputError(
+            "The remote is not on github.com, or GITHUB_API_URL is not an https address. Set that "
+            "variable to your server's API, or use --no-push."
+        )
+    return api, token
+
+
+def _token_from_gh(host: str) -> str:
+    """Return the token of `gh`'s login on a host, or "" if there is no such login or no `gh`."""
+    command = ["gh", "auth", "token", f"--hostname={host}"]
+    try:
+        printed = subprocess.run(command, capture_output=True, check=True, timeout=CALL_SECONDS).stdout
+    except (OSError, subprocess.SubprocessError):
+        return ""
+    return decode(printed, "replace").strip()

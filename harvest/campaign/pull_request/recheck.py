@@ -1,4 +1,4 @@
-"""L0 and L1 on the branch as it will be merged, and the commit on which its scores were measured."""
+"""Repeats the static (L0) and smoke (L1) checks on the branch as it will be merged."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,36 +16,42 @@ RECENT_COMMITS = 50
 
 
 @dataclass(frozen=True)
-class Versions:
-    """The harness of a commit, named as a campaign would name it."""
+class CommitHarnesses:
+    """Gives the harness in a commit of the user's repository the version id that a campaign would."""
 
     repository: Repository
     folder: str
-    left_out: Sequence[Path]
+    excluded: Sequence[Path]
     """The campaign's own files, from the repository's root."""
     scratch: Workspace
 
-    def at(self, commit: str) -> str:
+    def version_at(self, commit: str) -> str:
         with self.repository.copy_of(commit, self.folder) as root:
-            left_out = [root / path for path in self.left_out]
-            return self.scratch.freeze(root / self.folder, commit, leave_out=left_out)
+            excluded = [root / path for path in self.excluded]
+            return self.scratch.freeze(root / self.folder, commit, leave_out=excluded)
 
-    def commit_with(self, version: str, base: str) -> str | None:
-        """The base, or else the latest of the commits that changed the harness, that holds this version."""
+    def find_commit(self, version: str, base: str) -> str | None:
+        """Return the latest commit, from `base` back, that holds this version of the harness."""
         changed = self.repository.git("rev-list", f"--max-count={RECENT_COMMITS}", base, "--", self.folder)
-        return next((commit for commit in (base, *changed.split()) if self.at(commit) == version), None)
+        return next(
+            (commit for commit in (base, *changed.split()) if self.version_at(commit) == version), None
+        )
 
 
-def recheck(
-    versions: Versions, base: str, applied: Sequence[PatchCommit], config: Config, giveaways: LeakPatterns
+def recheck_commits(
+    versions: CommitHarnesses,
+    base: str,
+    applied: Sequence[PatchCommit],
+    config: Config,
+    leak_patterns: LeakPatterns,
 ) -> tuple[CheckResult, ...]:
-    """L0 for each commit, since its limits are for one patch; L1 for the last."""
-    version = versions.at(base)
-    for patch in applied:
-        parent, version = version, versions.at(patch.commit)
-        static = check_static(versions.scratch, parent, version, config.harness, giveaways)
+    """Run L0 on each commit, since its limits are for one patch, and L1 on the last."""
+    version = versions.version_at(base)
+    for each in applied:
+        parent, version = version, versions.version_at(each.commit)
+        static = check_static(versions.scratch, parent, version, config.harness, leak_patterns)
         if not static.passed:
-            number = patch.step.attempt.plan.attempt
+            number = each.patch.attempt.plan.attempt
             raise ConflictError(f"On commit {base[:12]}, attempt {number} fails L0: {static.reason}")
     with versions.scratch.copy_of(version) as copy:
         smoke = check_smoke(copy, config)

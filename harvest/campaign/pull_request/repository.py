@@ -1,4 +1,4 @@
-"""The user's repository. Only objects and one branch are written: never its files, index or HEAD."""
+"""Runs git in the user's repository. It writes objects and one branch, never the files, index or HEAD."""
 
 import contextlib
 import os
@@ -8,33 +8,36 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from harvest.errors import HarvestError, InputError
+from harvest_core.files import decode
 
 EMAIL = "harvest@localhost"
 GIT_SECONDS = 600
 # Inside a hook, these would point git at another repository.
-_PLACING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
 
 class Repository:
+    """The git checkout that holds a given folder."""
+
     def __init__(self, inside: Path) -> None:
         self.root = inside
-        if not inside.is_dir() or not (root := self.ask("rev-parse", "--show-toplevel")):
+        if not inside.is_dir() or not (root := self.try_git("rev-parse", "--show-toplevel")):
             raise InputError(
                 f"{inside} is not in a git checkout. Commit the harness to one, and name it with --repo."
             )
         self.root = Path(root).resolve()
 
     def run(
-        self, *arguments: str, given: bytes = b"", variables: Mapping[str, str] | None = None
+        self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
     ) -> subprocess.CompletedProcess[bytes]:
-        environment = {name: value for name, value in os.environ.items() if name not in _PLACING}
-        environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", **(variables or {})}
+        environment = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+        environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", **(env or {})}
         try:
             return subprocess.run(
                 ["git", *arguments],
                 cwd=self.root,
                 env=environment,
-                input=given,
+                input=stdin,
                 capture_output=True,
                 check=False,
                 timeout=GIT_SECONDS,
@@ -42,22 +45,23 @@ class Repository:
         except subprocess.TimeoutExpired:
             raise HarvestError(f"git {arguments[0]} took over {GIT_SECONDS} seconds. Run again.") from None
 
-    def git(self, *arguments: str, given: bytes = b"", variables: Mapping[str, str] | None = None) -> str:
-        answer = self.run(*arguments, given=given, variables=variables)
+    def git(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> str:
+        """Run git and return its output. A failure raises HarvestError."""
+        answer = self.run(*arguments, stdin=stdin, env=env)
         if answer.returncode:
-            complaint = answer.stderr.decode(errors="replace").strip()
+            complaint = decode(answer.stderr, "replace").strip()
             raise HarvestError(f"git {arguments[0]} failed in {self.root}: {complaint}")
         return os.fsdecode(answer.stdout).removesuffix("\n")
 
-    def ask(self, *arguments: str) -> str | None:
-        """None if git says no."""
+    def try_git(self, *arguments: str) -> str | None:
+        """Run git and return its output, or None if it fails."""
         answer = self.run(*arguments)
         return None if answer.returncode else os.fsdecode(answer.stdout).removesuffix("\n")
 
-    def commit_of(self, name: str) -> str | None:
-        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+    def resolve_commit(self, name: str) -> str | None:
+        return self.try_git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
 
-    def files(self, commit: str, folder: str = ".") -> list[str]:
+    def list_files(self, commit: str, folder: str = ".") -> list[str]:
         return self.git("ls-tree", "-r", "-z", "--name-only", commit, "--", folder).split("\0")[:-1]
 
     def default_branch(self, remote: str) -> str:
@@ -67,16 +71,16 @@ class Repository:
         raise InputError(f"{remote} has no default branch. Name the one to merge into with --base.")
 
     def fetch(self, remote: str, branch: str) -> str | None:
-        """The branch's commit on the remote, now available here; None if it has no such branch."""
+        """Fetch a remote's branch and return its commit, or None if the remote has no such branch."""
         name = f"refs/heads/{branch}"
         listed = [line.split("\t") for line in self.git("ls-remote", "--", remote, name).splitlines()]
         commit = next((commit for commit, ref in listed if ref == name), None)
-        if commit and not self.commit_of(commit):
+        if commit and not self.resolve_commit(commit):
             self.git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", remote, name)
         return commit
 
-    def require_ours(self, branch: str, tip: str | None, base: str) -> None:
-        """A merge that resolved nothing, such as GitHub's "Update branch", holds nobody's work."""
+    def require_only_our_commits(self, branch: str, tip: str | None, base: str) -> None:
+        """Refuse a branch that holds someone's work. A clean merge, as by "Update branch", holds none."""
         for line in self.git("log", "--format=%H %ce", tip or base, f"^{base}", "--").splitlines():
             commit, _, email = line.partition(" ")
             if email != EMAIL and self.git("diff-tree", "--cc", "--root", "--no-commit-id", commit):
@@ -95,20 +99,21 @@ class Repository:
             ) from None
 
     @contextlib.contextmanager
-    def index_of(self, commit: str) -> Iterator[dict[str, str]]:
-        """Variables that give git an index of our own."""
+    def temporary_index(self, commit: str) -> Iterator[dict[str, str]]:
+        """Yield the environment variables that give git a temporary index, filled from a commit."""
         with tempfile.TemporaryDirectory(prefix="harvest-") as temporary:
-            variables = {"GIT_INDEX_FILE": f"{temporary}/index"}
-            self.git("read-tree", "--no-sparse-checkout", commit, variables=variables)
-            yield variables
+            env = {"GIT_INDEX_FILE": f"{temporary}/index"}
+            self.git("read-tree", "--no-sparse-checkout", commit, env=env)
+            yield env
 
     @contextlib.contextmanager
     def copy_of(self, commit: str, folder: str) -> Iterator[Path]:
-        """A root that holds one folder of the commit, as a checkout would write it."""
-        with self.index_of(commit) as index, tempfile.TemporaryDirectory(prefix="harvest-") as temporary:
-            names = os.fsencode("".join(f"{name}\0" for name in self.files(commit, folder)))
-            self.git(
-                "checkout-index", "-z", "--stdin", f"--prefix={temporary}/", given=names, variables=index
-            )
+        """Check out one folder of a commit under a temporary root, and yield that root."""
+        with (
+            self.temporary_index(commit) as index,
+            tempfile.TemporaryDirectory(prefix="harvest-") as temporary,
+        ):
+            names = os.fsencode("".join(f"{name}\0" for name in self.list_files(commit, folder)))
+            self.git("checkout-index", "-z", "--stdin", f"--prefix={temporary}/", stdin=names, env=index)
             (Path(temporary) / folder).mkdir(parents=True, exist_ok=True)
             yield Path(temporary).resolve()

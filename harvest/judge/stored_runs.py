@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from concurrent.futures import as_completed
 from dataclasses import dataclass
-from functools import partial
 
 from gaft import Run
 from harvest.judge.judge import Judge
@@ -16,21 +15,25 @@ from ledger.records import Usage
 
 @dataclass(frozen=True)
 class JudgedRun:
+    """A stored run, its verdict, and what the verdict cost."""
+
     run: Run
     verdict: Verdict
     usage: Usage
 
 
 def judge_runs(
-    judge: Judge, asker: StructuredClient, runs: Sequence[Run], at_once: int, progress: Progress
+    judge: Judge, client: StructuredClient, runs: Sequence[Run], max_concurrency: int, progress: Progress
 ) -> list[JudgedRun]:
-    def one(run: Run) -> JudgedRun:
-        own = asker.with_own_usage()
-        return JudgedRun(run, judge.asking(own).judge(run), own.usage())
+    """Judge the runs in parallel, and return them in order. The first error cancels the rest."""
 
-    pool = DaemonPool(at_once)
+    def judge_one(run: Run) -> JudgedRun:
+        own = client.with_own_usage()
+        return JudgedRun(run, judge.with_model(own).judge(run), own.usage())
+
+    pool = DaemonPool(max_concurrency)
     progress.begin("Judging", len(runs))
-    work = [pool.submit(partial(one, run)) for run in runs]
+    work = [pool.submit(judge_one, run) for run in runs]
     try:
         for finished in as_completed(work):
             finished.result()

@@ -1,4 +1,4 @@
-"""What both judges work with."""
+"""What both kinds of judge work with."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +10,15 @@ from harvest_core.threads import DaemonPool
 
 
 class JudgePrompts(PromptFiles):
+    """The judges' prompt files."""
+
     builtin_folder = Path(__file__).parent / "prompts"
 
 
 @dataclass(frozen=True)
-class Toolkit:
+class JudgeContext:
+    """A judge's design, model and prompts, and the threads that make its calls."""
+
     design: JudgeDesign
     model: StructuredModel
     prompts: JudgePrompts

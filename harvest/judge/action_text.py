@@ -1,4 +1,4 @@
-"""A step in words of ours, so that a scorer reads nothing that the harness composed."""
+"""Describes a step's actions in fixed phrases, so that a scorer reads nothing that the harness wrote."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -35,20 +35,20 @@ _PLAIN = {
 }
 
 
-def executed(step: Step, instruction: str) -> str:
-    """Empty for a step that does nothing, or only says DONE. An answer is given only with the instruction."""
-    phrases = list(_phrases([a for a in step.actions if a.kind is not ActionKind.done], instruction))
+def describe_actions(step: Step, instruction: str) -> str:
+    """Describe a step's actions, or return "" if it has none but DONE. An answer needs the instruction."""
+    phrases = list(_action_phrases([a for a in step.actions if a.kind is not ActionKind.done], instruction))
     if len(phrases) > MAX_ACTIONS:
         phrases[MAX_ACTIONS:] = [f"and {len(phrases) - MAX_ACTIONS} more actions"]
     if instruction and step.answer and step.actions[-1].kind is ActionKind.done:
         # An answer repeats the page, so the page's words may stand.
         known = " ".join([instruction, "yes no", *(f"{each.name} {each.value}" for each in step.elements)])
-        phrases.append(f"answers {_shown(step.answer, known)}")
+        phrases.append(f"answers {_quote_masked(step.answer, known)}")
     return "; ".join(phrases)
 
 
-def masked(typed: str, instruction: str) -> str:
-    """Keeps the instruction's words, numbers, cell addresses and punctuation. The screen shows the rest."""
+def mask_typed_text(typed: str, instruction: str) -> str:
+    """Mask all but the instruction's words, numbers, cell addresses and punctuation."""
     asked = instruction.casefold()
     words = set(_WORD_OR_SYMBOL.findall(asked))
 
@@ -61,27 +61,27 @@ def masked(typed: str, instruction: str) -> str:
     return _WORD_OR_SYMBOL.sub(mask, typed)
 
 
-def _phrases(actions: Sequence[Action], instruction: str) -> Iterator[str]:
+def _action_phrases(actions: Sequence[Action], instruction: str) -> Iterator[str]:
     for typing, group in groupby(actions, _is_typing):
         if typing:
             text = "".join(action.text + "".join(action.keys) for action in group)
-            yield f"types {_shown(text, instruction)}"
+            yield f"types {_quote_masked(text, instruction)}"
         else:
-            yield from (_phrase(action, instruction) for action in group)
+            yield from (_action_phrase(action, instruction) for action in group)
 
 
-def _shown(text: str, instruction: str) -> str:
-    return quoted(clipped(masked(text, instruction), MAX_TYPED))
+def _quote_masked(text: str, instruction: str) -> str:
+    return quoted(clipped(mask_typed_text(text, instruction), MAX_TYPED))
 
 
 def _is_typing(action: Action) -> bool:
-    """A message can also be spelled with one key at a time."""
+    """Tell whether an action enters text, which can also be done one key at a time."""
     if action.element is not None:  # each field is named apart
         return False
     return action.kind is ActionKind.type or (action.kind in _KEYS and {*map(len, action.keys)} == {1})
 
 
-def _phrase(action: Action, instruction: str) -> str:
+def _action_phrase(action: Action, instruction: str) -> str:
     if action.kind in _PLAIN:
         return _PLAIN[action.kind]
     if action.kind in _KEYS:
@@ -91,9 +91,11 @@ def _phrase(action: Action, instruction: str) -> str:
         return f"{_KEYS[action.kind]} {quoted('+'.join(modifiers + names))}"
     place = "" if action.point is None else f" {'by' if action.relative else 'at'} {action.point}"
     if action.kind is ActionKind.type:
-        return f"{'fills in' if action.replaces else 'types'} {_shown(action.text, instruction)}{place}"
+        return (
+            f"{'fills in' if action.replaces else 'types'} {_quote_masked(action.text, instruction)}{place}"
+        )
     if action.kind in _WITH_TEXT:
-        return f"{_WITH_TEXT[action.kind]} {_shown(action.text, instruction)}{place}"
+        return f"{_WITH_TEXT[action.kind]} {_quote_masked(action.text, instruction)}{place}"
     if action.kind is ActionKind.scroll:
         ways = ("left", "right") if action.horizontal else ("down", "up")
         return f"scrolls {ways[action.amount > 0]} by {abs(action.amount)}{place}"
