@@ -10,8 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
-import webencodings
-
 from harvest_core.errors import InputError
 
 T = TypeVar("T")
@@ -27,6 +25,8 @@ _SYNTAX_FIXES = {
 
 def decode(data: bytes, errors: str = "strict") -> str:
     """Turn bytes into text: as UTF-8, unless a byte-order mark says UTF-16. The mark is dropped."""
+    import webencodings
+
     return webencodings.decode(data, "utf-8", errors)[0]
 
 
@@ -35,6 +35,8 @@ def decode_lines(stream: BinaryIO, errors: str, max_chars: int) -> Iterator[str]
 
     A line of more than `max_chars` may be cut short, and is then the last.
     """
+    import webencodings
+
     last = ""
     for chunk in webencodings.iter_decode(iter(partial(stream.read, 4 * 2**20), b""), "utf-8", errors)[0]:
         *lines, last = (last + chunk).split("\n")

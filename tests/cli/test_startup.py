@@ -24,7 +24,7 @@ def packages_imported(*arguments):
 
 
 def test_help_imports_no_package_but_click():
-    assert packages_imported("--help") - {"harvest", "ledger", "splits", "gaft"} == {"click"}
+    assert packages_imported("--help") - {"harvest", "ledger", "splits", "gaft", "harvest_core"} == {"click"}
 
 
 def test_status_and_modes_import_nothing_for_models_pictures_or_statistics(tmp_path):

@@ -78,8 +78,8 @@ def test_worn_validation_tasks_and_a_moved_base_are_said(evidence):
     assert "judged 3 versions" in body and "fresh tasks" in body and "has not been scored" in body
 
 
-def test_a_selected_harness_need_not_be_a_promoted_one(case):
-    history = replace(case.history, stop=Stop(campaign=1, reason="children", selected=REJECTED))
+def test_a_selected_harness_need_not_be_a_promoted_one(evidence):
+    history = replace(evidence.history, stop=Stop(campaign=1, reason="children", selected=REJECTED))
     assert [attempt.plan.title for attempt in history.ancestry()] == ["First", "Hopeless"]
 
 
