@@ -125,7 +125,7 @@ def expected(function, *args, **kwargs):
         return [Action(ActionKind.hotkey, keys=tuple(map(_named, keys)))]
     given = dict(**dict(zip(SIGNATURES[function].split(), args, strict=False)), **kwargs)
     if function == "write" and isinstance(given["message"], str):
-        return [Action(ActionKind.type, text=given["message"].replace("\ud83d", "\ufffd"))]
+        return [Action(ActionKind.type, text=given["message"].replace("\ud83d", "?"))]
     if function in ("write", "press"):
         keys = given.get("message", given.get("keys"))
         keys = [keys] if isinstance(keys, str) else keys

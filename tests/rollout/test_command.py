@@ -170,7 +170,7 @@ def test_a_result_that_came_after_the_gateway_had_gone_is_not_believed(tmp_path)
     [
         ({"rollouts": {}}, 'executor = "command"'),
         ({"rollouts": {"executor": "slurm"}}, "one of local, ray, command"),
-        ({"rollouts": {"executor": "command"}}, "command is missing"),
+        ({"rollouts": {"executor": "command"}}, "command: Field required"),
         ({"rollouts": by_command(listen="0.0.0.0:80")}, "the one address"),
         ({"sandbox": {"required": True}}, "allow_unconfined"),
     ],
