@@ -99,10 +99,10 @@ def _as_png(image: Image) -> bytes:
         return image.data
     import cv2
 
-    from gaft import pixels
+    from gaft.pixels import decode_image
 
-    decoded = pixels.decode(image.data)
-    return image.data if decoded is None else cv2.imencode(".png", decoded)[1].tobytes()
+    pixels = decode_image(image.data)
+    return image.data if pixels is None else cv2.imencode(".png", pixels)[1].tobytes()
 
 
 def _markdown_section(title: str, parts: list[str]) -> str:

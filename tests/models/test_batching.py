@@ -104,9 +104,9 @@ def test_a_reply_does_not_depend_on_its_batch(served, kind):
 def test_a_greedy_reply_is_that_of_plain_generate(served):
     model = served("vision")
     generator, asked = model.model._generator, mixed()[0]
-    inputs = generator._reader.read(asked)
+    inputs = generator._tokenizer.prepare(asked)
     made = generator._network.generate(**inputs, max_new_tokens=8)[0, inputs["input_ids"].shape[1] :]
-    assert model.ask(asked).text == generator._reader.text(made)
+    assert model.ask(asked).text == generator._tokenizer.decode(made)
 
 
 def test_samples_follow_the_temperature_and_top_p():
@@ -130,7 +130,9 @@ def test_a_stop_string_or_the_end_token_ends_only_its_own_reply(served):
     stopped, whole = model.ask_together([stopping, asked])
     assert (stopped.text.split(), stopped.ending, whole.text.split()) == (words[:2], "complete", words)
     assert stopped.tokens.output < whole.tokens.output
-    model.model._generator._ends.add(model.model._generator._reader.tokenizer.convert_tokens_to_ids(words[1]))
+    model.model._generator._end_tokens.add(
+        model.model._generator._tokenizer.hf_tokenizer.convert_tokens_to_ids(words[1])
+    )
     ended, other = model.ask_together([asked, question("w5")])
     assert (ended.ending, len(ended.text.split()), other.tokens.output) == ("complete", 2, 8)
 

@@ -106,7 +106,7 @@ def test_a_local_vision_model_reads_an_image_and_does_not_rank():
     PIL.ImageDraw.Draw(picture).text((90, 20), "SAVE", fill="black", font_size=80)
     picture.save(data, "PNG")
     model = open_model("local:HuggingFaceTB/SmolVLM-256M-Instruct")
-    model._generator._reader.processor.image_processor.do_image_splitting = False  # five times quicker
+    model._generator._tokenizer.processor.image_processor.do_image_splitting = False  # five times quicker
     question = ChatRequest(
         about(Image(data.getvalue()), "What word is written?"), Decoding(10, temperature=0)
     )
@@ -121,7 +121,7 @@ def test_the_tuned_path_gives_the_greedy_tokens_of_generate(monkeypatch, name):
     monkeypatch.setattr(local, "_GENERATORS", {})
     model = open_model(f"local:HuggingFaceTB/{name}")
     if "VLM" in name:  # two tiles and the whole picture, in place of up to 17
-        model._generator._reader.processor.image_processor.size["longest_edge"] = 600
+        model._generator._tokenizer.processor.image_processor.size["longest_edge"] = 600
     words = ["Describe", "the", "colour", "and", "shape", "of", "this", "picture.", FRANCE]
     questions = random_questions(3, 8, words, 24)
     made, rows = ask_at_random(model, questions, seed=0)

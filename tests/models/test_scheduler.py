@@ -81,18 +81,18 @@ def test_samples_are_those_of_the_plain_path(opened, monkeypatch):
     monkeypatch.setattr(local, "_GENERATORS", {})
     plain = open_model(f"local:{tuned._folder}")
     texts = [plain.chat(asked, PATIENCE).text for asked in questions]
-    assert texts == [tuned._generator._reader.text(tokens).strip() for tokens in made]
+    assert texts == [tuned._generator._tokenizer.decode(tokens).strip() for tokens in made]
 
 
 @pytest.mark.parametrize("kind", ["qwen3_vl", "idefics3"])
 def test_an_episode_that_keeps_four_frames_encodes_each_once(opened, monkeypatch, kind):
     model, frames = opened(kind), [picture((15 * step, 0, 90)) for step in range(15)]
     encoded = spy(monkeypatch, model._generator._network, "get_image_features", lambda **_: 1)
-    prepared = spy(monkeypatch, model._generator._reader, "read_image", lambda image: image)
+    prepared = spy(monkeypatch, model._generator._tokenizer, "prepare_image", lambda image: image)
     for step in range(15):
         reply = model.chat(asked := question("w1 w2", *frames[max(0, step - 3) : step + 1]), PATIENCE)
     assert len(encoded) == 15 and prepared == frames
-    assert reply.text == model._generator._reader.text(generated(model, asked)).strip()
+    assert reply.text == model._generator._tokenizer.decode(generated(model, asked)).strip()
 
 
 def test_only_what_follows_a_known_beginning_is_computed(opened, monkeypatch):
@@ -128,7 +128,7 @@ def test_a_failed_prompt_spoils_neither_the_cache_nor_its_next_try(opened, monke
 def test_another_model_takes_the_plain_path_and_says_so_once(opened, capsys, kind, changes, cause):
     model, asked = opened(kind, **changes), question("w1 w2 w3 w4 w5")
     texts = {model.chat(asked, PATIENCE).text for _ in range(2)}
-    assert texts == {model._generator._reader.text(generated(model, asked)).strip()}
+    assert texts == {model._generator._tokenizer.decode(generated(model, asked)).strip()}
     assert capsys.readouterr().err.count(f"takes the plain path, which is slower, because of {cause}") == 1
 
 
@@ -150,9 +150,9 @@ def test_on_a_gpu_the_tuned_path_is_opt_in(monkeypatch):
     devices = [Device(name, "float32", 8) for name in ("cpu", "cuda", "mps")]
     monkeypatch.setattr(torch.version, "hip", None)
     monkeypatch.delenv(TUNED_CUDA, raising=False)
-    assert [device.tuned for device in devices] == [True, False, False]
+    assert [device.runs_tuned_path for device in devices] == [True, False, False]
     monkeypatch.setenv(TUNED_CUDA, "1")
-    assert [device.tuned for device in devices] == [True, True, False]
+    assert [device.runs_tuned_path for device in devices] == [True, True, False]
 
 
 @pytest.mark.parametrize("kind", ["llama", "gemma"])
@@ -179,7 +179,7 @@ def test_compiled_graphs_in_half_precision_choose_what_the_network_ranks_high(op
     assert model._generator._path._decoder._graphs and not decoder._COMPILE_ERRORS
     reference, ranks = type(model._generator._network).from_pretrained(model._folder, dtype=torch.float32), []
     for asked, tokens in zip(questions, made, strict=True):
-        inputs = model._generator._reader.read(asked)
+        inputs = model._generator._tokenizer.prepare(asked)
         length = inputs["input_ids"].shape[1]
         forced = reference.generate(
             **inputs,

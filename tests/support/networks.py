@@ -71,7 +71,9 @@ def random_questions(seed, count, words, max_tokens):
 def generated(model, asked):
     """Gives the tokens of `generate` for this question alone."""
     generator = model._generator
-    inputs = {name: one.to(generator._network.device) for name, one in generator._reader.read(asked).items()}
+    inputs = {
+        name: one.to(generator._network.device) for name, one in generator._tokenizer.prepare(asked).items()
+    }
     config = generator._network.config
     placeholders = [getattr(config, f"{kind}_token_id", None) for kind in ("image", "video")]
     made = generator._network.generate(
@@ -89,13 +91,13 @@ def ask_at_random(model, questions, seed):
     everyone = threading.Barrier(len(questions) + 1)
 
     def hold(job):
-        jobs[id(job.question)] = job
+        jobs[id(job.request)] = job
         everyone.wait(PATIENCE)
 
     def join(*_):
         if waiting:
             submit(job := waiting.pop())
-            job.outcome.add_done_callback(join)
+            job.future.add_done_callback(join)
 
     def stepping(batch):
         rows.append(len(batch))
@@ -111,4 +113,4 @@ def ask_at_random(model, questions, seed):
         join()
         list(replies)
     path.submit, path._decoder.step = submit, step
-    return [jobs[id(asked)].made for asked in questions], rows
+    return [jobs[id(asked)].generated for asked in questions], rows

@@ -18,13 +18,13 @@ from harvest.models import Ranking
 from harvest.models.chat import ChatRequest, Reply
 from harvest.models.local.devices import pick_device
 from harvest.models.local.embedding import POOLING, Embedder
-from harvest.models.local.generation import Generator
+from harvest.models.local.generation import ReplyGenerator
 from harvest.models.local.loading import progress_bars, require_memory
 from harvest.models.local.shutdown import using_torch
 from harvest.models.local.weights import fingerprint_of
 
-BATCH = 64
-MAX_REMEMBERED = 200_000
+RANKING_BATCH = 64
+MAX_CACHED_SCORES = 200_000
 _NEEDED_FILES = [
     "config.json",
     "generation_config.json",
@@ -37,31 +37,33 @@ _NEEDED_FILES = [
     "chat_template.*",
     POOLING,
 ]
-_CHAT_KINDS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
+_CHAT_ARCHITECTURES = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
 # By folder, so that the weights are loaded once whoever uses them, and under whatever name.
-_GENERATORS: weakref.WeakValueDictionary[Path, Generator] = weakref.WeakValueDictionary()
+_GENERATORS: weakref.WeakValueDictionary[Path, ReplyGenerator] = weakref.WeakValueDictionary()
 _LOADING = threading.Lock()
 
 
 class LocalModel:
+    """A transformers model that runs in this process. It ranks or chats, as its architecture allows."""
+
     concurrency = 32
 
     def __init__(self, name: str) -> None:
         if not all(importlib.util.find_spec(package) for package in ("torch", "transformers")):
             raise MissingExtraError("PyTorch with transformers", "local")
-        self._name, self._largest_batch = name, 0
+        self._name, self._max_batch = name, 0
         self._lock = threading.Lock()
         # The weights are frozen, so a pair's score and length never change.
-        self._known: dict[tuple[str, str], tuple[float, int]] = {}
+        self._score_cache: dict[tuple[str, str], tuple[float, int]] = {}
 
     def configure(self, settings: ModelSettings, folder: Path) -> None:
         if (folder / self._name).is_dir():
             self._name = str(folder / self._name)
         if "concurrency" in settings.model_fields_set:
-            self._largest_batch = settings.concurrency
+            self._max_batch = settings.concurrency
 
     def fingerprint(self) -> str:
-        """Names the weights and their precision. It is asked first, so it refuses a model too big to load."""
+        """Identify the weights and their precision. As the first call, it also refuses a model too big."""
         precision = "float32"
         if self.only_chats:
             device = pick_device()
@@ -75,16 +77,22 @@ class LocalModel:
     @functools.cached_property
     def only_chats(self) -> bool:
         kinds = self._config.get("architectures") or []
-        return not (self._folder / POOLING).is_file() and any(kind.endswith(_CHAT_KINDS) for kind in kinds)
+        return not (self._folder / POOLING).is_file() and any(
+            kind.endswith(_CHAT_ARCHITECTURES) for kind in kinds
+        )
 
     def rank(self, query: str, documents: Sequence[str]) -> Ranking:
         with self._lock, using_torch():
-            if len(self._known) > MAX_REMEMBERED:
-                self._known.clear()
-            new = [document for document in dict.fromkeys(documents) if (query, document) not in self._known]
-            for start in range(0, len(new), BATCH):
-                self._score(query, new[start : start + BATCH])
-            known = [self._known[query, document] for document in documents]
+            if len(self._score_cache) > MAX_CACHED_SCORES:
+                self._score_cache.clear()
+            new = [
+                document
+                for document in dict.fromkeys(documents)
+                if (query, document) not in self._score_cache
+            ]
+            for start in range(0, len(new), RANKING_BATCH):
+                self._score_and_cache(query, new[start : start + RANKING_BATCH])
+            known = [self._score_cache[query, document] for document in documents]
         return Ranking(tuple(score for score, _ in known), sum(tokens for _, tokens in known))
 
     def chat(self, question: ChatRequest, seconds: float) -> Reply:
@@ -93,14 +101,14 @@ class LocalModel:
             generator = self._generator
         return generator.reply(question, deadline)
 
-    def _score(self, query: str, documents: list[str]) -> None:
+    def _score_and_cache(self, query: str, documents: list[str]) -> None:
         import torch
 
         if self._embedder:
             scored = self._embedder.score(query, documents)
-            self._known.update(zip(((query, document) for document in documents), scored, strict=True))
+            self._score_cache.update(zip(((query, document) for document in documents), scored, strict=True))
             return
-        tokenizer, network = self._loaded
+        tokenizer, network = self._cross_encoder
         batch = tokenizer(
             [query] * len(documents), documents, padding=True, truncation=True, return_tensors="pt"
         ).to(network.device)
@@ -109,7 +117,7 @@ class LocalModel:
         for document, score, tokens in zip(
             documents, scores, batch["attention_mask"].sum(1).tolist(), strict=True
         ):
-            self._known[query, document] = (score, tokens)
+            self._score_cache[query, document] = (score, tokens)
 
     @functools.cached_property
     def _folder(self) -> Path:
@@ -133,11 +141,11 @@ class LocalModel:
             ) from error
 
     @functools.cached_property
-    def _loaded(self) -> tuple[Any, Any]:
+    def _cross_encoder(self) -> tuple[Any, Any]:
         import transformers
 
-        self._prepare(
-            "ForSequenceClassification", otherwise="is no cross-encoder or embedding model, so it cannot rank"
+        self._prepare_to_load(
+            "ForSequenceClassification", problem="is no cross-encoder or embedding model, so it cannot rank"
         )
         with progress_bars(shown=False):
             network = transformers.AutoModelForSequenceClassification.from_pretrained(self._folder)
@@ -147,17 +155,19 @@ class LocalModel:
     def _embedder(self) -> Embedder | None:
         if not (self._folder / POOLING).is_file():
             return None
-        self._prepare("", otherwise="cannot embed")
+        self._prepare_to_load("", problem="cannot embed")
         with progress_bars(shown=False):
             return Embedder(self._folder, _ranking_device())
 
     @functools.cached_property
-    def _generator(self) -> Generator:
-        self._prepare(*_CHAT_KINDS, otherwise="cannot chat")
+    def _generator(self) -> ReplyGenerator:
+        self._prepare_to_load(*_CHAT_ARCHITECTURES, problem="cannot chat")
         if (generator := _GENERATORS.get(folder := self._folder.resolve())) is None:
             device = pick_device()
-            rows, sees = self._largest_batch or device.batch, "vision_config" in self._config
-            generator = _GENERATORS[folder] = Generator(self._name, folder, device, rows, sees=sees)
+            rows, has_vision = self._max_batch or device.max_batch, "vision_config" in self._config
+            generator = _GENERATORS[folder] = ReplyGenerator(
+                self._name, folder, device, rows, has_vision=has_vision
+            )
         return generator
 
     @functools.cached_property
@@ -169,16 +179,16 @@ class LocalModel:
                 f"local:{self._name} has no readable config.json: {error}. Name a transformers model."
             ) from error
 
-    def _prepare(self, *kinds: str, otherwise: str) -> None:
-        """Refuses a model that is of none of these kinds."""
+    def _prepare_to_load(self, *kinds: str, problem: str) -> None:
+        """Refuse a model whose architecture is none of these kinds, and limit PyTorch's threads."""
         import torch
 
         if not all(name.endswith(kinds) for name in self._config.get("architectures") or []):
-            raise InputError(f"local:{self._name} {otherwise}. Choose another model.")
+            raise InputError(f"local:{self._name} {problem}. Choose another model.")
         torch.set_num_threads(max(1, (os.cpu_count() or 1) // 2))  # the environments need cores too
 
 
 def _ranking_device() -> str:
-    """Rankers keep their precision on a GPU, and so their fingerprint."""
+    """Return the device for rankers. They keep their precision on a GPU, and so their fingerprint."""
     device = pick_device()
-    return device.name if device.tuned else "cpu"
+    return device.name if device.runs_tuned_path else "cpu"

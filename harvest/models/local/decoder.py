@@ -15,11 +15,13 @@ MAX_CHUNK_TOKENS = 8192
 MIN_GRAPH_TOKENS = 1024
 _COMPILE_ERRORS: list[str] = []
 Attend = Callable[[Any, Any, Any], Any]
-Step = tuple[int, int, int, int]
+RowState = tuple[int, int, int, int]
 """A row's newest token, its position, the start of its span, and its length with that token."""
 
 
 class Decoder:
+    """Computes next-token logits for sequences whose keys and values are in a KVCache."""
+
     def __init__(self, network: Any, cache: KVCache) -> None:
         self._network, self._text, self._cache = network, network.get_decoder(), cache
         self._axes = 3 if hasattr(network.model, "get_rope_index") else 1
@@ -32,37 +34,39 @@ class Decoder:
             and torch.backends.cuda.is_flash_attention_available()
         )
         self._graphs: dict[tuple[int, int], tuple[Any, Any, Any]] = {}
-        self._project, self._mix = _project, _mix
+        self._project_qkv, self._finish_layer = _project_qkv, _finish_layer
         if self._flash:
             self._compile()
 
-    def prefill(self, inputs: Any, positions: Any, start: int, known: int) -> Any:
-        """Reads the tokens after the `known` ones of the span at `start`. Gives the next token's logits."""
+    def prefill(self, inputs: Any, positions: Any, start: int, cached_length: int) -> Any:
+        """Add a prompt's uncached tokens to the span at `start`, and return the next token's logits."""
         parts = -(-inputs.shape[1] // MAX_CHUNK_TOKENS)
         for chunk, where in zip(
             inputs.tensor_split(parts, 1), positions.to(self._device).tensor_split(parts, 1), strict=True
         ):
             count = chunk.shape[1]
-            places = torch.arange(start + known, start + known + count, device=self._device)
-            known += count
+            places = torch.arange(start + cached_length, start + cached_length + count, device=self._device)
+            cached_length += count
             if self._flash:
-                bounds = torch.tensor([[0, count], [start, start + known]]).int().to(self._device)
-                attend: Attend = functools.partial(_flash_attention, bounds[0], bounds[1], count, known, None)
+                bounds = torch.tensor([[0, count], [start, start + cached_length]]).int().to(self._device)
+                attend: Attend = functools.partial(
+                    _flash_attention, bounds[0], bounds[1], count, cached_length, None
+                )
             else:
-                attend = functools.partial(_attention, [(start, known)])
-            hidden = self._layers(chunk, where, places, attend)
+                attend = functools.partial(_attention_by_row, [(start, cached_length)])
+            hidden = self._run_layers(chunk, where, places, attend)
         return self._network.lm_head(self._text.norm(hidden[-1:]))
 
-    def step(self, rows: Sequence[Step]) -> Any:
-        """Reads one token of each row. Gives logits, which the next call may overwrite."""
+    def step(self, rows: Sequence[RowState]) -> Any:
+        """Add one token to each row. Return the logits, which the next call may overwrite."""
         if not self._flash:
-            attend = functools.partial(_attention, [(start, length) for _, _, start, length in rows])
-            return self._step(torch.tensor(rows, device=self._device), attend)
-        size = max(2, _power_of_two(len(rows)))
-        longest = max(MIN_GRAPH_TOKENS, _power_of_two(max(length for *_, length in rows)))
+            attend = functools.partial(_attention_by_row, [(start, length) for _, _, start, length in rows])
+            return self._run_step(torch.tensor(rows, device=self._device), attend)
+        size = max(2, _next_power_of_two(len(rows)))
+        longest = max(MIN_GRAPH_TOKENS, _next_power_of_two(max(length for *_, length in rows)))
         given = torch.tensor([*rows, *[(0, 0, self._cache.capacity, 1)] * (size - len(rows))])
         if (size, longest) not in self._graphs:
-            self._graphs[size, longest] = self._capture(given.to(self._device), longest)
+            self._graphs[size, longest] = self._capture_graph(given.to(self._device), longest)
         graph, state, logits = self._graphs[size, longest]
         state.copy_(given)
         graph.replay()
@@ -71,35 +75,37 @@ class Decoder:
     def forget_graphs(self) -> None:
         self._graphs.clear()
 
-    def _step(self, state: Any, attend: Attend) -> Any:
+    def _run_step(self, state: Any, attend: Attend) -> Any:
         tokens, positions, starts, lengths = state.T
         inputs = self._network.get_input_embeddings()(tokens)[None]
-        hidden = self._layers(inputs, positions.expand(self._axes, -1), starts + lengths - 1, attend)
+        hidden = self._run_layers(inputs, positions.expand(self._axes, -1), starts + lengths - 1, attend)
         return self._network.lm_head(self._text.norm(hidden))
 
-    def _layers(self, inputs: Any, positions: Any, places: Any, attend: Attend) -> Any:
+    def _run_layers(self, inputs: Any, positions: Any, places: Any, attend: Attend) -> Any:
         hidden = inputs[0].clone()  # a view would be compiled for separately
         rotation = self._text.rotary_emb(hidden, positions[:, None] if self._axes > 1 else positions)
         cos, sin = (part[0, :, None].clone(memory_format=torch.contiguous_format) for part in rotation)
         for number, layer in enumerate(self._text.layers):
             stop_if_exiting()
             keys, values = self._cache.store[number]
-            query, key, value = self._project(layer, hidden, cos, sin)
+            query, key, value = self._project_qkv(layer, hidden, cos, sin)
             keys.index_copy_(0, places, key)
             values.index_copy_(0, places, value)
-            hidden = self._mix(layer, hidden, attend(query, keys, values))
+            hidden = self._finish_layer(layer, hidden, attend(query, keys, values))
             if number + 1 < len(inputs):
                 hidden += inputs[number + 1]
         return hidden
 
-    def _capture(self, state: Any, longest: int) -> tuple[Any, Any, Any]:
-        """Records a step as a CUDA graph. Running it first does no harm: it writes the same keys again."""
+    def _capture_graph(self, state: Any, longest: int) -> tuple[Any, Any, Any]:
+        """Record a step as a CUDA graph. The warm-up run is harmless, as it writes the same keys again."""
 
         def step() -> Any:
             rows = torch.arange(len(state) + 1, dtype=torch.int32, device=self._device)
             starts = torch.nn.functional.pad(state[:, 2].int(), (0, 1))
             lengths = state[:, 3].int()
-            return self._step(state, functools.partial(_flash_attention, rows, starts, 1, longest, lengths))
+            return self._run_step(
+                state, functools.partial(_flash_attention, rows, starts, 1, longest, lengths)
+            )
 
         step()
         graph = torch.cuda.CUDAGraph()
@@ -110,13 +116,16 @@ class Decoder:
         return graph, state, logits
 
     def _compile(self) -> None:
-        """Fuses the small operations between matrix products. All layers share the compiled code."""
-        self._project, self._mix = _compiled(_project), _compiled(_mix)
+        """Fuse the small operations between matrix products. All layers share the compiled code."""
+        self._project_qkv, self._finish_layer = (
+            _compile_or_fall_back(_project_qkv),
+            _compile_or_fall_back(_finish_layer),
+        )
         for block in getattr(getattr(self._network.model, "visual", None), "blocks", ()):
-            block.forward = _compiled(block.forward)
+            block.forward = _compile_or_fall_back(block.forward)
 
 
-def _project(layer: Any, hidden: Any, cos: Any, sin: Any) -> tuple[Any, Any, Any]:
+def _project_qkv(layer: Any, hidden: Any, cos: Any, sin: Any) -> tuple[Any, Any, Any]:
     attention, hidden = layer.self_attn, layer.input_layernorm(hidden)
     query, key, value = (
         linear(hidden).unflatten(1, (-1, attention.head_dim))
@@ -124,21 +133,21 @@ def _project(layer: Any, hidden: Any, cos: Any, sin: Any) -> tuple[Any, Any, Any
     )
     if hasattr(attention, "q_norm"):
         query, key = attention.q_norm(query), attention.k_norm(key)
-    return _rotated(query, cos, sin), _rotated(key, cos, sin), value
+    return _apply_rope(query, cos, sin), _apply_rope(key, cos, sin), value
 
 
-def _rotated(heads: Any, cos: Any, sin: Any) -> Any:
+def _apply_rope(heads: Any, cos: Any, sin: Any) -> Any:
     first, second = heads.chunk(2, -1)
     return heads * cos + torch.cat([-second, first], -1) * sin
 
 
-def _mix(layer: Any, hidden: Any, attended: Any) -> Any:
+def _finish_layer(layer: Any, hidden: Any, attended: Any) -> Any:
     hidden = hidden + layer.self_attn.o_proj(attended.flatten(1))
     return hidden + layer.mlp(layer.post_attention_layernorm(hidden))
 
 
-def _attention(spans: Sequence[tuple[int, int]], query: Any, keys: Any, values: Any) -> Any:
-    """Attends row by row. Each row's queries are the last tokens of its span."""
+def _attention_by_row(spans: Sequence[tuple[int, int]], query: Any, keys: Any, values: Any) -> Any:
+    """Attend row by row. Each row's queries are the last tokens of its span."""
     count, rows = len(query) // len(spans), []
     for asked, (start, length) in zip(query.split(count), spans, strict=True):
         causal, mask = count == length, None
@@ -155,7 +164,7 @@ def _attention(spans: Sequence[tuple[int, int]], query: Any, keys: Any, values: 
 def _flash_attention(
     rows: Any, starts: Any, max_queries: int, max_keys: int, lengths: Any, query: Any, keys: Any, values: Any
 ) -> Any:
-    """Attends for all rows at once. `varlen_attn` wraps this operator, but older ones take no lengths."""
+    """Attend for all rows at once. `varlen_attn` wraps this operator, but older ones take no lengths."""
     return torch.ops.aten._flash_attention_forward(
         query,
         keys,
@@ -171,8 +180,8 @@ def _flash_attention(
     )[0]
 
 
-def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compiles for any number of tokens. Where that fails, as without a C compiler, it runs as it is."""
+def _compile_or_fall_back(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile for any number of tokens. Where that fails, as without a C compiler, it runs as it is."""
     fused = torch.compile(function)
 
     def run(*arguments: Any, **named: Any) -> Any:
@@ -190,5 +199,5 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     return run
 
 
-def _power_of_two(number: int) -> int:
+def _next_power_of_two(number: int) -> int:
     return 1 << (number - 1).bit_length()

@@ -1,4 +1,4 @@
-"""Where a local chat model runs, and what to do when that place is full."""
+"""Picks the device for local models, and reports its memory."""
 
 import contextlib
 import gc
@@ -11,7 +11,7 @@ TUNED_CUDA = "HARVEST_TUNED_CUDA"
 
 
 class Memory(NamedTuple):
-    """In bytes."""
+    """A device's free and total memory, in bytes."""
 
     free: int
     total: int
@@ -19,13 +19,15 @@ class Memory(NamedTuple):
 
 @dataclass(frozen=True)
 class Device:
+    """A PyTorch device, with the precision and batch size to use on it."""
+
     name: str
     precision: str
-    batch: int
-    """The largest by default. Only CUDA reliably reports a lack of memory; elsewhere the process may die."""
+    max_batch: int
+    """A default. It is small off CUDA, where a lack of memory may kill the process instead of raising."""
 
     @property
-    def tuned(self) -> bool:
+    def runs_tuned_path(self) -> bool:
         """Whether the tuned path and rankers run here. On CUDA they are untested, and so opt-in."""
         import torch
 
@@ -61,7 +63,7 @@ def pick_device() -> Device:
 
 
 def _host_memory() -> Memory:
-    """Counts a container's limit, past which the kernel kills the process without a word."""
+    """Return the host's memory, within any container's limit, past which the process is killed."""
     free = total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     with contextlib.suppress(OSError, IndexError):
         free = 1024 * int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0])
@@ -71,6 +73,6 @@ def _host_memory() -> Memory:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """Only CUDA's own allocator raises a class of its own. MPS, cuBLAS and the CPU say it in words."""
+    """Recognise a lack of memory. MPS, cuBLAS and the CPU report it only in the error's message."""
     words = ("out of memory", "can't allocate memory", "alloc_failed", "invalid buffer size")
     return isinstance(error, MemoryError) or any(phrase in str(error).lower() for phrase in words)

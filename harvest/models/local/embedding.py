@@ -1,4 +1,4 @@
-"""Ranking with a sentence-embedding model: a document scores by its likeness to the query."""
+"""Ranking with a sentence-embedding model: a document's score is its similarity to the query."""
 
 import json
 from collections.abc import Sequence
@@ -14,6 +14,8 @@ _KNOWN_POOLINGS = (["pooling_mode_mean_tokens"], ["pooling_mode_cls_token"])
 
 
 class Embedder:
+    """Scores documents by the cosine between their embeddings and the query's."""
+
     def __init__(self, folder: Path, device: str) -> None:
         import transformers
 
@@ -26,7 +28,7 @@ class Embedder:
         self._network = transformers.AutoModel.from_pretrained(folder).to(device).eval()
 
     def score(self, query: str, documents: Sequence[str]) -> list[tuple[float, int]]:
-        """Each document's logit, and the tokens of it and the query."""
+        """Return each document's logit, with the number of tokens in it and the query."""
         import torch
 
         # Apart, so that short documents are not padded to the length of a long query.

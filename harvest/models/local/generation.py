@@ -10,7 +10,7 @@ from harvest.models.chat import ChatRequest, Conversation, Decoding, Reply
 from harvest.models.local.batching import GenerationJob
 from harvest.models.local.devices import TUNED_CUDA, Device, is_out_of_memory
 from harvest.models.local.loading import OTHER_ENGINE, load_network
-from harvest.models.local.padded import PaddedBatches, context_of
+from harvest.models.local.padded import PaddedBatches, context_length
 from harvest.models.local.shutdown import using_torch
 from harvest.models.local.tokenizing import PromptTokenizer
 from harvest.models.ranking import RankingGrammar
@@ -24,90 +24,94 @@ _PROBE = ChatRequest(Conversation.opening("", "Hello."), Decoding(1))
 _PLACEHOLDERS = ("image_token_id", "video_token_id")
 
 
-class _Path(Protocol):
-    def read(self, question: ChatRequest) -> tuple[Any, Sequence[int]]:
-        """Gives a job's inputs, and the prompt's tokens."""
+class _GenerationPath(Protocol):
+    """A way to run generation jobs: the tuned Scheduler, or the plain PaddedBatches."""
+
+    def prepare(self, request: ChatRequest) -> tuple[Any, Sequence[int]]:
+        """Return a job's inputs, and the prompt's tokens."""
 
     def submit(self, job: GenerationJob) -> None:
-        """Queues the job, which gets its outcome on another thread."""
+        """Queue the job. Another thread resolves its future."""
 
 
-class Generator:
-    def __init__(self, name: str, folder: Path, device: Device, max_rows: int, *, sees: bool) -> None:
+class ReplyGenerator:
+    """Loads a chat or vision model, and generates replies for many threads at once."""
+
+    def __init__(self, name: str, folder: Path, device: Device, max_rows: int, *, has_vision: bool) -> None:
         try:
-            self._reader = PromptTokenizer(folder, sees=sees)
+            self._tokenizer = PromptTokenizer(folder, has_vision=has_vision)
             # This also settles the tokenizer's own state, after which threads can share it.
-            self._reader.read(_PROBE)
-            self._network = load_network(name, folder, device, sees=sees)
-            self._ends, self._context = self._reset_decoding(), context_of(self._network)
-            self._path = self._open_path(name, device, max_rows)
+            self._tokenizer.prepare(_PROBE)
+            self._network = load_network(name, folder, device, has_vision=has_vision)
+            self._end_tokens, self._context = self._clear_generation_config(), context_length(self._network)
+            self._path = self._choose_path(name, device, max_rows)
         except (ImportError, OSError, ValueError, RuntimeError, RejectedError) as error:
             cause = f"It does not fit in {device.name} memory." if is_out_of_memory(error) else error
             raise InputError(
                 f"Cannot load {folder}: {' '.join(str(cause).split())[:400]} {OTHER_ENGINE}"
             ) from error
 
-    def reply(self, question: ChatRequest, deadline: float) -> Reply:
-        """Pictures are prepared on the caller's thread, while the network works for others."""
+    def reply(self, request: ChatRequest, deadline: float) -> Reply:
+        """Generate one reply. Images are prepared on the caller's thread, while the network serves others."""
         with using_torch():
-            (inputs, tokens), limit = self._path.read(question), question.decoding.max_tokens
+            (inputs, tokens), limit = self._path.prepare(request), request.decoding.max_tokens
         length, context = len(tokens), self._context
-        if (room := min(limit, context - length if context else limit)) <= 0:
+        if (max_new_tokens := min(limit, context - length if context else limit)) <= 0:
             raise RejectedError(f"The request has {length} tokens, and this model takes {context}.")
-        job = GenerationJob(question, inputs, length, room, deadline)
-        if question.options and self._numbers.is_usable and not self._opens_thought(tokens):
-            job.allowed = functools.partial(self._numbers.next_tokens, question.options)
+        job = GenerationJob(request, inputs, length, max_new_tokens, deadline)
+        if request.options and self._ranking_grammar.is_usable and not self._starts_with_reasoning(tokens):
+            job.allowed_tokens = functools.partial(self._ranking_grammar.next_tokens, request.options)
         self._path.submit(job)
-        return job.outcome.result()
+        return job.future.result()
 
-    def _reset_decoding(self) -> set[int]:
-        """Leaves decoding to the request alone, and gives the end tokens."""
+    def _clear_generation_config(self) -> set[int]:
+        """Drop the model's own sampling defaults, and return its end tokens."""
         import transformers
 
-        tokenizer, stated = self._reader.tokenizer, self._network.generation_config.eos_token_id
+        tokenizer, stated = self._tokenizer.hf_tokenizer, self._network.generation_config.eos_token_id
         ends = {*(stated if isinstance(stated, list) else [stated]), tokenizer.eos_token_id} - {None}
         self._network.generation_config = transformers.GenerationConfig(
             eos_token_id=sorted(ends) or None, pad_token_id=tokenizer.pad_token_id or min(ends, default=0)
         )
         return ends
 
-    def _open_path(self, name: str, device: Device, max_rows: int) -> _Path:
+    def _choose_path(self, name: str, device: Device, max_rows: int) -> _GenerationPath:
         from harvest.models.local.scheduler import Scheduler
 
         config = self._network.config
-        if obstacle := _obstacle(config, self._reader, device):
+        if obstacle := _why_not_tuned(config, self._tokenizer, device):
             note(f"  local:{name} takes the plain path, which is slower, because of {obstacle}.")
-        forbidden = [token for key in _PLACEHOLDERS if (token := getattr(config, key, None))]
+        banned_tokens = [token for key in _PLACEHOLDERS if (token := getattr(config, key, None))]
         kind = PaddedBatches if obstacle else Scheduler
-        return kind(self._reader, self._network, device, max_rows, forbidden, self._extend)
+        return kind(self._tokenizer, self._network, device, max_rows, banned_tokens, self._append_token)
 
     @functools.cached_property
-    def _numbers(self) -> RankingGrammar:
-        return RankingGrammar(self._reader.tokenizer.get_vocab(), self._ends)
+    def _ranking_grammar(self) -> RankingGrammar:
+        return RankingGrammar(self._tokenizer.hf_tokenizer.get_vocab(), self._end_tokens)
 
-    def _opens_thought(self, tokens: Sequence[int]) -> bool:
-        """Tells whether the template starts the reply with reasoning, which is left free."""
-        tail = self._reader.tokenizer.decode([token for token in tokens[-8:] if token >= 0])
+    def _starts_with_reasoning(self, tokens: Sequence[int]) -> bool:
+        """Tell whether the template opens the reply with reasoning, which must not be constrained."""
+        tail = self._tokenizer.hf_tokenizer.decode([token for token in tokens[-8:] if token >= 0])
         return bool(tail.rstrip().endswith("<think>"))
 
-    def _extend(self, job: GenerationJob, token: int) -> None:
-        """A reply leaves as soon as it ends, however long its batch goes on."""
-        job.made.append(token)
-        stops, complete = [stop for stop in job.question.stop if stop], token in self._ends
+    def _append_token(self, job: GenerationJob, token: int) -> None:
+        """Add a token to a job, and deliver the reply at once if that ends it."""
+        job.generated.append(token)
+        stops, complete = [stop for stop in job.request.stop if stop], token in self._end_tokens
         if stops and not complete:
-            tail = self._reader.text(job.made[-2 - max(len(stop.encode()) for stop in stops) :])
+            tail = self._tokenizer.decode(job.generated[-2 - max(len(stop.encode()) for stop in stops) :])
             complete = any(stop in tail for stop in stops)
-        if complete or len(job.made) >= job.room:
-            text = self._reader.text(job.made)
+        if complete or len(job.generated) >= job.max_new_tokens:
+            text = self._tokenizer.decode(job.generated)
             text = text[: min((text.find(stop) for stop in stops if stop in text), default=len(text))]
-            tokens = Tokens(input=job.length, output=len(job.made))
-            job.outcome.set_result(Reply(text.strip(), "complete" if complete else "cut_off", tokens))
+            tokens = Tokens(input=job.prompt_length, output=len(job.generated))
+            job.future.set_result(Reply(text.strip(), "complete" if complete else "cut_off", tokens))
 
 
-def _obstacle(config: Any, reader: PromptTokenizer, device: Device) -> str | None:
-    """Names what keeps a model off the tuned path."""
+def _why_not_tuned(config: Any, tokenizer: PromptTokenizer, device: Device) -> str | None:
+    """Return what keeps a model off the tuned path, or None."""
     text = config.get_text_config()
-    if not device.tuned:
+    if not device.runs_tuned_path:
         hint = f" ({TUNED_CUDA}=1 tries it on NVIDIA's)" if device.name == "cuda" else ""
         return f"this GPU, on which the tuned path is untested{hint}"
     if config.model_type not in TUNED_MODELS or text.model_type.removesuffix("_text") not in TUNED_MODELS:
@@ -118,4 +122,4 @@ def _obstacle(config: Any, reader: PromptTokenizer, device: Device) -> str | Non
         return "its RoPE scaling"
     if getattr(config, "quantization_config", None):
         return "its quantization"
-    return None if reader.reads_in_parts(_PROBE) else "its processor"
+    return None if tokenizer.matches_processor(_PROBE) else "its processor"

@@ -11,15 +11,17 @@ import numpy as np
 import torch
 
 from harvest.models.chat import ChatRequest, Image
-from harvest.models.local.kv_cache import Tokens
+from harvest.models.local.kv_cache import TokenIds
 from harvest.models.local.tokenizing import PromptTokenizer
 
 
 @dataclass(eq=False)
 class EncodedImage:
+    """An image's tokens and pixels and, once the vision tower has run, its features."""
+
     key: int
     """Stands for its placeholders in a prompt's tokens. It is negative, and so no token."""
-    tokens: Tokens
+    tokens: TokenIds
     """What the processor writes for the image: placeholders, and any markers around them."""
     grid: Any
     pixels: dict[str, Any]
@@ -28,8 +30,10 @@ class EncodedImage:
 
 
 @dataclass(frozen=True)
-class Prompt:
-    tokens: Tokens
+class TokenizedPrompt:
+    """A prompt's tokens, their positions, and the images that it shows."""
+
+    tokens: TokenIds
     positions: Any
     """Axes by tokens. Qwen's vision models have three axes, and others one."""
     frames: Sequence[EncodedImage]
@@ -37,15 +41,17 @@ class Prompt:
     def __len__(self) -> int:
         return len(self.tokens)
 
-    def followed_by(self, made: Sequence[int]) -> "Prompt":
-        added = (self.positions.max() + 1 + torch.arange(len(made))).expand(len(self.positions), -1)
-        tokens = np.concatenate([self.tokens, np.array(made, np.int64)])
-        return Prompt(tokens, torch.cat([self.positions, added], 1), self.frames)
+    def followed_by(self, generated: Sequence[int]) -> "TokenizedPrompt":
+        added = (self.positions.max() + 1 + torch.arange(len(generated))).expand(len(self.positions), -1)
+        tokens = np.concatenate([self.tokens, np.array(generated, np.int64)])
+        return TokenizedPrompt(tokens, torch.cat([self.positions, added], 1), self.frames)
 
 
 class ImageEncoder:
-    def __init__(self, reader: PromptTokenizer, network: Any, max_bytes: int, max_frames: int) -> None:
-        self._reader, self._network, self._max_frames = reader, network, max_frames
+    """Builds prompts and their embeddings, and caches the latest images."""
+
+    def __init__(self, tokenizer: PromptTokenizer, network: Any, max_bytes: int, max_frames: int) -> None:
+        self._tokenizer, self._network, self._max_frames = tokenizer, network, max_frames
         self._placeholder = getattr(network.config, "image_token_id", None)
         vision = getattr(network.config, "vision_config", None)
         self._depth = 1 + len(getattr(vision, "deepstack_visual_indexes", ()))
@@ -54,19 +60,19 @@ class ImageEncoder:
         self._recent: OrderedDict[int, EncodedImage] = OrderedDict()
         self._lock = threading.Lock()
 
-    def read(self, question: ChatRequest) -> Prompt:
-        """Builds the prompt on the CPU, so callers' threads can do it while the network works."""
-        text, images = self._reader.read_text(question)
-        frames = [self._frame(image) for image in images]
+    def prepare(self, request: ChatRequest) -> TokenizedPrompt:
+        """Build the prompt on the CPU, so callers' threads can do it while the network works."""
+        text, images = self._tokenizer.tokenize_text(request)
+        frames = [self._cached_image(image) for image in images]
         pieces = np.split(np.array(text, np.int64), [n for n, t in enumerate(text) if t == self._placeholder])
         parts = [pieces[0]]
         for frame, piece in zip(frames, pieces[1:], strict=True):
             parts += [frame.tokens, piece[1:]]
         tokens = np.concatenate(parts)
-        return Prompt(tokens, self._positions(tokens, frames), frames)
+        return TokenizedPrompt(tokens, self._positions(tokens, frames), frames)
 
-    def embed(self, prompt: Prompt, start: int) -> Any:
-        """Gives the network's inputs from that token on, stacked as in `Frame.features`."""
+    def embed(self, prompt: TokenizedPrompt, start: int) -> Any:
+        """Return the embeddings from token `start` on, stacked as in `EncodedImage.features`."""
         device, tokens = self._network.device, torch.from_numpy(prompt.tokens[start:])
         words = self._network.get_input_embeddings()(tokens.clamp_min(0).to(device))
         if not (places := (tokens < 0).nonzero()[:, 0].to(device)).numel():
@@ -83,11 +89,11 @@ class ImageEncoder:
         with self._lock:
             self._recent.clear()
 
-    def _frame(self, image: Image) -> EncodedImage:
+    def _cached_image(self, image: Image) -> EncodedImage:
         key = -1 - (int.from_bytes(hashlib.sha256(image.data).digest()[:8]) >> 1)
         with self._lock:
             frame = self._recent.get(key)
-        frame = frame or self._prepare(key, image)
+        frame = frame or self._preprocess(key, image)
         with self._lock:
             frame = self._recent.setdefault(key, frame)
             self._recent.move_to_end(key)
@@ -97,8 +103,8 @@ class ImageEncoder:
                 self._recent.popitem(last=False)
         return frame
 
-    def _prepare(self, key: int, image: Image) -> EncodedImage:
-        inputs = self._reader.read_image(image)
+    def _preprocess(self, key: int, image: Image) -> EncodedImage:
+        inputs = self._tokenizer.prepare_image(image)
         tokens = inputs["input_ids"][0].numpy()
         pixels = {name: tensor for name, tensor in inputs.items() if name.startswith(("pixel", "image"))}
         pixels["pixel_values"] = pixels["pixel_values"].to(self._network.dtype)
@@ -113,7 +119,7 @@ class ImageEncoder:
             frame.features, frame.pixels = torch.stack([torch.cat(list(level)) for level in levels]), {}
         return frame.features
 
-    def _positions(self, tokens: Tokens, frames: Sequence[EncodedImage]) -> Any:
+    def _positions(self, tokens: TokenIds, frames: Sequence[EncodedImage]) -> Any:
         if not hasattr(self._network.model, "get_rope_index"):
             return torch.arange(len(tokens))[None]
         if not frames:

@@ -14,14 +14,16 @@ from numpy.typing import NDArray
 
 MIN_COMPUTED = 2
 """A prompt's last tokens are always computed. One would do, but compiled code treats that size apart."""
-Tokens = NDArray[np.int64]
+TokenIds = NDArray[np.int64]
 
 
 @dataclass(eq=False)
 class Span:
+    """A contiguous range of the cache, which holds one sequence."""
+
     start: int
     size: int
-    tokens: Tokens = field(default_factory=lambda: np.empty(0, np.int64))
+    tokens: TokenIds = field(default_factory=lambda: np.empty(0, np.int64))
     """Those whose keys and values it is known to hold."""
     released: int | None = None
     """Counts up with each release. None while a request uses it."""
@@ -31,6 +33,8 @@ class Span:
 
 
 class KVCache:
+    """Allocates spans of one tensor of keys and values, and reuses prefixes that it still holds."""
+
     def __init__(self, network: Any, max_bytes: int, max_tokens: int, max_spans: int) -> None:
         layers = network.get_decoder().layers
         attention = layers[0].self_attn
@@ -41,19 +45,19 @@ class KVCache:
         self.resize(min(max_bytes // self.token_bytes, max_tokens))
 
     def resize(self, capacity: int) -> None:
-        """Empties the cache. The place after the last is for the rows that only fill a graph's batch."""
+        """Empty the cache. The place after the last is for the rows that only fill a graph's batch."""
         self._spans: list[Span] = []
         self.capacity, self.store = 0, torch.empty(0)
         layers, heads, width = self._shape
         self.store = torch.empty((layers, 2, capacity + 1, heads, width), **self._kind)
         self.capacity = capacity
 
-    def claim(self, tokens: Tokens, size: int) -> Span | None:
-        """Gives a span that holds the longest known prefix of the tokens, or None if there is no room yet."""
+    def allocate(self, tokens: TokenIds, size: int) -> Span | None:
+        """Return a span that holds the longest cached prefix of the tokens, or None if there is no room."""
         if (start := self._find_room(size)) is None:
             return None
         span, wanted = Span(start, size), tokens[:-MIN_COMPUTED]
-        matches = [(_common_length(other.tokens, wanted), other.start) for other in self._spans]
+        matches = [(_common_prefix_length(other.tokens, wanted), other.start) for other in self._spans]
         length, source = max(matches, default=(0, start))
         self._spans = [other for other in self._spans if not other.overlaps(start, size)]
         if length and source != start:
@@ -65,14 +69,14 @@ class KVCache:
         self._spans.append(span)
         return span
 
-    def release(self, span: Span, tokens: Tokens) -> None:
+    def release(self, span: Span, tokens: TokenIds) -> None:
         span.tokens, span.size, span.released = tokens, len(tokens), next(self._clock)
         idle = [other for other in self._spans if other.released is not None]
         if len(idle) > self._max_spans:
             self._spans.remove(min(idle, key=lambda other: other.released or 0))
 
     def _find_room(self, size: int) -> int | None:
-        """Finds the start that overwrites nothing, or else only what was released longest ago."""
+        """Find the start that overwrites nothing, or else only what was released longest ago."""
         costs = []
         for start in {0, *(span.start + span.size for span in self._spans)}:
             lost = [span.released for span in self._spans if span.overlaps(start, size)]
@@ -81,7 +85,7 @@ class KVCache:
         return min(costs)[1] if costs else None
 
 
-def _common_length(first: Tokens, second: Tokens) -> int:
+def _common_prefix_length(first: TokenIds, second: TokenIds) -> int:
     length = min(len(first), len(second))
     different = np.flatnonzero(first[:length] != second[:length])
     return int(different[0]) if len(different) else length

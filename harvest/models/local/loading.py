@@ -19,7 +19,7 @@ OTHER_ENGINE = "Serve a large model, or one with code of its own, with vLLM, and
 
 
 def require_memory(name: str, folder: Path, device: Device, available: int) -> None:
-    if (needed := (1 + WORKING_SHARE) * _size(folder, device)) > available:
+    if (needed := (1 + WORKING_SHARE) * _weights_bytes(folder, device)) > available:
         raise InputError(
             f"local:{name} needs at least {needed / GIB:.1f} GiB of {device.name} memory in "
             f"{device.precision}, and {available / GIB:.1f} GiB is available. Choose a smaller model. "
@@ -27,14 +27,14 @@ def require_memory(name: str, folder: Path, device: Device, available: int) -> N
         )
 
 
-def load_network(name: str, folder: Path, device: Device, *, sees: bool) -> Any:
+def load_network(name: str, folder: Path, device: Device, *, has_vision: bool) -> Any:
     import torch
     import transformers
 
     require_memory(name, folder, device, device.memory().free)
-    if slow := (size := _size(folder, device)) >= MIN_ANNOUNCED_BYTES:
+    if slow := (size := _weights_bytes(folder, device)) >= MIN_ANNOUNCED_BYTES:
         note(f"  Loading local:{name} on {device.name}: {size / GIB:.1f} GiB in {device.precision}.")
-    kind = transformers.AutoModelForImageTextToText if sees else transformers.AutoModelForCausalLM
+    kind = transformers.AutoModelForImageTextToText if has_vision else transformers.AutoModelForCausalLM
     with progress_bars(shown=slow and sys.stderr.isatty()):
         network = kind.from_pretrained(
             folder, dtype=getattr(torch, device.precision), trust_remote_code=False
@@ -44,7 +44,7 @@ def load_network(name: str, folder: Path, device: Device, *, sees: bool) -> Any:
 
 @contextlib.contextmanager
 def progress_bars(*, shown: bool) -> Iterator[None]:
-    """Hides transformers' bars only for a while, as the same switch hides those of downloads."""
+    """Hide transformers' bars only for a while, as the same switch hides those of downloads."""
     from transformers.utils import logging
 
     if hide := not shown and logging.is_progress_bar_enabled():
@@ -56,5 +56,5 @@ def progress_bars(*, shown: bool) -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def _size(folder: Path, device: Device) -> int:
+def _weights_bytes(folder: Path, device: Device) -> int:
     return loaded_bytes(folder, 4 if device.precision == "float32" else 2)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from harvest.models.chat import ChatRequest
-from harvest.models.local.batching import Batcher, GenerationJob, expire
+from harvest.models.local.batching import Batcher, GenerationJob, fail_if_overdue
 from harvest.models.local.devices import Device
 from harvest.models.local.sampling import Sampler, collate
 from harvest.models.local.tokenizing import PromptTokenizer
@@ -14,27 +14,33 @@ TOKENS_BEFORE_YIELDING = 256
 
 
 class PaddedBatches:
+    """Runs generation jobs in padded batches, through transformers' `generate`."""
+
     def __init__(
         self,
-        reader: PromptTokenizer,
+        tokenizer: PromptTokenizer,
         network: Any,
         device: Device,
         max_rows: int,
-        forbidden: Sequence[int],
-        extend: Callable[[GenerationJob, int], None],
+        banned_tokens: Sequence[int],
+        append_token: Callable[[GenerationJob, int], None],
     ) -> None:
-        self._reader, self._network, self._device = reader, network, device
-        self._forbidden, self._extend, self._batcher = forbidden, extend, Batcher(device, max_rows)
-        self._context = context_of(network)
+        self._tokenizer, self._network, self._device = tokenizer, network, device
+        self._banned_tokens, self._append_token, self._batcher = (
+            banned_tokens,
+            append_token,
+            Batcher(device, max_rows),
+        )
+        self._context = context_length(network)
 
-    def read(self, question: ChatRequest) -> tuple[dict[str, Any], Sequence[int]]:
-        inputs = self._reader.read(question)
+    def prepare(self, request: ChatRequest) -> tuple[dict[str, Any], Sequence[int]]:
+        inputs = self._tokenizer.prepare(request)
         return inputs, inputs["input_ids"][0].tolist()
 
     def submit(self, job: GenerationJob) -> None:
-        self._batcher.submit(job, self._run)
+        self._batcher.submit(job, self._generate_batch)
 
-    def _run(self, jobs: list[GenerationJob], others_wait: Callable[[], bool]) -> None:
+    def _generate_batch(self, jobs: list[GenerationJob], others_wait: Callable[[], bool]) -> None:
         import torch
         import transformers
 
@@ -44,29 +50,31 @@ class PaddedBatches:
             for name, tensor in collate(jobs, network.generation_config.pad_token_id).items()
         }
         width = inputs["input_ids"].shape[1]
-        most = max(job.room - len(job.made) for job in jobs)
-        most, halted = min(most, self._context - width) if self._context else most, False
+        max_steps = max(job.max_new_tokens - len(job.generated) for job in jobs)
+        max_steps, halted = min(max_steps, self._context - width) if self._context else max_steps, False
 
-        def ended(tokens: Any, *_: object, **__: object) -> Any:
+        def stopping_criterion(tokens: Any, *_: object, **__: object) -> Any:
             nonlocal halted  # on MPS, one more step of mere padding follows the last
             for job, token in zip(jobs, tokens[:, -1].tolist(), strict=True):
-                if not halted and not job.outcome.done() and not expire(job):
-                    self._extend(job, token)
-            done, steps = [job.outcome.done() for job in jobs], tokens.shape[1] - width
+                if not halted and not job.future.done() and not fail_if_overdue(job):
+                    self._append_token(job, token)
+            done, steps = [job.future.done() for job in jobs], tokens.shape[1] - width
             running = done.count(False)
             wasteful = 2 * running <= len(jobs) or (running < self._batcher.limit and others_wait())
-            halted |= steps >= most or (wasteful and steps >= TOKENS_BEFORE_YIELDING)
+            halted |= steps >= max_steps or (wasteful and steps >= TOKENS_BEFORE_YIELDING)
             return torch.tensor([halted or over for over in done], device=tokens.device)
 
         with torch.inference_mode():
             network.generate(
                 **inputs,
-                max_new_tokens=most,
+                max_new_tokens=max_steps,
                 do_sample=False,
-                logits_processor=transformers.LogitsProcessorList([Sampler(jobs, device, self._forbidden)]),
-                stopping_criteria=transformers.StoppingCriteriaList([ended]),
+                logits_processor=transformers.LogitsProcessorList(
+                    [Sampler(jobs, device, self._banned_tokens)]
+                ),
+                stopping_criteria=transformers.StoppingCriteriaList([stopping_criterion]),
             )
 
 
-def context_of(network: Any) -> int | None:
+def context_length(network: Any) -> int | None:
     return getattr(network.config.get_text_config(), "max_position_embeddings", None)

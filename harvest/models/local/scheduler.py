@@ -10,14 +10,15 @@ import numpy as np
 import torch
 
 from harvest.models.chat import ChatRequest
-from harvest.models.local.batching import GenerationJob, expire, out_of_memory
-from harvest.models.local.decoder import Decoder, Step
+from harvest.models.local.batching import GenerationJob, fail_if_overdue, out_of_memory_error
+from harvest.models.local.decoder import Decoder, RowState
 from harvest.models.local.devices import Device, is_out_of_memory
-from harvest.models.local.images import ImageEncoder, Prompt
+from harvest.models.local.images import ImageEncoder, TokenizedPrompt
 from harvest.models.local.kv_cache import KVCache, Span
 from harvest.models.local.sampling import Sampler
 from harvest.models.local.shutdown import using_torch
 from harvest.models.local.tokenizing import PromptTokenizer
+from harvest_core.threads import start_thread
 
 MAX_CACHE_BYTES = 20 * 2**30
 """For keys, values and frames together. They also take at most half of the memory that is free."""
@@ -36,87 +37,96 @@ class _ActiveSequence:
     span: Span
     position: int
     length: int
-    """Of the tokens in the cache. `position` is that of the next one."""
+    """The number of its tokens in the cache. `position` is that of the next one."""
 
-    def step(self) -> Step:
-        return self.job.made[-1], self.position, self.span.start, self.length + 1
+    def state(self) -> RowState:
+        return self.job.generated[-1], self.position, self.span.start, self.length + 1
 
 
 class Scheduler:
+    """Runs generation jobs by continuous batching, over one cache of keys and values."""
+
     def __init__(
         self,
-        reader: PromptTokenizer,
+        tokenizer: PromptTokenizer,
         network: Any,
         device: Device,
         max_rows: int,
-        forbidden: Sequence[int],
-        extend: Callable[[GenerationJob, int], None],
+        banned_tokens: Sequence[int],
+        append_token: Callable[[GenerationJob, int], None],
     ) -> None:
-        self._device, self._max_rows, self._forbidden, self._extend = device, max_rows, forbidden, extend
+        self._device, self._max_rows, self._banned_tokens, self._append_token = (
+            device,
+            max_rows,
+            banned_tokens,
+            append_token,
+        )
         budget = min(MAX_CACHE_BYTES, device.memory().free // 2)
-        for_frames = int(FRAMES_SHARE * budget) if reader.sees else 0
-        self._frames = ImageEncoder(reader, network, for_frames, FRAMES_PER_ROW * max_rows)
+        for_frames = int(FRAMES_SHARE * budget) if tokenizer.has_vision else 0
+        self._images = ImageEncoder(tokenizer, network, for_frames, FRAMES_PER_ROW * max_rows)
         with torch.inference_mode():
             self._cache = KVCache(network, budget - for_frames, MAX_CACHE_TOKENS, SPANS_PER_ROW * max_rows)
         self._decoder = Decoder(network, self._cache)
         self._queue: deque[GenerationJob] = deque()
         self._rows: list[_ActiveSequence] = []
         self._changed = threading.Condition()
-        self._working = False
+        self._has_thread = False
 
-    def read(self, question: ChatRequest) -> tuple[Prompt, Sequence[int]]:
-        prompt = self._frames.read(question)
+    def prepare(self, request: ChatRequest) -> tuple[TokenizedPrompt, Sequence[int]]:
+        prompt = self._images.prepare(request)
         return prompt, prompt.tokens.tolist()
 
     def submit(self, job: GenerationJob) -> None:
         with self._changed:
             self._queue.append(job)
             self._changed.notify()
-            if not self._working:
-                threading.Thread(target=self._work, daemon=True).start()
-                self._working = True
+            if not self._has_thread:
+                start_thread(self._serve_queue)
+                self._has_thread = True
 
-    def _work(self) -> None:
-        while self._has_work():
+    def _serve_queue(self) -> None:
+        while self._wait_for_work():
             with using_torch(), torch.inference_mode():
                 # Prompts go first, so that each step serves as many rows as it can.
-                if not self._admit() and self._rows:
-                    self._attempt([row.job for row in self._rows], self._step)
-                self._retire()
+                if not self._admit_next_job() and self._rows:
+                    self._run_or_fail_jobs([row.job for row in self._rows], self._decode_step)
+                self._release_finished_rows()
 
-    def _has_work(self) -> bool:
+    def _wait_for_work(self) -> bool:
         with self._changed:
-            self._working = bool(self._changed.wait_for(lambda: self._rows or self._queue, IDLE_SECONDS))
-            return self._working
+            self._has_thread = bool(self._changed.wait_for(lambda: self._rows or self._queue, IDLE_SECONDS))
+            return self._has_thread
 
-    def _admit(self) -> bool:
-        """Takes the first request in the queue, unless it has to wait for room."""
+    def _admit_next_job(self) -> bool:
+        """Take the first request in the queue, unless it has to wait for room."""
         if not self._queue or len(self._rows) >= self._max_rows:
             return False
         job = self._queue[0]
-        if not expire(job):
-            self._attempt([job], lambda: self._prefill(job))
-        if taken := job.outcome.done() or any(row.job is job for row in self._rows):
+        if not fail_if_overdue(job):
+            self._run_or_fail_jobs([job], lambda: self._prefill(job))
+        if taken := job.future.done() or any(row.job is job for row in self._rows):
             self._queue.popleft()
         return taken
 
     def _prefill(self, job: GenerationJob) -> None:
-        prompt = job.inputs.followed_by(job.made)
-        size = len(prompt) + min(job.room - len(job.made), max(RESERVED_TOKENS, len(job.made)))
+        prompt = job.inputs.followed_by(job.generated)
+        size = len(prompt) + min(
+            job.max_new_tokens - len(job.generated), max(RESERVED_TOKENS, len(job.generated))
+        )
         if size > self._cache.capacity and not self._rows:
-            self._grow(size)
-        if (span := self._cache.claim(prompt.tokens, size)) is None:
+            self._grow_cache(size)
+        if (span := self._cache.allocate(prompt.tokens, size)) is None:
             return
-        known = len(span.tokens)
-        self._rows.append(row := _ActiveSequence(job, span, int(prompt.positions.max()) + 1, known))
-        sampler = Sampler([job], self._device.name, self._forbidden)
-        inputs = self._frames.embed(prompt, known)
-        logits = self._decoder.prefill(inputs, prompt.positions[:, known:], span.start, known)
+        cached_length = len(span.tokens)
+        self._rows.append(row := _ActiveSequence(job, span, int(prompt.positions.max()) + 1, cached_length))
+        sampler = Sampler([job], self._device.name, self._banned_tokens)
+        inputs = self._images.embed(prompt, cached_length)
+        logits = self._decoder.prefill(inputs, prompt.positions[:, cached_length:], span.start, cached_length)
         span.tokens, row.length = prompt.tokens, len(prompt)
-        self._extend(job, int(sampler(None, logits.float()).argmax()))
+        self._append_token(job, int(sampler(None, logits.float()).argmax()))
 
-    def _grow(self, size: int) -> None:
-        """Makes room for a request that is longer than the whole cache."""
+    def _grow_cache(self, size: int) -> None:
+        """Make room for a request that is longer than the whole cache."""
         if (size - self._cache.capacity) * self._cache.token_bytes > self._device.memory().free:
             raise MemoryError
         self._decoder.forget_graphs()
@@ -127,31 +137,31 @@ class Scheduler:
             self._cache.resize(capacity)
             raise
 
-    def _step(self) -> None:
+    def _decode_step(self) -> None:
         # Built first, as its copies to the GPU would wait for the step.
-        sampler = Sampler([row.job for row in self._rows], self._device.name, self._forbidden)
-        logits = self._decoder.step([row.step() for row in self._rows])
+        sampler = Sampler([row.job for row in self._rows], self._device.name, self._banned_tokens)
+        logits = self._decoder.step([row.state() for row in self._rows])
         for row, token in zip(self._rows, sampler(None, logits.float()).argmax(1).tolist(), strict=True):
             row.position, row.length = row.position + 1, row.length + 1
-            if not expire(row.job):
-                self._extend(row.job, token)
+            if not fail_if_overdue(row.job):
+                self._append_token(row.job, token)
 
-    def _retire(self) -> None:
-        """Frees the rows that have ended, and queues those that have filled their spans."""
-        for row in [row for row in self._rows if row.job.outcome.done() or row.length >= row.span.size]:
+    def _release_finished_rows(self) -> None:
+        """Free the rows that have ended, and queue those that have filled their spans."""
+        for row in [row for row in self._rows if row.job.future.done() or row.length >= row.span.size]:
             self._rows.remove(row)
-            tokens = np.concatenate([row.job.inputs.tokens, np.array(row.job.made, np.int64)])
+            tokens = np.concatenate([row.job.inputs.tokens, np.array(row.job.generated, np.int64)])
             self._cache.release(row.span, tokens[: row.length])
-            if not row.job.outcome.done():
+            if not row.job.future.done():
                 self._queue.appendleft(row.job)
 
-    def _attempt(self, jobs: Sequence[GenerationJob], work: Callable[[], None]) -> None:
-        """A failure ends only these jobs. After a lack of memory their callers try again."""
+    def _run_or_fail_jobs(self, jobs: Sequence[GenerationJob], work: Callable[[], None]) -> None:
+        """Run `work`. If it fails, only these jobs do, and after a lack of memory their callers retry."""
         try:
             work()
         except Exception as error:
             if full := is_out_of_memory(error):
-                self._frames.clear()
+                self._images.clear()
             for job in jobs:
-                if not job.outcome.done():
-                    job.outcome.set_exception(out_of_memory(self._device) if full else error)
+                if not job.future.done():
+                    job.future.set_exception(out_of_memory_error(self._device) if full else error)

@@ -17,7 +17,7 @@ _exiting = threading.Event()
 
 @contextlib.contextmanager
 def using_torch() -> Iterator[None]:
-    """Makes the exit wait until this thread leaves the block or is stopped in it. Take locks first."""
+    """Make the exit wait until this thread leaves the block or is stopped in it. Take locks first."""
     thread = threading.get_ident()
     with _changed:
         _busy.add(thread)
@@ -31,7 +31,7 @@ def using_torch() -> Iterator[None]:
 
 
 def stop_if_exiting(*_: object) -> None:
-    """Blocks for good once the process is exiting. Raising would free tensors, which is C++ code too."""
+    """Block for good once the process is exiting. Raising would free tensors, which is C++ code too."""
     if _exiting.is_set() and threading.current_thread() is not threading.main_thread():
         with _changed:
             _busy.discard(threading.get_ident())

@@ -14,38 +14,40 @@ _UNREADABLE = "The model cannot read this conversation"
 
 
 class PromptTokenizer:
-    def __init__(self, folder: Path, *, sees: bool) -> None:
+    """Wraps a model's chat template, tokenizer and image processor."""
+
+    def __init__(self, folder: Path, *, has_vision: bool) -> None:
         import transformers
 
-        self.sees = sees
-        kind = _processor_class(folder) if sees else transformers.AutoTokenizer
+        self.has_vision = has_vision
+        kind = _processor_class(folder) if has_vision else transformers.AutoTokenizer
         self.processor = kind.from_pretrained(folder, trust_remote_code=False)
-        self.tokenizer = getattr(self.processor, "tokenizer", self.processor)
+        self.hf_tokenizer = getattr(self.processor, "tokenizer", self.processor)
 
-    def read(self, question: ChatRequest) -> dict[str, Any]:
-        """Gives all that `generate` takes."""
-        messages = self._messages(question)
+    def prepare(self, request: ChatRequest) -> dict[str, Any]:
+        """Return all the inputs that `generate` takes for a request."""
+        messages = self._messages(request)
         for part in _images_in(messages):
-            part["image"] = _opened(part["image"])
-        return dict(self._apply(self.processor, messages, question, return_tensors="pt"))
+            part["image"] = _open_image(part["image"])
+        return dict(self._apply_template(self.processor, messages, request, return_tensors="pt"))
 
-    def read_text(self, question: ChatRequest) -> tuple[list[int], list[Image]]:
-        """Gives the tokens, with one placeholder for each image, and those images."""
-        messages = self._messages(question)
+    def tokenize_text(self, request: ChatRequest) -> tuple[list[int], list[Image]]:
+        """Return the tokens, with one placeholder for each image, and those images."""
+        messages = self._messages(request)
         images = [part.pop("image") for part in _images_in(messages)]
-        template = {"chat_template": self.processor.chat_template} if self.sees else {}
-        tokens = self._apply(self.tokenizer, messages, question, **template)["input_ids"]
-        if self.sees and tokens.count(self.processor.image_token_id) != len(images):
+        template = {"chat_template": self.processor.chat_template} if self.has_vision else {}
+        tokens = self._apply_template(self.hf_tokenizer, messages, request, **template)["input_ids"]
+        if self.has_vision and tokens.count(self.processor.image_token_id) != len(images):
             raise RejectedError(f"{_UNREADABLE}: its text holds {self.processor.image_token}.")
         return tokens, images
 
-    def read_image(self, image: Image) -> dict[str, Any]:
-        """Gives one image's pixels, and the tokens that replace its placeholder."""
+    def prepare_image(self, image: Image) -> dict[str, Any]:
+        """Return one image's pixels, and the tokens that replace its placeholder."""
         try:
             return dict(
                 self.processor(
                     text=self.processor.image_token,
-                    images=[_opened(image)],
+                    images=[_open_image(image)],
                     add_special_tokens=False,
                     return_tensors="pt",
                 )
@@ -53,36 +55,36 @@ class PromptTokenizer:
         except ValueError as error:
             raise RejectedError(f"{_UNREADABLE}: {error}") from error
 
-    def reads_in_parts(self, question: ChatRequest) -> bool:
-        """Tells whether the tokenizer alone writes what the whole processor does, as `read_text` assumes."""
-        if self.sees and not isinstance(self.processor.chat_template, str):
+    def matches_processor(self, request: ChatRequest) -> bool:
+        """Tell whether `tokenize_text` gives the same tokens as the whole processor does."""
+        if self.has_vision and not isinstance(self.processor.chat_template, str):
             return False
-        return bool(self.read_text(question)[0] == self.read(question)["input_ids"][0].tolist())
+        return bool(self.tokenize_text(request)[0] == self.prepare(request)["input_ids"][0].tolist())
 
-    def text(self, tokens: list[int]) -> str:
-        return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
+    def decode(self, tokens: list[int]) -> str:
+        return str(self.hf_tokenizer.decode(tokens, skip_special_tokens=True))
 
-    def _apply(
-        self, reader: Any, messages: list[dict[str, Any]], question: ChatRequest, **options: Any
+    def _apply_template(
+        self, tokenizer: Any, messages: list[dict[str, Any]], request: ChatRequest, **options: Any
     ) -> Any:
-        if question.options and "enable_thinking" in str(self.processor.chat_template):
+        if request.options and "enable_thinking" in str(self.processor.chat_template):
             options["enable_thinking"] = False
         try:
-            return reader.apply_chat_template(
+            return tokenizer.apply_chat_template(
                 messages, add_generation_prompt=True, tokenize=True, return_dict=True, **options
             )
         except (ValueError, jinja2.TemplateError) as error:
             raise RejectedError(f"{_UNREADABLE}: {error}") from error
 
-    def _messages(self, question: ChatRequest) -> list[dict[str, Any]]:
-        turns = [("system", (question.system,))] if question.system else []
+    def _messages(self, request: ChatRequest) -> list[dict[str, Any]]:
+        turns = [("system", (request.system,))] if request.system else []
         return [
-            {"role": role, "content": self._content(parts)}
-            for role, parts in (*turns, *((turn.speaker, turn.parts) for turn in question.conversation.turns))
+            {"role": role, "content": self._message_content(parts)}
+            for role, parts in (*turns, *((turn.speaker, turn.parts) for turn in request.conversation.turns))
         ]
 
-    def _content(self, parts: tuple[str | Image, ...]) -> str | list[dict[str, Any]]:
-        if self.sees:
+    def _message_content(self, parts: tuple[str | Image, ...]) -> str | list[dict[str, Any]]:
+        if self.has_vision:
             return [
                 {"type": "text", "text": part} if isinstance(part, str) else {"type": "image", "image": part}
                 for part in parts
@@ -93,7 +95,7 @@ class PromptTokenizer:
 
 
 def _processor_class(folder: Path) -> Any:
-    """Leaves out the video processor where torchvision is missing, as nothing else in Qwen's needs it."""
+    """Return the model's processor class. Without torchvision, Qwen's loses its unused video part."""
     import transformers
 
     config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
@@ -109,7 +111,7 @@ def _images_in(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [part for content in contents for part in content if part["type"] == "image"]
 
 
-def _opened(image: Image) -> Any:
+def _open_image(image: Image) -> Any:
     import PIL.Image
 
     try:

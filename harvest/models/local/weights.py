@@ -13,13 +13,13 @@ MAX_HEADER_BYTES = 100_000_000
 
 
 def fingerprint_of(folder: Path) -> str:
-    """Training changes no file's name or size, and copying changes its time, so the bytes are sampled."""
+    """Hash samples of the files' bytes. Training changes no name or size, and copying changes times."""
     files = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
-    return digest([(path.name, path.stat().st_size, _sample(path)) for path in files])
+    return digest([(path.name, path.stat().st_size, _sampled_checksum(path)) for path in files])
 
 
 def loaded_bytes(folder: Path, float_bytes: int) -> int:
-    """Gives the weights' size in memory, from the files' headers. Quantized ones keep their size."""
+    """Return the weights' size in memory, from the files' headers. Quantized ones keep their size."""
     total = 0
     for path in folder.glob("model*.safetensors"):
         try:
@@ -35,7 +35,7 @@ def loaded_bytes(folder: Path, float_bytes: int) -> int:
     return total
 
 
-def _sample(path: Path) -> str:
+def _sampled_checksum(path: Path) -> str:
     size, checksum = path.stat().st_size, hashlib.sha256()
     with path.open("rb") as file:
         for start in range(0, size, max(SAMPLE_BYTES, size // SAMPLES)):
