@@ -7,12 +7,12 @@ from collections.abc import Mapping
 
 
 class Masker:
-    """`secrets` maps each placeholder, such as {ADMIN_PASSWORD}, to its value."""
+    """Hides secrets in text. `secrets` maps each placeholder, such as {ADMIN_PASSWORD}, to its value."""
 
     def __init__(self, secrets: Mapping[str, str] | None = None) -> None:
         longest_first = sorted((secrets or {}).items(), key=lambda pair: -len(pair[1]))
         self._patterns = [
-            (re.compile("".join(map(_spellings, value))), name) for name, value in longest_first
+            (re.compile("".join(map(_escaped_forms_pattern, value))), name) for name, value in longest_first
         ]
 
     def __bool__(self) -> bool:
@@ -24,13 +24,15 @@ class Masker:
         return text
 
     def in_bytes(self, content: bytes) -> bytes:
-        if not self:
-            return content
-        return self(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        """Hide the secrets in UTF-8 content, and leave every other byte as it is."""
+        for pattern, placeholder in self._patterns:
+            parts = re.split(pattern.pattern.encode(errors="surrogateescape"), content)
+            content = placeholder.encode().join(parts)
+        return content
 
 
-def _spellings(character: str) -> str:
-    """A pattern for one character: as it is, or as an address, a page, JSON or Python may escape it.
+def _escaped_forms_pattern(character: str) -> str:
+    """Return a regular expression for one character: as it is, or escaped for a URL, HTML, JSON or Python.
 
     Programs disagree on which characters to escape, so each is matched by itself.
     """

@@ -17,6 +17,7 @@ OLD_NAMES = {
         "Turn": "ChatMessage",
     },
     "harvest.records": {"storable": "to_valid_utf8"},
+    "harvest.rollout.executors.local": {"require_own_environment": "refuse_external_environment"},
     "harvest.rollout.jobs": {"Outcome": "JobResult", "Setup": "WorkerSetup", "spoiled": "fault_result"},
     "harvest.rollout.store": {"Recording": "harvest.rollout.recording:Recording"},
     "ledger.calls": {

@@ -194,7 +194,7 @@ def _serve(chosen: Judge, options: _JudgeArguments) -> None:
     with JudgeServer(chosen, options.host, options.port, os.environ.get(TOKEN_VARIABLE)) as server:
         click.echo(server.url)
         note("Waiting for steps. Ctrl-C stops the server.")
-        server.serve_forever()
+        server.wait_until_closed()
 
 
 def _run_json(judged: JudgedRun) -> dict[str, object]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harvest.config import Config
 from harvest.rollout.gateway.client import GatewayAddress, GatewayClient
-from harvest.rollout.harness import STARTING_SECONDS, HarnessCrashError, HarnessProcess, countdown
+from harvest.rollout.harness import HarnessCrashError, HarnessProcess
 from harvest.sandbox import Sandbox, SandboxAccess
 from ledger.records import CheckResult
 
@@ -30,7 +30,7 @@ def _start_problem(folder: Path, config: Config, sandbox: Sandbox) -> str | None
     no_backbone = GatewayClient(GatewayAddress(socket="", token=""))
     with contextlib.closing(HarnessProcess(folder, config.harness.entry, no_backbone, sandbox)) as harness:
         try:
-            harness.begin("smoke", config.backbone.model_dump(), countdown(STARTING_SECONDS))
+            harness.begin_episode("smoke", config.backbone.model_dump())
         except HarnessCrashError as error:
             return f"{config.harness.entry} does not start:\n{error}"
     return None

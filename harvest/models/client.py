@@ -65,8 +65,16 @@ class MeteredClient:
         plain = effort is None and served in ("", self.spec.provider, self.spec.name)
         return (self.spec,) if plain else (self.spec, served, effort)
 
-    def call(self, tags: CallTags, max_tokens: Tokens, send: Callable[[float], Reply]) -> CallResult:
-        """Make a metered call. `send` makes one try, and is told how many seconds it has."""
+    def call(
+        self, tags: CallTags, max_tokens: Tokens, send: Callable[[float], Reply], *, record: bool = True
+    ) -> CallResult:
+        """Make a metered call. `send` makes one try, and is told how many seconds it has.
+
+        Without `record` the budget and the ledger are not told, which suits quick calls that cost nothing.
+        """
+        if not record:
+            reply, tries = self.retry(lambda seconds: self.run_with_timeout(seconds, lambda: send(seconds)))
+            return CallResult(reply, cost_of(reply.tokens or Tokens(), self.price), tries)
         result, tries = self.retry(lambda seconds: self._send_metered(tags, max_tokens, send, seconds))
         return replace(result, tries=tries)
 

@@ -1,23 +1,24 @@
-"""RpcProcess processes that see no secrets and leave nothing behind."""
+"""Runs child processes so that they see no secrets and leave nothing behind."""
 
 import contextlib
 import os
 import signal
 import subprocess
-import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from harvest.process.scratch import kill_group_on_exit
+from harvest_core.files import decode
+from harvest_core.threads import start_thread
 
 TAIL_BYTES = 4000
 _HARMLESS_VARIABLES = ("PATH", "LANG", "LC_ALL", "TZ", "LD_LIBRARY_PATH")
 
 
-def bare_environment(home: Path) -> dict[str, str]:
-    """Variables for code under test: none of the user's keys, and a home of its own."""
+def minimal_variables(home: Path) -> dict[str, str]:
+    """Return the environment variables for code under test: none of the user's keys, and its own home."""
     kept = {name: os.environ[name] for name in _HARMLESS_VARIABLES if name in os.environ}
     return kept | {"HOME": str(home), "TMPDIR": str(home), "PYTHONDONTWRITEBYTECODE": "1", "no_proxy": "*"}
 
@@ -27,12 +28,11 @@ class OutputTail:
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._kept = b""
-        self._thread = threading.Thread(target=self._drain, args=(stream,), daemon=True)
-        self._thread.start()
+        self._thread = start_thread(self._drain, stream)
 
     def text(self) -> str:
         self._thread.join(0.5)
-        return self._kept.decode(errors="replace").strip()
+        return decode(self._kept, "replace").strip()
 
     def _drain(self, stream: IO[bytes]) -> None:
         with stream:
@@ -41,7 +41,7 @@ class OutputTail:
 
 
 def kill_process_group(process: subprocess.Popen[bytes], grace_seconds: float = 0) -> None:
-    """End a process that was started in a session of its own, and all that it started."""
+    """Wait `grace_seconds` for a process that leads a session, then kill it and all that it started."""
     with contextlib.suppress(subprocess.TimeoutExpired):
         process.wait(grace_seconds)
     with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -51,14 +51,16 @@ def kill_process_group(process: subprocess.Popen[bytes], grace_seconds: float = 
 
 @dataclass(frozen=True)
 class CommandResult:
+    """A command's exit code, which is None if it ran out of time, and the end of its output."""
+
     code: int | None
-    """None if it ran out of time."""
     output: str
 
 
 def run_with_timeout(
     command: Sequence[str], folder: Path, variables: Mapping[str, str], seconds: float
 ) -> CommandResult:
+    """Run a command in `folder` for at most `seconds`, then kill whatever is left of it."""
     process = subprocess.Popen(
         command,
         cwd=folder,

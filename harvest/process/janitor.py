@@ -14,11 +14,11 @@ import time
 from pathlib import Path
 
 MAX_SWEEPS = 10
-SETTLING_SECONDS = 0.5
+SWEEP_PAUSE_SECONDS = 0.5
 
 
 def remove_tree(folder: Path) -> None:
-    """Also what its owner made unreadable, as a sandbox's mount points and a harness's files can be."""
+    """Remove a folder, with any parts that their owner made unreadable, as a harness may have."""
     with contextlib.suppress(OSError):
         folder.rmdir()  # most are empty
         return
@@ -34,6 +34,7 @@ def remove_tree(folder: Path) -> None:
 
 
 def main(folder: str, prefix: str) -> None:
+    """Track process groups until stdin closes, then kill those left and remove the prefix's folders."""
     groups: set[int] = set()
     for number in map(int, sys.stdin):
         (groups.add if number > 0 else groups.discard)(abs(number))
@@ -45,7 +46,7 @@ def main(folder: str, prefix: str) -> None:
             return
         for path in left:
             remove_tree(path)
-        time.sleep(SETTLING_SECONDS)  # a child that is still ending may write there again
+        time.sleep(SWEEP_PAUSE_SECONDS)  # a child that is still ending may write there again
 
 
 if __name__ == "__main__":

@@ -18,39 +18,42 @@ MIN_FREE_BYTES = 16 * 2**20
 
 @dataclass(frozen=True)
 class _Janitor:
+    """A running janitor.py: the prefix of the folders that it will remove, and its input."""
+
     prefix: str
     pipe: int
 
 
 _janitors: dict[str, _Janitor] = {}
-_hiring = threading.Lock()
+_janitors_lock = threading.Lock()
 
 
 def temporary_folder() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix=_janitor().prefix)
+    return tempfile.TemporaryDirectory(prefix=_running_janitor().prefix)
 
 
 def make_scratch() -> Path:
-    """A temporary folder that the caller removes, with `remove_tree`."""
-    return Path(tempfile.mkdtemp(prefix=_janitor().prefix))
+    """Make a temporary folder, which the caller removes with `remove_tree`."""
+    return Path(tempfile.mkdtemp(prefix=_running_janitor().prefix))
 
 
 def janitor_pipe() -> int:
-    """A descriptor for a child that ends itself when we die. Our folders stay until it has."""
-    return _janitor().pipe
+    """Return a descriptor for a child to inherit. Our temporary folders stay until that child has ended."""
+    return _running_janitor().pipe
 
 
 @contextlib.contextmanager
 def kill_group_on_exit(group: int) -> Iterator[None]:
-    _tell(f"+{group}")
+    """Have the janitor kill a process group if this process dies within the block."""
+    _send_to_janitor(f"+{group}")
     try:
         yield
     finally:
-        _tell(f"-{group}")
+        _send_to_janitor(f"-{group}")
 
 
 def require_disk_space(folder: Path | None = None) -> None:
-    """On the folder's disk, or else on that of temporary files."""
+    """Raise DiskError if the folder's disk is nearly full. The default is that of temporary files."""
     folder = (folder or Path(tempfile.gettempdir())).absolute()
     disk = os.statvfs(next(path for path in (folder, *folder.parents) if path.exists()))
     free = disk.f_bavail * disk.f_frsize
@@ -61,22 +64,23 @@ def require_disk_space(folder: Path | None = None) -> None:
         )
 
 
-def _tell(line: str) -> None:
+def _send_to_janitor(line: str) -> None:
     with contextlib.suppress(BrokenPipeError):  # without a janitor, only a kill leaves anything
-        os.write(_janitor().pipe, f"{line}\n".encode())
+        os.write(_running_janitor().pipe, f"{line}\n".encode())
 
 
-def _janitor() -> _Janitor:
-    with _hiring:
+def _running_janitor() -> _Janitor:
+    """Return the janitor of the current temporary directory, and start it on first use."""
+    with _janitors_lock:
         if (folder := tempfile.gettempdir()) not in _janitors:
-            prefix, (theirs, ours) = f"harvest-{secrets.token_hex(3)}", os.pipe()
+            prefix, (read_end, write_end) = f"harvest-{secrets.token_hex(3)}", os.pipe()
             streams = [
-                (os.POSIX_SPAWN_DUP2, theirs, 0),
+                (os.POSIX_SPAWN_DUP2, read_end, 0),
                 (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
                 (os.POSIX_SPAWN_DUP2, 1, 2),
             ]
             command = [sys.executable, "-I", "-S", janitor.__file__, folder, prefix]
             os.posix_spawn(sys.executable, command, os.environ, file_actions=streams, setpgroup=0)
-            os.close(theirs)
-            _janitors[folder] = _Janitor(prefix, ours)
+            os.close(read_end)
+            _janitors[folder] = _Janitor(prefix, write_end)
         return _janitors[folder]

@@ -1,1 +1,1 @@
-"""Running harnesses on tasks: never twice, and never losing a finished episode."""
+"""Runs harnesses on tasks and stores the rollouts. None is played twice, and no finished one is lost."""

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from harvest.config import Config
@@ -17,8 +16,9 @@ from harvest.rollout.epochs import Conditions, current_epoch, setup_fingerprint
 from harvest.rollout.gateway.client import GatewayAddress
 from harvest.rollout.gateway.server import Gateway
 from harvest.rollout.jobs import Executor, WorkerSetup
-from harvest.rollout.judging import JudgingExecutor, ScoredStore
+from harvest.rollout.judging import JudgingExecutor
 from harvest.rollout.runner import Runner
+from harvest.rollout.store import Store
 from harvest.workspace import Workspace
 from harvest_core.threads import DaemonPool
 from ledger.writer import Ledger
@@ -40,22 +40,28 @@ def open_runner(
     workspace: Workspace,
     progress: Progress,
 ) -> Iterator[Runner]:
-    line, budget = models.client(config.backbone.model), models.budget
-    environment = (opened := open_environment(config.environment)).fingerprint()
+    """Start the gateway and the executor for these settings, and yield the runner that uses them."""
+    backbone, budget = models.client(config.backbone.model), models.budget
+    fingerprint = (environment := open_environment(config.environment)).fingerprint()
     preflight(config, models.folder)
-    scorer = load_judge(config.judge, models, ledger)
-    setup = setup_fingerprint(config, models, environment, scorer.accuracy.judge if scorer else None)
-    epoch = current_epoch(config, f"{line.model.fingerprint()}; {setup}", ledger)
-    conditions = Conditions(budget.campaign, config.backbone.model, epoch, setup)
-    with Gateway(line, config.backbone, grounding_client(config, models)) as gateway:
-        gateway.mask = masker_for(opened)
-        executor = _open_executor(config, gateway.address, state, environment, progress)
-        if scorer:
-            executor = judging = JudgingExecutor(executor, scorer, budget, ledger, state)
-            gateway.on_step = judging.hear
-        with contextlib.closing(
-            Runner(conditions, executor, budget, ledger, ScoredStore(state), workspace, progress)
-        ) as runner:
+    judge = load_judge(config.judge, models, ledger)
+    shared = setup_fingerprint(config, models, fingerprint, judge.accuracy.judge if judge else None)
+    epoch = current_epoch(config, f"{backbone.model.fingerprint()}; {shared}", ledger)
+    conditions = Conditions(budget.campaign, config.backbone.model, epoch, shared)
+    with (
+        Gateway(
+            backbone, config.backbone, grounding_client(config, models), masker_for(environment)
+        ) as gateway,
+        temporary_folder() as live_steps,
+    ):
+        setup = _worker_setup(config, gateway.address, state, fingerprint)
+        if judge and config.judge.kind == "seeking":  # the other kind reads a run all at once
+            setup = setup.model_copy(update={"live_steps": Path(live_steps)})
+        executor = _build_executor(config, setup, progress)
+        if judge:
+            executor = JudgingExecutor(executor, setup, judge, budget, ledger)
+        runner = Runner(conditions, executor, budget, ledger, Store(state), workspace, progress)
+        with contextlib.closing(runner):
             yield runner
 
 
@@ -71,20 +77,19 @@ def preflight(config: Config, folder: Path) -> None:
 
     if isinstance(environment, SetupChecker):
         # Playwright refuses a thread that has an event loop, as a notebook's does.
-        DaemonPool(1).submit(partial(check, environment)).result()
+        DaemonPool(1).submit(check, environment).result()
 
 
 def check_executor(config: Config) -> str:
-    """It is built as a campaign would build it, and given no job."""
+    """Build and close the executor without giving it a job, and return a line that describes it."""
     with temporary_folder() as state:
-        _open_executor(config, GatewayAddress(socket="", token=""), Path(state), "", Progress()).close()
+        setup = _worker_setup(config, GatewayAddress(socket="", token=""), Path(state), "")
+        _build_executor(config, setup, Progress()).close()
     return f"{config.rollouts.executor}, with workers = {config.rollouts.workers}"
 
 
-def _open_executor(
-    config: Config, gateway: GatewayAddress, state: Path, fingerprint: str, progress: Progress
-) -> Executor:
-    setup = WorkerSetup(
+def _worker_setup(config: Config, gateway: GatewayAddress, state: Path, fingerprint: str) -> WorkerSetup:
+    return WorkerSetup(
         environment=config.environment,
         backbone=config.backbone,
         harness=config.harness,
@@ -94,6 +99,9 @@ def _open_executor(
         state=state.absolute(),
         fingerprint=fingerprint,
     )
+
+
+def _build_executor(config: Config, setup: WorkerSetup, progress: Progress) -> Executor:
     factory = load_class(config.rollouts.executor, EXECUTORS, "executor")
     executor: Executor = factory(setup, config.rollouts, progress)
     return executor

@@ -1,4 +1,4 @@
-"""The judge that a campaign may take for its scores, and the tasks that it scores."""
+"""Loads the judge that scores a campaign's episodes, and decides which tasks it scores."""
 
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -17,17 +17,19 @@ ROLE = "judge"
 
 @dataclass(frozen=True)
 class CampaignJudge:
+    """A judge, with the accuracy that its calibration measured."""
+
     judge: Judge
     accuracy: JudgeAccuracy
 
 
 def load_judge(settings: JudgeSettings, models: ModelRegistry, ledger: Ledger) -> CampaignJudge | None:
-    """Refuses a judge that its calibration does not vouch for. It is asked nothing."""
+    """Return the configured judge, if any. Raises InputError unless its calibration shows it good enough."""
     if settings.model is None:
         return None
-    path, line = models.folder / settings.calibration, models.client(settings.model)
-    calibration, served = read_calibration(path), line.model.fingerprint()
-    if mismatch := _mismatch(calibration, settings, line, served):
+    path, client = models.folder / settings.calibration, models.client(settings.model)
+    calibration, served = read_calibration(path), client.model.fingerprint()
+    if mismatch := _calibration_mismatch(calibration, settings, client, served):
         raise InputError(
             f"{path} measured another judge: {mismatch}. Correct [judge], or calibrate this one with "
             "`harvest judge --calibrate`."
@@ -60,7 +62,7 @@ def load_judge(settings: JudgeSettings, models: ModelRegistry, ledger: Ledger) -
 
 
 def assign_judge(task: Task, settings: JudgeSettings) -> Task:
-    """An infeasible task needs no judge: it is passed by giving up, which a program can see."""
+    """Mark a task as judged if [judge] tasks names it. An infeasible one is passed by giving up instead."""
     if task.feasible and not task.judged and any(task_matches(task, pattern) for pattern in settings.tasks):
         task = replace(task, judged=True, content=digest(task.content, ROLE))
     if task.judged and settings.model is None:
@@ -75,16 +77,17 @@ def task_matches(task: Task, pattern: str) -> bool:
     return fnmatchcase(f"{task.domain}/{task.id}", pattern)
 
 
-def _mismatch(
-    calibration: Calibration, settings: JudgeSettings, line: MeteredClient, served: str
+def _calibration_mismatch(
+    calibration: Calibration, settings: JudgeSettings, client: MeteredClient, served: str
 ) -> str | None:
+    """Return how the calibrated judge differs from the configured one, or None if it does not."""
     design = calibration.design
     pairs = {
         "model": (design.model, settings.model),
         "kind": (design.kind, settings.kind),
         "mode": (design.mode, "scorer"),
         "served model": (calibration.served, served),
-        "effort": (calibration.effort, line.settings.effort),
+        "effort": (calibration.effort, client.settings.effort),
     }
     return next(
         (f"its {name} is {was!r}, not {now!r}" for name, (was, now) in pairs.items() if was != now), None

@@ -10,9 +10,11 @@ from harvest.rollout.gateway.client import GatewayClient
 STALL_SECONDS = 2.0
 
 
-class Deadline:
-    def __init__(self, seconds: float, meter: GatewayClient) -> None:
-        self._seconds, self._meter = seconds, meter
+class HarnessDeadline:
+    """Counts down an episode's seconds, less those spent in the environment or waiting for a model."""
+
+    def __init__(self, seconds: float, gateway: GatewayClient) -> None:
+        self._seconds, self._gateway = seconds, gateway
         self.restart()
 
     def restart(self) -> None:
@@ -20,12 +22,15 @@ class Deadline:
         self._paused = self._at_gateway = 0.0
 
     def seconds_left(self) -> float:
+        """Return the time left. The gateway is asked for its share only when none seems to be."""
         left = self._seconds - (time.monotonic() - self._since - self._paused)
         if left + self._at_gateway <= 0:
             asked = time.monotonic()
-            self._at_gateway = self._meter.read().waited_seconds
+            self._at_gateway = self._gateway.read_usage().waited_seconds
             if time.monotonic() - asked > STALL_SECONDS:
-                raise ModelError("The gateway stood still, as it does when Harvest is suspended.")
+                raise ModelError(
+                    "The gateway was slow to answer, so the harness cannot be timed. Was Harvest paused?"
+                )
         return left + self._at_gateway
 
     @contextlib.contextmanager

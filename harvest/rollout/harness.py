@@ -4,23 +4,19 @@ import base64
 import contextlib
 import json
 import os
-import select
 import shutil
-import subprocess
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from pydantic import FiniteFloat, ValidationError
 
-from harvest.process import OutputTail, kill_process_group
 from harvest.process.janitor import remove_tree
+from harvest.process.json_lines import JsonLinesProcess, SecondsLeft, countdown
 from harvest.process.scratch import make_scratch
 from harvest.records import StepResult
 from harvest.rollout.gateway.client import GatewayClient
-from harvest.rollout.gateway.proxy import Forwarder
+from harvest.rollout.port_forward import PortForwarder
 from harvest.sandbox import Sandbox, SandboxAccess
 from harvest_core.records import FrozenModel
 
@@ -29,8 +25,7 @@ MAX_MESSAGE_BYTES = 16_000_000
 STARTING_SECONDS = 300.0
 ENDING_SECONDS = 5.0
 
-Clock = Callable[[], float]
-"""Gives the seconds that the harness has left."""
+RequestKind = Literal["prediction", "script", "connect", "calling", "performed", "finished"]
 
 
 class HarnessCrashError(Exception):
@@ -41,13 +36,10 @@ class HarnessTimeoutError(HarnessCrashError):
     """The harness ran past its deadline."""
 
 
-Request = Literal["prediction", "script", "connect", "calling", "performed", "finished"]
-
-
 class ShimMessage(FrozenModel):
-    """What the shim says. shim.py describes each kind."""
+    """One message from the shim. shim.py describes each kind."""
 
-    kind: Literal["imported", "ready", "failed", "ended"] | Request
+    kind: Literal["imported", "ready", "failed", "ended"] | RequestKind
     reusable: bool = False
     response: str = ""
     actions: tuple[str, ...] = ()
@@ -61,11 +53,12 @@ class ShimMessage(FrozenModel):
 
 
 def observation_message(result: StepResult) -> dict[str, Any]:
-    """Ids go beside the elements, since a harness may unpack each element into a class of its own."""
+    """Return the message that shows the harness the screen after a step."""
     seen = result.observation
     obs = seen.extra | {
         "instruction": seen.instruction,
         "screenshot": base64.b64encode(seen.screenshot).decode(),
+        # Ids go beside the elements, since a harness may unpack each element into a class of its own.
         "elements": [{k: v for k, v in vars(element).items() if k != "id"} for element in seen.elements],
         "element_ids": [element.id for element in seen.elements],
         "accessibility_tree": seen.accessibility_tree,
@@ -76,142 +69,104 @@ def observation_message(result: StepResult) -> dict[str, Any]:
     return {"kind": "predict", "obs": obs}
 
 
-def countdown(seconds: float) -> Clock:
-    end = time.monotonic() + seconds
-    return lambda: end - time.monotonic()
-
-
 class HarnessProcess:
-    """Plays episodes one after another, each from a clean state. It starts and restarts as needed."""
+    """A sandboxed harness that plays episodes in turn, each from a clean state. It restarts as needed."""
 
-    def __init__(self, folder: Path, entry: str, meter: GatewayClient, sandbox: Sandbox) -> None:
-        self.folder, self._entry, self._meter, self._sandbox = folder, entry, meter, sandbox
-        self._process: subprocess.Popen[bytes] | None = None
-        self._in_step = False
-        """Whether the shim is waiting for our next message."""
-        self._forwarder: Forwarder | None = None
+    def __init__(self, folder: Path, entry: str, gateway: GatewayClient, sandbox: Sandbox) -> None:
+        self.folder, self._entry, self._gateway, self._sandbox = folder, entry, gateway, sandbox
+        self._process: JsonLinesProcess | None = None
+        self._shim_is_waiting = False
+        self._forwarder: PortForwarder | None = None
 
     @property
-    def homes(self) -> Path:
+    def homes_folder(self) -> Path:
         """The folder that holds the episode's home. It has the same path inside the sandbox."""
         return self._scratch / "home"
 
-    def begin(self, seed: str, model: dict[str, Any], clock: Clock, max_steps: int = 1) -> None:
+    def begin_episode(self, seed: str, backbone: dict[str, Any], max_steps: int = 1) -> None:
+        """Start the process if need be, and have it build and reset the agent."""
+        seconds_left = countdown(STARTING_SECONDS)
         if self._process is None:
             self._start()
-            self._reusable = self._receive(clock, "imported").reusable
+            self._reusable = self._send_and_receive(None, seconds_left, "imported").reusable
             try:
-                self._clean_listing = self._listing()
+                self._clean_files = self._file_change_times()
             except OSError:  # it is still changing its files
                 self._reusable = False
-        self._home = Path(tempfile.mkdtemp(dir=self._scratch / "home"))
-        self._send({"seed": seed, "model": model, "home": str(self._home), "max_steps": max_steps}, clock)
-        self._receive(clock, "ready")
+        self._home = Path(tempfile.mkdtemp(dir=self.homes_folder))
+        message = {"seed": seed, "model": backbone, "home": str(self._home), "max_steps": max_steps}
+        self._send_and_receive(message, seconds_left, "ready")
 
-    def ask(self, message: dict[str, Any], clock: Clock) -> ShimMessage:
-        """Answer the harness's last request, and wait for its next."""
-        self._send(message, clock)
-        return self._receive(clock, *get_args(Request))
+    def next_request(self, reply: dict[str, Any], seconds_left: SecondsLeft) -> ShimMessage:
+        """Send the reply to the harness's last request, and wait for its next."""
+        return self._send_and_receive(reply, seconds_left, *get_args(RequestKind))
 
-    def forward_to(self, port: int) -> str:
+    def forward_port(self, port: int) -> str:
         """Return a socket's path that leads from the sandbox to a loopback port, until the episode ends."""
-        self._forwarder = Forwarder(path := str(self.homes / "port"), port)
-        return path
+        self._forwarder = PortForwarder(path := self.homes_folder / "port", port)
+        return str(path)
 
-    def end(self) -> None:
+    def end_episode(self) -> None:
         """Finish the episode. The process is kept only if nothing of the episode can remain in it."""
         if self._forwarder is not None:
             self._forwarder.close()
             self._forwarder = None
-        if self._process is not None and self._in_step and self._reusable:
+        if self._process is not None and self._shim_is_waiting and self._reusable:
             with contextlib.suppress(HarnessCrashError, OSError):
-                self._send({"kind": "end"}, clock := countdown(ENDING_SECONDS))
-                alone = self._receive(clock, "ended").reusable
+                ended = self._send_and_receive({"kind": "end"}, countdown(ENDING_SECONDS), "ended")
                 remove_tree(self._home)
-                if alone and self._listing() == self._clean_listing:
+                if ended.reusable and self._file_change_times() == self._clean_files:
                     return
         self.close()
 
     def close(self) -> None:
         process, self._process = self._process, None
         if process is not None:
-            self._requests.close()  # the shim takes this as the order to end what it started
-            kill_process_group(process, grace_seconds=2)
-            self._answers.close()
+            process.close(grace_seconds=2)
             remove_tree(self._scratch)
 
     def _start(self) -> None:
         self._scratch = make_scratch()
-        shutil.copytree(self.folder, self._scratch / "harness", symlinks=True)
-        sandbox, copy, socket = self._sandbox, self._scratch / "harness", self._meter.gateway.socket
+        copy = Path(shutil.copytree(self.folder, self._scratch / "harness", symlinks=True))
+        sandbox, socket = self._sandbox, self._gateway.address.socket
         access = SandboxAccess(readable=(SHIM, Path(socket)) if socket else (SHIM,), writable=(copy,))
         shim = [sandbox.python, str(SHIM), self._entry, socket, "confined" if sandbox.confined else "open"]
-        keys = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), self._meter.key)
-        self._process = process = subprocess.Popen(
-            sandbox.wrap(shim, copy, self._scratch, access),
-            cwd=copy,
-            env=sandbox.variables(self._scratch) | keys,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            bufsize=0,
-            start_new_session=True,
-        )
-        assert process.stdin and process.stdout and process.stderr
-        self._requests, self._answers, self._output = (
-            process.stdin,
-            process.stdout,
-            OutputTail(process.stderr),
-        )
-        os.set_blocking(self._requests.fileno(), False)
-        self._unread = bytearray()
+        keys = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), self._gateway.key)
+        command = sandbox.wrap(shim, copy, self._scratch, access)
+        self._process = JsonLinesProcess(command, copy, sandbox.variables(self._scratch) | keys)
 
-    def _listing(self) -> dict[str, int]:
-        """All that the harness can write to, with the time of each entry's last change."""
-        listing, folders = {}, [entry.path for entry in os.scandir(self._scratch)]
+    def _file_change_times(self) -> dict[str, int]:
+        """Return the time of the last change to each file and folder that the harness can write to."""
+        times, folders = {}, [entry.path for entry in os.scandir(self._scratch)]
         while folders:
             for entry in os.scandir(folders.pop()):
-                listing[entry.path] = entry.stat(follow_symlinks=False).st_ctime_ns
+                times[entry.path] = entry.stat(follow_symlinks=False).st_ctime_ns
                 if entry.is_dir(follow_symlinks=False):
                     folders.append(entry.path)
-        return listing
+        return times
 
-    def _send(self, message: dict[str, Any], clock: Clock) -> None:
-        self._in_step = False
-        unsent = memoryview(json.dumps(message).encode() + b"\n")
-        while unsent:
-            self._wait(self._requests.fileno(), select.POLLOUT, clock)
-            try:
-                unsent = unsent[os.write(self._requests.fileno(), unsent) :]
-            except BrokenPipeError:
-                raise HarnessCrashError(f"The harness exited. {self._output.text()}") from None
-
-    def _receive(self, clock: Clock, *kinds: str) -> ShimMessage:
-        self._in_step = False
-        while (end := self._unread.find(b"\n")) < 0:
-            self._wait(self._answers.fileno(), select.POLLIN, clock)
-            if not (chunk := os.read(self._answers.fileno(), 1 << 20)):
-                raise HarnessCrashError(f"The harness exited. {self._output.text()}")
-            self._unread += chunk
-            if len(self._unread) > MAX_MESSAGE_BYTES:
-                raise HarnessCrashError(f"The harness gave an answer of over {MAX_MESSAGE_BYTES:,} bytes.")
-        line, self._unread = self._unread[:end], self._unread[end + 1 :]
+    def _send_and_receive(
+        self, message: dict[str, Any] | None, seconds_left: SecondsLeft, *expected_kinds: str
+    ) -> ShimMessage:
+        """Send a message, if there is one, and return the shim's next. Raises HarnessCrashError."""
+        assert self._process is not None
+        self._shim_is_waiting = False
         try:
-            message = ShimMessage.model_validate_json(line)
+            if message is not None:
+                self._process.send(json.dumps(message), seconds_left)
+            line = self._process.receive(seconds_left, MAX_MESSAGE_BYTES)
+            answer = ShimMessage.model_validate_json(line)
+        except EOFError:
+            raise HarnessCrashError(f"The harness exited. {self._process.stderr.text()}") from None
+        except TimeoutError:
+            raise HarnessTimeoutError("The harness ran past its deadline.") from None
         except ValidationError as error:
+            raise HarnessCrashError(f"The harness gave an unreadable answer: {line[:200]!r}") from error
+        except BufferError:
             raise HarnessCrashError(
-                f"The harness gave an unreadable answer: {bytes(line[:200])!r}"
-            ) from error
-        if message.kind not in kinds:
-            raise HarnessCrashError(message.error or f"The harness answered {message.kind!r} out of turn.")
-        self._in_step = message.kind != "script"
-        return message
-
-    @staticmethod
-    def _wait(descriptor: int, event: int, clock: Clock) -> None:
-        watched = select.poll()
-        watched.register(descriptor, event)
-        while (left := clock()) > 0:
-            if watched.poll(min(left, 3600) * 1000):
-                return
-        raise HarnessTimeoutError("The harness ran past its deadline.")
+                f"The harness gave an answer of over {MAX_MESSAGE_BYTES:,} bytes."
+            ) from None
+        if answer.kind not in expected_kinds:
+            raise HarnessCrashError(answer.error or f"The harness answered {answer.kind!r} out of turn.")
+        self._shim_is_waiting = answer.kind != "script"
+        return answer

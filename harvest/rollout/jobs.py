@@ -23,10 +23,14 @@ class WorkerSetup(FrozenModel):
     gateway: GatewayAddress
     state: Path
     fingerprint: str = ""
-    """The environment's, which every machine that plays an episode must share."""
+    """The environment's fingerprint, which every machine that plays an episode must share."""
+    live_steps: Path | None = None
+    """Where to leave each step of a judged episode, if the judge can start before the episode ends."""
 
 
 class Job(FrozenModel):
+    """One episode for an executor to play."""
+
     key: RolloutKey
     task: Task
     harness_folder: Path
@@ -35,19 +39,19 @@ class Job(FrozenModel):
 
 
 class JobResult(FrozenModel):
-    """A stored rollout or a fault. A probe that went well has neither."""
+    """How a job went: a stored rollout, or a fault. A probe that went well has neither."""
 
     rollout: Rollout | None = None
     fault: Fault | None = None
     echo: bool = False
-    """One event spoiled many jobs at once, so their number is no sign of an outage."""
+    """Whether the fault is one of many from a single event, so that their number is no sign of an outage."""
 
 
 class Executor(Protocol):
-    """Built from a `WorkerSetup`, `[rollouts]` and a `Progress`. Building starts no episode."""
+    """Plays jobs. It is built from a `WorkerSetup`, `[rollouts]` and a `Progress`, and starts none then."""
 
     def run(self, jobs: Sequence[Job]) -> Generator[JobResult, None, None]:
-        """One outcome for each job, as they finish. Closing the iterator starts no further job."""
+        """Yield one result for each job, as they finish. Closing the iterator starts no further job."""
 
     def close(self) -> None: ...
 
@@ -55,6 +59,7 @@ class Executor(Protocol):
 def fault_result(
     job: Job, reason: str, source: FaultSource = "environment", *, echo: bool = False
 ) -> JobResult:
+    """Return the result of a job that something other than its harness kept from finishing."""
     key = job.key
     fault = Fault(
         campaign=key.campaign,

@@ -9,116 +9,91 @@ import threading
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from gaft import ActionKind, Run, RunStatus, read_run
 from harvest.budget import Budget
 from harvest.errors import InputError, ModelError, OutageError
-from harvest.judge import EpisodeStep, JudgedEpisode, Verdict
+from harvest.judge import EpisodeStep, Judge, JudgedEpisode, Verdict
 from harvest.models.keys import redact_credentials
 from harvest.records import to_valid_utf8
 from harvest.rollout.campaign_judge import CampaignJudge
-from harvest.rollout.gateway.client import LiveStep
-from harvest.rollout.jobs import Executor, Job, JobResult, fault_result
+from harvest.rollout.jobs import Executor, Job, JobResult, WorkerSetup, fault_result
+from harvest.rollout.live_steps import take_live_steps
 from harvest.rollout.store import Store
-from harvest_core.threads import DaemonPool
+from harvest_core.threads import DaemonPool, start_thread
 from ledger.judgings import StepNote, VerdictRecord
-from ledger.records import Fault, Rollout, RolloutKey
+from ledger.records import Fault, Rollout
 from ledger.writer import Ledger
 
-VERDICTS_AT_ONCE = 16
-Deliberations = dict[Future[Verdict], tuple[Job, Rollout]]
-
-
-class ScoredStore(Store):
-    """The runner's view of the store, in which an episode that awaits its judge is not yet a rollout."""
-
-    def find(self, key: RolloutKey) -> Rollout | None:
-        found = super().find(key)
-        return None if found is None or found.awaits_judge else found
+MAX_CONCURRENT_VERDICTS = 16
+POLL_SECONDS = 0.1
+PendingVerdicts = dict[Future[Verdict], tuple[Job, Rollout]]
 
 
 class JudgingExecutor:
-    def __init__(
-        self, executor: Executor, scorer: CampaignJudge, budget: Budget, ledger: Ledger, state: Path
-    ) -> None:
-        self._executor, self._scorer, self._budget = executor, scorer, budget
-        self._store, self._pool = Store(state), DaemonPool(VERDICTS_AT_ONCE)
-        self._ledger = ledger
-        self._watched: dict[str, JudgedEpisode] = {}
-        self._lock = threading.Lock()
+    """Wraps an executor, and has the judge score each episode of a judged task that it plays."""
 
-    def hear(self, body: bytes) -> None:
-        """Starts the judge's work on a step. Its replies are stored, and the verdict then finds them."""
-        if self._scorer.judge.design.kind != "seeking":
-            return
-        step = LiveStep.model_validate_json(body)
-        if step.number == 0:
-            self._forget(step.rollout)
-        with self._lock:
-            if step.number == 0:
-                self._watched[step.rollout] = self._scorer.judge.open_episode()
-            if case := self._watched.get(step.rollout):
-                with contextlib.suppress(InputError):  # a cluster may play one episode twice
-                    refusal = "refused" if step.refused else None
-                    case.add(
-                        EpisodeStep(
-                            step.number, step.screenshot, step.action, refusal=refusal, actions=step.actions
-                        )
-                    )
+    def __init__(
+        self, executor: Executor, setup: WorkerSetup, judge: CampaignJudge, budget: Budget, ledger: Ledger
+    ) -> None:
+        self._executor, self._judge, self._judge_id = executor, judge.judge, judge.accuracy.judge
+        self._store, self._budget, self._ledger = Store(setup.state), budget, ledger
+        self._pool = DaemonPool(MAX_CONCURRENT_VERDICTS)
+        self._live = _LiveStepFeeder(judge.judge, setup.live_steps) if setup.live_steps else None
 
     def run(self, jobs: Sequence[Job]) -> Generator[JobResult, None, None]:
-        """Stored episodes come first, so that no more are played while the judge is still down."""
-        out: Deliberations = {}
-        fresh = {job.key.id: job for job in jobs if not self._submit(job, out)}
-        yield from self._all_verdicts(out)
-        if not fresh:
+        """Judge the stored episodes and then play the rest, so none is played while the judge is down."""
+        pending: PendingVerdicts = {}
+        unplayed = {job.key.id: job for job in jobs if not self._submit_if_stored(job, pending)}
+        yield from self._wait_for_verdicts(pending)
+        if not unplayed:
             return
-        with contextlib.closing(self._executor.run(list(fresh.values()))) as outcomes:
-            for outcome in outcomes:
-                name = outcome.fault.rollout if outcome.fault else outcome.rollout and outcome.rollout.id
+        with contextlib.closing(self._executor.run(list(unplayed.values()))) as results:
+            for result in results:
+                rollout_id = result.fault.rollout if result.fault else result.rollout and result.rollout.id
                 # A worker may die between storing its episode and saying so.
-                if not (name and self._submit(fresh.pop(name), out)):
-                    self._forget(name or "")
-                    yield outcome
-                yield from self._verdicts_in(out)
-                if name and fresh:
+                if not (rollout_id and self._submit_if_stored(unplayed.pop(rollout_id), pending)):
+                    self._stop_live_work(rollout_id or "")
+                    yield result
+                yield from self._finished_verdicts(pending)
+                if rollout_id and unplayed:
                     self._budget.require_open()
-        yield from self._all_verdicts(out)
+        yield from self._wait_for_verdicts(pending)
 
     def close(self) -> None:
         self._executor.close()
-        for name in list(self._watched):
-            self._forget(name)
+        if self._live:
+            self._live.close()
 
-    def _submit(self, job: Job, out: Deliberations) -> bool:
-        """Whether the job has a stored episode, which is now before the judge."""
+    def _submit_if_stored(self, job: Job, pending: PendingVerdicts) -> bool:
+        """Start judging the job's episode if the store holds it unscored, and return whether it does."""
         episode = self._store.find(job.key) if job.task.judged and not job.probe else None
         if episode is None or not episode.awaits_judge:
             return False
-        out[self._pool.submit(partial(self._deliberate, episode))] = job, episode
+        pending[self._pool.submit(self._judge_stored_episode, episode)] = job, episode
         return True
 
-    def _deliberate(self, episode: Rollout) -> Verdict:
-        """On what was stored, so that the verdict never depends on which steps were heard."""
+    def _judge_stored_episode(self, episode: Rollout) -> Verdict:
+        """Judge from the stored files, so that the verdict never depends on which live steps arrived."""
         try:
             run = read_run(self._store.state / episode.path)
             if run.warnings or len(run.steps) != episode.steps:
                 return Verdict(verdict="abstain", reward=None, reason="The episode's files are damaged.")
             if any(action.kind is ActionKind.fail for action in run.steps[-1].actions):
                 return Verdict(verdict="failure", reward=0, reason="It gave up on a task that can be done.")
-            return self._scorer.judge.judge(replace(run, steps=tuple(replace(s, text="") for s in run.steps)))
+            return self._judge.judge(replace(run, steps=tuple(replace(s, text="") for s in run.steps)))
         finally:
-            self._forget(episode.id)
+            self._stop_live_work(episode.id)
 
-    def _all_verdicts(self, out: Deliberations) -> Iterator[JobResult]:
-        while out:
-            wait(out, return_when=FIRST_COMPLETED)
-            yield from self._verdicts_in(out)
+    def _wait_for_verdicts(self, pending: PendingVerdicts) -> Iterator[JobResult]:
+        while pending:
+            wait(pending, return_when=FIRST_COMPLETED)
+            yield from self._finished_verdicts(pending)
 
-    def _verdicts_in(self, out: Deliberations) -> Iterator[JobResult]:
-        for future in sorted(filter(Future.done, out), key=lambda each: each.exception() is not None):
+    def _finished_verdicts(self, pending: PendingVerdicts) -> Iterator[JobResult]:
+        """Record and yield the verdicts that are in, and then pause if the judge failed on another."""
+        for future in sorted(filter(Future.done, pending), key=lambda each: each.exception() is not None):
             try:
                 verdict = future.result()
             except ModelError as error:
@@ -127,14 +102,14 @@ class JudgingExecutor:
                     "Finished episodes are kept, and will be judged without being played again. "
                     "Fix the cause, then run again."
                 ) from None
-            yield self._record(*out.pop(future), verdict)
+            yield self._record_verdict(*pending.pop(future), verdict)
 
-    def _record(self, job: Job, episode: Rollout, verdict: Verdict) -> JobResult:
-        ledger, judge = self._ledger, self._scorer.accuracy.judge
-        judging = VerdictRecord(
+    def _record_verdict(self, job: Job, episode: Rollout, verdict: Verdict) -> JobResult:
+        """Write a verdict to the ledger, and return the scored rollout, or a fault for an abstention."""
+        record = VerdictRecord(
             rollout=episode.id,
             **episode.model_dump(include={"campaign", "harness", "split", "task_id", "path"}),
-            judge=judge,
+            judge=self._judge_id,
             verdict=verdict.verdict,
             reason=to_valid_utf8(redact_credentials(verdict.reason)),
             evidence=tuple(
@@ -143,22 +118,62 @@ class JudgingExecutor:
             labels=tuple(StepNote(step=each.step, text=each.label) for each in verdict.labels),
         )
         if verdict.verdict != "abstain":
-            ledger.add(judging)
-            # The verdict is what was calibrated, and not a fitted model's chance.
+            self._ledger.add(record)
+            # The verdict is what was calibrated, and not a fitted model's probability.
             score = float(verdict.verdict == "success")
-            return JobResult(rollout=episode.model_copy(update={"score": score, "judge": judge}))
-        outcome = fault_result(job, f"The judge abstained: {judging.reason}", "judge")
-        assert outcome.fault is not None
-        if not ledger.count(Fault, rollout=episode.id, source="judge"):  # the episode was played only once
-            ledger.add(judging, outcome.fault)
-        return outcome
+            return JobResult(rollout=episode.model_copy(update={"score": score, "judge": self._judge_id}))
+        result = fault_result(job, f"The judge abstained: {record.reason}", "judge")
+        assert result.fault is not None
+        if not self._ledger.count(Fault, rollout=episode.id, source="judge"):  # it was played only once
+            self._ledger.add(record, result.fault)
+        return result
 
-    def _forget(self, rollout: str) -> None:
+    def _stop_live_work(self, rollout_id: str) -> None:
+        if self._live:
+            self._live.close_episode(rollout_id)
+
+
+class _LiveStepFeeder:
+    """Starts the judge on steps while their episodes play. The verdict later finds its stored replies."""
+
+    def __init__(self, judge: Judge, folder: Path) -> None:
+        self._judge, self._folder = judge, folder
+        self._episodes: dict[str, JudgedEpisode] = {}
+        self._lock, self._closed = threading.RLock(), threading.Event()
+        self._thread = start_thread(self._feed_until_closed)
+
+    def close_episode(self, rollout_id: str) -> None:
         with self._lock:
-            if case := self._watched.pop(rollout, None):
-                case.close()
+            self._feed_waiting_steps()  # or a late step 0 would open the episode again
+            if episode := self._episodes.pop(rollout_id, None):
+                episode.close()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join()
+        with self._lock:
+            for episode in self._episodes.values():
+                episode.close()
+
+    def _feed_until_closed(self) -> None:
+        while not self._closed.wait(POLL_SECONDS):
+            self._feed_waiting_steps()
+
+    def _feed_waiting_steps(self) -> None:
+        # A step may be lost, as on a full disk or when a cluster plays one episode twice at once.
+        with self._lock, contextlib.suppress(InputError, OSError, ValueError):
+            for step in take_live_steps(self._folder):
+                if step.number == 0:
+                    if earlier_try := self._episodes.get(step.rollout_id):
+                        earlier_try.close()
+                    self._episodes[step.rollout_id] = self._judge.open_episode()
+                if episode := self._episodes.get(step.rollout_id):
+                    refusal = "refused" if step.refused else None
+                    episode.add(
+                        EpisodeStep(step.number, step.screenshot, step.action, "", refusal, step.actions)
+                    )
 
 
 def with_judge_score(run: Run, rollout: Rollout) -> Run:
-    """A judged rollout's folder holds no score."""
+    """Return the run with the judge's score, if it has one, since a judged rollout's folder holds none."""
     return run if rollout.judge is None else replace(run, score=rollout.score, status=RunStatus.scored)

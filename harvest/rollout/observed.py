@@ -1,4 +1,4 @@
-"""What the environment reported beside each frame of a rollout: its elements, or else its tree."""
+"""Stores what the environment reported beside each frame: its elements, or else its accessibility tree."""
 
 import gzip
 import json
@@ -13,14 +13,14 @@ FILE, FORMAT = ELEMENTS, FORMATS[ELEMENTS]
 COLUMNS = tuple(field.name for field in fields(Element))
 _row = attrgetter(*COLUMNS)
 
-Seen = tuple[Element, ...] | str
+ElementsOrTree = tuple[Element, ...] | str
 
 
 class ElementLog:
-    """Identical reports are kept once."""
+    """Collects the elements of each frame of one rollout. Identical reports are kept once."""
 
     def __init__(self) -> None:
-        self._reports: dict[Seen, int] = {}
+        self._reports: dict[ElementsOrTree, int] = {}
         self._frames: dict[str, int] = {}
 
     def add(self, frame: str, observation: Observation) -> None:
@@ -28,7 +28,7 @@ class ElementLog:
             self._frames[frame] = self._reports.setdefault(seen, len(self._reports))
 
     def write(self, folder: Path) -> None:
-        """Not synced: no score rests on it, and a file that a power cut damaged reads as absent."""
+        """Write the file, without syncing: no score rests on it, and a damaged one reads as absent."""
         if self._frames:
             reports = [seen if isinstance(seen, str) else [*map(_row, seen)] for seen in self._reports]
             document = {"format": FORMAT, "columns": COLUMNS, "frames": self._frames, "reports": reports}

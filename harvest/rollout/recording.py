@@ -1,4 +1,4 @@
-"""One episode, written as it happens: the `gaft.Run`, and the same steps in OSWorld's layout."""
+"""Writes one episode as it happens: the `gaft.Run`, and the same steps in OSWorld's layout."""
 
 import base64
 import binascii
@@ -25,15 +25,17 @@ _IMAGE = re.compile(r'(?<=")(?:data:image/\w+;base64,)?((?:iVBORw0KGgo|/9j/)[A-Z
 
 
 class Recording:
+    """An episode in progress. Its files stay in a draft folder until `finish` publishes them."""
+
     def __init__(self, store: Store, first: Observation) -> None:
         self._draft, self._instruction = PartialRollout(store), to_valid_utf8(first.instruction)
         self._steps: list[Step] = []
         self._rows: list[dict[str, object]] = []
-        self._observed = ElementLog()
+        self._elements = ElementLog()
         self._images: dict[bytes, str] = {}
         try:
             self._draft.write("instruction.txt", self._instruction.encode())
-            self._show(FIRST_FRAME, first)
+            self._store_screen(FIRST_FRAME, first)
         except Exception:
             self.discard()
             raise
@@ -56,7 +58,7 @@ class Recording:
         exchanges: Sequence[Exchange] = (),
         actions: Sequence[Action] | None = None,
     ) -> Step:
-        """`actions` are the typed form of `action`, where parsing it would not give them all."""
+        """Record one step. `actions` are the typed form of `action`, where parsing it would fall short."""
         moment = now().strftime("%Y%m%d@%H%M%S%f")
         frame, seen = f"step_{turn}_{moment}.png", self._screen
         if actions is None:
@@ -75,10 +77,10 @@ class Recording:
             feedback=to_valid_utf8(result.feedback),
             elements=seen.elements,
             exchanges=[
-                replace(each, request=_IMAGE.sub(self._keep_image, each.request)) for each in exchanges
+                replace(each, request=_IMAGE.sub(self._store_sent_image, each.request)) for each in exchanges
             ],
         )
-        self._show(frame, result.observation)
+        self._store_screen(frame, result.observation)
         self._steps.append(step)
         row: dict[str, object] = {
             "step_num": turn,
@@ -94,12 +96,13 @@ class Recording:
         return step
 
     def finish(self, rollout: Rollout) -> None:
+        """Write the logs and the score, and publish the folder to the store."""
         rows = self._rows + ([{"Error": rollout.error}] if rollout.error else [])
         self._draft.write("traj.jsonl", "".join(json.dumps(row) + "\n" for row in rows).encode())
         if not rollout.awaits_judge:
             self._draft.write("result.txt", f"{rollout.score}\n".encode())
-        self._draft.write(RECORD, run_to_json(self._run(rollout)))
-        self._observed.write(self._draft.folder)
+        self._draft.write(RECORD, run_to_json(self._as_run(rollout)))
+        self._elements.write(self._draft.folder)
         if any(step.exchanges for step in self._steps):
             steps = [[vars(each) for each in step.exchanges] for step in self._steps]
             content = json.dumps({"format": FORMATS[EXCHANGES], "steps": steps}).encode()
@@ -109,7 +112,7 @@ class Recording:
     def discard(self) -> None:
         self._draft.discard()
 
-    def _run(self, rollout: Rollout) -> Run:
+    def _as_run(self, rollout: Rollout) -> Run:
         ended = RunStatus.unscored if rollout.awaits_judge else RunStatus.scored
         return Run(
             path=Path(rollout.path),
@@ -125,13 +128,13 @@ class Recording:
             answer=self.answer,
         )
 
-    def _show(self, frame: str, observation: Observation) -> None:
-        self._draft.keep_frame(frame, observation.screenshot)
-        self._observed.add(frame, observation)
+    def _store_screen(self, frame: str, observation: Observation) -> None:
+        self._draft.write_frame(frame, observation.screenshot)
+        self._elements.add(frame, observation)
         self._images.setdefault(hashlib.sha256(observation.screenshot).digest(), frame)
         self._frame, self._screen = frame, observation
 
-    def _keep_image(self, found: re.Match[str]) -> str:
+    def _store_sent_image(self, found: re.Match[str]) -> str:
         """Store an image that was sent to a model, unless it is one of the frames, and return its name."""
         try:
             image = base64.b64decode(found[1])
@@ -141,5 +144,5 @@ class Recording:
         if checksum not in self._images:
             suffix = "png" if found[1].startswith("i") else "jpg"
             self._images[checksum] = name = f"sent-{checksum.hex()[:16]}.{suffix}"
-            (self._draft.keep_frame if suffix == "png" else self._draft.write)(name, image)
+            (self._draft.write_frame if suffix == "png" else self._draft.write)(name, image)
         return self._images[checksum]

@@ -1,8 +1,8 @@
-"""Gives rollouts on request: from the ledger if they were ever run, else by running them."""
+"""Provides rollouts on request: from the ledger if they were ever played, and else by playing them."""
 
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,13 +19,15 @@ from harvest.workspace import Workspace
 from ledger.records import Fault, Rollout, RolloutKey, SplitName
 from ledger.writer import Ledger
 
-TRIES = 3
-FAULTS_IN_A_ROW = 12
+MAX_TRIES = 3
+MAX_FAULTS_IN_A_ROW = 12
 PROBE_PAUSES_SECONDS = (0, 1, 3)
 
 
 @dataclass(frozen=True)
 class RolloutRequest:
+    """Asks for one run of a harness on a task. Requests that differ in `draw` never share a rollout."""
+
     harness: str
     task: Task
     split: SplitName
@@ -34,6 +36,8 @@ class RolloutRequest:
 
 
 class Runner:
+    """Returns the rollouts that are asked for, playing the missing ones and retrying them after faults."""
+
     def __init__(
         self,
         conditions: Conditions,
@@ -44,120 +48,131 @@ class Runner:
         workspace: Workspace,
         progress: Progress,
     ) -> None:
-        self.conditions, self._executor, self._budget = conditions, executor, budget
-        self._ledger = ledger
+        self.conditions, self._executor, self._budget, self._ledger = conditions, executor, budget, ledger
         self._store, self._workspace, self._progress = store, workspace, progress
-        self._copies = temporary_folder()
-        self._unresolved: set[str] = set()
-        self._sound: tuple[RolloutKey, Task] | None = None
+        self._harness_copies = temporary_folder()
+        self._given_up: set[str] = set()
+        """The ids of rollouts that get no score: their faults stayed, or the judge abstained."""
+        self._known_good: tuple[RolloutKey, Task] | None = None
+        """An episode that has worked, with which to probe the environment."""
         store.discard_drafts()
 
     def run(self, requests: Sequence[RolloutRequest], label: str) -> list[Rollout | None]:
-        """A rollout for each request, or None where faults stayed although the environment works."""
+        """Return a rollout for each request, or None where it has no score although the environment works."""
         keys = [self._key(request) for request in requests]
+        tasks = {key.id: request.task for key, request in zip(keys, requests, strict=True)}
         done = {rollout.id: rollout for rollout in self._ledger.read(Rollout, id=[key.id for key in keys])}
-        missing = {
-            key.id: (key, request)
-            for key, request in zip(keys, requests, strict=True)
-            if key.id not in done and key.id not in self._unresolved
-        }
-        self._sound = next(
-            ((key, r.task) for key, r in zip(keys, requests, strict=True) if key.id in done), self._sound
-        )
-        done |= self._adopt([key for key, _ in missing.values()])
-        if jobs := [self._job(key, request.task) for key, request in missing.values() if key.id not in done]:
+        self._known_good = next(((key, tasks[key.id]) for key in keys if key.id in done), self._known_good)
+        missing = {key.id: key for key in keys if key.id not in done and key.id not in self._given_up}
+        done |= self._record_stored_rollouts(missing.values())
+        if jobs := [self._job(key, tasks[key.id]) for key in missing.values() if key.id not in done]:
             self._progress.begin(label, len(jobs))
-            done |= self._execute(jobs)
+            done |= self._play_with_retries(jobs)
         return [done.get(key.id) for key in keys]
 
     def find_unjudged(self, request: RolloutRequest) -> Rollout | None:
-        """Where `run` gave None because the judge abstained, the episode itself. Its score is 0."""
-        episode = Store(self._store.state).find(self._key(request))
+        """Return the episode, with a score of 0, for which `run` gave None because the judge abstained."""
+        episode = self._store.find(self._key(request))
         return episode if episode and episode.awaits_judge else None
 
     def close(self) -> None:
         self._executor.close()
-        self._copies.cleanup()
+        self._harness_copies.cleanup()
 
-    def _adopt(self, keys: list[RolloutKey]) -> dict[str, Rollout]:
-        """Record the episodes that were finished and stored, but never reported."""
-        if adopted := [found for key in keys if (found := self._store.find(key))]:
-            self._ledger.add(*adopted)
-        return {rollout.id: rollout for rollout in adopted}
-
-    def _execute(self, jobs: list[Job]) -> dict[str, Rollout]:
-        """A fault may count against a harness only if it comes again after a probe went well."""
+    def _play_with_retries(self, jobs: list[Job]) -> dict[str, Rollout]:
+        """Try each job up to MAX_TRIES times, and give it up only if the environment otherwise works."""
         done: dict[str, Rollout] = {}
-        faults: list[Fault] = []
-        for _ in range(TRIES):
-            if faults:
-                self._require_health(jobs, faults)
-            faults = self._try_once(jobs, done)
-            over = done.keys() | self._unresolved
-            if not (jobs := [job for job in jobs if job.key.id not in over]):
+        for attempt in range(1, MAX_TRIES + 1):
+            faults = self._play_each_once(jobs, done)
+            finished = done.keys() | self._given_up
+            if not (jobs := [job for job in jobs if job.key.id not in finished]):
                 return done
-        if fault := next((fault for fault in faults if fault.source != "environment"), None):
-            raise _outage(fault)
-        self._require_health(jobs, faults)
-        self._unresolved |= {job.key.id for job in jobs}
-        self._progress.note(f"  {len(jobs)} rollouts met a fault {TRIES} times: {faults[-1].reason}")
+            if attempt == MAX_TRIES and (others := [each for each in faults if each.source != "environment"]):
+                raise _outage_error(others[0])
+            self._require_working_environment(jobs, faults)
+        self._given_up |= {job.key.id for job in jobs}
+        self._progress.note(f"  {len(jobs)} rollouts met a fault {MAX_TRIES} times: {faults[-1].reason}")
         return done
 
-    def _try_once(self, jobs: list[Job], done: dict[str, Rollout]) -> list[Fault]:
-        faults: list[Fault] = []
-        left = {job.key.id: job for job in jobs}
-        while left:
-            require_disk_space(self._store.state)
-            streak, allowed = 0, list(left.values())[: self._budget.allow_rollouts(len(left))]
-            try:
-                with contextlib.closing(self._executor.run(allowed)) as outcomes:
-                    for outcome in outcomes:
-                        if fault := self._record(outcome, left, done):
-                            faults.append(fault)
-                        if (streak := streak + (not outcome.echo) if fault else 0) == FAULTS_IN_A_ROW:
-                            break
-                        if left:
-                            require_disk_space(self._store.state)
-                            self._budget.require_open()
-            except BudgetError:
-                self._adopt([job.key for job in left.values()])
-                raise
-            if streak == FAULTS_IN_A_ROW:
-                if faults[-1].source != "environment":
-                    raise _outage(faults[-1])
-                self._require_health(jobs, faults)
+    def _play_each_once(self, jobs: list[Job], done: dict[str, Rollout]) -> list[Fault]:
+        """Give each job one try. Add the rollouts to `done`, and return the faults."""
+        waiting, faults = {job.key.id: job for job in jobs}, list[Fault]()
+        try:
+            while waiting:
+                if self._play_until_fault_streak(waiting, done, faults):
+                    if faults[-1].source != "environment":
+                        raise _outage_error(faults[-1])
+                    self._require_working_environment(jobs, faults)
+        except BudgetError:
+            self._record_stored_rollouts(job.key for job in waiting.values())
+            raise
         return faults
 
-    def _record(self, outcome: JobResult, left: dict[str, Job], done: dict[str, Rollout]) -> Fault | None:
-        rollout, fault = outcome.rollout, outcome.fault
+    def _play_until_fault_streak(
+        self, waiting: dict[str, Job], done: dict[str, Rollout], faults: list[Fault]
+    ) -> bool:
+        """Play the waiting jobs that the budget allows. Return True if it stopped at too many faults."""
+        require_disk_space(self._store.state)
+        allowed, streak = list(waiting.values())[: self._budget.allow_rollouts(len(waiting))], 0
+        with contextlib.closing(self._executor.run(allowed)) as results:
+            for result in results:
+                if fault := self._record_result(result, waiting, done):
+                    faults.append(fault)
+                    streak += not result.echo
+                else:
+                    streak = 0
+                if streak == MAX_FAULTS_IN_A_ROW:
+                    return True
+                if waiting:
+                    require_disk_space(self._store.state)
+                    self._budget.require_open()
+        return False
+
+    def _record_result(
+        self, result: JobResult, waiting: dict[str, Job], done: dict[str, Rollout]
+    ) -> Fault | None:
+        """Write a result to the ledger, and take its job off `waiting`. Return a fault to be retried."""
+        rollout, fault = result.rollout, result.fault
         if fault and fault.source == "judge":  # it abstained on a stored episode, and has recorded that
-            self._unresolved.add(left.pop(fault.rollout).key.id)
+            self._given_up.add(waiting.pop(fault.rollout).key.id)
             self._progress.advance()
             return None
-        if fault:  # a worker may die between storing its episode and saying so
-            rollout = self._store.find(left[fault.rollout].key)
-        if rollout:
-            self._ledger.add(rollout)
-            done[rollout.id], self._sound = rollout, ((job := left.pop(rollout.id)).key, job.task)
-            self._progress.advance()
-        elif fault:
+        # A worker may die between storing its episode and saying so.
+        if fault and not (rollout := self._find_scored(waiting[fault.rollout].key)):
             self._budget.require_open()  # an episode that a cap cut short is no fault
             fault = fault.model_copy(update={"reason": redact_credentials(fault.reason)})
             self._ledger.add(fault)
-            del left[fault.rollout]
-        return None if rollout else fault
+            del waiting[fault.rollout]
+            return fault
+        if rollout:
+            self._ledger.add(rollout)
+            job = waiting.pop(rollout.id)
+            done[rollout.id], self._known_good = rollout, (job.key, job.task)
+            self._progress.advance()
+        return None
 
-    def _require_health(self, jobs: list[Job], faults: list[Fault]) -> None:
-        """Probe the environment with a job that has worked, waiting a little for it to come back."""
+    def _record_stored_rollouts(self, keys: Iterable[RolloutKey]) -> dict[str, Rollout]:
+        """Write to the ledger, and return, the episodes that were finished and stored but never reported."""
+        if stored := [rollout for key in keys if (rollout := self._find_scored(key))]:
+            self._ledger.add(*stored)
+        return {rollout.id: rollout for rollout in stored}
+
+    def _find_scored(self, key: RolloutKey) -> Rollout | None:
+        """Return a stored episode, unless it still awaits its judge."""
+        stored = self._store.find(key)
+        return None if stored is None or stored.awaits_judge else stored
+
+    def _require_working_environment(self, jobs: list[Job], faults: list[Fault]) -> None:
+        """After a fault of the environment, probe it a few times. Raises OutageError if it stays down."""
         if all(fault.source != "environment" for fault in faults):
             return
-        probe = (self._job(*self._sound) if self._sound else jobs[-1]).model_copy(update={"probe": True})
+        job = self._job(*self._known_good) if self._known_good else jobs[-1]
         for pause in PROBE_PAUSES_SECONDS:
             time.sleep(pause)
-            (outcome,) = self._executor.run([probe])
-            if outcome.fault is None:
+            (result,) = self._executor.run([job.model_copy(update={"probe": True})])
+            if result.fault is None:
                 return
-        raise _outage(outcome.fault or faults[-1])
+        raise _outage_error(result.fault or faults[-1])
 
     def _key(self, request: RolloutRequest) -> RolloutKey:
         epoch, task = self.conditions.epoch, request.task
@@ -185,13 +200,13 @@ class Runner:
         )
 
     def _job(self, key: RolloutKey, task: Task) -> Job:
-        folder = Path(self._copies.name) / key.harness
+        folder = Path(self._harness_copies.name) / key.harness
         if not folder.exists():
             self._workspace.write_out(key.harness, folder)
         return Job(key=key, task=task, harness_folder=folder)
 
 
-def _outage(fault: Fault) -> OutageError:
+def _outage_error(fault: Fault) -> OutageError:
     return OutageError(
         f"Paused, as episodes keep meeting faults. The last was: {redact_credentials(fault.reason)}\n"
         "Finished rollouts are kept and nothing was judged. Fix the cause, then run again."

@@ -1,4 +1,4 @@
-"""A broken screenshot is the environment's fault, so no harness may be scored on one."""
+"""Checks screenshots. A broken one is the environment's fault, so no harness may be scored on it."""
 
 import struct
 import zlib
@@ -19,7 +19,7 @@ def require_valid_screenshot(observation: Observation) -> None:
 
 
 def _is_whole_png(image: bytes) -> bool:
-    """By the checksums of its chunks, which is far quicker than decoding it."""
+    """Check a PNG by the checksums of its chunks, which is far quicker than decoding it."""
     view, start = memoryview(image), len(_PNG)
     kinds: set[bytes] = set()
     while image.startswith(_PNG) and start + 12 <= len(image):

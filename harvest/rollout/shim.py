@@ -34,12 +34,14 @@ WEB_KEYS = ("url", "element_ids", "error", "feedback")
 GATEWAY: dict[str, int] = {}
 
 
-class Channel:
+class WorkerChannel:
+    """Exchanges JSON lines with the worker. The process exits when the worker says "end" or goes."""
+
     def __init__(self) -> None:
         self.incoming, self.outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)  # whatever the harness prints stays out of the conversation
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def send(self, **message: Any) -> None:
         self.outgoing.write(json.dumps(message, default=str).encode() + b"\n")
@@ -52,7 +54,7 @@ class Channel:
         return message
 
     def ask(self, **message: Any) -> Any:
-        with self._turn:
+        with self._lock:
             self.send(**message)
             return self.receive()
 
@@ -63,7 +65,7 @@ class Env:
     When the episode is over, the process ends inside whichever call it is in.
     """
 
-    def __init__(self, channel: Channel, max_steps: int) -> None:
+    def __init__(self, channel: WorkerChannel, max_steps: int) -> None:
         self._channel, self.max_steps = channel, max_steps
         self.controller = self  # as in OSWorld
         self.files: list[str] = []
@@ -72,7 +74,7 @@ class Env:
         self._address = ""
 
     def observe(self) -> Any:
-        """The screen after the last action."""
+        """Return the screen after the last action."""
         if self._obs is None:
             raise RuntimeError("The episode has not begun. Use env inside run().")
         return dict(self._obs, screenshot=base64.b64decode(self._obs["screenshot"]))
@@ -80,7 +82,9 @@ class Env:
     def step(self, action: Any, response: Any = "") -> Any:
         """Have one action carried out, or a list of them as one turn, and return the new observation."""
         actions = list(action) if isinstance(action, (list, tuple)) else [action]
-        return self._act(kind="prediction", response=as_text(response), actions=[*map(as_text, actions)])
+        return self._request_observation(
+            kind="prediction", response=as_text(response), actions=[*map(as_text, actions)]
+        )
 
     def connect(self) -> str:
         """Return the DevTools address of a browser that shows the task's first page."""
@@ -93,7 +97,7 @@ class Env:
                 with open(self.files[-1], "wb") as file:  # noqa: PTH123
                     file.write(base64.b64decode(content))
             listener = socket.create_server(("127.0.0.1", 0))
-            threading.Thread(target=serve, args=(listener, shared["socket"]), daemon=True).start()
+            threading.Thread(target=relay_connections, args=(listener, shared["socket"]), daemon=True).start()
             self._address = f"http://127.0.0.1:{listener.getsockname()[1]}"
             self._announce_model_calls()
         return self._address
@@ -110,18 +114,18 @@ class Env:
         """Say that the agent has carried out an action in the browser, and return the new observation."""
         words = {"response": as_text(response), "actions": [as_text(action)], "error": str(error or "")}
         place = point and [float(number) for number in point]
-        return self._act(kind="performed", point=place, same_turn=same_turn, url=url, **words)
+        return self._request_observation(kind="performed", point=place, same_turn=same_turn, url=url, **words)
 
     def run_python_script(self, script: str, *_: Any, **__: Any) -> Any:
-        return self._run("python", script)
+        return self._run_script("python", script)
 
     def run_bash_script(self, script: str, *_: Any, **__: Any) -> Any:
-        return self._run("bash", script)
+        return self._run_script("bash", script)
 
     def play(self, agent: Any) -> None:
         """Run the episode. For the shim alone."""
         self._agent = agent
-        obs = self._act(kind="ready")
+        obs = self._request_observation(kind="ready")
         while callable(getattr(agent, "predict", None)):
             if not obs["url"]:  # a harness may rely on the keys that it has always had here
                 obs = {key: value for key, value in obs.items() if key not in WEB_KEYS}
@@ -134,66 +138,66 @@ class Env:
         answer = agent.run(obs["instruction"], self)
         if inspect.iscoroutine(answer):
             answer = importlib.import_module("asyncio").run(answer)
-        self._tell("finished", response=answer if isinstance(answer, str) else "")
+        self._notify_worker("finished", response=answer if isinstance(answer, str) else "")
 
-    def _act(self, **message: Any) -> Any:
+    def _request_observation(self, **message: Any) -> Any:
         self._obs = self._channel.ask(**message)["obs"]
         return self.observe()
 
-    def _tell(self, kind: str, **message: Any) -> None:
+    def _notify_worker(self, kind: str, **message: Any) -> None:
         self._channel.ask(
             kind=kind, records_steps=bool(getattr(self._agent, "records_steps", False)), **message
         )
 
-    def _run(self, language: str, script: str) -> Any:
+    def _run_script(self, language: str, script: str) -> Any:
         result = self._channel.ask(kind="script", language=language, script=script)
         return dict(result, status="error" if result["returncode"] else "success")
 
     def _announce_model_calls(self) -> None:
-        """Each call to the gateway is a new connection, whichever library makes it."""
+        """Tell the worker before each model call. Each is a new connection, whichever library makes it."""
         port, process = GATEWAY["port"], os.getpid()
 
-        def hear(event: str, arguments: Any) -> None:
+        def on_audit_event(event: str, arguments: Any) -> None:
             if event == "socket.connect" and arguments[1][1:2] == (port,) and os.getpid() == process:
-                self._tell("calling")
+                self._notify_worker("calling")
 
-        sys.addaudithook(hear)
+        sys.addaudithook(on_audit_event)
 
 
 def as_text(value: Any) -> str:
-    """Text as it is, and anything else, such as an SDK's tool call, as JSON."""
+    """Return text as it is, and anything else, such as an SDK's tool call, as JSON."""
     if isinstance(value, str):
         return value
     return json.dumps(value.model_dump() if hasattr(value, "model_dump") else value, default=str)
 
 
-def serve(listener: socket.socket, path: str) -> None:
+def relay_connections(listener: socket.socket, path: str) -> None:
     while True:
-        threading.Thread(target=relay, args=(listener.accept()[0], path), daemon=True).start()
+        threading.Thread(target=relay_bytes, args=(listener.accept()[0], path), daemon=True).start()
 
 
-def relay(near: socket.socket, gateway: str) -> None:
-    """The far side always reads, so one thread can carry both directions."""
-    with near, socket.socket(socket.AF_UNIX) as far, contextlib.suppress(OSError):
-        near.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        far.connect(gateway)
+def relay_bytes(client: socket.socket, path: str) -> None:
+    """Copy bytes between a client and a Unix socket. That always reads, so one thread does both ways."""
+    with client, socket.socket(socket.AF_UNIX) as server, contextlib.suppress(OSError):
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        server.connect(path)
         watched = select.poll()
-        watched.register(near, select.POLLIN)
-        watched.register(far, select.POLLIN)
+        watched.register(client, select.POLLIN)
+        watched.register(server, select.POLLIN)
         while True:
-            if any(descriptor == far.fileno() for descriptor, _ in watched.poll()):
-                if not (chunk := far.recv(65536)):
+            if any(descriptor == server.fileno() for descriptor, _ in watched.poll()):
+                if not (chunk := server.recv(65536)):
                     return
-                near.sendall(chunk)
-            elif chunk := near.recv(65536):
+                client.sendall(chunk)
+            elif chunk := client.recv(65536):
                 with contextlib.suppress(OSError):  # a refusal may come before the request's end
-                    far.sendall(chunk)
+                    server.sendall(chunk)
             else:
-                watched.unregister(near)
-                far.shutdown(socket.SHUT_WR)
+                watched.unregister(client)
+                server.shutdown(socket.SHUT_WR)
 
 
-def start_relay(channel: Channel, gateway: str) -> int:
+def start_relay(channel: WorkerChannel, gateway: str) -> int:
     """Fork a process that joins a loopback port to the gateway, and ends us all when the worker goes."""
     with socket.create_server(("127.0.0.1", 0), backlog=128) as listener:
         if os.fork():
@@ -203,7 +207,7 @@ def start_relay(channel: Channel, gateway: str) -> int:
         watched.register(listener, select.POLLIN)
         watched.register(channel.incoming, select.POLLHUP)
         while all(descriptor == listener.fileno() for descriptor, _ in watched.poll()):
-            threading.Thread(target=relay, args=(listener.accept()[0], gateway), daemon=True).start()
+            threading.Thread(target=relay_bytes, args=(listener.accept()[0], gateway), daemon=True).start()
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     os.killpg(0, signal.SIGTERM)
     time.sleep(1)
@@ -212,7 +216,7 @@ def start_relay(channel: Channel, gateway: str) -> int:
 
 
 def reseed(seed: str) -> None:
-    """Every fork inherits the same generators, which would make repeats copies of each other."""
+    """Seed every random generator, as forks inherit the same ones and would repeat each other."""
     random.seed(seed)
     for generator in GENERATORS:
         generator.seed(random.getrandbits(64))
@@ -221,8 +225,8 @@ def reseed(seed: str) -> None:
             getattr(sys.modules[module], function)(random.getrandbits(32))
 
 
-def prepare(factory: Any) -> Any:
-    """Do once what each fork would otherwise do again. Returns a factory that takes all that we offer."""
+def warm_up_factory(factory: Any) -> Any:
+    """Do once what each fork would repeat, and return a factory that ignores arguments it does not take."""
     "".encode("idna")  # loads the codec that every connection needs
     client = sys.modules.get("urllib.request")
     if client is not None and getattr(client, "_opener", True) is None:
@@ -231,7 +235,8 @@ def prepare(factory: Any) -> Any:
     return lambda **offered: factory(**{name: offered[name] for name in offered if name in wanted})
 
 
-def play(factory: Any, channel: Channel, begin: Any) -> None:
+def play_episode(factory: Any, channel: WorkerChannel, begin: Any) -> None:
+    """Build the agent, check its methods, and run one episode."""
     os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = begin["home"]
     reseed(begin["seed"])
     env = Env(channel, begin["max_steps"])
@@ -251,25 +256,26 @@ def play(factory: Any, channel: Channel, begin: Any) -> None:
     env.play(agent)
 
 
-def report_failure(channel: Channel) -> None:
+def report_failure(channel: WorkerChannel) -> None:
     channel.send(
         kind="failed",
         error=traceback.format_exc().replace(sys.path[0] + os.sep, "").replace(__file__, "shim"),
     )
 
 
-def processes() -> set[str]:
+def process_ids() -> set[str]:
     return {name for name in os.listdir("/proc") if name.isdecimal()}  # noqa: PTH208 - pathlib slows forks
 
 
-def play_apart(factory: Any, channel: Channel, begin: Any, confined: bool) -> None:
-    earlier = processes() if confined else set()
+def play_in_fork(factory: Any, channel: WorkerChannel, begin: Any, confined: bool) -> None:
+    """Play one episode in a child process, end all that it started, and report to the worker."""
+    earlier = process_ids() if confined else set()
     child = os.fork()
     if child == 0:
         try:
             os.setpgid(0, 0)
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
-            play(factory, channel, begin)
+            play_episode(factory, channel, begin)
         except BaseException:
             report_failure(channel)
         finally:
@@ -286,12 +292,13 @@ def play_apart(factory: Any, channel: Channel, begin: Any, confined: bool) -> No
     end_episode()  # whatever the harness started
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     # In a sandbox every process in sight is ours. If one got away, the worker ends the whole sandbox.
-    alone = not confined or processes() <= earlier
+    alone = not confined or process_ids() <= earlier
     channel.send(kind="ended", reusable=alone, error=f"The harness process ended with wait status {status}.")
 
 
 def main(entry: str, gateway: str, confinement: str) -> None:
-    channel = Channel()
+    """Import the harness, and play episodes for as long as the worker asks."""
+    channel = WorkerChannel()
     GATEWAY["port"] = start_relay(channel, gateway)
     address = f"http://127.0.0.1:{GATEWAY['port']}"
     os.environ.update(OPENAI_BASE_URL=f"{address}/v1", ANTHROPIC_BASE_URL=address)
@@ -299,15 +306,15 @@ def main(entry: str, gateway: str, confinement: str) -> None:
     sys.path[0] = os.path.realpath(".")
     try:
         module, name = entry.split(":")
-        factory = prepare(getattr(importlib.import_module(module), name))
+        factory = warm_up_factory(getattr(importlib.import_module(module), name))
         GENERATORS.extend(thing for thing in gc.get_objects() if type(thing) is random.Random)
         gc.freeze()  # so that a fork's collections do not copy every page
         # Threads do not survive a fork, and macOS forbids much after one.
         reusable = sys.platform == "linux" and threading.active_count() == 1
         channel.send(kind="imported", reusable=reusable)
         while reusable:
-            play_apart(factory, channel, channel.receive(), confinement == "confined")
-        play(factory, channel, channel.receive())
+            play_in_fork(factory, channel, channel.receive(), confinement == "confined")
+        play_episode(factory, channel, channel.receive())
     except BaseException:
         report_failure(channel)
     os._exit(0)

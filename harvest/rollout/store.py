@@ -1,4 +1,4 @@
-"""Rollouts on disk, in OSWorld's result layout. A folder appears whole or not at all."""
+"""Keeps rollouts on disk, in OSWorld's result layout. A folder appears whole or not at all."""
 
 import contextlib
 import fcntl
@@ -23,40 +23,44 @@ MAX_WAIT_SECONDS = 15.0
 
 
 class Receipt(FrozenModel):
-    """Lets a finished episode be adopted if the coordinator died before recording it."""
+    """A rollout's record in its own folder, for when the coordinator dies before the ledger has it."""
 
     format: int = FORMAT
     rollout: Rollout
 
 
 def files_in(folder: Path) -> Iterator[tuple[str, bytes]]:
+    """Yield the relative name and the content of each file under a folder."""
     for path in sorted(folder.rglob("*")):
         if path.is_file():
             yield path.relative_to(folder).as_posix(), path.read_bytes()
 
 
 def pooled_frame(state: Path, image: bytes) -> Path:
+    """Return the path of the one file to which all frames with this content are hard links."""
     checksum = hashlib.sha256(image).hexdigest()
     return state / f"frames/{checksum[:2]}/{checksum[2:32]}.png"
 
 
 class Store:
+    """The rollout folders under a campaign's state folder."""
+
     def __init__(self, state: Path) -> None:
         self.state = state
         self.drafts = state / "live" / "episodes"
 
     def place_for(self, key: RolloutKey) -> str:
-        """Each repeat of a harness is one result root, as other tools expect."""
+        """Return a rollout's relative path. Each repeat of a harness is one result root, as tools expect."""
         root = (
             f"rollouts/{key.split}/{key.harness[:12]}/{key.setting[:8]}-{key.epoch}-{key.draw}-{key.repeat}"
         )
         usual = f"{root}/{key.domain}/{key.task_id}"
-        taken = self._receipt(usual)
+        taken = self._read_receipt(usual)
         # An edited task keeps its name, and its earlier runs keep their folders.
         return usual if taken is None or taken.id == key.id else f"{root}-{key.id}/{key.domain}/{key.task_id}"
 
     def find(self, key: RolloutKey) -> Rollout | None:
-        return self._receipt(self.place_for(key))
+        return self._read_receipt(self.place_for(key))
 
     def take_in(self, rollout: Rollout, files: Iterable[tuple[str, bytes]]) -> Rollout:
         """Store an episode that was played elsewhere. Of two with one key, the first stays."""
@@ -68,20 +72,20 @@ class Store:
                 if Path(name).is_absolute() or ".." in Path(name).parts:
                     raise HarvestError(f"A rollout's file is named {name!r}, which is outside its folder.")
                 (draft.folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (draft.keep_frame if name.endswith(".png") else draft.write)(name, content)
+                (draft.write_frame if name.endswith(".png") else draft.write)(name, content)
             draft.publish(rollout)
         finally:
             draft.discard()
         return rollout
 
     def discard_drafts(self) -> None:
-        """A killed campaign's workers may still be storing episodes that they finished, so it waits."""
+        """Remove unfinished folders, after waiting for workers of a killed campaign that still store one."""
         end = time.monotonic() + MAX_WAIT_SECONDS
-        while any(map(_is_held, self.drafts.glob("*"))) and time.monotonic() < end:
+        while any(map(_is_locked, self.drafts.glob("*"))) and time.monotonic() < end:
             time.sleep(0.05)
         shutil.rmtree(self.drafts, ignore_errors=True)
 
-    def _receipt(self, place: str) -> Rollout | None:
+    def _read_receipt(self, place: str) -> Rollout | None:
         path = self.state / place / RECEIPT
         try:
             document = json.loads(path.read_bytes())
@@ -92,36 +96,36 @@ class Store:
         return Receipt.model_validate(document).rollout
 
 
-def _is_held(draft: Path) -> bool:
+def _is_locked(draft: Path) -> bool:
     try:
         with contextlib.ExitStack() as stack:
-            _hold(draft, stack)
+            _lock_folder(draft, stack)
     except OSError as error:
         return isinstance(error, BlockingIOError)
     return False
 
 
-def _hold(draft: Path, stack: contextlib.ExitStack) -> None:
+def _lock_folder(draft: Path, stack: contextlib.ExitStack) -> None:
     stack.callback(os.close, descriptor := os.open(draft, os.O_RDONLY))
     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 class PartialRollout:
-    """A rollout's folder until it is whole."""
+    """A rollout's draft folder, which `publish` moves into the store in one step."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self.folder = store.drafts / uuid.uuid4().hex
         self.folder.mkdir(parents=True)
-        self._held = contextlib.ExitStack()
+        self._folder_lock = contextlib.ExitStack()
         with contextlib.suppress(OSError):  # not every file system locks folders
-            _hold(self.folder, self._held)
+            _lock_folder(self.folder, self._folder_lock)
         self._unsynced: list[str] = []
         self._new_frames: dict[Path, Path] = {}
 
     def publish(self, rollout: Rollout) -> None:
         self.write(RECEIPT, Receipt(rollout=rollout).model_dump_json().encode())
-        self._settle()
+        self._sync_to_disk()
         target = self._store.state / rollout.path
         target.parent.mkdir(parents=True, exist_ok=True)
         if target.exists() and self._store.find(rollout) is None:
@@ -130,18 +134,20 @@ class PartialRollout:
 
     def discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
-        self._held.close()
+        self._folder_lock.close()
 
     def write(self, name: str, content: bytes) -> None:
         with (self.folder / name).open("wb") as file:
             file.write(content)
             file.flush()
-            if sys.platform == "linux":  # starts the write to disk, so that `_settle` has little to wait for
+            if (
+                sys.platform == "linux"
+            ):  # starts the write to disk, so that `_sync_to_disk` has little to wait for
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         self._unsynced.append(name)
 
-    def keep_frame(self, name: str, image: bytes) -> None:
-        """Identical frames are hard links to one file, where the file system allows it."""
+    def write_frame(self, name: str, image: bytes) -> None:
+        """Write a frame, as a hard link to an identical one where the file system allows it."""
         pooled = pooled_frame(self._store.state, image)
         try:
             os.link(self._new_frames.get(pooled, pooled), self.folder / name)
@@ -152,8 +158,8 @@ class PartialRollout:
             if (self.folder / name).read_bytes() != image:  # damaged: this mends it in earlier rollouts too
                 self.write(name, image)
 
-    def _settle(self) -> None:
-        """The ledger will point here, and later episodes at these frames, even after a power cut."""
+    def _sync_to_disk(self) -> None:
+        """Flush the files and then pool the new frames, so that a power cut leaves no record of lost data."""
         for name in self._unsynced:
             with (self.folder / name).open("rb+", buffering=0) as file:
                 os.fsync(file.fileno())

@@ -7,12 +7,12 @@ import shutil
 import signal
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Iterator
 
 from harvest.envs import open_environment
 from harvest.errors import DiskError, HarvestError, InfrastructureError, InputError, ModelError, StartError
+from harvest.progress import note
 from harvest.rollout.episode import Episode
 from harvest.rollout.gateway.client import GatewayClient
 from harvest.rollout.harness import HarnessProcess
@@ -20,33 +20,36 @@ from harvest.rollout.jobs import Job, JobResult, WorkerSetup, fault_result
 from harvest.rollout.screenshots import require_valid_screenshot
 from harvest.rollout.store import Store
 from harvest.sandbox import Sandbox
+from harvest_core.threads import start_thread
 
 SHUTDOWN_GRACE_SECONDS = 10.0
-PROBED_ACTIONS = 3
+MAX_PROBED_ACTIONS = 3
 
 
 class Worker:
-    """Keeps the environment and the harness process warm from one job to the next."""
+    """Plays jobs one at a time, and keeps the environment and the harness process from one to the next."""
 
     def __init__(self, setup: WorkerSetup) -> None:
         self._setup = setup
         self._environment = open_environment(setup.environment)
-        self._meter = GatewayClient(setup.gateway)
+        self._gateway = GatewayClient(setup.gateway)
         self._harness: HarnessProcess | None = None
         self._call_started: float | None = None
 
     @property
     def hung(self) -> bool:
+        """Whether a call to the environment has outlasted `patience_seconds`."""
         started = self._call_started
         return started is not None and time.monotonic() - started > self._setup.environment.patience_seconds
 
     def play(self, job: Job) -> JobResult:
+        """Play a job or a probe, and turn any failure that is not the harness's into a fault."""
         try:
             if job.probe:
                 self._probe(job)
                 return JobResult()
             episode = Episode(
-                self._setup, self._environment, self._harness_for(job), self._meter, self._watching
+                self._setup, self._environment, self._harness_for(job), self._gateway, self._watch_for_hang
             )
             return JobResult(rollout=episode.play(job))
         except ModelError as error:
@@ -63,29 +66,29 @@ class Worker:
     def close(self) -> None:
         if self._harness is not None:
             self._harness.close()
-        with self._watching():
+        with self._watch_for_hang():
             self._environment.close()
 
     def _probe(self, job: Job) -> None:
-        """Repeats how a stored episode began, as an environment may show its screen and yet take no input."""
-        with self._watching():
+        """Check the environment by repeating a stored episode's first actions, as it may take no input."""
+        with self._watch_for_hang():
             require_valid_screenshot(self._environment.reset(job.task))
-        for action in self._first_actions(job) or ["WAIT"]:
-            with self._watching():
+        for action in self._first_stored_actions(job) or ["WAIT"]:
+            with self._watch_for_hang():
                 result = self._environment.step(action)
             require_valid_screenshot(result.observation)
             if result.done:
                 break
         if not job.task.judged:
-            with self._watching():
+            with self._watch_for_hang():
                 self._environment.evaluate()
 
-    def _first_actions(self, job: Job) -> list[str]:
+    def _first_stored_actions(self, job: Job) -> list[str]:
         from gaft import read_run
 
         stored = Store(self._setup.state).find(job.key)
         steps = read_run(self._setup.state / stored.path).steps if stored else ()
-        return [step.source for step in steps[:PROBED_ACTIONS]]
+        return [step.source for step in steps[:MAX_PROBED_ACTIONS]]
 
     def _harness_for(self, job: Job) -> HarnessProcess:
         if self._harness is None or self._harness.folder != job.harness_folder:
@@ -96,11 +99,11 @@ class Worker:
                 sandbox = Sandbox(setup.sandbox, setup.harness.python)
             except InputError as error:
                 raise StartError(f"The harness no longer starts: {error}") from error
-            self._harness = HarnessProcess(job.harness_folder, setup.harness.entry, self._meter, sandbox)
+            self._harness = HarnessProcess(job.harness_folder, setup.harness.entry, self._gateway, sandbox)
         return self._harness
 
     @contextlib.contextmanager
-    def _watching(self) -> Iterator[None]:
+    def _watch_for_hang(self) -> Iterator[None]:
         self._call_started = time.monotonic()
         try:
             yield
@@ -110,39 +113,40 @@ class Worker:
             self._call_started = None
 
 
-def _kill_process_group() -> None:
+def _kill_self_and_children() -> None:
     """End this process and its children. The executor gave it a session and a temporary folder."""
     shutil.rmtree(tempfile.gettempdir(), ignore_errors=True)
     os.killpg(0, signal.SIGKILL)
 
 
-def _listen(lines: queue.SimpleQueue[bytes]) -> None:
+def _read_stdin(lines: queue.SimpleQueue[bytes]) -> None:
+    """Queue each line of input. When the input closes, allow a grace period and then end the process."""
     for line in sys.stdin.buffer:
         lines.put(line)
     lines.put(b"")  # the coordinator is done, or dead
     time.sleep(SHUTDOWN_GRACE_SECONDS)
-    _kill_process_group()
+    _kill_self_and_children()
 
 
-def _watch(player: Worker) -> None:
-    while not player.hung:
+def _exit_when_hung(worker: Worker) -> None:
+    while not worker.hung:
         time.sleep(0.5)
-    sys.stderr.write("The environment did not answer within [environment] patience_seconds.\n")
-    sys.stderr.flush()
-    _kill_process_group()
+    note("The environment did not answer within [environment] patience_seconds.")
+    _kill_self_and_children()
 
 
 def main() -> None:
+    """Read a WorkerSetup and then jobs from stdin, and write each result to stdout, all as JSON lines."""
     answers = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)
     lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(lines,), daemon=True).start()
-    player = Worker(WorkerSetup.model_validate_json(lines.get()))
-    threading.Thread(target=_watch, args=(player,), daemon=True).start()
-    with contextlib.closing(player), contextlib.suppress(BrokenPipeError):
+    start_thread(_read_stdin, lines)
+    worker = Worker(WorkerSetup.model_validate_json(lines.get()))
+    start_thread(_exit_when_hung, worker)
+    with contextlib.closing(worker), contextlib.suppress(BrokenPipeError):
         for line in iter(lines.get, b""):
-            answers.write(player.play(Job.model_validate_json(line)).model_dump_json().encode() + b"\n")
-    _kill_process_group()
+            answers.write(worker.play(Job.model_validate_json(line)).model_dump_json().encode() + b"\n")
+    _kill_self_and_children()
 
 
 if __name__ == "__main__":

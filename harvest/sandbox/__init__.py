@@ -12,24 +12,20 @@ from pathlib import Path
 
 from harvest.config import Config, SandboxSettings
 from harvest.errors import InputError
-from harvest.process import CommandResult, bare_environment, run_with_timeout
+from harvest.process import CommandResult, minimal_variables, run_with_timeout
 from harvest.process.janitor import remove_tree
 from harvest.process.scratch import make_scratch
+from harvest.sandbox.bubblewrap import NETWORK_FILES, SYSTEM_PATHS, bubblewrap_command, with_resource_limits
 from harvest.sandbox.interpreter import find_interpreter
-from harvest.sandbox.mounts import NETWORK_FILES, SYSTEM, mount_arguments
+from harvest_core.files import decode
 
-# Root keeps its capabilities unless told otherwise, and could undo the mounts.
-_ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
-# A limit that cannot be set is one that the system already holds lower.
-_LIMITS = '{{ ulimit -c 0; ulimit -d {kilobytes}; ulimit -f {blocks}; {more} }} 2>/dev/null; exec "$@"'
-_PROCESS_LIMIT = "ulimit -u {0} || ulimit -p {0};"  # dash has the second name
-# An older kernel counts all of the user's processes, so a busy machine would crash a sound harness.
-_COUNTS_EACH_SANDBOX = (5, 14)
+# An older kernel counts all of the user's processes, so a busy machine would crash a good harness.
+_MIN_KERNEL_FOR_PROCESS_LIMIT = (5, 14)
 
 
 @dataclass(frozen=True)
 class SandboxAccess:
-    """What one command gets beyond the system, the interpreter and a home."""
+    """What one sandboxed command may reach beyond the system, the interpreter and a home."""
 
     readable: tuple[Path, ...] = ()
     writable: tuple[Path, ...] = ()
@@ -38,26 +34,26 @@ class SandboxAccess:
 
 @functools.cache
 def why_no_sandbox() -> str | None:
-    """Why there is no sandbox here, or None if there is one."""
+    """Return why this machine has no working sandbox, or None if it has one."""
     if sys.platform != "linux":
         return "bubblewrap runs only on Linux."
-    if (bubblewrap := shutil.which("bwrap")) is None:
+    if shutil.which("bwrap") is None:
         return "bubblewrap is not installed. Install it with your system's package manager."
-    command = [bubblewrap, *_ISOLATION, *mount_arguments(SYSTEM, (), (), {}), "/bin/sh", "-c", ":"]
+    command = bubblewrap_command(["/bin/sh", "-c", ":"], SYSTEM_PATHS)
     trial = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env={}, check=False)
     if trial.returncode == 0:
         return None
-    complaint = trial.stderr.decode(errors="replace").strip()
-    return f"bubblewrap does not work here ({complaint}). Allow it to create user namespaces."
+    cause = decode(trial.stderr, "replace").strip()
+    return f"bubblewrap does not work here ({cause}). Allow it to create user namespaces."
 
 
 def require_sandbox(config: Config) -> None:
     """Refuse a campaign in which model-written code would run unconfined without the user's consent."""
     if config.sandbox.needed_for(config.roles.engineer):
-        _insist()
+        _require_bubblewrap()
 
 
-def _insist() -> None:
+def _require_bubblewrap() -> None:
     if reason := why_no_sandbox():
         raise InputError(
             f"This campaign needs a sandbox, and there is none: {reason} To let model-written code run with "
@@ -66,6 +62,7 @@ def _insist() -> None:
 
 
 def require_paths(paths: Sequence[str], setting: str) -> tuple[Path, ...]:
+    """Return a setting's paths made absolute. Raises InputError if one is missing or is the root."""
     for path in paths:
         if not os.path.exists(path):  # noqa: PTH110 - it never raises
             raise InputError(f"{setting} names {path}, which does not exist. Correct or remove it.")
@@ -74,49 +71,46 @@ def require_paths(paths: Sequence[str], setting: str) -> tuple[Path, ...]:
     return tuple(Path(path).absolute() for path in paths)
 
 
-def _kernel() -> tuple[int, ...]:
+def _kernel_version() -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 
 
 class Sandbox:
-    """Raises InputError if the settings cannot be met on this machine."""
+    """Confines commands and a harness's interpreter. Raises InputError if the settings cannot be met."""
 
     def __init__(self, settings: SandboxSettings, python: str | None = None) -> None:
         if settings.required:
-            _insist()
+            _require_bubblewrap()
         self._settings, self._interpreter = settings, find_interpreter(python)
-        self._shared = require_paths(settings.read_only, "[sandbox] read_only")
+        self._read_only = require_paths(settings.read_only, "[sandbox] read_only")
         self.python = str(self._interpreter.executable)
         self.confined = why_no_sandbox() is None
 
     def variables(self, scratch: Path) -> dict[str, str]:
-        bare = bare_environment(scratch / "home")
-        path = [str(self._interpreter.executable.parent), bare.get("PATH", os.defpath)]
-        return bare | {"PATH": os.pathsep.join(path)}
+        """Return the environment variables for a command whose home is in `scratch`."""
+        variables = minimal_variables(scratch / "home")
+        path = [str(self._interpreter.executable.parent), variables.get("PATH", os.defpath)]
+        return variables | {"PATH": os.pathsep.join(path)}
 
     def wrap(self, command: Sequence[str], folder: Path, scratch: Path, access: SandboxAccess) -> list[str]:
-        """The command line that runs `command` in `folder`. Its home and its /tmp are made in `scratch`."""
+        """Return the command line that runs `command` in `folder`, with its home and /tmp in `scratch`."""
         settings, interpreter = self._settings, self._interpreter
         for name in ("home", "tmp", "shm"):
             (scratch / name).mkdir(exist_ok=True)
-        counted = self.confined and _kernel() >= _COUNTS_EACH_SANDBOX
-        limits = _LIMITS.format(
-            kilobytes=settings.memory_mb * 1024,
-            blocks=settings.file_mb * 2048,
-            more=_PROCESS_LIMIT.format(settings.processes) if counted else "",
-        )
-        limited = ["/bin/sh", "-c", limits, "sh", *command]
+        counts_processes = self.confined and _kernel_version() >= _MIN_KERNEL_FOR_PROCESS_LIMIT
+        processes = settings.processes if counts_processes else None
+        limited = with_resource_limits(command, settings.memory_mb, settings.file_mb, processes)
         if not self.confined:
             return limited
-        mounts = mount_arguments(
-            [*SYSTEM, *interpreter.parts, *self._shared, *access.readable, *NETWORK_FILES * access.network],
-            [scratch / "home", *access.writable],
-            [*interpreter.answers, *map(Path, settings.hidden)],
-            {"/tmp": scratch / "tmp", "/dev/shm": scratch / "shm"},
+        network_files = NETWORK_FILES if access.network else ()
+        return bubblewrap_command(
+            limited,
+            readable=[*SYSTEM_PATHS, *interpreter.paths, *self._read_only, *access.readable, *network_files],
+            writable=[scratch / "home", *access.writable],
+            hidden=[*interpreter.benchmark_paths, *map(Path, settings.hidden)],
+            private={"/tmp": scratch / "tmp", "/dev/shm": scratch / "shm"},
+            options=["--chdir", str(folder.resolve()), *["--share-net"] * access.network],
         )
-        network = ["--share-net"] if access.network else []
-        bubblewrap = shutil.which("bwrap") or "bwrap"
-        return [bubblewrap, *_ISOLATION, *network, *mounts, "--chdir", str(folder.resolve()), *limited]
 
     def run(
         self,
@@ -126,6 +120,7 @@ class Sandbox:
         seconds: float,
         variables: Mapping[str, str] | None = None,
     ) -> CommandResult:
+        """Run a command in `folder` for at most `seconds`, with a fresh home and any further variables."""
         scratch = make_scratch()
         try:
             wrapped = self.wrap(command, folder, scratch, access)

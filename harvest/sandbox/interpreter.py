@@ -1,4 +1,4 @@
-"""A harness's Python, and the folders that it needs."""
+"""Finds a harness's Python, and the folders that a sandbox must show or hide for it."""
 
 import functools
 import json
@@ -10,21 +10,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harvest.errors import InputError
-from harvest.process import bare_environment, run_with_timeout
+from harvest.process import minimal_variables, run_with_timeout
 from harvest.process.scratch import temporary_folder
 from harvest.records import digest
 
-OLDEST = [3, 8]
+MIN_VERSION = [3, 8]
 STARTING_SECONDS = 120
-_QUESTION = (
+_DESCRIBE_SCRIPT = (
     "import json, site, sys; print('\\n' + json.dumps("
     "[sys.version_info[:2], sys.executable, [sys.prefix, sys.base_prefix], site.getsitepackages()]))"
 )
 # Never a whole prefix: it may be a project's folder, or ~/.local.
-_PARTS = ("bin", "lib", "lib64", "libexec", "pyvenv.cfg")
-_CONDA_PARTS = ("etc", "share", "ssl")
+_FOLDERS = ("bin", "lib", "lib64", "libexec", "pyvenv.cfg")
+_CONDA_FOLDERS = ("etc", "share", "ssl")
 _INSTALLERS = ("pip", "setuptools", "wheel", "uv")
-_ANSWERS = (
+_BENCHMARK_FOLDERS = (
     "miniwob/html",
     "desktop_env/evaluators",
     "evaluation_examples",
@@ -35,16 +35,18 @@ _ANSWERS = (
 
 @dataclass(frozen=True)
 class Interpreter:
+    """A Python installation, as a sandbox needs to know it."""
+
     executable: Path
-    parts: tuple[Path, ...]
+    paths: tuple[Path, ...]
     """Its library and packages. A checkout that an editable install points to is not among them."""
-    answers: tuple[Path, ...]
+    benchmark_paths: tuple[Path, ...]
     """Where benchmarks among its packages, or ours, keep their tasks and evaluators."""
     version: str
     packages: tuple[Path, ...]
 
     def fingerprint(self) -> str:
-        """Its version and its packages' versions, but not where they are, so that a campaign can move."""
+        """Describe its version and its packages' versions, but not their place, so a campaign can move."""
         installed = {entry.stem for folder in self.packages for entry in folder.glob("*.*-info")}
         used = sorted(name.lower() for name in installed if name.partition("-")[0] not in _INSTALLERS)
         return f"Python {self.version} with packages {digest(used)[:8]}"
@@ -52,32 +54,33 @@ class Interpreter:
 
 @functools.cache
 def find_interpreter(python: str | None) -> Interpreter:
+    """Describe the Python of that name or path, or Harvest's own for None."""
     if python is None:
         prefixes = [sys.prefix, sys.base_prefix]
-        return _describe(sys.version_info[:2], sys.executable, prefixes, site.getsitepackages())
+        return _interpreter_from(sys.version_info[:2], sys.executable, prefixes, site.getsitepackages())
     fix = "Correct [harness] python in harvest.toml."
     if (found := shutil.which(python)) is None:
         raise InputError(f"There is no program {python}. {fix}")
     with temporary_folder() as home:
-        command = [str(Path(found).absolute()), "-I", "-c", _QUESTION]
+        command = [str(Path(found).absolute()), "-I", "-c", _DESCRIBE_SCRIPT]
         try:
-            answer = run_with_timeout(command, Path(home), bare_environment(Path(home)), STARTING_SECONDS)
+            answer = run_with_timeout(command, Path(home), minimal_variables(Path(home)), STARTING_SECONDS)
             version, executable, prefixes, packages = json.loads(answer.output.rpartition("\n")[2])
         except (OSError, ValueError, TypeError) as error:
             raise InputError(f"{python} does not run as Python 3.8 or later. {fix}") from error
-    if version < OLDEST:
+    if version < MIN_VERSION:
         raise InputError(f"{python} is older than Python 3.8. {fix}")
-    return _describe(version, executable, prefixes, packages)
+    return _interpreter_from(version, executable, prefixes, packages)
 
 
-def _describe(
+def _interpreter_from(
     version: Sequence[int], executable: str, prefixes: list[str], packages: list[str]
 ) -> Interpreter:
-    parts = [Path(executable), *map(Path, packages)]
+    paths = [Path(executable), *map(Path, packages)]
     for prefix in map(Path, prefixes):
-        parts += [prefix / name for name in _PARTS + _CONDA_PARTS * (prefix / "conda-meta").is_dir()]
+        paths += [prefix / name for name in _FOLDERS + _CONDA_FOLDERS * (prefix / "conda-meta").is_dir()]
     nearby = {*packages, *site.getsitepackages(prefixes), *site.getsitepackages()}
-    answers = tuple(Path(folder, name) for folder in nearby for name in _ANSWERS)
+    benchmarks = tuple(Path(folder, name) for folder in nearby for name in _BENCHMARK_FOLDERS)
     return Interpreter(
-        Path(executable), tuple(parts), answers, ".".join(map(str, version)), tuple(map(Path, packages))
+        Path(executable), tuple(paths), benchmarks, ".".join(map(str, version)), tuple(map(Path, packages))
     )

@@ -65,9 +65,8 @@ def test_a_lost_machine_is_a_fault_not_a_zero_and_is_released(tmp_path, config):
 def test_the_machine_is_released_when_the_worker_vanishes_in_mid_call(tmp_path):
     with quiet(tmp_path) as environment:
         environment.reset(task("sound"))
-        requests = environment._bridge._requests
-        requests.write(b'{"call": "evaluate", "arguments": {"seconds": 600}}\n')
-        requests.close()
+        environment._bridge.send('{"call": "evaluate", "arguments": {"seconds": 600}}')
+        environment._bridge.close_input()
         deadline = time.monotonic() + 60
         while not (tmp_path / "released").exists():
             assert time.monotonic() < deadline

@@ -16,7 +16,7 @@ from support.paid import paid_campaign, serving
 def server(monkeypatch):
     monkeypatch.setattr(line, "MAX_TRIES", 1)
     monkeypatch.setattr(runner, "PROBE_PAUSES_SECONDS", (0,))
-    monkeypatch.setattr(runner, "FAULTS_IN_A_ROW", 2)
+    monkeypatch.setattr(runner, "MAX_FAULTS_IN_A_ROW", 2)
     with serving() as started:
         yield started
 

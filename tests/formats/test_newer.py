@@ -14,7 +14,7 @@ from harvest.campaign.export import export_runs
 from harvest.envs.desktop.taskfile import SHIPPED, read_task
 from harvest.judge.calibration import read_calibration
 from harvest.progress import Progress
-from harvest.rollout.executors.command.batch import FOLDER, recover
+from harvest.rollout.executors.command.batch import FOLDER, recover_batches
 from harvest.rollout.store import Receipt, Store
 from splits import open_seal, read_split
 from support.version1 import unpack
@@ -47,7 +47,7 @@ def claim(folder):
     (claims := folder / "state" / FOLDER / "batch" / "claims").mkdir(parents=True)
     claims.with_name("stamp").touch()
     (path := claims / "one.json").write_text(NEWER)
-    return path, lambda: recover(Store(folder / "state"), Progress())
+    return path, lambda: recover_batches(Store(folder / "state"), Progress())
 
 
 def seal(folder):

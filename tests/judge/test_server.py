@@ -23,19 +23,15 @@ def body_of(step):
 @contextlib.contextmanager
 def serving(reply=honest, token=None):
     def call(method, path, body=None, **headers):
-        with contextlib.closing(http.client.HTTPConnection(*server.server_address, timeout=60)) as connection:
+        with contextlib.closing(http.client.HTTPConnection(*server.address, timeout=60)) as connection:
             data = body if isinstance(body, bytes) else json.dumps(body)
             connection.request(method, f"/v1/episodes/{path}", data, headers)
             response = connection.getresponse()
             return response.status, json.load(response)
 
     with JudgeServer(Judge(JudgeDesign(model="m:m"), Scripted(reply)), token=token) as server:
-        assert server.server_address[0] == "127.0.0.1"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield call
-        finally:
-            server.shutdown()
+        assert server.address[0] == "127.0.0.1"
+        yield call
 
 
 def test_steps_come_in_any_order_and_are_worked_on_before_the_verdict():
@@ -97,6 +93,6 @@ def test_a_token_is_enforced_and_needed_beyond_loopback(monkeypatch):
             401,
             200,
         ]
-    monkeypatch.setattr(JudgeServer, "server_bind", lambda self: pytest.fail("It tried to listen."))
+    monkeypatch.setattr("harvest.judge.server.listen_tcp", lambda *_: pytest.fail("It tried to listen."))
     with pytest.raises(InputError, match="HARVEST_JUDGE_TOKEN"):
         JudgeServer(None, "0.0.0.0")

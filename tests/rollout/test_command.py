@@ -10,7 +10,7 @@ import pytest
 
 from harvest.campaign.doctor import check_setup
 from harvest.errors import InputError, OutageError
-from harvest.rollout.executors.command.batch import CommandBatch, recover
+from harvest.rollout.executors.command.batch import CommandBatch, recover_batches
 from harvest.rollout.runner import RolloutRequest
 from harvest.rollout.store import Store
 from ledger.records import Fault, Rollout
@@ -161,7 +161,7 @@ def test_a_result_that_came_after_the_gateway_had_gone_is_not_believed(tmp_path)
         for job, seconds in ((early, -1), (late, 1)):
             write(results / job.task.id, {"result.txt": "0"})
             os.utime(results / job.task.id / "result.txt", (0, stamp.stat().st_mtime + seconds))
-        recover(store := Store(opened.state), opened.progress)
+        recover_batches(store := Store(opened.state), opened.progress)
     assert (store.find(early.key).score, store.find(late.key)) == (0, None)
 
 

@@ -13,7 +13,7 @@ ASKED = {"query": "red lamp", "documents": ["blue door", "red door"]}
 def post(meter, path, body, key=None):
     connection = http.client.HTTPConnection("gateway")
     connection.sock = socket.socket(socket.AF_UNIX)
-    connection.sock.connect(meter.gateway.socket)
+    connection.sock.connect(meter.address.socket)
     connection.request("POST", path, json.dumps(body), {"Authorization": f"Bearer {key or meter.key}"})
     response = connection.getresponse()
     return response.status, json.loads(response.read())

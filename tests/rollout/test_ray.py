@@ -157,7 +157,7 @@ def test_a_node_that_is_lost_between_batches_spoils_nothing(cluster, place):
                 [RolloutRequest(opened.campaign.seed, t, "search", 0, draw) for t in opened.tasks.search], ""
             )
 
-        wait_until(lambda: play() and [slot.fit for slot in slots] == [True, True])
+        wait_until(lambda: play() and [slot.usable for slot in slots] == [True, True])
         cluster.kill(cluster.fill()[0])
-        wait_until(lambda: play() and sum(slot.fit for slot in slots) == 1)
+        wait_until(lambda: play() and sum(slot.usable for slot in slots) == 1)
         assert opened.ledger.count(Fault) == 0

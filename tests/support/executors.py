@@ -6,8 +6,8 @@ import shlex
 import sys
 import time
 
-from harvest.rollout.executors.remote import RemoteSetup, RemoteWorker, pack
-from harvest.rollout.gateway.proxy import Proxy
+from harvest.rollout.executors.remote import RemoteSetup, RemoteWorker, pack_harness
+from harvest.rollout.gateway.proxy import GatewayProxy
 from harvest.rollout.store import Store
 from support.campaigns import TESTS
 
@@ -20,19 +20,24 @@ class OneRemote:
     """All that the Ray executor does but Ray, as an executor of a user's own."""
 
     def __init__(self, setup, settings, progress):
-        self.store, self.proxy = Store(setup.state), Proxy(("127.0.0.1", 0), setup.gateway.socket, ["token"])
-        self.remote = RemoteWorker(travelled(RemoteSetup.of(setup, self.proxy.place, "token")))
+        self.store, self.proxy = (
+            Store(setup.state),
+            GatewayProxy(("127.0.0.1", 0), setup.gateway.socket, ["token"]),
+        )
+        self.remote = RemoteWorker(pickled_copy(RemoteSetup.from_local(setup, self.proxy.address, "token")))
 
     def run(self, jobs):
         for job in jobs:
-            yield travelled(self.remote.play(travelled(job), pack(job.harness_folder))).store_in(self.store)
+            yield pickled_copy(
+                self.remote.play(pickled_copy(job), pack_harness(job.harness_folder))
+            ).store_in(self.store)
 
     def close(self):
         self.remote.close()
         self.proxy.close()
 
 
-def travelled(thing):
+def pickled_copy(thing):
     return pickle.loads(pickle.dumps(thing))
 
 

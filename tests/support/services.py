@@ -163,6 +163,6 @@ def client(sdk, meter):
     """A real SDK, as a harness would use it."""
     import httpx2
 
-    transport = httpx2.HTTPTransport(uds=meter.gateway.socket)
+    transport = httpx2.HTTPTransport(uds=meter.address.socket)
     url = "http://localhost" + "/v1" * (sdk.__name__ == "openai")
     return sdk.Client(api_key=meter.key, base_url=url, http_client=httpx2.Client(transport=transport))

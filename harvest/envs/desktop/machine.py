@@ -1,4 +1,4 @@
-"""One confined guest: its own display, bus, home, processes and network."""
+"""The sandbox that one desktop runs in, with its own display, bus, home, processes and network."""
 
 import importlib.util
 import shutil
@@ -12,18 +12,18 @@ from harvest.process import CommandResult, run_with_timeout
 from harvest.process.janitor import remove_tree
 from harvest.records import digest
 from harvest.sandbox import why_no_sandbox
-from harvest.sandbox.mounts import SYSTEM, mount_arguments
+from harvest.sandbox.bubblewrap import SYSTEM_PATHS, bubblewrap_command, with_resource_limits
 
 HERE = Path(__file__).parent
 HOME = "/home/user"
 PYTHON = "/usr/bin/python3"  # the system's own, which has the bindings to AT-SPI
 PACKAGES = (HERE / "packages.txt").read_text(encoding="utf-8").split()
 SERVE = "import sys; sys.path.insert(0, '/opt/harvest'); from guest.server import main; main()"
-LENT_MODULES = ("pyautogui", "pytweening", "pyscreeze", "pyperclip")
-MAX_FILE_BLOCKS = 2 * 256 * 1024
-MAX_KILOBYTES = 4 * 2**20
-SHARED = (
-    *(path for path in SYSTEM if path.name not in ("passwd", "group", "localtime")),
+GUEST_MODULES = ("pyautogui", "pytweening", "pyscreeze", "pyperclip")
+MAX_FILE_MB = 256
+MAX_MEMORY_MB = 4096
+READABLE_PATHS = (
+    *(path for path in SYSTEM_PATHS if path.name not in ("passwd", "group", "localtime")),
     *(Path("/etc", name) for name in ("X11", "dbus-1", "gtk-3.0", "libreoffice", "xdg")),
     *(Path("/var", name) for name in ("cache/fontconfig", "lib/libreoffice", "spool/libreoffice")),
 )
@@ -55,10 +55,10 @@ VARIABLES = {
 
 
 def fingerprint() -> str:
-    """Raises HarvestError if something is not installed."""
+    """Return a digest of the desktop's packages and scripts. Raises HarvestError if one is missing."""
     if reason := why_no_sandbox():
         raise HarvestError(f"The desktop runs only in a sandbox, and there is none: {reason}")
-    _lent_modules()
+    _find_guest_modules()
     if shutil.which("dpkg-query") is None:
         raise HarvestError(
             "The desktop needs Debian or Ubuntu. Elsewhere, run Harvest in a container of one."
@@ -78,17 +78,17 @@ def fingerprint() -> str:
     return f"desktop {digest(versions, VARIABLES, texts)}"
 
 
-def _lent_modules() -> dict[str, Path]:
-    # Located without importing: pyautogui would connect to the user's own display.
-    specs = {name: importlib.util.find_spec(name) for name in (*LENT_MODULES, "openpyxl")}
+def _find_guest_modules() -> dict[str, Path]:
+    """Return the folders of the modules that the guest needs. Importing pyautogui would open a display."""
+    specs = {name: importlib.util.find_spec(name) for name in (*GUEST_MODULES, "openpyxl")}
     found = {name: Path(spec.origin).parent for name, spec in specs.items() if spec and spec.origin}
     if len(found) < len(specs):
         raise MissingExtraError("PyAutoGUI or openpyxl", "desktop")
-    return {name: found[name] for name in LENT_MODULES}
+    return {name: found[name] for name in GUEST_MODULES}
 
 
 class Machine:
-    """Its files are prepared first, and then it is either started or given one command."""
+    """One sandboxed desktop. Prepare its `home`, and then either `start` it or `run` one command in it."""
 
     def __init__(self) -> None:
         self._scratch = Path(tempfile.mkdtemp(prefix="harvest-desktop-"))
@@ -100,39 +100,41 @@ class Machine:
             (self._scratch / name).write_text(text, encoding="utf-8")
 
     def prepare_home(self) -> None:
+        """Give the home its applications' settings and the usual folders."""
         shutil.copytree(HERE / "skeleton", self.home / ".config", copy_function=shutil.copyfile)
         (self._scratch / "tmp/Xauthority").write_bytes(NO_COOKIE)
         for name in ("Desktop", "Documents", "Downloads"):
             (self.home / name).mkdir()
 
     def start(self) -> RpcProcess:
+        """Start the desktop, and return the process that takes its calls."""
         self._guest = RpcProcess(
-            "The desktop", self._confined(PYTHON, "-I", "-c", SERVE), self._scratch, VARIABLES
+            "The desktop", self._sandboxed(PYTHON, "-I", "-c", SERVE), self._scratch, VARIABLES
         )
         return self._guest
 
     def run(self, command: list[str], seconds: float) -> CommandResult:
-        return run_with_timeout(self._confined(*command), self._scratch, VARIABLES, seconds)
+        return run_with_timeout(self._sandboxed(*command), self._scratch, VARIABLES, seconds)
 
     def close(self) -> None:
         if self._guest is not None:
             self._guest.close(grace_seconds=2)  # when it has ended, nothing is left to write in its home
         remove_tree(self._scratch)
 
-    def _confined(self, *command: str) -> list[str]:
-        private = {"/tmp": self._scratch / "tmp", "/dev/shm": self._scratch / "shm", HOME: self.home}
-        lent = {f"/opt/harvest/{name}": path for name, path in _lent_modules().items()}
-        lent |= {"/opt/harvest/guest": HERE / "guest"} | {
-            f"/etc/{name}": self._scratch / name for name in IDENTITY
-        }
-        # Harvest, and so every verifier, may be installed under /usr.
-        hidden = [Path("/usr/local"), Path("/usr/src"), HERE.parents[1]]
-        limits = f"ulimit -c 0; ulimit -f {MAX_FILE_BLOCKS}; ulimit -d {MAX_KILOBYTES}"
-        return [
-            shutil.which("bwrap") or "bwrap",
-            *("--unshare-all", "--unshare-user", "--die-with-parent", "--cap-drop", "ALL", "--as-pid-1"),
-            *("--uid", "1000", "--gid", "1000", "--hostname", "desktop", "--chdir", HOME),
-            *(word for place, path in lent.items() for word in ("--ro-bind", str(path), place)),
-            *mount_arguments(SHARED, (), hidden, private),
-            *("/bin/sh", "-c", f'{{ {limits}; }} 2>/dev/null; exec "$@"', "sh", *command),
-        ]
+    def _sandboxed(self, *command: str) -> list[str]:
+        """Return the command line that runs `command` inside the machine."""
+        mounted = {f"/opt/harvest/{name}": path for name, path in _find_guest_modules().items()}
+        mounted["/opt/harvest/guest"] = HERE / "guest"
+        mounted |= {f"/etc/{name}": self._scratch / name for name in IDENTITY}
+        return bubblewrap_command(
+            with_resource_limits(command, MAX_MEMORY_MB, MAX_FILE_MB),
+            readable=READABLE_PATHS,
+            # Harvest, and so every verifier, may be installed under /usr.
+            hidden=[Path("/usr/local"), Path("/usr/src"), HERE.parents[1]],
+            private={"/tmp": self._scratch / "tmp", "/dev/shm": self._scratch / "shm", HOME: self.home},
+            options=[
+                *("--unshare-user", "--as-pid-1", "--uid", "1000", "--gid", "1000"),
+                *("--hostname", "desktop", "--chdir", HOME),
+                *(word for target, path in mounted.items() for word in ("--ro-bind", str(path), target)),
+            ],
+        )

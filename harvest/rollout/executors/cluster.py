@@ -19,176 +19,186 @@ from harvest.config.rollouts import RolloutSettings
 from harvest.envs.options import validate_options
 from harvest.errors import InputError, MissingExtraError, OutageError
 from harvest.progress import Progress
-from harvest.rollout.executors.local import require_own_environment
-from harvest.rollout.executors.remote import RemoteSetup, RemoteWorker, pack
-from harvest.rollout.gateway.proxy import Listen, Proxy, parse_place
+from harvest.rollout.executors.local import refuse_external_environment
+from harvest.rollout.executors.remote import RemoteSetup, RemoteWorker, pack_harness
+from harvest.rollout.gateway.proxy import GatewayProxy, ListenAddress, parse_host_port
 from harvest.rollout.jobs import Job, JobResult, WorkerSetup, fault_result
 from harvest.rollout.store import Store
 from harvest.rollout.worker import SHUTDOWN_GRACE_SECONDS
 from harvest_core.records import FrozenModel
 
-# Told only the first, Ray still reports that reporting is off. The second is no address at all.
+# With only the first, Ray still sends a report that reporting is off. The second is not a valid URL.
 QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_USAGE_STATS_REPORT_URL": "off"}
 POLL_SECONDS = 1.0
-FAILED_STARTS = 3
+MAX_FAILED_STARTS = 3
 
 
 class RayOptions(FrozenModel):
+    """[rollouts.options] for the Ray executor."""
+
     address: str = Field(
         default_factory=lambda: os.environ.get("RAY_ADDRESS") or "auto", validate_default=True
     )
-    listen: Listen | None = None
+    listen: ListenAddress | None = None
     cpus: float = Field(default=1, gt=0, le=1024)
     resources: dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = Field(default_factory=dict)
     wait_seconds: float = Field(default=600, gt=0, allow_inf_nan=False)
 
     @field_validator("address")
     @classmethod
-    def _joins(cls, address: str) -> str:
-        if address != "auto" and ("://" in address or not parse_place(address)[1]):
+    def _check_address(cls, address: str) -> str:
+        if address != "auto" and ("://" in address or not parse_host_port(address)[1]):
             raise ValueError("run Harvest on a node of a running cluster, and give auto or its HOST:PORT")
         return address
 
 
 @dataclass
-class _Slot:
-    """An actor. `answer` is awaited: whether it is fit, whether it is still there, or how `job` went."""
+class _ActorSlot:
+    """A Ray actor, and the answer awaited from it: to the check of its node, to a ping, or to `job`."""
 
     actor: Any
     answer: Any
-    fit: bool = False
+    usable: bool = False
     job: Job | None = None
 
 
 class RayExecutor:
+    """Plays jobs in Ray actors, and stores the rollouts that they send back."""
+
     def __init__(self, setup: WorkerSetup, settings: RolloutSettings, progress: Progress) -> None:
-        require_own_environment(setup)
+        refuse_external_environment(setup)
         self._options = options = validate_options(RayOptions, settings.options, "[rollouts.options]")
-        self._size, self._progress, self._store = settings.workers, progress, Store(setup.state)
-        self._setup, self._slots = setup, list[_Slot]()
+        self._max_workers, self._progress, self._store = settings.workers, progress, Store(setup.state)
+        self._setup, self._slots = setup, list[_ActorSlot]()
         self._remote_setup: RemoteSetup | None = None
         self._harnesses: dict[Path, Any] = {}
-        self._objections: list[str] = []
+        self._node_problems: list[str] = []
         self._failed_starts = 0
         self._opened = contextlib.ExitStack()
-        self._ray = self._opened.enter_context(_joined(options.address))
+        self._ray = self._opened.enter_context(_join_cluster(options.address))
         if _head_reports_usage():
             progress.note("This Ray cluster reports its usage. docs/executors.md says how to start it quiet.")
 
     def run(self, jobs: Sequence[Job]) -> Generator[JobResult, None, None]:
         waiting, idle_since = deque(jobs), time.monotonic()
-        for slot in self._slots:  # a node may have gone since, and each of its workers would spoil a try
-            if slot.fit and slot.answer is None:
+        for slot in self._slots:  # a node may have gone since, and each of its workers would waste a try
+            if slot.usable and slot.answer is None:
                 slot.answer = slot.actor.ping.remote()
         try:
-            while waiting or self._playing():
-                self._hire(len(waiting) + len(self._playing()))
-                self._assign(waiting)
-                if not self._playing():
-                    self._require_hope(time.monotonic() - idle_since)
-                for slot in self._answered(POLL_SECONDS):
-                    if (outcome := self._hear(slot)) is not None:
-                        self._assign(waiting)  # before the caller's bookkeeping, so that no worker idles
-                        yield outcome
+            while waiting or self._busy_slots():
+                self._start_actors(len(waiting) + len(self._busy_slots()))
+                self._assign_jobs(waiting)
+                if not self._busy_slots():
+                    self._require_usable_node(time.monotonic() - idle_since)
+                for slot in self._wait_for_answers(POLL_SECONDS):
+                    if (result := self._handle_answer(slot)) is not None:
+                        self._assign_jobs(waiting)  # before the caller's bookkeeping, so that no worker idles
+                        yield result
                         idle_since = time.monotonic()
         finally:
-            if self._playing():
-                self._dismiss()
+            if self._busy_slots():
+                self._stop_actors()
 
     def close(self) -> None:
         with self._opened:
-            self._dismiss()
+            self._stop_actors()
 
-    def _playing(self) -> list[_Slot]:
+    def _busy_slots(self) -> list[_ActorSlot]:
         return [slot for slot in self._slots if slot.job]
 
-    def _hire(self, wanted: int) -> None:
-        """An actor that finds no room waits in Ray, and begins when a node joins."""
+    def _start_actors(self, wanted: int) -> None:
+        """Start actors for so many jobs. One that finds no room waits in Ray until a node joins."""
         options = self._options
         if self._remote_setup is None:
             listen = (
-                parse_place(options.listen) if options.listen else (self._ray.util.get_node_ip_address(), 0)
+                parse_host_port(options.listen)
+                if options.listen
+                else (self._ray.util.get_node_ip_address(), 0)
             )
-            proxy = Proxy(listen, self._setup.gateway.socket, [token := secrets.token_hex(16)])
-            self._opened.callback(proxy.close)
-            self._remote_setup = RemoteSetup.of(self._setup, proxy.place, token)
-        # An unfit actor is kept, since its successor would be given the same node.
-        while len(self._slots) < min(self._size, wanted + len(self._objections)):
-            terms = {
+            proxy = GatewayProxy(listen, self._setup.gateway.socket, [token := secrets.token_hex(16)])
+            self._opened.enter_context(proxy)
+            self._remote_setup = RemoteSetup.from_local(self._setup, proxy.address[:2], token)
+        # An unusable actor is kept, since its successor would be given the same node.
+        while len(self._slots) < min(self._max_workers, wanted + len(self._node_problems)):
+            reserved = {
                 "num_cpus": options.cpus,
                 "resources": options.resources,
                 "scheduling_strategy": "SPREAD",
             }
-            actor = self._ray.remote(**terms)(RemoteWorker).remote(self._remote_setup)
-            self._slots.append(_Slot(actor, actor.objection.remote()))
+            actor = self._ray.remote(**reserved)(RemoteWorker).remote(self._remote_setup)
+            self._slots.append(_ActorSlot(actor, actor.find_problem.remote()))
 
-    def _assign(self, waiting: deque[Job]) -> None:
+    def _assign_jobs(self, waiting: deque[Job]) -> None:
         for slot in self._slots:
-            if waiting and slot.fit and slot.answer is None:
+            if waiting and slot.usable and slot.answer is None:
                 job = waiting.popleft()
                 if job.harness_folder not in self._harnesses:
-                    self._harnesses[job.harness_folder] = self._ray.put(pack(job.harness_folder))
+                    self._harnesses[job.harness_folder] = self._ray.put(pack_harness(job.harness_folder))
                 slot.job, slot.answer = job, slot.actor.play.remote(job, self._harnesses[job.harness_folder])
 
-    def _answered(self, seconds: float) -> list[_Slot]:
+    def _wait_for_answers(self, seconds: float) -> list[_ActorSlot]:
         awaited = {slot.answer: slot for slot in self._slots if slot.answer is not None}
         ready, _ = self._ray.wait(list(awaited), timeout=seconds)
         return [awaited[answer] for answer in ready]
 
-    def _hear(self, slot: _Slot) -> JobResult | None:
-        job, answer, slot.job, slot.answer = slot.job, slot.answer, None, None
+    def _handle_answer(self, slot: _ActorSlot) -> JobResult | None:
+        """Take an actor's answer: return its job's result, or note whether its node can be used."""
+        job, awaited, slot.job, slot.answer = slot.job, slot.answer, None, None
         try:
-            said = self._ray.get(answer)
+            answer = self._ray.get(awaited)
         except self._ray.exceptions.RayError as error:
             self._slots.remove(slot)
             self._ray.kill(slot.actor)
             if job:
-                return fault_result(job, f"A node or its worker was lost. {_gist(error)}", "node", echo=True)
-            self._failed_starts += not slot.fit
-            if self._failed_starts >= FAILED_STARTS * self._size:
+                return fault_result(
+                    job, f"A node or its worker was lost. {_error_summary(error)}", "node", echo=True
+                )
+            self._failed_starts += not slot.usable
+            if self._failed_starts >= MAX_FAILED_STARTS * self._max_workers:
                 raise OutageError(
-                    f"Workers do not start on the cluster: {_gist(error)}\n"
+                    f"Workers do not start on the cluster: {_error_summary(error)}\n"
                     "Install the same Harvest on every node, in the environment that runs Ray."
                 ) from error
             return None
         if job:
             self._failed_starts = 0
-            outcome: JobResult = said.store_in(self._store)
-            return outcome
-        slot.fit = said is None
-        if said is not None:
-            if said not in self._objections:
-                self._progress.note(f"  A node gets no work. {said}")
-            self._objections.append(said)
+            result: JobResult = answer.store_in(self._store)
+            return result
+        slot.usable = answer is None
+        if answer is not None:
+            if answer not in self._node_problems:
+                self._progress.note(f"  A node gets no work. {answer}")
+            self._node_problems.append(answer)
         return None
 
-    def _require_hope(self, idle_seconds: float) -> None:
-        if len(self._objections) == self._size or idle_seconds > self._options.wait_seconds:
-            why = " ".join(dict.fromkeys(self._objections)) or (
+    def _require_usable_node(self, idle_seconds: float) -> None:
+        """Pause the campaign if every node has a problem, or none has had room for too long."""
+        if len(self._node_problems) == self._max_workers or idle_seconds > self._options.wait_seconds:
+            why = " ".join(dict.fromkeys(self._node_problems)) or (
                 f"None had room within [rollouts.options] wait_seconds, {self._options.wait_seconds:g}. "
                 "Add a node, or lower cpus or resources there."
             )
             raise OutageError(f"Paused, as no node can play an episode. {why}\nFinished rollouts are kept.")
 
-    def _dismiss(self) -> None:
-        """Episodes that are all but done are stored, and the next run adopts them."""
+    def _stop_actors(self) -> None:
+        """End every actor, after a grace period in which episodes that are nearly done are stored."""
         end = time.monotonic() + SHUTDOWN_GRACE_SECONDS
-        closing = [slot.actor.close.remote() for slot in self._slots if slot.fit or slot.answer is None]
+        closing = [slot.actor.close.remote() for slot in self._slots if slot.usable or slot.answer is None]
         with contextlib.suppress(OutageError):
-            while self._playing() and (left := end - time.monotonic()) > 0:
-                for slot in self._answered(left):
-                    self._hear(slot)
+            while self._busy_slots() and (left := end - time.monotonic()) > 0:
+                for slot in self._wait_for_answers(left):
+                    self._handle_answer(slot)
         self._ray.wait(
-            closing, num_returns=len(closing), timeout=0 if self._playing() else SHUTDOWN_GRACE_SECONDS
+            closing, num_returns=len(closing), timeout=0 if self._busy_slots() else SHUTDOWN_GRACE_SECONDS
         )
-        slots, self._slots, self._objections = self._slots, [], []
+        slots, self._slots, self._node_problems = self._slots, [], []
         for slot in slots:
             self._ray.kill(slot.actor)
 
 
 @contextlib.contextmanager
-def _joined(address: str) -> Iterator[Any]:
-    """Harvest never starts Ray: it is a head node that reports usage and asks for cloud metadata."""
+def _join_cluster(address: str) -> Iterator[Any]:
+    """Connect to a running cluster, and yield `ray`. Starting a head would report usage, so it never does."""
     os.environ.update(QUIET)
     try:
         ray = importlib.import_module("ray")
@@ -206,7 +216,7 @@ def _joined(address: str) -> Iterator[Any]:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
         raise InputError(
-            f"Cannot join a Ray cluster at {address}: {_gist(error)}\n"
+            f"Cannot join a Ray cluster at {address}: {_error_summary(error)}\n"
             "Start a node on this machine with `ray start`, or correct [rollouts.options] address."
         ) from error
     finally:
@@ -219,7 +229,7 @@ def _joined(address: str) -> Iterator[Any]:
 
 
 def _head_reports_usage() -> bool:
-    """Ray has no public way to ask. A head that reports describes itself more fully."""
+    """Return whether the head sends usage reports. Ray has no public way to ask, but such a head has "os"."""
     try:
         client = importlib.import_module("ray.experimental.internal_kv").internal_kv_get_gcs_client()
         return "os" in importlib.import_module("ray._common.usage.usage_lib").get_cluster_metadata(client)
@@ -227,5 +237,5 @@ def _head_reports_usage() -> bool:
         return False
 
 
-def _gist(error: Exception) -> str:
+def _error_summary(error: Exception) -> str:
     return " ".join(str(error).split())[-500:]

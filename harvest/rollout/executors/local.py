@@ -2,115 +2,105 @@
 
 import contextlib
 import os
-import queue
-import subprocess
 import sys
-import threading
+import time
 from collections import deque
 from collections.abc import Generator, Sequence
+from multiprocessing.connection import wait
 
 from harvest.config.rollouts import RolloutSettings
 from harvest.envs.external import NEEDS_A_RUNNER
 from harvest.errors import InputError
-from harvest.process import OutputTail, kill_process_group
 from harvest.process.janitor import remove_tree
+from harvest.process.json_lines import JsonLinesProcess
 from harvest.process.scratch import janitor_pipe, make_scratch
 from harvest.progress import Progress
 from harvest.rollout.jobs import Job, JobResult, WorkerSetup, fault_result
 from harvest.rollout.worker import SHUTDOWN_GRACE_SECONDS
+from harvest_core.old_names import keep_old_names
 
 
-def require_own_environment(setup: WorkerSetup) -> None:
+def refuse_external_environment(setup: WorkerSetup) -> None:
+    """Raise InputError if the environment is one that only the user's own runner can play."""
     if setup.environment.kind == "external":
         raise InputError(NEEDS_A_RUNNER)
 
 
-class _WorkerProcess:
-    def __init__(self, setup: WorkerSetup, news: "queue.SimpleQueue[tuple[_WorkerProcess, bytes]]") -> None:
+class _WorkerProcess(JsonLinesProcess):
+    """A worker with a temporary folder of its own, and the job that it is playing."""
+
+    def __init__(self, setup: WorkerSetup) -> None:
         self.job: Job | None = None
         self._scratch = make_scratch()
-        # Its own session keeps Ctrl-C from reaching a harness, where it would pass for a crash.
-        self._process = process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "harvest.rollout.worker"],
-            env=os.environ
-            | {"TMPDIR": str(self._scratch), "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-            pass_fds=[janitor_pipe()],
-        )
-        assert process.stdin and process.stdout and process.stderr
-        self._orders, self._answers, self.output = process.stdin, process.stdout, OutputTail(process.stderr)
-        threading.Thread(target=self._listen, args=(news,), daemon=True).start()
-        self.send(setup)
+        variables = {"TMPDIR": str(self._scratch), "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+        command = [sys.executable, "-P", "-m", "harvest.rollout.worker"]
+        super().__init__(command, None, os.environ | variables, [janitor_pipe()])
+        self.send_model(setup)
 
-    def send(self, order: WorkerSetup | Job) -> None:
-        with contextlib.suppress(BrokenPipeError):  # its death arrives as news
-            self._orders.write(order.model_dump_json().encode() + b"\n")
-            self._orders.flush()
+    def send_model(self, message: WorkerSetup | Job) -> None:
+        with contextlib.suppress(EOFError):  # a worker's death is noticed when its answer is read
+            self.send(message.model_dump_json())
+        self.sent_at = time.monotonic()
 
-    def dismiss(self) -> None:
-        with contextlib.suppress(BrokenPipeError):
-            self._orders.close()
-
-    def end(self) -> None:
-        self.dismiss()
-        kill_process_group(self._process, grace_seconds=SHUTDOWN_GRACE_SECONDS + 1)
+    def close(self, grace_seconds: float = SHUTDOWN_GRACE_SECONDS + 1) -> None:
+        super().close(grace_seconds)
         remove_tree(self._scratch)
-
-    def _listen(self, news: "queue.SimpleQueue[tuple[_WorkerProcess, bytes]]") -> None:
-        with self._answers:
-            for line in self._answers:
-                if line.endswith(b"\n"):
-                    news.put((self, line))
-        news.put((self, b""))
 
 
 class LocalExecutor:
+    """Plays jobs in up to `workers` processes, which start as needed and stay for later jobs."""
+
     def __init__(self, setup: WorkerSetup, settings: RolloutSettings, progress: Progress) -> None:
-        require_own_environment(setup)
+        refuse_external_environment(setup)
         if settings.options:
             raise InputError("[rollouts.options] is not for the local executor. Set [rollouts] executor.")
-        self._setup, self._size = setup, settings.workers
+        self._setup, self._max_workers = setup, settings.workers
         self._workers: list[_WorkerProcess] = []
-        self._news: queue.SimpleQueue[tuple[_WorkerProcess, bytes]] = queue.SimpleQueue()
 
     def run(self, jobs: Sequence[Job]) -> Generator[JobResult, None, None]:
         waiting = deque(jobs)
         try:
-            self._assign(waiting)
+            self._assign_jobs(waiting)
             while any(worker.job for worker in self._workers):
-                outcome = self._next_outcome()
-                self._assign(waiting)  # before the caller's bookkeeping, so that no worker idles
-                if outcome is not None:
-                    yield outcome
+                result = self._wait_for_result()
+                self._assign_jobs(waiting)  # before the caller's bookkeeping, so that no worker idles
+                if result is not None:
+                    yield result
         finally:
             if any(worker.job for worker in self._workers):
                 self.close()
 
     def close(self) -> None:
-        workers, self._workers, self._news = self._workers, [], queue.SimpleQueue()
+        workers, self._workers = self._workers, []
         for worker in workers:
-            worker.dismiss()
+            worker.close_input()
         for worker in workers:
-            worker.end()
+            worker.close()
 
-    def _assign(self, waiting: deque[Job]) -> None:
+    def _assign_jobs(self, waiting: deque[Job]) -> None:
         while waiting:
             worker = next((worker for worker in self._workers if worker.job is None), None)
-            if worker is None and len(self._workers) == self._size:
+            if worker is None and len(self._workers) == self._max_workers:
                 return
             if worker is None:
-                self._workers.append(worker := _WorkerProcess(self._setup, self._news))
+                self._workers.append(worker := _WorkerProcess(self._setup))
             worker.job = waiting.popleft()
-            worker.send(worker.job)
+            worker.send_model(worker.job)
 
-    def _next_outcome(self) -> JobResult | None:
-        worker, line = self._news.get()
+    def _wait_for_result(self) -> JobResult | None:
+        """Return the next worker's answer, a fault if it died during a job, or None if it died idle."""
+        ready = wait([worker.fileno() for worker in self._workers])
+        # The job that began first, so that a quick worker starves no other.
+        worker = min(
+            (each for each in self._workers if each.fileno() in ready), key=lambda each: each.sent_at
+        )
         job, worker.job = worker.job, None
-        if line:
-            return JobResult.model_validate_json(line)
-        self._workers.remove(worker)
-        worker.end()
-        return fault_result(job, f"A worker died. {worker.output.text()}".strip()) if job else None
+        try:
+            return JobResult.model_validate_json(worker.receive())
+        except EOFError:
+            self._workers.remove(worker)
+            worker.close()
+            return fault_result(job, f"A worker died. {worker.stderr.text()}".strip()) if job else None
+
+
+keep_old_names(__name__)

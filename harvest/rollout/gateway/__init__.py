@@ -1,1 +1,1 @@
-"""The only way from a harness to its models: `server` in the coordinator, and `meter` in each worker."""
+"""The gateway, a harness's only way to its models: `server` runs in the coordinator, `client` in a worker."""

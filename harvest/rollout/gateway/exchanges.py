@@ -1,30 +1,37 @@
 """Turns a harness's call and the gateway's answer into the record of an exchange."""
 
 import json
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 from gaft import Exchange
 from harvest.records import to_valid_utf8
-from harvest.rollout.gateway.endpoint import Post
+from harvest_core.files import decode
 
 
-def answered(post: Post, answer: Any, text: str = "") -> Exchange:
+class HarnessRequest(NamedTuple):
+    """A harness's HTTP request to the gateway."""
+
+    path: str
+    body: bytes
+    betas: str
+    """The anthropic-beta header."""
+    disconnected: Callable[[], bool]
+
+
+def answered_exchange(request: HarnessRequest, answer: Any, text: str = "") -> Exchange:
     calls = list(_tool_calls(answer))
     action = json.dumps(calls if calls[1:] else calls[0], ensure_ascii=False) if calls else ""
-    return Exchange(post.path, _request(post), json.dumps(answer), to_valid_utf8(text), to_valid_utf8(action))
+    body = decode(request.body, "replace")
+    return Exchange(request.path, body, json.dumps(answer), to_valid_utf8(text), to_valid_utf8(action))
 
 
-def refused(post: Post, reason: str) -> Exchange:
-    return Exchange(post.path, _request(post), error=to_valid_utf8(reason))
-
-
-def _request(post: Post) -> str:
-    return post.body.decode(errors="replace")
+def refused_exchange(request: HarnessRequest, reason: str) -> Exchange:
+    return Exchange(request.path, decode(request.body, "replace"), error=to_valid_utf8(reason))
 
 
 def _tool_calls(answer: Any) -> Iterator[dict[str, Any]]:
-    """In any of the three chat APIs."""
+    """Yield the name and input of each tool call in an answer, in any of the three chat APIs."""
     message = answer["choices"][0]["message"] if "choices" in answer else answer
     for part in ("tool_calls", "content", "output"):
         for block in message[part] if isinstance(message.get(part), list) else ():
@@ -34,10 +41,10 @@ def _tool_calls(answer: Any) -> Iterator[dict[str, Any]]:
                 case {"type": "computer_call", "action": given}:
                     yield {"name": "computer", "input": given}
                 case {"function": {"name": name, "arguments": text}} | {"name": name, "arguments": text}:
-                    yield {"name": name, "input": _arguments(text)}
+                    yield {"name": name, "input": _parse_json_or_keep(text)}
 
 
-def _arguments(text: Any) -> Any:
+def _parse_json_or_keep(text: Any) -> Any:
     try:
         return json.loads(text)
     except (ValueError, TypeError, RecursionError):

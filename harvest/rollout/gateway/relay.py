@@ -1,4 +1,4 @@
-"""A harness's chat request, made ready for the backbone: checked, pinned and, if need be, translated."""
+"""Prepares a harness's chat request for the backbone: checks it, pins it and, if need be, translates it."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -17,7 +17,7 @@ from harvest.records import digest
 from ledger.calls import Tokens
 
 _DIALECTS: tuple[Dialect, ...] = (Completions(), Responses(), Messages())
-ROUTES = {f"/v1{dialect.path}": dialect for dialect in _DIALECTS}
+CHAT_ROUTES = {f"/v1{dialect.path}": dialect for dialect in _DIALECTS}
 
 # Any other tool runs at the provider, where it could reach the web or another model, and is billed apart.
 _TOOLS_THE_HARNESS_RUNS = (
@@ -35,21 +35,26 @@ _SCHEMAS = ("input_schema", "parameters", "schema")
 
 @dataclass(frozen=True)
 class PreparedCall:
-    most: Tokens
+    """A call that is ready to send: the most tokens it can use, one try of it, and how to word its reply."""
+
+    token_bound: Tokens
     send: Callable[[float], Reply]
-    answer: Callable[[Reply], Json]
+    build_response: Callable[[Reply], Json]
 
 
-def prepare(
+def prepare_call(
     model: ChatModel, spec: str, dialect: Dialect, request: Json, decoding: Decoding, betas: str
 ) -> PreparedCall:
-    """Raises ValueError, LookupError, TypeError or AttributeError if the request is wrong."""
+    """Pass the request through if the model speaks its API, and else translate its text and images.
+
+    Raises ValueError, LookupError, TypeError or AttributeError if the request is wrong.
+    """
     for tool in request.get("tools") or []:
         if not (tool.get("type") or "custom").startswith(_TOOLS_THE_HARNESS_RUNS):
             raise ValueError(f"The tool {tool['type']} would run at the provider, which is not allowed.")
     if isinstance(model, PassThroughModel) and model.speaks(dialect):
         pinned = model.pin_settings(dialect, request, decoding)
-        images = list(_images_in(pinned))
+        images = list(_checked_images(pinned))
         text_bytes = len(json.dumps(pinned)) - sum(map(len, images))
         allowed = ",".join(
             beta for beta in betas.replace(" ", "").split(",") if beta.startswith("computer-use-")
@@ -59,10 +64,10 @@ def prepare(
             partial(model.send, dialect, pinned, {"anthropic-beta": allowed} if allowed else {}),
             lambda reply: reply.body or {},
         )
-    list(_images_in(dialect.pin_settings(request, spec, decoding)))
+    list(_checked_images(dialect.pin_settings(request, spec, decoding)))
     name = f"backbone-{digest(request, decoding.seed)}"
     question = ChatRequest(
-        dialect.parse_conversation(request), decoding, _schema_in(request), name, _stops_in(request)
+        dialect.parse_conversation(request), decoding, _output_schema(request), name, _stop_sequences(request)
     )
     return PreparedCall(
         request_token_bound(question),
@@ -71,8 +76,8 @@ def prepare(
     )
 
 
-def as_stream(dialect: Dialect, answer: Json) -> bytes:
-    """The reply is fetched whole, so that it is metered even if the harness stops reading."""
+def as_event_stream(dialect: Dialect, answer: Json) -> bytes:
+    """Return a whole answer as server-sent events. It is metered even if the harness stops reading."""
     events = [
         (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
         for event in dialect.stream_events(answer)
@@ -80,7 +85,7 @@ def as_stream(dialect: Dialect, answer: Json) -> bytes:
     return "".join([*events, "data: [DONE]\n\n" * isinstance(dialect, Completions)]).encode()
 
 
-def _schema_in(request: Json) -> Json | None:
+def _output_schema(request: Json) -> Json | None:
     match request:
         case (
             {"response_format": {"json_schema": {"schema": dict(schema)}}}
@@ -91,7 +96,7 @@ def _schema_in(request: Json) -> Json | None:
     return None
 
 
-def _stops_in(request: Json) -> tuple[str, ...]:
+def _stop_sequences(request: Json) -> tuple[str, ...]:
     given = request.get("stop") or request.get("stop_sequences") or []
     stops = (given,) if isinstance(given, str) else tuple(given)
     if not all(isinstance(stop, str) for stop in stops):
@@ -99,8 +104,8 @@ def _stops_in(request: Json) -> tuple[str, ...]:
     return stops
 
 
-def _images_in(node: Any) -> Iterator[str]:
-    """Also refuses what the provider would fetch, and what would cost more than is held for it."""
+def _checked_images(node: Any) -> Iterator[str]:
+    """Yield each inline image. Refuse what the provider would fetch, or would cost more than is reserved."""
     match node:
         case {"cache_control": {"ttl": "1h"}}:
             raise ValueError("The one-hour cache is not priced. Leave out ttl.")
@@ -117,7 +122,7 @@ def _images_in(node: Any) -> Iterator[str]:
         case dict():
             for key, inner in node.items():
                 if key not in _SCHEMAS:
-                    yield from _images_in(inner)
+                    yield from _checked_images(inner)
         case list():
             for inner in node:
-                yield from _images_in(inner)
+                yield from _checked_images(inner)

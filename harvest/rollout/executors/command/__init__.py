@@ -13,26 +13,29 @@ from harvest.config.rollouts import RolloutSettings
 from harvest.envs.options import validate_options
 from harvest.errors import InputError
 from harvest.progress import Progress
-from harvest.rollout.executors.command.batch import CommandBatch, recover
-from harvest.rollout.executors.command.watch import Watch
-from harvest.rollout.gateway.client import GatewayClient
-from harvest.rollout.gateway.proxy import Listen, Proxy, parse_place
+from harvest.rollout.executors.command.batch import CommandBatch, recover_batches
+from harvest.rollout.executors.command.monitor import BatchMonitor
+from harvest.rollout.gateway.proxy import GatewayProxy, ListenAddress, parse_host_port
 from harvest.rollout.jobs import Job, JobResult, WorkerSetup
 from harvest.rollout.store import Store
 from harvest_core.records import FrozenModel
 
 POLL_SECONDS = 1.0
-SETTLING_SECONDS = 5.0
-"""A runner may go on writing to a folder, or copying it, after its score is there."""
+QUIET_SECONDS = 5.0
+"""How long a scored folder must stay unchanged before it is stored, as a runner may still write to it."""
 
 
 class CommandOptions(FrozenModel):
+    """[rollouts.options] for the command executor."""
+
     command: str = Field(pattern=r"^[^\x00]*[^\x00\s][^\x00]*$")
-    listen: Listen = "127.0.0.1"
+    listen: ListenAddress = "127.0.0.1"
     stall_seconds: float = Field(default=math.inf, gt=0)
 
 
 class CommandExecutor:
+    """Has the user's own command play and score jobs, and stores the results that it writes."""
+
     def __init__(self, setup: WorkerSetup, settings: RolloutSettings, progress: Progress) -> None:
         self._options = validate_options(CommandOptions, settings.options, "[rollouts.options]")
         if setup.sandbox.required:
@@ -41,10 +44,10 @@ class CommandExecutor:
                 "model-written code, set [sandbox] allow_unconfined = true and leave out `required`."
             )
         self._setup, self._workers = setup, settings.workers
-        recover(Store(setup.state), progress)
+        recover_batches(Store(setup.state), progress)
 
     def run(self, jobs: Sequence[Job]) -> Generator[JobResult, None, None]:
-        """A runner's layout has one folder for a task, so each repeat is a call of its own."""
+        """Run the command once for each harness and repeat, since its layout has one folder for a task."""
         groups: dict[tuple[str, str, int], list[Job]] = defaultdict(list)
         for job in jobs:
             if job.task.judged:
@@ -54,47 +57,54 @@ class CommandExecutor:
                 )
             groups[job.key.harness, job.key.draw, job.key.repeat].append(job)
         for group in groups.values():
-            yield from self._call(group)
+            yield from self._run_command(group)
 
     def close(self) -> None:
-        """Nothing outlives `run`."""
+        """Do nothing, as no process outlives `run`."""
 
-    def _call(self, jobs: list[Job]) -> Iterator[JobResult]:
+    def _run_command(self, jobs: list[Job]) -> Iterator[JobResult]:
         setup, options = self._setup, self._options
         with contextlib.ExitStack() as opened:
-            watch = Watch(setup, jobs)
-            proxy = Proxy(
-                parse_place(options.listen), setup.gateway.socket, [watch.shared.key, *watch.keys.values()]
+            monitor = BatchMonitor(setup, jobs)
+            proxy = GatewayProxy(
+                parse_host_port(options.listen),
+                setup.gateway.socket,
+                [monitor.shared_key, *monitor.keys.values()],
             )
-            opened.callback(proxy.close)
-            batch = opened.enter_context(contextlib.closing(CommandBatch(setup.state, jobs, watch.keys)))
+            opened.enter_context(proxy)
+            batch = opened.enter_context(contextlib.closing(CommandBatch(setup.state, jobs, monitor.keys)))
             batch.start(
-                options.command, setup.environment.folder, self._variables(jobs[0], proxy, watch.shared)
+                options.command,
+                setup.environment.folder,
+                self._command_variables(jobs[0], proxy.url, monitor.shared_key),
             )
             try:
                 while (code := batch.wait(POLL_SECONDS)) is None:
-                    yield from watch.look(batch, SETTLING_SECONDS)
-                    if watch.spoiled or time.monotonic() - watch.last_result > options.stall_seconds:
+                    yield from monitor.collect_results(batch, QUIET_SECONDS)
+                    if (
+                        monitor.batch_fault
+                        or time.monotonic() - monitor.last_result_at > options.stall_seconds
+                    ):
                         break
                 ending = (
                     "It gave no result within stall_seconds." if code is None else f"It exited with {code}."
                 )
             finally:  # also when the caller wants no more: what is finished is paid for
-                last = watch.look(batch, 0)
-                watch.give_up(batch)
-            last += watch.faults(batch, f"{ending} {batch.output()}".strip())
+                last = monitor.collect_results(batch, 0)
+                monitor.end_unfinished(batch)
+            last += monitor.unfinished_as_faults(batch, f"{ending} {batch.output_tail()}".strip())
         yield from last
 
-    def _variables(self, job: Job, proxy: Proxy, meter: GatewayClient) -> dict[str, str]:
+    def _command_variables(self, job: Job, gateway_url: str, key: str) -> dict[str, str]:
         inherited = {name: value for name, value in os.environ.items() if name != "ANTHROPIC_AUTH_TOKEN"}
         return inherited | {
             "HARVEST_REPEAT": str(job.key.repeat),
             "HARVEST_MAX_STEPS": str(self._setup.environment.max_steps),
             "HARVEST_WORKERS": str(self._workers),
-            "OPENAI_BASE_URL": f"{proxy.url}/v1",
-            "OPENAI_API_BASE": f"{proxy.url}/v1",
-            "GROUNDING_BASE_URL": f"{proxy.url}/grounding/v1",
-            "ANTHROPIC_BASE_URL": proxy.url,
-            "OPENAI_API_KEY": meter.key,
-            "ANTHROPIC_API_KEY": meter.key,
+            "OPENAI_BASE_URL": f"{gateway_url}/v1",
+            "OPENAI_API_BASE": f"{gateway_url}/v1",
+            "GROUNDING_BASE_URL": f"{gateway_url}/grounding/v1",
+            "ANTHROPIC_BASE_URL": gateway_url,
+            "OPENAI_API_KEY": key,
+            "ANTHROPIC_API_KEY": key,
         }

@@ -1,4 +1,4 @@
-"""One call of the user's command, as a folder from which a later Harvest can save what a kill left."""
+"""Runs the user's command once, in a folder from which its results can be recovered after a kill."""
 
 import contextlib
 import fcntl
@@ -16,9 +16,10 @@ from harvest.errors import NewerFormatError
 from harvest.process import TAIL_BYTES
 from harvest.process.janitor import remove_tree
 from harvest.progress import Progress
-from harvest.rollout.executors.command.results import find_results, objection, store_run
+from harvest.rollout.executors.command.results import find_results, store_run, why_unscored
 from harvest.rollout.jobs import Job
 from harvest.rollout.store import Store
+from harvest_core.files import decode
 from harvest_core.records import FrozenModel
 from ledger.records import RolloutKey, Usage
 from splits import Suite, write_suite
@@ -29,8 +30,8 @@ LOG = "command.log"
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
 
 
-class PendingJob(FrozenModel):
-    """A job that is out. It is on disk for as long as its result may be believed."""
+class JobClaim(FrozenModel):
+    """A job that was given to the command. It stays on disk for as long as its result may be stored."""
 
     format: int = FORMAT
     key: RolloutKey
@@ -38,7 +39,7 @@ class PendingJob(FrozenModel):
 
 
 class CommandBatch:
-    """The jobs share a harness, and name each task once."""
+    """One run of the user's command, and its folder. The jobs share a harness, and name each task once."""
 
     def __init__(self, state: Path, jobs: Sequence[Job], keys: Mapping[str, str]) -> None:
         self._folder, self._log = state / FOLDER / uuid.uuid4().hex[:12], state / LOG
@@ -50,11 +51,11 @@ class CommandBatch:
         (self._folder / "keys.json").write_text(json.dumps(keys), encoding="utf-8")
         for job in jobs:
             if not job.probe:
-                self._claim(job).write_text(claim_of(job).model_dump_json(), encoding="utf-8")
+                self._claim_path(job).write_text(claim_for(job).model_dump_json(), encoding="utf-8")
         self._supervisor: subprocess.Popen[bytes] | None = None
 
     def start(self, command: str, folder: str, variables: Mapping[str, str]) -> None:
-        places = {
+        paths = {
             "HARVEST_HARNESS": self._folder / "harness",
             "HARVEST_TASKS": self._folder / "tasks.json",
             "HARVEST_KEYS": self._folder / "keys.json",
@@ -66,7 +67,7 @@ class CommandBatch:
             self._supervisor = subprocess.Popen(
                 [sys.executable, "-I", "-S", str(SUPERVISOR), command, str(self._folder / "stamp")],
                 cwd=folder,
-                env={**variables, **{name: str(path) for name, path in places.items()}},
+                env={**variables, **{name: str(path) for name, path in paths.items()}},
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -75,22 +76,22 @@ class CommandBatch:
             )
 
     def wait(self, seconds: float) -> int | None:
-        """The command's exit code, or None if it is still running."""
+        """Wait up to `seconds`, and return the command's exit code, or None if it is still running."""
         assert self._supervisor is not None
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._supervisor.wait(seconds)
         return self._supervisor.returncode
 
-    def output(self) -> str:
+    def output_tail(self) -> str:
         with self._log.open("rb") as log:
             log.seek(max(self._log_start, log.seek(0, os.SEEK_END) - TAIL_BYTES // 4))
-            return log.read().decode(errors="replace").strip()
+            return decode(log.read(), "replace").strip()
 
-    def release(self, job: Job) -> None:
-        self._claim(job).unlink(missing_ok=True)
+    def release_claim(self, job: Job) -> None:
+        self._claim_path(job).unlink(missing_ok=True)
 
     def close(self) -> None:
-        """A claim that is still out, as when the disk is full, keeps the folder for `recover`."""
+        """End the command, and remove the folder unless a claim is left for `recover_batches`."""
         if self._supervisor is not None:
             assert self._supervisor.stdin is not None
             self._supervisor.stdin.close()
@@ -98,16 +99,16 @@ class CommandBatch:
         if not any((self._folder / "claims").iterdir()):
             remove_tree(self._folder)
 
-    def _claim(self, job: Job) -> Path:
+    def _claim_path(self, job: Job) -> Path:
         return self._folder / "claims" / f"{job.key.id}.json"
 
 
-def claim_of(job: Job) -> PendingJob:
-    return PendingJob(key=job.key, instruction=str(job.task.spec.get("instruction", "")))
+def claim_for(job: Job) -> JobClaim:
+    return JobClaim(key=job.key, instruction=str(job.task.spec.get("instruction", "")))
 
 
-def recover(store: Store, progress: Progress) -> None:
-    """Store what was finished before a kill. A later result may have met no gateway, and is not believed."""
+def recover_batches(store: Store, progress: Progress) -> None:
+    """Store the results that were finished before a kill. A later one may have had no gateway to call."""
     for folder in sorted((store.state / FOLDER).glob("*/")):
         with (folder / "lock").open("w") as lock:
             try:
@@ -118,13 +119,13 @@ def recover(store: Store, progress: Progress) -> None:
         if (stamp := folder / "stamp").exists():
             claims = {claim.key.task_id: claim for claim in map(_read_claim, folder.glob("claims/*.json"))}
             for task_id, run in find_results(folder / "results", claims).items():
-                if not objection(run) and (run.path / RESULT).stat().st_mtime < stamp.stat().st_mtime:
+                if not why_unscored(run) and (run.path / RESULT).stat().st_mtime < stamp.stat().st_mtime:
                     store_run(store, claims[task_id].key, claims[task_id].instruction, run, Usage())
         remove_tree(folder)
 
 
-def _read_claim(path: Path) -> PendingJob:
+def _read_claim(path: Path) -> JobClaim:
     document = json.loads(path.read_bytes())
     if document["format"] > FORMAT:
         raise NewerFormatError(path)
-    return PendingJob.model_validate(document)
+    return JobClaim.model_validate(document)

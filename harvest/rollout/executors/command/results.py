@@ -1,4 +1,4 @@
-"""What somebody else's runner wrote, as rollouts."""
+"""Reads the result folders that the user's runner wrote, and stores them as rollouts."""
 
 import os
 from collections.abc import Collection, Iterator
@@ -8,23 +8,25 @@ from gaft import Run, RunStatus, read_run
 from gaft.readers.osworld import LOG, RESULT
 from gaft.readers.settings import RunnerSettingsFinder
 from harvest.models.keys import redact_keys
+from harvest.records import to_valid_utf8
 from harvest.rollout.store import RECEIPT, Store, files_in
+from harvest_core.files import decode
 from ledger.records import Rollout, RolloutKey, Usage
 
-_TEXT = (".jsonl", ".json", ".txt", ".log", ".html")
+_TEXT_SUFFIXES = (".jsonl", ".json", ".txt", ".log", ".html")
 
 
 def find_results(
-    root: Path, task_ids: Collection[str], marks: Collection[str] = (LOG, RESULT)
+    root: Path, task_ids: Collection[str], marker_files: Collection[str] = (LOG, RESULT)
 ) -> dict[str, Run]:
-    """Runs whose folders hold one of `marks`. Of several tries at a task, the first that has a score."""
+    """Return each task's run, from a folder that holds a marker file. Of several, the first with a score."""
     found: dict[str, Run] = {}
     for name, folders, files in os.walk(root):
         folders.sort()
         folder = Path(name)
-        # One fork puts a folder for each try under the task's.
+        # One fork of OSWorld puts a folder for each try under the task's.
         task_id = next((part for part in (folder.name, folder.parent.name) if part in task_ids), None)
-        if task_id and any(mark in files for mark in marks) and objection(found.get(task_id)):
+        if task_id and any(marker in files for marker in marker_files) and why_unscored(found.get(task_id)):
             try:
                 found[task_id] = read_run(folder)
             except OSError:  # the runner is emptying it
@@ -32,8 +34,8 @@ def find_results(
     return found
 
 
-def objection(run: Run | None) -> str | None:
-    """Why this is no score."""
+def why_unscored(run: Run | None) -> str | None:
+    """Return why a run's score cannot be used, or None if it can."""
     if run is None:
         return "Your runner left no result for it."
     # A runner's error line looks the same for a lost machine as for a harness that raised.
@@ -46,6 +48,7 @@ def objection(run: Run | None) -> str | None:
 
 
 def store_run(store: Store, key: RolloutKey, instruction: str, run: Run, usage: Usage) -> Rollout:
+    """Copy a scored run into the store as the rollout of `key`."""
     assert run.score is not None
     times = [path.stat().st_mtime for path in run.path.iterdir() if path.is_file()]
     rollout = Rollout(
@@ -58,17 +61,16 @@ def store_run(store: Store, key: RolloutKey, instruction: str, run: Run, usage: 
         error=None,
         path="",
     )
-    return store.take_in(rollout, _files(run, instruction))
+    return store.take_in(rollout, _redacted_files(run, instruction))
 
 
-def _files(run: Run, instruction: str) -> Iterator[tuple[str, bytes]]:
-    """Keys are struck now, since the args.json that names them stays behind."""
+def _redacted_files(run: Run, instruction: str) -> Iterator[tuple[str, bytes]]:
+    """Yield a run's files with API keys removed, since the args.json that names them is not stored."""
     settings = RunnerSettingsFinder().find(run.path, [])
     for name, content in files_in(run.path):
-        if name.endswith(_TEXT) and name != RECEIPT:
-            text = redact_keys(settings.redact(content.decode(errors="surrogateescape")))
-            yield name, text.encode(errors="surrogateescape")
+        if name.endswith(_TEXT_SUFFIXES) and name != RECEIPT:
+            yield name, redact_keys(settings.redact(decode(content, "replace"))).encode()
         elif name != RECEIPT:
             yield name, content
     if instruction and not (run.path / "instruction.txt").exists():
-        yield "instruction.txt", instruction.encode(errors="replace")
+        yield "instruction.txt", to_valid_utf8(instruction).encode()

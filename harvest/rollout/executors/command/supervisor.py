@@ -14,22 +14,23 @@ import time
 from pathlib import Path
 
 GRACE_SECONDS = 120
-"""To release its machines."""
+"""The time between SIGTERM and SIGKILL, in which the command can release its machines."""
 
 
 def main(command: str, stamp: str) -> None:
+    """Run the command until it ends or stdin closes, then end its process group and exit with its code."""
     process = subprocess.Popen(command, shell=True, stdin=subprocess.DEVNULL, start_new_session=True)
     over = threading.Event()
 
-    def await_order() -> None:
+    def wait_for_stdin() -> None:
         os.read(0, 1)
         over.set()
 
-    def await_command() -> None:
+    def wait_for_command() -> None:
         process.wait()
         over.set()
 
-    for watch in (await_order, await_command):
+    for watch in (wait_for_stdin, wait_for_command):
         threading.Thread(target=watch, daemon=True).start()
     over.wait()
     with contextlib.suppress(OSError):
@@ -37,15 +38,15 @@ def main(command: str, stamp: str) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGTERM)
         end = time.monotonic() + GRACE_SECONDS
-        while time.monotonic() < end and _alive(process.pid):
+        while time.monotonic() < end and _group_is_alive(process.pid):
             time.sleep(0.05)
         os.killpg(process.pid, signal.SIGKILL)
     code = process.wait()
     sys.exit(code if code >= 0 else 128 - code)
 
 
-def _alive(group: int) -> bool:
-    """In a container that reaps no orphans, a signal would go on finding the dead."""
+def _group_is_alive(group: int) -> bool:
+    """Return whether a process of the group still runs. Zombies, which a container may keep, do not count."""
     os.killpg(group, 0)
     for path in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError):

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from harvest.errors import HarvestError, InputError, MissingExtraError
 from harvest.rollout.executors.remote import RemoteSetup, RemoteWorker
-from harvest.rollout.gateway.proxy import Proxy, parse_place
+from harvest.rollout.gateway.proxy import GatewayProxy, parse_host_port
 from harvest.rollout.jobs import fault_result
-from harvest.rollout.runner import FAULTS_IN_A_ROW, RolloutRequest
+from harvest.rollout.runner import MAX_FAULTS_IN_A_ROW, RolloutRequest
 from harvest.rollout.store import Store, files_in
 from ledger.records import Fault
 from support.campaigns import make_campaign, session
@@ -32,7 +32,7 @@ def setup(opened):
 
 
 def post(proxy, headers, body):
-    with contextlib.closing(http.client.HTTPConnection(*proxy.place)) as connection:
+    with contextlib.closing(http.client.HTTPConnection(*proxy.address)) as connection:
         connection.request("POST", "/begin", body, headers)
         return connection.getresponse().status
 
@@ -40,43 +40,43 @@ def post(proxy, headers, body):
 def test_the_gateway_on_a_network_demands_its_token_of_everyone(setup):
     """Even one who has the gateway's own token, which the proxy was not given."""
     known, body = {"Authorization": f"Bearer {setup.gateway.token}"}, json.dumps({"key": "k"})
-    with contextlib.closing(Proxy(("127.0.0.1", 0), setup.gateway.socket, ["", "sesame"])) as proxy:
+    with contextlib.closing(GatewayProxy(("127.0.0.1", 0), setup.gateway.socket, ["", "sesame"])) as proxy:
         for headers in ({}, known, known | {"x-harvest-token": "sesam"}, {"x-api-key": "s\xe9same"}):
             assert post(proxy, headers, body + " " * 2_000_000) == 401
         assert post(proxy, known | {"x-harvest-token": "sesame"}, body + " " * 2_000_000) == 200
         with pytest.raises(InputError, match="free port"):
-            Proxy(proxy.place, setup.gateway.socket, ["sesame"])
+            GatewayProxy(proxy.address, setup.gateway.socket, ["sesame"])
 
 
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)
 @given(st.text("0.:[]/@a 19", max_size=12))
 def test_a_place_is_one_address_or_refused(text):
     try:
-        host, port = parse_place(text)
+        host, port = parse_host_port(text)
     except ValueError:
         return
     assert host not in ("", "0", "0.0", "0.0.0", "0.0.0.0", "::") and 0 <= port < 65536
 
 
 def test_a_node_says_why_it_is_unfit(setup):
-    def objection(remote_setup):
+    def problem(remote_setup):
         with contextlib.closing(RemoteWorker(remote_setup)) as remote:
-            return remote.objection()
+            return remote.find_problem()
 
-    with contextlib.closing(Proxy(("127.0.0.1", 0), setup.gateway.socket, ["token"])) as proxy:
-        remote_setup = RemoteSetup.of(setup, proxy.place, "token")
+    with contextlib.closing(GatewayProxy(("127.0.0.1", 0), setup.gateway.socket, ["token"])) as proxy:
+        remote_setup = RemoteSetup.from_local(setup, proxy.address, "token")
         newer = setup.model_copy(update={"fingerprint": "version 2"})
-        assert objection(remote_setup) is None
-        assert "another version of Harvest" in objection(replace(remote_setup, source="other"))
-        assert "'version 1', not 'version 2'" in objection(replace(remote_setup, setup=newer))
-        assert "[harness] python" in objection(replace(remote_setup, interpreter="other"))
-        assert "cannot reach the gateway" in objection(replace(remote_setup, token="stale"))
+        assert problem(remote_setup) is None
+        assert "another version of Harvest" in problem(replace(remote_setup, source_digest="other"))
+        assert "'version 1', not 'version 2'" in problem(replace(remote_setup, setup=newer))
+        assert "[harness] python" in problem(replace(remote_setup, interpreter="other"))
+        assert "cannot reach the gateway" in problem(replace(remote_setup, token="stale"))
 
 
 def test_a_node_must_confine_a_harness_that_would_be_confined_here(setup, monkeypatch):
     monkeypatch.setattr("harvest.rollout.executors.remote.why_no_sandbox", lambda: None)
     assert not setup.sandbox.required
-    assert RemoteSetup.of(setup, ("127.0.0.1", 0), "").setup.sandbox.required
+    assert RemoteSetup.from_local(setup, ("127.0.0.1", 0), "").setup.sandbox.required
 
 
 def test_a_rollout_is_taken_in_whole_and_once(opened, tmp_path):
@@ -103,10 +103,10 @@ def test_a_lost_node_with_many_workers_is_no_outage(opened, monkeypatch):
     monkeypatch.setattr(opened.runner._executor, "run", lose_all)
     wanted = [
         RolloutRequest(opened.campaign.seed, opened.tasks.search[0], "search", n, "lost")
-        for n in range(FAULTS_IN_A_ROW)
+        for n in range(MAX_FAULTS_IN_A_ROW)
     ]
     assert all(opened.runner.run(wanted, ""))
-    assert opened.ledger.count(Fault, source="node") == FAULTS_IN_A_ROW
+    assert opened.ledger.count(Fault, source="node") == MAX_FAULTS_IN_A_ROW
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,100 @@
+"""The gateway's account of one episode: its model calls, their cost and time, and any fault."""
+
+import contextlib
+import random
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from dataclasses import replace
+from http import HTTPStatus
+
+from starlette.exceptions import HTTPException
+
+from gaft import Exchange
+from harvest.errors import HarvestError, RejectedError
+from harvest.models.keys import redact_credentials
+from harvest.progress import note
+from harvest.rollout.gateway.client import EpisodeRegistration, EpisodeUsage
+from ledger.calls import Tokens
+from ledger.records import Usage
+
+MAX_UNCOLLECTED_CHARS = 256_000_000
+"""In the requests that a worker has yet to collect. Further requests are kept without their text."""
+
+
+class EpisodeMeter:
+    """Counts, times and limits one episode's model calls, and keeps their exchanges. Thread-safe."""
+
+    def __init__(self, registration: EpisodeRegistration) -> None:
+        self.rollout_id, self.calls_left = registration.rollout_id, registration.max_calls
+        self.rng = random.Random(registration.rollout_id)
+        self._keeps_exchanges, self._exchanges = registration.keep_exchanges, list[Exchange]()
+        self._usage = Usage()
+        self._fault: str | None = None
+        self._in_flight, self._busy_since, self._waited_seconds = 0, 0.0, 0.0
+        self._changed = threading.Condition()
+
+    def read_usage(self, *, wait_for_calls: bool = False) -> EpisodeUsage:
+        with self._changed:
+            self._changed.wait_for(lambda: not (wait_for_calls and self._in_flight))
+            waited = self._waited_seconds + (time.monotonic() - self._busy_since if self._in_flight else 0)
+            return EpisodeUsage(
+                usage=self._usage,
+                fault=self._fault,
+                waited_seconds=waited,
+                call_in_flight=self._in_flight > 0,
+            )
+
+    @contextlib.contextmanager
+    def count_call(self, model_title: str) -> Iterator[None]:
+        """Surround one model call, or refuse it. Time in calls that overlap is counted once."""
+        with self._changed:
+            if self._fault:  # the episode will not be scored, so nothing more is spent on it
+                raise HTTPException(HTTPStatus.BAD_GATEWAY, self._fault)
+            if self.calls_left <= 0:
+                raise HTTPException(HTTPStatus.FORBIDDEN, "This episode has used up its model calls.")
+            self.calls_left -= 1
+            self._busy_since = self._busy_since if self._in_flight else time.monotonic()
+            self._in_flight += 1
+        try:
+            yield
+        except RejectedError as error:
+            raise HTTPException(HTTPStatus.BAD_REQUEST, str(error)) from None
+        except Exception as error:
+            raise self.record_fault(model_title, error) from None
+        finally:
+            with self._changed:
+                self._in_flight -= 1
+                self._waited_seconds += 0 if self._in_flight else time.monotonic() - self._busy_since
+                self._changed.notify_all()
+
+    def record_fault(self, failed_part: str, error: Exception) -> HTTPException:
+        """Mark the episode as not to be scored, and return the error for the harness, which may hide it."""
+        expected = isinstance(error, HarvestError)
+        cause = str(error) if expected else f"{type(error).__name__}: {error}"
+        self._fault = redact_credentials(f"The {failed_part} failed: {cause}")
+        if not expected:
+            note(redact_credentials("".join([f"{self._fault}\n", *traceback.format_exception(error)])))
+        return HTTPException(HTTPStatus.BAD_GATEWAY, self._fault)
+
+    def add_usage(self, tokens: Tokens, dollars: float | None) -> None:
+        with self._changed:
+            used = self._usage
+            self._usage = Usage(
+                calls=used.calls + 1,
+                input_tokens=used.input_tokens + tokens.input,
+                output_tokens=used.output_tokens + tokens.output,
+                dollars=None if dollars is None or used.dollars is None else used.dollars + dollars,
+            )
+
+    def add_exchange(self, exchange: Exchange) -> None:
+        with self._changed:
+            if self._keeps_exchanges:
+                full = sum(len(each.request) for each in self._exchanges) > MAX_UNCOLLECTED_CHARS
+                self._exchanges.append(replace(exchange, request="") if full else exchange)
+
+    def take_exchanges(self) -> list[Exchange]:
+        with self._changed:
+            taken, self._exchanges = self._exchanges, []
+            return taken
