@@ -232,16 +232,10 @@ class Episode:
         self, response: str, action: str, result: StepResult, actions: Sequence[Action] | None = None
     ) -> None:
         require_valid_screenshot(result.observation)
-        mask = self._mask
-        self._last_result = replace(result, refusal=result.refusal and mask(result.refusal))
+        self._last_result = result = replace(result, refusal=result.refusal and self._mask(result.refusal))
+        response, action = self._mask(response), self._mask(action)
         step = self._recording.add(
-            self._turn,
-            mask(response),
-            mask(action),
-            self._last_result,
-            self._scripts,
-            self._exchanges,
-            actions,
+            self._turn, response, action, result, self._scripts, self._exchanges, actions
         )
         self._scripts, self._exchanges = [], []
         self._send_step_to_judge(step)

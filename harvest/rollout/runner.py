@@ -59,20 +59,20 @@ class Runner:
 
     def run(self, requests: Sequence[RolloutRequest], label: str) -> list[Rollout | None]:
         """Return a rollout for each request, or None where it has no score although the environment works."""
-        keys = [self._key(request) for request in requests]
+        keys = [self._rollout_key(request) for request in requests]
         tasks = {key.id: request.task for key, request in zip(keys, requests, strict=True)}
         done = {rollout.id: rollout for rollout in self._ledger.read(Rollout, id=[key.id for key in keys])}
         self._known_good = next(((key, tasks[key.id]) for key in keys if key.id in done), self._known_good)
         missing = {key.id: key for key in keys if key.id not in done and key.id not in self._given_up}
         done |= self._record_stored_rollouts(missing.values())
-        if jobs := [self._job(key, tasks[key.id]) for key in missing.values() if key.id not in done]:
+        if jobs := [self._make_job(key, tasks[key.id]) for key in missing.values() if key.id not in done]:
             self._progress.begin(label, len(jobs))
             done |= self._play_with_retries(jobs)
         return [done.get(key.id) for key in keys]
 
     def find_unjudged(self, request: RolloutRequest) -> Rollout | None:
         """Return the episode, with a score of 0, for which `run` gave None because the judge abstained."""
-        episode = self._store.find(self._key(request))
+        episode = self._store.find(self._rollout_key(request))
         return episode if episode and episode.awaits_judge else None
 
     def close(self) -> None:
@@ -166,7 +166,7 @@ class Runner:
         """After a fault of the environment, probe it a few times. Raises OutageError if it stays down."""
         if all(fault.source != "environment" for fault in faults):
             return
-        job = self._job(*self._known_good) if self._known_good else jobs[-1]
+        job = self._make_job(*self._known_good) if self._known_good else jobs[-1]
         for pause in PROBE_PAUSES_SECONDS:
             time.sleep(pause)
             (result,) = self._executor.run([job.model_copy(update={"probe": True})])
@@ -174,7 +174,7 @@ class Runner:
                 return
         raise _outage_error(result.fault or faults[-1])
 
-    def _key(self, request: RolloutRequest) -> RolloutKey:
+    def _rollout_key(self, request: RolloutRequest) -> RolloutKey:
         epoch, task = self.conditions.epoch, request.task
         identity = (
             request.harness,
@@ -199,7 +199,7 @@ class Runner:
             repeat=request.repeat,
         )
 
-    def _job(self, key: RolloutKey, task: Task) -> Job:
+    def _make_job(self, key: RolloutKey, task: Task) -> Job:
         folder = Path(self._harness_copies.name) / key.harness
         if not folder.exists():
             self._workspace.write_out(key.harness, folder)

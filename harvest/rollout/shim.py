@@ -123,7 +123,7 @@ class Env:
         return self._run_script("bash", script)
 
     def play(self, agent: Any) -> None:
-        """Run the episode. For the shim alone."""
+        """Run the episode. A harness must not call this."""
         self._agent = agent
         obs = self._request_observation(kind="ready")
         while callable(getattr(agent, "predict", None)):

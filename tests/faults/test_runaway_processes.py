@@ -30,7 +30,7 @@ class Agent:
 FORTY_CHILDREN = "n=0; while [ $n -lt 40 ]; do sleep 600 >/dev/null 2>&1 & n=$((n + 1)); echo $n; done"
 
 
-def test_a_flood_of_words_is_cut_off_and_a_harness_that_forks_spoils_no_later_episode(tmp_path):
+def test_a_flood_of_words_is_cut_off_and_a_harness_that_forks_harms_no_later_episode(tmp_path):
     with session(make_campaign(tmp_path, AGENT, search={"repeats": 1})) as opened:
         (flood,), *forked = opened.runs(opened.campaign.seed, opened.tasks.search, "search", "")
         assert (flood.status, "characters in one episode" in flood.error) == ("crashed", True)

@@ -38,8 +38,8 @@ def blocks(state):
     return {path.stat().st_ino: path.stat().st_blocks for path in state.rglob("*.png")}
 
 
-def sweep(state, spare=(), dry_run=False):
-    (done := FrameCleanup(state, dry_run=dry_run)).run(set(spare))
+def clean(state, to_strip=(), dry_run=False):
+    (done := FrameCleanup(state, dry_run=dry_run)).run(set(to_strip))
     return done.rollouts, done.files, done.duplicates, done.freed_bytes
 
 
@@ -56,7 +56,7 @@ def test_equal_frames_are_one_file_also_after_tar_which_is_what_a_ci_cache_uses(
     subprocess.run(["tar", "-x", "-C", restored], input=packed, check=True)
     record(restored, 4)
     assert (len(blocks(state)), len(blocks(restored))) == (4, 5)
-    assert sweep(restored) == (0, 0, 0, 0)
+    assert clean(restored) == (0, 0, 0, 0)
 
 
 @pytest.mark.parametrize("pool", ["copied", "lost", "damaged"])
@@ -67,28 +67,28 @@ def test_frames_that_a_copy_parted_are_joined_again(state, tmp_path, pool):
         shutil.rmtree(copy / "frames")
     for path in copy.glob("frames/*/*.png") if pool == "damaged" else ():
         path.write_bytes(b"not a frame")
-    before, foreseen = sum(blocks(copy).values()), sweep(copy, dry_run=True)
-    assert sweep(copy) == foreseen
+    before, dry_result = sum(blocks(copy).values()), clean(copy, dry_run=True)
+    assert clean(copy) == dry_result
     assert frames(copy) == frames(state)
-    assert (len(blocks(copy)), foreseen[-1]) == (4, 512 * (before - sum(blocks(copy).values())))
+    assert (len(blocks(copy)), dry_result[-1]) == (4, 512 * (before - sum(blocks(copy).values())))
     record(copy, 4)
     assert len(blocks(copy)) == 5
 
 
 def test_a_frame_is_freed_only_with_the_last_run_that_has_it(state):
-    spare, before, stored = record(state, 4), sum(blocks(state).values()), frames(state)
-    foreseen = sweep(state, [spare], dry_run=True)
-    assert frames(state) == stored and not was_cleaned(state / spare)
-    assert sweep(state, [spare]) == foreseen == (1, 2, 0, 512 * (before - sum(blocks(state).values())))
+    to_strip, before, stored = record(state, 4), sum(blocks(state).values()), frames(state)
+    dry_result = clean(state, [to_strip], dry_run=True)
+    assert frames(state) == stored and not was_cleaned(state / to_strip)
+    assert clean(state, [to_strip]) == dry_result == (1, 2, 0, 512 * (before - sum(blocks(state).values())))
     assert set(frames(state).values()) == {SHARED, *(png([number]) for number in (1, 2, 3))}
-    assert was_cleaned(state / spare) and (state / spare / "result.txt").read_text() == "1.0\n"
-    assert sweep(state, [spare]) == (0, 0, 0, 0)
+    assert was_cleaned(state / to_strip) and (state / to_strip / "result.txt").read_text() == "1.0\n"
+    assert clean(state, [to_strip]) == (0, 0, 0, 0)
 
 
-def test_a_sweep_that_is_cut_short_at_any_step_loses_nothing_and_the_next_one_finishes(
+def test_a_cleanup_that_is_cut_short_at_any_step_loses_nothing_and_the_next_one_finishes(
     state, tmp_path, monkeypatch
 ):
-    spare = record(state, 4)
+    to_strip = record(state, 4)
     kept = {name: data for name, data in frames(state).items() if name.parent.name in ("1", "2", "3")}
     for last in itertools.count():
         copy, steps = shutil.copytree(state, tmp_path / str(last)), itertools.count()
@@ -105,12 +105,12 @@ def test_a_sweep_that_is_cut_short_at_any_step_loses_nothing_and_the_next_one_fi
             for name in ("link", "replace", "unlink"):
                 patched.setattr(os, name, fatal(getattr(os, name)))
             try:
-                sweep(copy, [spare])
+                clean(copy, [to_strip])
                 break
             except KeyboardInterrupt:
                 pass
         assert kept.items() <= frames(copy).items()
-        assert was_cleaned(copy / spare) or len(frames(copy / spare)) == 2
-        sweep(copy, [spare])
-        assert (len(blocks(copy)), frames(copy / spare)) == (4, {})
+        assert was_cleaned(copy / to_strip) or len(frames(copy / to_strip)) == 2
+        clean(copy, [to_strip])
+        assert (len(blocks(copy)), frames(copy / to_strip)) == (4, {})
     assert last > 15

@@ -42,7 +42,9 @@ def requests(opened, tasks, draw="search"):
 
 def jobs(opened, tasks):
     runner = opened.runner
-    return [runner._job(runner._key(request), request.task) for request in requests(opened, tasks)]
+    return [
+        runner._make_job(runner._rollout_key(request), request.task) for request in requests(opened, tasks)
+    ]
 
 
 def write(folder, files):
@@ -98,8 +100,8 @@ def test_a_missing_or_unscored_result_is_a_fault_and_never_a_zero(opened, tmp_pa
     (tmp_path / "args.json").write_text('{"api_key": "sk-of-mine"}')
     if files:
         write(tmp_path / bad.task.id, files)
-    scored, spoiled = opened.runner._executor.run([bad, good])
-    assert (spoiled.fault.rollout, reason in spoiled.fault.reason) == (bad.key.id, True), spoiled
+    scored, failed = opened.runner._executor.run([bad, good])
+    assert (failed.fault.rollout, reason in failed.fault.reason) == (bad.key.id, True), failed
     kept = opened.state / scored.rollout.path
     assert (scored.rollout.score, (kept / "note.log").read_text()) == (1, "[secret]!")
     assert (kept / "instruction.txt").read_text() == "Do switch."
@@ -115,8 +117,8 @@ def test_a_runner_that_does_not_start_pauses_the_campaign(opened, monkeypatch):
 
 def test_a_runner_that_stalls_is_ended(tmp_path):
     with session(external(tmp_path, rollouts=by_command("sleep 600", stall_seconds=0.1))) as opened:
-        (outcome,) = opened.runner._executor.run(jobs(opened, 1))
-    assert "stall_seconds" in outcome.fault.reason
+        (result,) = opened.runner._executor.run(jobs(opened, 1))
+    assert "stall_seconds" in result.fault.reason
 
 
 @pytest.mark.parametrize("keys", ["[os.environ['OPENAI_API_KEY']]", "[*keys.values()][:3]"])
@@ -127,9 +129,9 @@ for os.environ['OPENAI_API_KEY'] in {keys}:
     with contextlib.suppress(OSError): reranker.rerank('q', ['d'])"""
     (opened.folder / "runner").write_text(f'cd "$HARVEST_HARNESS"; {sys.executable} -c "{script}"; sleep 600')
     (opened.folder / "model-trouble").write_text("down")
-    outcomes = list(opened.runner._executor.run(jobs(opened, 4)))
+    results = list(opened.runner._executor.run(jobs(opened, 4)))
     (opened.folder / "model-trouble").unlink()
-    assert [outcome.fault.source for outcome in outcomes] == ["model"] * 4
+    assert [result.fault.source for result in results] == ["model"] * 4
 
 
 def test_doctor_checks_the_executor_and_starts_no_machine(opened):
@@ -153,7 +155,7 @@ def test_a_harness_that_always_raises_does_not_pass_for_an_outage(tmp_path):
         assert (opened.ledger.count(Fault), (folder / "calls").read_text()) == (48, "\n" * 3)
 
 
-def test_a_result_that_came_after_the_gateway_had_gone_is_not_believed(tmp_path):
+def test_a_result_that_came_after_the_gateway_had_gone_is_not_stored(tmp_path):
     with session(external(tmp_path)) as opened:
         early, late = jobs(opened, 2)
         results = CommandBatch(opened.state, [early, late], {}).results

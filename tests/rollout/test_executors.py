@@ -53,7 +53,10 @@ def requests(opened, draw, tasks=2):
 
 def jobs(opened, draw, tasks=2):
     runner = opened.runner
-    return [runner._job(runner._key(request), request.task) for request in requests(opened, draw, tasks)]
+    return [
+        runner._make_job(runner._rollout_key(request), request.task)
+        for request in requests(opened, draw, tasks)
+    ]
 
 
 @contextlib.contextmanager
@@ -67,7 +70,7 @@ def trouble(path, text):
 
 def test_each_job_gives_one_rollout_that_is_stored_here_and_metered(opened):
     wanted = jobs(opened, "stored")
-    rollouts = {outcome.rollout.id: outcome.rollout for outcome in opened.runner._executor.run(wanted)}
+    rollouts = {result.rollout.id: result.rollout for result in opened.runner._executor.run(wanted)}
     assert len(rollouts) == len(wanted)
     for job, score in zip(wanted, [1, 0], strict=True):
         rollout = rollouts[job.key.id]
@@ -85,12 +88,12 @@ def test_each_job_gives_one_rollout_that_is_stored_here_and_metered(opened):
 
 
 def test_a_broken_environment_gives_a_fault_and_spares_the_other_jobs(opened):
-    broken, sound = jobs(opened, "broken")
+    broken, working = jobs(opened, "broken")
     with trouble(opened.folder / "trouble", f"step {broken.task.id}"):
-        outcomes = list(opened.runner._executor.run([broken, sound]))
-    (fault,) = [outcome.fault for outcome in outcomes if outcome.fault]
+        results = list(opened.runner._executor.run([broken, working]))
+    (fault,) = [result.fault for result in results if result.fault]
     assert (fault.rollout, fault.source, "step broke" in fault.reason) == (broken.key.id, "environment", True)
-    assert [outcome.rollout.id for outcome in outcomes if outcome.rollout] == [sound.key.id]
+    assert [result.rollout.id for result in results if result.rollout] == [working.key.id]
     assert Store(opened.state).find(broken.key) is None
 
 
@@ -111,8 +114,8 @@ def test_a_swallowed_failure_of_the_backbone_is_never_scored(opened):
 
 
 def test_stopping_early_keeps_what_is_finished_and_the_rest_can_still_run(opened):
-    with contextlib.closing(opened.runner._executor.run(jobs(opened, "early", 4))) as outcomes:
-        first = next(outcomes).rollout
+    with contextlib.closing(opened.runner._executor.run(jobs(opened, "early", 4))) as results:
+        first = next(results).rollout
     rollouts = opened.runner.run(requests(opened, "early", 4), "")
     assert first in rollouts
     assert opened.ledger.count(Rollout, draw="early") == len({rollout.id for rollout in rollouts}) == 4

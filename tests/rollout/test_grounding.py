@@ -60,7 +60,7 @@ def test_it_spends_from_the_one_budget(service, ledger):
     assert (models.budget.reached, len(service.requests)) == ("dollars", 1)
 
 
-def test_its_failure_spoils_the_episode(service, ledger):
+def test_its_failure_is_a_fault_of_the_episode(service, ledger):
     service.usual = Fails(401)
     with admitted(board(ledger), settings(grounding=GROUNDING)) as meter:
         with pytest.raises(openai.APIStatusError):

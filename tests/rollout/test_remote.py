@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import socket
 import sys
 from dataclasses import replace
 
@@ -48,9 +49,20 @@ def test_the_gateway_on_a_network_demands_its_token_of_everyone(setup):
             GatewayProxy(proxy.address, setup.gateway.socket, ["sesame"])
 
 
+def test_a_connection_that_sends_no_whole_headers_is_dropped(setup, monkeypatch):
+    monkeypatch.setattr("harvest.serving.HEADER_SECONDS", 0.05)
+    with (
+        GatewayProxy(("127.0.0.1", 0), setup.gateway.socket, ["sesame"]) as proxy,
+        socket.create_connection(proxy.address, 30) as connection,
+        contextlib.suppress(ConnectionError),
+    ):
+        connection.sendall(b"POST /begin HTTP/1.1\r\n")
+        assert connection.recv(1) == b""
+
+
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)
 @given(st.text("0.:[]/@a 19", max_size=12))
-def test_a_place_is_one_address_or_refused(text):
+def test_a_listen_setting_is_one_address_or_refused(text):
     try:
         host, port = parse_host_port(text)
     except ValueError:
@@ -58,7 +70,7 @@ def test_a_place_is_one_address_or_refused(text):
     assert host not in ("", "0", "0.0", "0.0.0", "0.0.0.0", "::") and 0 <= port < 65536
 
 
-def test_a_node_says_why_it_is_unfit(setup):
+def test_a_node_says_why_it_cannot_be_used(setup):
     def problem(remote_setup):
         with contextlib.closing(RemoteWorker(remote_setup)) as remote:
             return remote.find_problem()

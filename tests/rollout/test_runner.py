@@ -1,6 +1,5 @@
 import json
 import shutil
-import time
 
 import pytest
 
@@ -8,6 +7,7 @@ from gaft import RunStatus, read_run
 from harvest.errors import OutageError
 from ledger.records import Fault, Rollout
 from support.campaigns import configure, make_campaign, processes_mentioning, session
+from support.executors import wait_until
 
 
 def agent(predict, preamble=""):
@@ -103,8 +103,7 @@ def test_what_a_harness_starts_ends_with_its_episode(tmp_path):
     predict = f"subprocess.Popen(['/bin/sleep', '99'], env={{'MARK': '{tmp_path}/child'}}); return '', GO"
     with session(make_campaign(tmp_path, agent(predict))) as opened:
         assert [rollout.score for rollout in baseline(opened)] == [1, 1]
-        time.sleep(0.2)
-        assert not processes_mentioning(f"{tmp_path}/child")
+        wait_until(lambda: not processes_mentioning(f"{tmp_path}/child"), 10)
 
 
 def test_time_at_the_gateway_is_not_held_against_the_harness(tmp_path):
@@ -123,7 +122,7 @@ def test_scripts_run_in_the_guest_and_are_recorded(tmp_path):
 
 
 @pytest.mark.parametrize("trouble", ["reset once", "step once", "die once", "hang once"])
-def test_a_passing_fault_is_retried_and_never_scored(tmp_path, trouble):
+def test_a_transient_fault_is_retried_and_never_scored(tmp_path, trouble):
     make_campaign(tmp_path, environment={"patience_seconds": 2})
     (tmp_path / "trouble").write_text(trouble)
     with session(tmp_path) as opened:
@@ -138,7 +137,8 @@ def test_a_fault_that_stays_on_one_task_leaves_no_score(tmp_path):
 
 
 @pytest.mark.parametrize("trouble", ["reset", "step"])
-def test_an_outage_pauses_and_the_same_call_then_succeeds(tmp_path, trouble):
+def test_an_outage_pauses_and_the_same_call_then_succeeds(tmp_path, monkeypatch, trouble):
+    monkeypatch.setattr("harvest.rollout.runner.PROBE_PAUSES_SECONDS", (0, 0, 0))
     with session(make_campaign(tmp_path)) as opened:
         (tmp_path / "trouble").write_text(trouble)
         with pytest.raises(OutageError, match=f"panel's {trouble} broke"):
@@ -157,6 +157,14 @@ def test_a_model_fault_is_marked_even_if_the_harness_swallows_it(tmp_path):
         with pytest.raises(OutageError, match="the model is down"):
             baseline(opened)
         assert opened.ledger.count(Rollout) == 0
+
+
+def test_a_harness_that_crashes_on_an_unexpected_error_in_the_gateway_is_not_scored(tmp_path, monkeypatch):
+    monkeypatch.setattr("harvest.rollout.gateway.server.answered_exchange", lambda *_: 1 / 0)
+    with session(make_campaign(tmp_path, search={"repeats": 1})) as opened:
+        with pytest.raises(OutageError, match="The gateway failed: ZeroDivisionError"):
+            baseline(opened)
+        assert (opened.ledger.count(Rollout), opened.ledger.count(Fault)) == (0, 3)
 
 
 def test_a_task_that_is_broken_for_good_does_not_block_a_resume(tmp_path):

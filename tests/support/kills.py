@@ -55,7 +55,7 @@ class Kill:
 
 
 @dataclass(frozen=True)
-class Account:
+class CampaignState:
     """What the ledger and the store hold, beside what the environment and the server saw."""
 
     records: Counter
@@ -104,7 +104,7 @@ class Trial:
         wait_until_gone(self.temporary)
         return notes
 
-    def account(self):
+    def read_state(self):
         """From a copy of the ledger, so that the next command is the first to recover the real one."""
         state, copy = self.folder / "state", self.folder / "copy"
         if (state / "ledger.duckdb").exists():
@@ -121,7 +121,7 @@ class Trial:
             assert all(stored[rollout.id] == rollout for rollout in ledger.read(records.Rollout))
             holds, calls = ledger.read(Reservation), ledger.read(ModelCall)
             facts = Counter(_facts(record) for kind in COMPARED for record in ledger.read(kind))
-        return Account(
+        return CampaignState(
             records=facts,
             stored=len(stored),
             role_replies=sum(call.reply is not None for call in calls),
@@ -144,28 +144,31 @@ def _facts(record):
     return record.table, record.model_dump_json(exclude={"recorded_at", "seconds"})
 
 
-def kill_and_resume(root, schedules, lots, commands=("run", "test")):
+def kill_and_resume(root, schedules, rng, commands=("run", "test")):
     """Each schedule is a campaign: the stages to kill it in, in order. Yields each kill, once checked."""
     with serving(ROLE_SECONDS) as server:
         trial = Trial(Path(root), server)
         notes = [note for name in commands for note in trial.command(name)]
-        seconds, undisturbed = {note["stage"]: note["seconds"] for note in reversed(notes)}, trial.account()
+        seconds, undisturbed = (
+            {note["stage"]: note["seconds"] for note in reversed(notes)},
+            trial.read_state(),
+        )
         assert any('"decision":"promote"' in facts for _, facts in undisturbed.records)
         for stages in schedules:
-            aims = [Aim(stage, lots.random() * seconds[stage], lots.random() < 1 / 3) for stage in stages]
+            aims = [Aim(stage, rng.random() * seconds[stage], rng.random() < 1 / 3) for stage in stages]
             yield from _disturb(Trial(Path(root), server), aims, commands, undisturbed)
 
 
 def _disturb(trial, aims, commands, undisturbed):
-    before = trial.account()
+    before = trial.read_state()
     for name in commands:
         for aim in (aim for aim in aims if (aim.stage == list(STAGES)[-1]) == (name == "test")):
-            last, after = trial.command(name, aim)[-1], trial.account()
+            last, after = trial.command(name, aim)[-1], trial.read_state()
             assert last["killed"] == aim.stage
             yield _check_kill(aim, last["when"] == "within", before, after, undisturbed)
             before = after
         trial.command(name)
-    _check_end(before, trial.account(), undisturbed)
+    _check_end(before, trial.read_state(), undisturbed)
 
 
 def _check_kill(aim, within, before, after, undisturbed):

@@ -110,22 +110,16 @@ class RayExecutor:
         """Start actors for so many jobs. One that finds no room waits in Ray until a node joins."""
         options = self._options
         if self._remote_setup is None:
-            listen = (
-                parse_host_port(options.listen)
-                if options.listen
-                else (self._ray.util.get_node_ip_address(), 0)
-            )
+            chosen = parse_host_port(options.listen) if options.listen else None
+            listen = chosen or (self._ray.util.get_node_ip_address(), 0)
             proxy = GatewayProxy(listen, self._setup.gateway.socket, [token := secrets.token_hex(16)])
             self._opened.enter_context(proxy)
             self._remote_setup = RemoteSetup.from_local(self._setup, proxy.address[:2], token)
         # An unusable actor is kept, since its successor would be given the same node.
         while len(self._slots) < min(self._max_workers, wanted + len(self._node_problems)):
-            reserved = {
-                "num_cpus": options.cpus,
-                "resources": options.resources,
-                "scheduling_strategy": "SPREAD",
-            }
-            actor = self._ray.remote(**reserved)(RemoteWorker).remote(self._remote_setup)
+            reserved = {"num_cpus": options.cpus, "resources": options.resources}
+            actor_class = self._ray.remote(**reserved, scheduling_strategy="SPREAD")(RemoteWorker)
+            actor = actor_class.remote(self._remote_setup)
             self._slots.append(_ActorSlot(actor, actor.find_problem.remote()))
 
     def _assign_jobs(self, waiting: deque[Job]) -> None:
@@ -150,9 +144,8 @@ class RayExecutor:
             self._slots.remove(slot)
             self._ray.kill(slot.actor)
             if job:
-                return fault_result(
-                    job, f"A node or its worker was lost. {_error_summary(error)}", "node", echo=True
-                )
+                reason = f"A node or its worker was lost. {_error_summary(error)}"
+                return fault_result(job, reason, "node", echo=True)
             self._failed_starts += not slot.usable
             if self._failed_starts >= MAX_FAILED_STARTS * self._max_workers:
                 raise OutageError(
@@ -229,7 +222,7 @@ def _join_cluster(address: str) -> Iterator[Any]:
 
 
 def _head_reports_usage() -> bool:
-    """Return whether the head sends usage reports. Ray has no public way to ask, but such a head has "os"."""
+    """Return whether the head sends usage reports. Ray cannot be asked, but only such a head lists its OS."""
     try:
         client = importlib.import_module("ray.experimental.internal_kv").internal_kv_get_gcs_client()
         return "os" in importlib.import_module("ray._common.usage.usage_lib").get_cluster_metadata(client)

@@ -37,13 +37,8 @@ class RemoteSetup:
         """Describe this machine. If it has a sandbox, nodes need one too, unless the user waives that."""
         required = setup.sandbox.required or not (setup.sandbox.allow_unconfined or why_no_sandbox())
         sandbox = setup.sandbox.model_copy(update={"required": required})
-        return cls(
-            setup.model_copy(update={"sandbox": sandbox}),
-            proxy,
-            token,
-            _source_digest(),
-            _interpreter_fingerprint(setup),
-        )
+        setup = setup.model_copy(update={"sandbox": sandbox})
+        return cls(setup, proxy, token, _source_digest(), _interpreter_fingerprint(setup))
 
 
 @dataclass(frozen=True)
@@ -51,7 +46,7 @@ class RemoteResult:
     """A job's result, with the files of its rollout, on its way back to the coordinator."""
 
     result: JobResult
-    files: tuple[tuple[str, bytes], ...] = ()
+    files: tuple[tuple[str, bytes], ...]
 
     def store_in(self, store: Store) -> JobResult:
         if self.result.rollout is None:
@@ -99,18 +94,12 @@ class RemoteWorker:
             with tarfile.open(fileobj=io.BytesIO(harness)) as archive:
                 archive.extractall(folder, filter="tar")
         (result,) = self._local.run([job.model_copy(update={"harness_folder": folder})])
-        state = self._setup.state
-        # A worker may die between storing its episode and saying so.
-        if (rollout := Store(state).find(job.key)) is None:
-            remote_result = RemoteResult(result)
-        else:
-            shared: dict[bytes, bytes] = {}  # pickle sends one object once
+        state, files = self._setup.state, list[tuple[str, bytes]]()
+        if rollout := Store(state).find(job.key):  # a worker may die between storing it and saying so
+            result, shared = JobResult(rollout=rollout), dict[bytes, bytes]()  # pickle sends one object once
             files = [(name, shared.setdefault(data, data)) for name, data in files_in(state / rollout.path)]
-            remote_result = RemoteResult(
-                JobResult(rollout=rollout), tuple(f for f in files if f[0] != RECEIPT)
-            )
         shutil.rmtree(state, ignore_errors=True)
-        return remote_result
+        return RemoteResult(result, tuple((name, data) for name, data in files if name != RECEIPT))
 
     def close(self) -> None:
         self._local.close()
@@ -147,6 +136,6 @@ def _interpreter_fingerprint(setup: WorkerSetup) -> str:
 
 def _source_digest() -> str:
     """Return a digest of the code that plays an episode."""
-    package = Path(__file__).parents[2]
-    paths = sorted(path for part in ("rollout", "envs", "sandbox") for path in (package / part).rglob("*.py"))
+    package, parts = Path(__file__).parents[2], ("rollout", "envs", "sandbox", "process")
+    paths = sorted(path for part in parts for path in (package / part).rglob("*.py"))
     return digest([path.read_text(encoding="utf-8") for path in paths])

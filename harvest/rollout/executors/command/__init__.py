@@ -64,27 +64,19 @@ class CommandExecutor:
 
     def _run_command(self, jobs: list[Job]) -> Iterator[JobResult]:
         setup, options = self._setup, self._options
-        with contextlib.ExitStack() as opened:
-            monitor = BatchMonitor(setup, jobs)
-            proxy = GatewayProxy(
-                parse_host_port(options.listen),
-                setup.gateway.socket,
-                [monitor.shared_key, *monitor.keys.values()],
-            )
-            opened.enter_context(proxy)
-            batch = opened.enter_context(contextlib.closing(CommandBatch(setup.state, jobs, monitor.keys)))
-            batch.start(
-                options.command,
-                setup.environment.folder,
-                self._command_variables(jobs[0], proxy.url, monitor.shared_key),
-            )
+        monitor = BatchMonitor(setup, jobs)
+        keys = [monitor.shared_key, *monitor.keys.values()]
+        with (
+            GatewayProxy(parse_host_port(options.listen), setup.gateway.socket, keys) as proxy,
+            contextlib.closing(CommandBatch(setup.state, jobs, monitor.keys)) as batch,
+        ):
+            variables = self._command_variables(jobs[0], proxy.url, monitor.shared_key)
+            batch.start(options.command, setup.environment.folder, variables)
             try:
                 while (code := batch.wait(POLL_SECONDS)) is None:
                     yield from monitor.collect_results(batch, QUIET_SECONDS)
-                    if (
-                        monitor.batch_fault
-                        or time.monotonic() - monitor.last_result_at > options.stall_seconds
-                    ):
+                    stalled = time.monotonic() - monitor.last_result_at > options.stall_seconds
+                    if monitor.batch_fault or stalled:
                         break
                 ending = (
                     "It gave no result within stall_seconds." if code is None else f"It exited with {code}."

@@ -3,6 +3,7 @@
 import contextlib
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 from gaft import Run
 from gaft.readers.osworld import RESULT
@@ -27,6 +28,19 @@ class _OpenJob:
     scored: Run | None = None
     """Its result, once that has been seen while the backbone had not failed it."""
     fault: str | None = None
+    file_sizes: dict[Path, int] | None = None
+    changed_at: float = 0.0
+
+    def is_unchanged_for(self, seconds: float) -> bool:
+        """Return whether it has a scored folder whose files have kept their sizes for so long."""
+        if self.scored is None:
+            return False
+        sizes = {}
+        with contextlib.suppress(OSError):
+            sizes = {path: path.lstat().st_size for path in self.scored.path.rglob("*")}
+        if sizes != self.file_sizes:
+            self.file_sizes, self.changed_at = sizes, time.monotonic()
+        return time.monotonic() - self.changed_at >= seconds
 
 
 class BatchMonitor:
@@ -45,7 +59,6 @@ class BatchMonitor:
         """Set when the backbone has failed a call that could be any task's, or keeps failing."""
         self._failed_in_a_row = 0
         self.last_result_at = time.monotonic()
-        self._listings: dict[str, tuple[object, float]] = {}
 
     def collect_results(self, batch: CommandBatch, quiet_seconds: float) -> list[JobResult]:
         """Store and return the scored results whose folders have not changed for `quiet_seconds`."""
@@ -63,11 +76,7 @@ class BatchMonitor:
                     self.batch_fault = entry.fault
             elif scored:
                 entry.scored, self.last_result_at, self._failed_in_a_row = found[task_id], time.monotonic(), 0
-        ready = [
-            task_id
-            for task_id, entry in self._open.items()
-            if entry.scored and self._unchanged_for(entry, quiet_seconds)
-        ]
+        ready = [task_id for task_id, entry in self._open.items() if entry.is_unchanged_for(quiet_seconds)]
         return [result for task_id in ready if (result := self._store_result(batch, task_id))]
 
     def end_unfinished(self, batch: CommandBatch) -> None:
@@ -82,20 +91,11 @@ class BatchMonitor:
         found, faults = find_results(batch.results, self._open), list[JobResult]()
         for task_id, entry in self._open.items():
             source: FaultSource = "model" if entry.fault else "environment"
-            reason = (
-                entry.fault or f"{why_unscored(found.get(task_id)) or 'Its result came too late.'} {ending}"
+            unscored = why_unscored(found.get(task_id)) or "Its result came too late."
+            faults.append(
+                fault_result(entry.job, entry.fault or f"{unscored} {ending}", source, echo=bool(faults))
             )
-            faults.append(fault_result(entry.job, reason, source, echo=bool(faults)))
         return faults
-
-    def _unchanged_for(self, entry: _OpenJob, seconds: float) -> bool:
-        assert entry.scored is not None
-        listing: list[tuple[str, int]] = []
-        with contextlib.suppress(OSError):
-            listing = sorted((str(path), path.lstat().st_size) for path in entry.scored.path.rglob("*"))
-        if self._listings.get(entry.job.task.id, (None,))[0] != listing:
-            self._listings[entry.job.task.id] = listing, time.monotonic()
-        return time.monotonic() - self._listings[entry.job.task.id][1] >= seconds
 
     def _store_result(self, batch: CommandBatch, task_id: str) -> JobResult | None:
         entry = self._open[task_id]
