@@ -38,7 +38,7 @@ class HttpProvider(abc.ABC):
     """What the SDK's base URL lacks of /v1."""
 
     def __init__(self, name: str) -> None:
-        self.name = name
+        self.name, self.spec = name, f"{self.provider}:{name}"
         self._refused_schemas: set[str] = set()
 
     def configure(self, settings: ModelSettings, folder: Path) -> None:
@@ -49,7 +49,7 @@ class HttpProvider(abc.ABC):
         keyless = settings.base_url and not settings.key_variable
         self._key = None if keyless else read_key(self._key_variable)
         if self._key is None and (settings.key_variable or self._base_url is None):
-            raise InputError(f"{self.provider}:{self.name} needs a key. Set {self._key_variable}.")
+            raise InputError(f"{self.spec} needs a key. Set {self._key_variable}.")
         if self._key and not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"{self._key_variable} holds characters that no key has. Set it again.")
 
@@ -101,23 +101,21 @@ class HttpProvider(abc.ABC):
 
     def _get_json(self, path: str) -> Json:
         """Fetch a description of models. It is empty if the server gives none, or not to this key."""
+        get = functools.partial(self._get_text, path)
+        with contextlib.suppress(ValueError):
+            found = json.loads(with_retries(get, self.spec, max_seconds=3 * LOOKUP_SECONDS))
+            return found if isinstance(found, dict) else {}
+        return {}
 
-        def get() -> object:
-            with self._translating_errors():
-                try:
-                    text = self._client.get(
-                        self.prefix + path, cast_to=str, options={"timeout": LOOKUP_SECONDS}
-                    )
-                    return json.loads(redact_keys(text))
-                except ValueError:
-                    return {}
-                except self._sdk.APIStatusError as error:
-                    if error.status_code not in (400, 403, 404, 405, 501):
-                        raise
-                    return {}
-
-        found = with_retries(get, f"{self.provider}:{self.name}", max_seconds=3 * LOOKUP_SECONDS)
-        return found if isinstance(found, dict) else {}
+    def _get_text(self, path: str) -> str:
+        with self._translating_errors():
+            try:
+                options = {"timeout": LOOKUP_SECONDS}
+                return redact_keys(self._client.get(self.prefix + path, cast_to=str, options=options))
+            except self._sdk.APIStatusError as error:
+                if error.status_code not in (400, 403, 404, 405, 501):
+                    raise
+                return ""
 
     @functools.cached_property
     def _client(self) -> Any:
@@ -129,16 +127,15 @@ class HttpProvider(abc.ABC):
         try:
             yield
         except self._sdk.APIStatusError as error:
-            raise self._error_for_status(
-                error.status_code, error.response.text, error.response.headers
-            ) from None
+            raise self._error_for_response(error.response) from None
         except self._sdk.APIConnectionError as error:
             cause = type(error.__cause__).__name__
             message = redact_credentials(f"No reply from {self._client.base_url}: {cause}: {error.__cause__}")
             raise TransientError(message, billed=cause not in ("ConnectError", "ConnectTimeout")) from None
 
-    def _error_for_status(self, status: int, body: str, headers: Mapping[str, str]) -> ModelError:
-        spec = f"{self.provider}:{self.name}"
+    def _error_for_response(self, response: Any) -> ModelError:
+        """Classify an HTTP error as transient, as a rejected request, or as one that the user must fix."""
+        spec, status, body = self.spec, response.status_code, response.text
         if status == 401:  # the body may quote a part of the key
             fix = f"Check {self._key_variable}" if self._key else f'Set key_variable under [models."{spec}"]'
             return ModelError(f"The key for {spec} was refused (HTTP 401). {fix}.")
@@ -147,9 +144,8 @@ class HttpProvider(abc.ABC):
         if status == 402 or error.is_out_of_credit:
             return ModelError(f"The account behind {spec} has no credit left. Add some. {detail}")
         if status in (408, 409, 429) or status >= 500:
-            return TransientError(
-                detail, billed=status in (504, 524), retry_after=retry_after_seconds(headers)
-            )
+            wait = retry_after_seconds(response.headers)
+            return TransientError(detail, billed=status in (504, 524), retry_after=wait)
         if status in (400, 413, 422) and not error.blames_settings:
             return RejectedError(f"{spec} rejected the request. {detail}")
         return ModelError(f"{spec} cannot be used. Check its name, base URL and decoding settings. {detail}")

@@ -74,11 +74,8 @@ class StructuredClient:
             request = ChatRequest(conversation, replace(decoding, temperature=shape.temperature))
         else:
             request = ChatRequest(conversation, decoding, shape.model_json_schema())
-        key = digest(
-            *self.client.reply_cache_key(),
-            request.system,
-            [_message_identity(turn) for turn in conversation.turns],
-        )
+        messages = [_message_identity(turn) for turn in conversation.turns]
+        key = digest(*self.client.reply_cache_key(), request.system, messages)
         self._request_keys.add(key)
         with self._request_locks.setdefault(key, threading.Lock()):
             calls = self._ledger.read(ModelCall, question=key)

@@ -59,6 +59,7 @@ def read(folder, kind):
         return reader.read(kind)
 
 
+@pytest.mark.slow
 def test_two_nights_with_a_merge_between(step, tmp_path):
     checkout, remote = make_campaign(tmp_path / "checkout", budget=BUDGET), tmp_path / "remote.git"
     shutil.rmtree(checkout / "split" / "sealed")
@@ -79,6 +80,7 @@ def test_two_nights_with_a_merge_between(step, tmp_path):
     assert len(read(checkout, Rollout)) == paid and not read(checkout, SealOpening)
 
 
+@pytest.mark.slow
 def test_a_night_cut_short_is_resumed_and_one_at_its_cap_is_not(step, tmp_path):
     checkout = make_campaign(tmp_path / "checkout", budget=BUDGET)
     (checkout / "trouble").write_text("reset")
@@ -91,6 +93,7 @@ def test_a_night_cut_short_is_resumed_and_one_at_its_cap_is_not(step, tmp_path):
     assert "Campaign 2" in step("nightly")
 
 
+@pytest.mark.slow
 def test_an_unattended_run_needs_a_cap_and_its_ledger(tmp_path):
     answer = harvest(make_campaign(tmp_path), "run", "--nightly", "--new")
     assert answer.returncode == 2 and "[budget]" in answer.stderr
@@ -99,6 +102,7 @@ def test_an_unattended_run_needs_a_cap_and_its_ledger(tmp_path):
     assert answer.returncode == 1 and "the cache was lost" in answer.stderr
 
 
+@pytest.mark.slow
 def test_an_edit_that_gains_nothing_fails_the_check(step, tmp_path):
     base = make_campaign(tmp_path / "checkout") / "harness"
     edited = shutil.copytree(base, tmp_path / "edited")

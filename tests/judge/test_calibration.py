@@ -74,6 +74,7 @@ def test_the_lower_bound_holds_when_tasks_differ():
     assert above <= 0.025 * 400
 
 
+@pytest.mark.slow
 def test_a_fit_corrects_a_lenient_judge_and_is_measured_on_other_tasks(tmp_path):
     lots = random.Random(0)
     runs = [judged(n // 2, n % 2, "success", progress=lots.randrange(40) + 60 * (n % 2)) for n in range(160)]

@@ -39,6 +39,7 @@ def run(tmp_path, service):
     return lambda *arguments: CliRunner().invoke(cli, ["-C", str(tmp_path), "judge", *arguments])
 
 
+@pytest.mark.slow
 def test_verdicts_then_a_calibration_that_buys_nothing_twice(run, service, tmp_path):
     done = run("runs", *MODEL, "--json")
     assert done.exit_code == 0, done.output

@@ -19,6 +19,7 @@ from harvest.models.local.devices import pick_device
 from support.networks import PATIENCE, TEXT, VISION, build, picture, question
 from support.services import admitted, board, client
 
+pytestmark = pytest.mark.slow
 torch = pytest.importorskip("torch")
 
 
@@ -58,7 +59,7 @@ class Watched:
 
     def await_queue(self, length):
         end = time.monotonic() + PATIENCE
-        while len(self.model._generator._path._batcher._queue) < length:
+        while len(self.model._generator._path._queue) < length:
             assert time.monotonic() < end
             time.sleep(0.001)
 
@@ -162,7 +163,7 @@ def test_running_out_of_memory_halves_the_batch_and_loses_nothing(served, monkey
     assert model.ask_together(mixed()) == alone
     assert list(dict.fromkeys(model.rows[1:])) == [6, 3, 1]
     assert "Batches now hold 3" in capsys.readouterr().err
-    monkeypatch.setattr(batching, "BATCHES_BEFORE_GROWING", 1)
+    monkeypatch.setattr(padded, "BATCHES_BEFORE_GROWING", 1)
     model.before = lambda inputs: None
     assert model.ask_together(mixed()) == alone
     assert max(model.rows) > 1

@@ -12,27 +12,27 @@ from support.services import Count, Says, asking, board
 PRICES = {"openai:m": Price(input=0, output=1000)}  # $0.10 a call, and $0.20 held for it
 
 
-def asker(ledger, **caps):
+def capped_client(ledger, **caps):
     return board(ledger, caps, PRICES, max_tokens=200).structured("openai:m", "engineer", lambda: 1)
 
 
 def test_calls_in_flight_never_pass_the_cap_and_a_raised_cap_resumes(service, ledger):
-    def ask_all(asks):
+    def ask_all(client):
         with ThreadPoolExecutor(12) as pool:
-            return list(pool.map(lambda n: asks.ask(asking(str(n)), Count), range(12)))
+            return list(pool.map(lambda n: client.ask(asking(str(n)), Count), range(12)))
 
     for _ in range(2):
         with pytest.raises(BudgetError, match=r"\$0.60 of \$0.75 is spent.*raise \[budget\] dollars"):
-            ask_all(asker(ledger, dollars=0.75))
+            ask_all(capped_client(ledger, dollars=0.75))
         assert len(service.requests) == 6
-    assert len(ask_all(asker(ledger, dollars=5))) == len(service.requests) == 12
+    assert len(ask_all(capped_client(ledger, dollars=5))) == len(service.requests) == 12
     assert ledger.query("SELECT role, attempt, round(dollars, 6) FROM costs").rows == (("engineer", 1, 1.2),)
 
 
 def test_a_call_that_a_kill_left_open_counts_in_full(service, ledger):
     ledger.add(Reservation(id="lost", campaign=1, role="analyst", model="openai:m", dollars=0.9))
     with pytest.raises(BudgetError):
-        asker(ledger, dollars=1).ask(asking("?"), Count)
+        capped_client(ledger, dollars=1).ask(asking("?"), Count)
     assert ledger.query("SELECT dollars, unconfirmed_dollars FROM costs").rows == ((0.9, 0.9),)
     assert read_costs(ledger, 2) == ()
 
@@ -61,9 +61,9 @@ def test_closing_ends_the_wait_for_a_handoff(tmp_path, ledger):
 
 def test_what_was_used_before_a_price_was_given_counts(service, ledger):
     board(ledger).structured("openai:m", "engineer").ask(asking("unpriced"), Count)
-    asker(ledger).ask(asking("priced"), Count)
+    capped_client(ledger).ask(asking("priced"), Count)
     with pytest.raises(BudgetError, match=r"\$0.20 of"):
-        asker(ledger, dollars=0.35).ask(asking("?"), Count)
+        capped_client(ledger, dollars=0.35).ask(asking("?"), Count)
 
 
 def test_a_reply_in_flight_when_another_thread_fails_is_stored(service, ledger):

@@ -13,19 +13,20 @@ from harvest.models.local import loading
 from harvest.models.local.devices import Device, Memory
 from support.networks import PATIENCE, question, tiny
 
+pytestmark = pytest.mark.slow
 pytest.importorskip("torch")
 GENERATING = """
 import signal, sys, threading
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts with it ignored
 from harvest.models import open_model
-from harvest.models.chat import Conversation, Decoding, Question
+from harvest.models.chat import ChatRequest, Conversation, Decoding
 
 model, started = open_model(f"local:{sys.argv[1]}"), threading.Event()
 model._generator._network.lm_head.register_forward_hook(lambda *_: started.set())
 
 def ask():
     while True:
-        model.chat(Question(Conversation.opening("", "w1"), Decoding(1000, 1.0)), 300)
+        model.chat(ChatRequest(Conversation.opening("", "w1"), Decoding(1000, 1.0)), 300)
 
 for _ in range(3):
     threading.Thread(target=ask, daemon=True).start()

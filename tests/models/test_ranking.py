@@ -11,8 +11,8 @@ DOCUMENTS = ["bake a loaf of bread", "click the save button", "a map of the nort
 @pytest.mark.parametrize(
     "spec",
     [
-        "local:cross-encoder/ms-marco-MiniLM-L6-v2",
-        "local:sentence-transformers/all-MiniLM-L6-v2",
+        pytest.param("local:cross-encoder/ms-marco-MiniLM-L6-v2", marks=pytest.mark.slow),
+        pytest.param("local:sentence-transformers/all-MiniLM-L6-v2", marks=pytest.mark.slow),
         "support.world.SharedWords:none",
     ],
 )

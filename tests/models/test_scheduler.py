@@ -13,6 +13,7 @@ from harvest.models.local.devices import TUNED_CUDA, Device
 from harvest.models.ranking import ranking_request
 from support.networks import PATIENCE, ask_at_random, generated, picture, question, random_questions, tiny
 
+pytestmark = pytest.mark.slow
 torch = pytest.importorskip("torch")
 from harvest.models.local import decoder, scheduler  # noqa: E402
 

@@ -42,7 +42,7 @@ def test_a_reply_is_priced_stored_and_not_bought_again(ask, service, ledger):
     assert call.dollars == pytest.approx((600 * 2 + 400 * 0.2 + 100 * 10) / 1e6)
 
 
-def test_passing_failures_are_tried_again_and_cost_only_what_may_have_been_billed(ask, service, ledger):
+def test_transient_failures_are_tried_again_and_cost_only_what_may_have_been_billed(ask, service, ledger):
     service.script = [Fails(429, headers={"Retry-After": "0.01"}), Fails(529), Fails(200, "<html>"), "drop"]
     assert ask().buttons == 2
     assert [(c.dollars > 0, c.confirmed) for c in ledger.read(ModelCall)] == [
@@ -140,9 +140,9 @@ def test_calls_at_once_are_bounded(service, ledger):
         inside.pop()
         return Says()
 
-    service.usual, asks = slowly, board(ledger, concurrency=2).structured("anthropic:m", "analyst")
+    service.usual, client = slowly, board(ledger, concurrency=2).structured("anthropic:m", "analyst")
     with ThreadPoolExecutor(6) as pool:
-        list(pool.map(lambda n: asks.ask(asking(str(n)), Count), range(6)))
+        list(pool.map(lambda n: client.ask(asking(str(n)), Count), range(6)))
     assert peaks == [2] * 6
     request = service.requests[0]
     assert (

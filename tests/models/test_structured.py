@@ -22,7 +22,7 @@ from ledger.calls import ModelCall, read_costs
 from support.services import Count, asking, board
 
 
-def open_asks(spec, role, ledger, folder=Path()):
+def open_client(spec, role, ledger, folder=Path()):
     return ModelRegistry(Budget(ledger, 0, BudgetSettings()), ledger, folder).structured(spec, role)
 
 
@@ -48,9 +48,9 @@ def answer(root, *replies):
 
 def test_a_request_can_be_answered_from_its_files_and_slowly(tmp_path, ledger, monkeypatch):
     monkeypatch.setattr(handoff, "INVALID_REPLY_GRACE_SECONDS", 0.05)
-    asks = open_asks("handoff:desk", "analyst", ledger, folder=tmp_path)
+    client = open_client("handoff:desk", "analyst", ledger, folder=tmp_path)
     with ThreadPoolExecutor() as pool:
-        future = pool.submit(asks.ask, asking("How many?", Image(b"\x89PNG.")), Count)
+        future = pool.submit(client.ask, asking("How many?", Image(b"\x89PNG.")), Count)
         folder = pending(tmp_path / "desk")
         (folder / "reply.json").write_text('{"butt')
         wait_for((folder / "problem.txt").exists)
@@ -65,9 +65,9 @@ def test_a_request_can_be_answered_from_its_files_and_slowly(tmp_path, ledger, m
 
 def test_a_jpeg_is_handed_off_as_a_png_of_the_same_picture(tmp_path, ledger):
     jpeg = cv2.imencode(".jpg", np.full((8, 16, 3), 200, np.uint8))[1].tobytes()
-    asks = open_asks("handoff:desk", "analyst", ledger, folder=tmp_path)
+    client = open_client("handoff:desk", "analyst", ledger, folder=tmp_path)
     with ThreadPoolExecutor() as pool:
-        pool.submit(asks.ask, asking("How many?", Image(jpeg)), Count)
+        pool.submit(client.ask, asking("How many?", Image(jpeg)), Count)
         folder = pending(tmp_path / "desk")
         (folder / "reply.json").write_text('{"buttons": 2}')
     assert (folder / "image-1.png").read_bytes().startswith(b"\x89PNG")
@@ -77,7 +77,7 @@ def test_a_jpeg_is_handed_off_as_a_png_of_the_same_picture(tmp_path, ledger):
 def test_a_repaired_reply_is_stored_and_never_asked_for_again(tmp_path, ledger):
     answer(tmp_path, '{"buttons": "many"}', '{"buttons": 3}')
     for _ in range(2):
-        assert open_asks(f"handoff:{tmp_path}", "analyst", ledger).ask(asking("?"), Count).buttons == 3
+        assert open_client(f"handoff:{tmp_path}", "analyst", ledger).ask(asking("?"), Count).buttons == 3
     assert "buttons: Input should be a valid integer" in next(tmp_path.glob("*-2/latest.md")).read_text()
     assert [(cost.role, cost.calls, cost.dollars) for cost in read_costs(ledger, 0)] == [("analyst", 2, 0)]
 
@@ -95,18 +95,18 @@ def test_a_stored_reply_serves_only_the_weights_and_effort_that_gave_it(service,
 
 
 def test_bad_replies_are_an_error_and_are_not_replayed(tmp_path, ledger):
-    asks = open_asks(f"handoff:{tmp_path}", "analyst", ledger)
+    client = open_client(f"handoff:{tmp_path}", "analyst", ledger)
     answer(tmp_path, "{}", "[]", "{}", '{"buttons": 1}')
     with pytest.raises(BadReplyError, match="buttons: Field required"):
-        asks.ask(asking("?"), Count)
-    assert asks.ask(asking("?"), Count).buttons == 1
+        client.ask(asking("?"), Count)
+    assert client.ask(asking("?"), Count).buttons == 1
 
 
 def test_threads_share_the_ledger_and_one_question_is_asked_once(tmp_path, ledger):
-    asks = open_asks(f"handoff:{tmp_path}", "analyst", ledger)
+    client = open_client(f"handoff:{tmp_path}", "analyst", ledger)
     answer(tmp_path, *['{"buttons": 1}'] * 6)
     with ThreadPoolExecutor(12) as pool:
-        assert len(list(pool.map(lambda n: asks.ask(asking(str(n % 6)), Count), range(12)))) == 12
+        assert len(list(pool.map(lambda n: client.ask(asking(str(n % 6)), Count), range(12)))) == 12
     assert ledger.count(ModelCall) == 6
 
 

@@ -67,15 +67,15 @@ def moves(*actions, lamps, said=""):
 def store_run(folder, run, score=None, instruction="Turn the lamp on."):
     folder.mkdir(parents=True)
     rows = []
-    for move in run:
-        (folder / (name := f"step_{move.number}.png")).write_bytes(move.screenshot)
+    for step in run:
+        (folder / (name := f"step_{step.number}.png")).write_bytes(step.screenshot)
         row = {
-            "step_num": move.number,
-            "action": move.action,
-            "response": move.words,
+            "step_num": step.number,
+            "action": step.action,
+            "response": step.words,
             "screenshot_file": name,
         }
-        rows += [json.dumps(row) + "\n"] * (move.number > 0)
+        rows += [json.dumps(row) + "\n"] * (step.number > 0)
     (folder / "traj.jsonl").write_text("".join(rows))
     (folder / "instruction.txt").write_text(instruction)
     if score is not None:

@@ -181,9 +181,7 @@ def _find_harness_folder(
         given = harness.relative_to(repository.root).as_posix()
     candidates = [str(PurePosixPath(f.removesuffix(card))) for f in files if f"/{f}".endswith(f"/{card}")]
     if given is not None:
-        candidates = [
-            harness_folder for harness_folder in candidates if harness_folder == str(PurePosixPath(given))
-        ]
+        candidates = [each for each in candidates if each == str(PurePosixPath(given))]
     if len(candidates) != 1:
         raise InputError(
             f"{base.name} of {repository.root} has {len(candidates)} harnesses with a {card} in "
@@ -202,20 +200,18 @@ def _make_commits(
 ) -> PullRequestResult:
     """Make and check the commits, and write the request's text. No branch points at them yet."""
     evidence, harness = selected.evidence, (folder / config.harness.path).resolve()
-    harness_folder = _find_harness_folder(repository, base, harness, config.harness.card, options.path)
-    rebaser = Rebaser(repository, Workspace(folder / STATE_FOLDER / HARNESS_STORE), harness_folder)
+    in_repo = _find_harness_folder(repository, base, harness, config.harness.card, options.path)
+    rebaser = Rebaser(repository, Workspace(folder / STATE_FOLDER / HARNESS_STORE), in_repo)
     merged = rebaser.count_merged(evidence, base.commit)
     if not (patches := evidence.patches[merged:]):
         return PullRequestResult(outcome="nothing", note=f"{base.name} already has every promoted patch.")
     applied = rebaser.apply(evidence, patches, base.commit)
     campaign_paths = [path.resolve() for path in campaign_files(folder, config)]
     excluded = [
-        harness_folder / path.relative_to(harness) for path in campaign_paths if path.is_relative_to(harness)
+        in_repo / path.relative_to(harness) for path in campaign_paths if path.is_relative_to(harness)
     ]
     with tempfile.TemporaryDirectory(prefix="harvest-") as temporary:
-        versions = CommitHarnesses(
-            repository, harness_folder, excluded, Workspace(Path(temporary) / "versions.git")
-        )
+        versions = CommitHarnesses(repository, in_repo, excluded, Workspace(Path(temporary) / "versions.git"))
         placement = BranchPlacement(
             base=base.name,
             base_commit=base.commit,

@@ -96,10 +96,7 @@ class Rebaser:
         ):
             for change in self.workspace.changes(before, after):
                 path = str(PurePosixPath(self.folder, change.path))
-                original, patched = (
-                    self._write_blob(old / change.path, path),
-                    self._write_blob(new / change.path, path),
-                )
+                original, patched = (self._write_blob(root / change.path, path) for root in (old, new))
                 listed = git("ls-tree", onto, "--", path).split()
                 current = _GitFile(listed[0], listed[2]) if listed else None
                 try:

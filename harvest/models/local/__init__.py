@@ -37,7 +37,7 @@ _NEEDED_FILES = [
     "chat_template.*",
     POOLING,
 ]
-_CHAT_ARCHITECTURES = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
+_CHAT_KINDS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
 # By folder, so that the weights are loaded once whoever uses them, and under whatever name.
 _GENERATORS: weakref.WeakValueDictionary[Path, ReplyGenerator] = weakref.WeakValueDictionary()
 _LOADING = threading.Lock()
@@ -77,21 +77,17 @@ class LocalModel:
     @functools.cached_property
     def only_chats(self) -> bool:
         kinds = self._config.get("architectures") or []
-        return not (self._folder / POOLING).is_file() and any(
-            kind.endswith(_CHAT_ARCHITECTURES) for kind in kinds
-        )
+        return not (self._folder / POOLING).is_file() and any(kind.endswith(_CHAT_KINDS) for kind in kinds)
 
     def rank(self, query: str, documents: Sequence[str]) -> Ranking:
         with self._lock, using_torch():
             if len(self._score_cache) > MAX_CACHED_SCORES:
                 self._score_cache.clear()
-            new = [
-                document
-                for document in dict.fromkeys(documents)
-                if (query, document) not in self._score_cache
-            ]
+            new = [text for text in dict.fromkeys(documents) if (query, text) not in self._score_cache]
             for start in range(0, len(new), RANKING_BATCH):
-                self._score_and_cache(query, new[start : start + RANKING_BATCH])
+                batch = new[start : start + RANKING_BATCH]
+                for text, scored in zip(batch, self._score(query, batch), strict=True):
+                    self._score_cache[query, text] = scored
             known = [self._score_cache[query, document] for document in documents]
         return Ranking(tuple(score for score, _ in known), sum(tokens for _, tokens in known))
 
@@ -101,23 +97,19 @@ class LocalModel:
             generator = self._generator
         return generator.reply(question, deadline)
 
-    def _score_and_cache(self, query: str, documents: list[str]) -> None:
+    def _score(self, query: str, documents: list[str]) -> list[tuple[float, int]]:
+        """Return each document's logit, with the number of tokens in it and the query."""
         import torch
 
         if self._embedder:
-            scored = self._embedder.score(query, documents)
-            self._score_cache.update(zip(((query, document) for document in documents), scored, strict=True))
-            return
+            return self._embedder.score(query, documents)
         tokenizer, network = self._cross_encoder
         batch = tokenizer(
             [query] * len(documents), documents, padding=True, truncation=True, return_tensors="pt"
         ).to(network.device)
         with torch.inference_mode():
             scores = network(**batch).logits[:, -1].tolist()
-        for document, score, tokens in zip(
-            documents, scores, batch["attention_mask"].sum(1).tolist(), strict=True
-        ):
-            self._score_cache[query, document] = (score, tokens)
+        return list(zip(scores, batch["attention_mask"].sum(1).tolist(), strict=True))
 
     @functools.cached_property
     def _folder(self) -> Path:
@@ -126,14 +118,9 @@ class LocalModel:
         from huggingface_hub import snapshot_download, try_to_load_from_cache
 
         try:
-            if all(
-                isinstance(try_to_load_from_cache(self._name, f), str)
-                for f in ("model.safetensors", "tokenizer.json")
-            ):
-                return Path(
-                    snapshot_download(self._name, allow_patterns=_NEEDED_FILES, local_files_only=True)
-                )
-            return Path(snapshot_download(self._name, allow_patterns=_NEEDED_FILES))
+            found = [try_to_load_from_cache(self._name, f) for f in ("model.safetensors", "tokenizer.json")]
+            cached = all(isinstance(path, str) for path in found)
+            return Path(snapshot_download(self._name, allow_patterns=_NEEDED_FILES, local_files_only=cached))
         except Exception as error:  # the hub client raises its transport's errors as they come
             raise InputError(
                 f"Cannot get the model {self._name!r}: {str(error).splitlines()[0]} "
@@ -161,7 +148,7 @@ class LocalModel:
 
     @functools.cached_property
     def _generator(self) -> ReplyGenerator:
-        self._prepare_to_load(*_CHAT_ARCHITECTURES, problem="cannot chat")
+        self._prepare_to_load(*_CHAT_KINDS, problem="cannot chat")
         if (generator := _GENERATORS.get(folder := self._folder.resolve())) is None:
             device = pick_device()
             rows, has_vision = self._max_batch or device.max_batch, "vision_config" in self._config

@@ -3,11 +3,11 @@
 import functools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from harvest.errors import InputError, RejectedError
 from harvest.models.chat import ChatRequest, Conversation, Decoding, Reply
-from harvest.models.local.batching import GenerationJob
+from harvest.models.local.batching import GenerationJob, GenerationPath
 from harvest.models.local.devices import TUNED_CUDA, Device, is_out_of_memory
 from harvest.models.local.loading import OTHER_ENGINE, load_network
 from harvest.models.local.padded import PaddedBatches, context_length
@@ -22,16 +22,6 @@ TUNED_MODELS = ("llama", "mistral", "qwen2", "qwen3", "idefics3", "qwen2_vl", "q
 _FIXED_ROTATIONS = ("default", "linear", "llama3", "yarn")
 _PROBE = ChatRequest(Conversation.opening("", "Hello."), Decoding(1))
 _PLACEHOLDERS = ("image_token_id", "video_token_id")
-
-
-class _GenerationPath(Protocol):
-    """A way to run generation jobs: the tuned Scheduler, or the plain PaddedBatches."""
-
-    def prepare(self, request: ChatRequest) -> tuple[Any, Sequence[int]]:
-        """Return a job's inputs, and the prompt's tokens."""
-
-    def submit(self, job: GenerationJob) -> None:
-        """Queue the job. Another thread resolves its future."""
 
 
 class ReplyGenerator:
@@ -75,7 +65,7 @@ class ReplyGenerator:
         )
         return ends
 
-    def _choose_path(self, name: str, device: Device, max_rows: int) -> _GenerationPath:
+    def _choose_path(self, name: str, device: Device, max_rows: int) -> GenerationPath:
         from harvest.models.local.scheduler import Scheduler
 
         config = self._network.config

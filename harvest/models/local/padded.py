@@ -1,66 +1,120 @@
 """The plain path: padded batches through `generate`, for any model that transformers can run."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from harvest.models.chat import ChatRequest
-from harvest.models.local.batching import Batcher, GenerationJob, fail_if_overdue
-from harvest.models.local.devices import Device
+from harvest.models.local.batching import GenerationJob, GenerationPath, fail_if_overdue, out_of_memory_error
+from harvest.models.local.devices import is_out_of_memory
 from harvest.models.local.sampling import Sampler, collate
-from harvest.models.local.tokenizing import PromptTokenizer
+from harvest.models.local.shutdown import using_torch
+from harvest.progress import note
 
+WAITING_SHARE = 0.1
+"""The share of the last batch's time that the next one waits for callers who are likely to come back."""
+MAX_WAIT_SECONDS = 1.0
+BATCHES_BEFORE_GROWING = 20
 TOKENS_BEFORE_YIELDING = 256
 """After so many, a batch may shed its ended rows and let others in. Its prompts are then read again."""
 
 
-class PaddedBatches:
-    """Runs generation jobs in padded batches, through transformers' `generate`."""
+@dataclass(eq=False)
+class PaddedBatches(GenerationPath):
+    """Runs generation jobs in padded batches, through `generate`. The batch size adapts to free memory."""
 
-    def __init__(
-        self,
-        tokenizer: PromptTokenizer,
-        network: Any,
-        device: Device,
-        max_rows: int,
-        banned_tokens: Sequence[int],
-        append_token: Callable[[GenerationJob, int], None],
-    ) -> None:
-        self._tokenizer, self._network, self._device = tokenizer, network, device
-        self._banned_tokens, self._append_token, self._batcher = (
-            banned_tokens,
-            append_token,
-            Batcher(device, max_rows),
-        )
-        self._context = context_length(network)
+    def __post_init__(self) -> None:
+        self.limit = self.max_rows
+        self._expected, self._wait_seconds, self._full_batches = 0, 0.0, 0
 
     def prepare(self, request: ChatRequest) -> tuple[dict[str, Any], Sequence[int]]:
-        inputs = self._tokenizer.prepare(request)
+        inputs = self.tokenizer.prepare(request)
         return inputs, inputs["input_ids"][0].tolist()
 
-    def submit(self, job: GenerationJob) -> None:
-        self._batcher.submit(job, self._generate_batch)
+    def _serve_queue(self) -> None:
+        while batch := self._next_batch():
+            started = time.monotonic()
+            if live := [job for job in batch if not fail_if_overdue(job)]:
+                with using_torch():
+                    self._run_batch(live)
+            with self._changed:
+                self._expected = len(batch) + len(self._queue)
+                self._queue[:0] = [job for job in batch if not job.future.done()]
+                self._wait_seconds = min(WAITING_SHARE * (time.monotonic() - started), MAX_WAIT_SECONDS)
 
-    def _generate_batch(self, jobs: list[GenerationJob], others_wait: Callable[[], bool]) -> None:
+    def _next_batch(self) -> list[GenerationJob]:
+        with self._changed:
+            if not self._queue:
+                self._has_thread = False
+                return []
+            # Without this wait, the first caller to come back would always get a batch to itself.
+            self._changed.wait_for(
+                lambda: len(self._queue) >= min(self._expected, self.limit), self._wait_seconds
+            )
+            size = 1 if self._queue[0].run_alone else self.limit
+            batch, self._queue = self._queue[:size], self._queue[size:]
+            return batch
+
+    def _run_batch(self, batch: list[GenerationJob]) -> None:
+        try:
+            self._generate_batch(batch)
+        except Exception as error:
+            if not is_out_of_memory(error):
+                self._retry_separately(batch, error)
+                return
+        else:
+            self._regrow_batch_limit(len(batch))
+            return
+        self._halve_batch_limit(batch)  # out here, since the error's traceback held on to the tensors
+
+    def _retry_separately(self, batch: list[GenerationJob], error: Exception) -> None:
+        """Have each job of a failed batch run by itself, so that one bad request fails no other."""
+        for job in batch:
+            job.run_alone = True
+        if len(batch) == 1 and not batch[0].future.done():
+            batch[0].future.set_exception(error)
+
+    def _halve_batch_limit(self, batch: list[GenerationJob]) -> None:
+        try:
+            self.device.free_memory()
+        except RuntimeError as error:  # the device itself is in trouble
+            self._retry_separately(batch, error)
+        if len(batch) > 1:
+            self.limit, self._full_batches = len(batch) // 2, 0
+            note(f"  Out of memory on {self.device.name}. Batches now hold {self.limit}.")
+        elif not batch[0].future.done():
+            batch[0].future.set_exception(out_of_memory_error(self.device))
+
+    def _regrow_batch_limit(self, size: int) -> None:
+        """Raise the limit after many full batches, since a lack of memory may have been brief."""
+        self._full_batches += size == self.limit
+        if self._full_batches >= BATCHES_BEFORE_GROWING:
+            self.limit, self._full_batches = min(self.limit + 1 + self.limit // 4, self.max_rows), 0
+
+    def _generate_batch(self, jobs: list[GenerationJob]) -> None:
         import torch
         import transformers
 
-        device, network = self._device.name, self._network
+        device, network = self.device.name, self.network
         inputs = {
             name: tensor.to(device, network.dtype if tensor.is_floating_point() else tensor.dtype)
             for name, tensor in collate(jobs, network.generation_config.pad_token_id).items()
         }
         width = inputs["input_ids"].shape[1]
         max_steps = max(job.max_new_tokens - len(job.generated) for job in jobs)
-        max_steps, halted = min(max_steps, self._context - width) if self._context else max_steps, False
+        if context := context_length(network):
+            max_steps = min(max_steps, context - width)
+        sampler, halted = Sampler(jobs, device, self.banned_tokens), False
 
         def stopping_criterion(tokens: Any, *_: object, **__: object) -> Any:
             nonlocal halted  # on MPS, one more step of mere padding follows the last
             for job, token in zip(jobs, tokens[:, -1].tolist(), strict=True):
                 if not halted and not job.future.done() and not fail_if_overdue(job):
-                    self._append_token(job, token)
+                    self.append_token(job, token)
             done, steps = [job.future.done() for job in jobs], tokens.shape[1] - width
             running = done.count(False)
-            wasteful = 2 * running <= len(jobs) or (running < self._batcher.limit and others_wait())
+            wasteful = 2 * running <= len(jobs) or (running < self.limit and bool(self._queue))
             halted |= steps >= max_steps or (wasteful and steps >= TOKENS_BEFORE_YIELDING)
             return torch.tensor([halted or over for over in done], device=tokens.device)
 
@@ -69,9 +123,7 @@ class PaddedBatches:
                 **inputs,
                 max_new_tokens=max_steps,
                 do_sample=False,
-                logits_processor=transformers.LogitsProcessorList(
-                    [Sampler(jobs, device, self._banned_tokens)]
-                ),
+                logits_processor=transformers.LogitsProcessorList([sampler]),
                 stopping_criteria=transformers.StoppingCriteriaList([stopping_criterion]),
             )
 

@@ -1,24 +1,19 @@
 """The tuned path: requests join and leave the batch at any token, and nothing known is computed again."""
 
-import threading
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 
 from harvest.models.chat import ChatRequest
-from harvest.models.local.batching import GenerationJob, fail_if_overdue, out_of_memory_error
+from harvest.models.local.batching import GenerationJob, GenerationPath, fail_if_overdue, out_of_memory_error
 from harvest.models.local.decoder import Decoder, RowState
-from harvest.models.local.devices import Device, is_out_of_memory
+from harvest.models.local.devices import is_out_of_memory
 from harvest.models.local.images import ImageEncoder, TokenizedPrompt
 from harvest.models.local.kv_cache import KVCache, Span
 from harvest.models.local.sampling import Sampler
 from harvest.models.local.shutdown import using_torch
-from harvest.models.local.tokenizing import PromptTokenizer
-from harvest_core.threads import start_thread
 
 MAX_CACHE_BYTES = 20 * 2**30
 """For keys, values and frames together. They also take at most half of the memory that is free."""
@@ -43,46 +38,23 @@ class _ActiveSequence:
         return self.job.generated[-1], self.position, self.span.start, self.length + 1
 
 
-class Scheduler:
+@dataclass(eq=False)
+class Scheduler(GenerationPath):
     """Runs generation jobs by continuous batching, over one cache of keys and values."""
 
-    def __init__(
-        self,
-        tokenizer: PromptTokenizer,
-        network: Any,
-        device: Device,
-        max_rows: int,
-        banned_tokens: Sequence[int],
-        append_token: Callable[[GenerationJob, int], None],
-    ) -> None:
-        self._device, self._max_rows, self._banned_tokens, self._append_token = (
-            device,
-            max_rows,
-            banned_tokens,
-            append_token,
-        )
-        budget = min(MAX_CACHE_BYTES, device.memory().free // 2)
+    def __post_init__(self) -> None:
+        tokenizer, network, max_rows = self.tokenizer, self.network, self.max_rows
+        budget = min(MAX_CACHE_BYTES, self.device.memory().free // 2)
         for_frames = int(FRAMES_SHARE * budget) if tokenizer.has_vision else 0
         self._images = ImageEncoder(tokenizer, network, for_frames, FRAMES_PER_ROW * max_rows)
         with torch.inference_mode():
             self._cache = KVCache(network, budget - for_frames, MAX_CACHE_TOKENS, SPANS_PER_ROW * max_rows)
         self._decoder = Decoder(network, self._cache)
-        self._queue: deque[GenerationJob] = deque()
         self._rows: list[_ActiveSequence] = []
-        self._changed = threading.Condition()
-        self._has_thread = False
 
     def prepare(self, request: ChatRequest) -> tuple[TokenizedPrompt, Sequence[int]]:
         prompt = self._images.prepare(request)
         return prompt, prompt.tokens.tolist()
-
-    def submit(self, job: GenerationJob) -> None:
-        with self._changed:
-            self._queue.append(job)
-            self._changed.notify()
-            if not self._has_thread:
-                start_thread(self._serve_queue)
-                self._has_thread = True
 
     def _serve_queue(self) -> None:
         while self._wait_for_work():
@@ -99,13 +71,13 @@ class Scheduler:
 
     def _admit_next_job(self) -> bool:
         """Take the first request in the queue, unless it has to wait for room."""
-        if not self._queue or len(self._rows) >= self._max_rows:
+        if not self._queue or len(self._rows) >= self.max_rows:
             return False
         job = self._queue[0]
         if not fail_if_overdue(job):
             self._run_or_fail_jobs([job], lambda: self._prefill(job))
         if taken := job.future.done() or any(row.job is job for row in self._rows):
-            self._queue.popleft()
+            self._queue.pop(0)
         return taken
 
     def _prefill(self, job: GenerationJob) -> None:
@@ -119,15 +91,15 @@ class Scheduler:
             return
         cached_length = len(span.tokens)
         self._rows.append(row := _ActiveSequence(job, span, int(prompt.positions.max()) + 1, cached_length))
-        sampler = Sampler([job], self._device.name, self._banned_tokens)
+        sampler = Sampler([job], self.device.name, self.banned_tokens)
         inputs = self._images.embed(prompt, cached_length)
         logits = self._decoder.prefill(inputs, prompt.positions[:, cached_length:], span.start, cached_length)
         span.tokens, row.length = prompt.tokens, len(prompt)
-        self._append_token(job, int(sampler(None, logits.float()).argmax()))
+        self.append_token(job, int(sampler(None, logits.float()).argmax()))
 
     def _grow_cache(self, size: int) -> None:
         """Make room for a request that is longer than the whole cache."""
-        if (size - self._cache.capacity) * self._cache.token_bytes > self._device.memory().free:
+        if (size - self._cache.capacity) * self._cache.token_bytes > self.device.memory().free:
             raise MemoryError
         self._decoder.forget_graphs()
         capacity = self._cache.capacity
@@ -139,12 +111,12 @@ class Scheduler:
 
     def _decode_step(self) -> None:
         # Built first, as its copies to the GPU would wait for the step.
-        sampler = Sampler([row.job for row in self._rows], self._device.name, self._banned_tokens)
+        sampler = Sampler([row.job for row in self._rows], self.device.name, self.banned_tokens)
         logits = self._decoder.step([row.state() for row in self._rows])
         for row, token in zip(self._rows, sampler(None, logits.float()).argmax(1).tolist(), strict=True):
             row.position, row.length = row.position + 1, row.length + 1
             if not fail_if_overdue(row.job):
-                self._append_token(row.job, token)
+                self.append_token(row.job, token)
 
     def _release_finished_rows(self) -> None:
         """Free the rows that have ended, and queue those that have filled their spans."""
@@ -153,7 +125,7 @@ class Scheduler:
             tokens = np.concatenate([row.job.inputs.tokens, np.array(row.job.generated, np.int64)])
             self._cache.release(row.span, tokens[: row.length])
             if not row.job.future.done():
-                self._queue.appendleft(row.job)
+                self._queue.insert(0, row.job)
 
     def _run_or_fail_jobs(self, jobs: Sequence[GenerationJob], work: Callable[[], None]) -> None:
         """Run `work`. If it fails, only these jobs do, and after a lack of memory their callers retry."""
@@ -164,4 +136,4 @@ class Scheduler:
                 self._images.clear()
             for job in jobs:
                 if not job.future.done():
-                    job.future.set_exception(out_of_memory_error(self._device) if full else error)
+                    job.future.set_exception(out_of_memory_error(self.device) if full else error)
