@@ -73,12 +73,16 @@ class MeteredClient:
         Without `record` the budget and the ledger are not told, which suits quick calls that cost nothing.
         """
         if not record:
-            reply, tries = self.retry(lambda seconds: self.run_with_timeout(seconds, lambda: send(seconds)))
+            reply, tries = self._send_with_retries(
+                lambda seconds: self._run_with_timeout(seconds, lambda: send(seconds))
+            )
             return CallResult(reply, cost_of(reply.tokens or Tokens(), self.price), tries)
-        result, tries = self.retry(lambda seconds: self._send_metered(tags, max_tokens, send, seconds))
+        result, tries = self._send_with_retries(
+            lambda seconds: self._send_metered(tags, max_tokens, send, seconds)
+        )
         return replace(result, tries=tries)
 
-    def retry(self, try_once: Callable[[float], T]) -> tuple[T, int]:
+    def _send_with_retries(self, try_once: Callable[[float], T]) -> tuple[T, int]:
         """Call `try_once(seconds)` until it raises no TransientError. Return its result and the tries."""
         if self._untimed:
             return try_once(math.inf), 1
@@ -98,7 +102,7 @@ class MeteredClient:
             except TransientError as error:
                 raise ModelError(f"{self.spec} gave no answer by try {tries}: {error}") from None
 
-    def run_with_timeout(self, seconds: float, work: Callable[[], T]) -> T:
+    def _run_with_timeout(self, seconds: float, work: Callable[[], T]) -> T:
         """Run a provider's code on a thread, since an SDK's own time-out restarts with each byte it gets."""
         outcome, end = DaemonPool(1).submit(work), time.monotonic() + seconds
         while not wait([outcome], max(0, min(POLL_SECONDS, end - time.monotonic()))).done:
@@ -135,7 +139,7 @@ class MeteredClient:
         with self.budget.reserve(reserved):
             started = time.monotonic()
             try:
-                reply = self.run_with_timeout(seconds, lambda: send(seconds))
+                reply = self._run_with_timeout(seconds, lambda: send(seconds))
             except HarvestError as error:
                 billed = error.billed if isinstance(error, TransientError) else isinstance(error, BudgetError)
                 dollars = reserved.dollars if billed else 0

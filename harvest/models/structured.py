@@ -140,7 +140,7 @@ def parse_answer(reply: Reply, shape: type[ResponseModel]) -> ResponseModel | st
 def find_json_objects(text: str) -> list[str]:
     """Return the outermost JSON objects, last first. A server that ignores schemas wraps them in prose."""
     if not text.lstrip().startswith("{"):
-        text = text.rpartition("</think>")[2]
+        text = text.split("</think>", 1)[-1]  # the first, since the answer may quote the tag
     found: list[str] = []
     start = text.find("{")
     while start >= 0:

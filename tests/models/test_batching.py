@@ -17,7 +17,7 @@ from harvest.models.chat import Image
 from harvest.models.local import batching, generation, padded
 from harvest.models.local.devices import pick_device
 from support.networks import PATIENCE, TEXT, VISION, build, picture, question
-from support.services import admitted, board, client
+from support.services import admitted, client, open_registry
 
 pytestmark = pytest.mark.slow
 torch = pytest.importorskip("torch")
@@ -140,7 +140,7 @@ def test_a_stop_string_or_the_end_token_ends_only_its_own_reply(served):
 
 def test_a_harness_s_stop_string_reaches_the_model_through_the_gateway(folders, ledger):
     spec = f"local:{folders['text']}"
-    with admitted(board(ledger), spec, temperature=0, max_tokens=6) as meter:
+    with admitted(open_registry(ledger), spec, temperature=0, max_tokens=6) as meter:
         create = client(openai, meter).chat.completions.create
         asked = {"model": "any", "messages": [{"role": "user", "content": "w5"}]}
         whole = create(**asked).choices[0].message.content
@@ -227,10 +227,10 @@ def test_a_folder_that_is_no_chat_model_says_why(folders, tmp_path):
 
 def test_the_weights_are_loaded_once_and_enough_calls_get_through(folders, ledger):
     folder, spec = folders["text"], f"local:{folders['text']}"
-    models = board(ledger)
+    models = open_registry(ledger)
     assert models.client(spec).model._generator is open_model("local:.", folder=folder)._generator
     assert models.client(spec)._slots._value == 32
-    models = dataclasses.replace(board(ledger), models={spec: ModelSettings(concurrency=3)})
+    models = dataclasses.replace(open_registry(ledger), models={spec: ModelSettings(concurrency=3)})
     assert models.client(spec)._slots._value == 3
 
 

@@ -7,13 +7,13 @@ import pytest
 from harvest.config import Price
 from harvest.errors import BudgetError, InputError
 from ledger.calls import ModelCall, Reservation, WallTime, read_costs
-from support.services import Count, Says, asking, board
+from support.services import Count, Says, asking, open_registry
 
 PRICES = {"openai:m": Price(input=0, output=1000)}  # $0.10 a call, and $0.20 held for it
 
 
 def capped_client(ledger, **caps):
-    return board(ledger, caps, PRICES, max_tokens=200).structured("openai:m", "engineer", lambda: 1)
+    return open_registry(ledger, caps, PRICES, max_tokens=200).structured("openai:m", "engineer", lambda: 1)
 
 
 def test_calls_in_flight_never_pass_the_cap_and_a_raised_cap_resumes(service, ledger):
@@ -39,20 +39,20 @@ def test_a_call_that_a_kill_left_open_counts_in_full(service, ledger):
 
 def test_a_dollar_cap_needs_a_price(service, ledger):
     with pytest.raises(InputError, match=r"price of anthropic:m is unknown"):
-        board(ledger, {"dollars": 5}).client("anthropic:m")
+        open_registry(ledger, {"dollars": 5}).client("anthropic:m")
 
 
 def test_time_counts_across_resumes_and_ends_a_call_in_flight(service, ledger):
     ledger.add(WallTime(campaign=1, seconds=3599))
-    service.usual, models = "hang", board(ledger, {"hours": 1})
+    service.usual, models = "hang", open_registry(ledger, {"hours": 1})
     with pytest.raises(BudgetError, match="1 hours"), models.budget.track_time():
         models.structured("openai:m", "analyst").ask(asking("?"), Count)
     assert ledger.last(WallTime).cap == "hours"
-    assert board(ledger, {"hours": 1}).budget.seconds_left() <= 0
+    assert open_registry(ledger, {"hours": 1}).budget.seconds_left() <= 0
 
 
 def test_closing_ends_the_wait_for_a_handoff(tmp_path, ledger):
-    models = board(ledger)
+    models = open_registry(ledger)
     threading.Timer(0.2, models.budget.close).start()
     with pytest.raises(BudgetError, match="closed"):
         models.structured(f"handoff:{tmp_path}", "analyst").ask(asking("?"), Count)
@@ -60,14 +60,14 @@ def test_closing_ends_the_wait_for_a_handoff(tmp_path, ledger):
 
 
 def test_what_was_used_before_a_price_was_given_counts(service, ledger):
-    board(ledger).structured("openai:m", "engineer").ask(asking("unpriced"), Count)
+    open_registry(ledger).structured("openai:m", "engineer").ask(asking("unpriced"), Count)
     capped_client(ledger).ask(asking("priced"), Count)
     with pytest.raises(BudgetError, match=r"\$0.20 of"):
         capped_client(ledger, dollars=0.35).ask(asking("?"), Count)
 
 
 def test_a_reply_in_flight_when_another_thread_fails_is_stored(service, ledger):
-    models, arrived = board(ledger), threading.Event()
+    models, arrived = open_registry(ledger), threading.Event()
     service.usual = lambda _: (arrived.set(), time.sleep(0.5), Says())[-1]
 
     def fail_meanwhile():

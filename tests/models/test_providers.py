@@ -12,7 +12,7 @@ from harvest.models.chat import Reply
 from harvest_core.threads import DaemonPool
 from ledger.calls import ModelCall, Tokens
 from support.campaigns import make_campaign
-from support.services import Count, Fails, Handler, asking, board
+from support.services import Count, Fails, Handler, asking, open_registry
 from support.world import SharedWords
 
 REPLIES = {
@@ -63,7 +63,7 @@ def ask_as_a_command_does(models, spec):
 def test_a_chat_that_returns_no_proper_reply_is_an_error_and_no_hang(ledger, name):
     spec = f"{__name__}.Returns:{name}"
     with pytest.raises(ModelError, match=rf"{spec} failed: Its chat\(\) returned .* harvest.plugins.Reply"):
-        ask_as_a_command_does(board(ledger, prices={spec: Price(input=1, output=1)}), spec)
+        ask_as_a_command_does(open_registry(ledger, prices={spec: Price(input=1, output=1)}), spec)
     call = ledger.last(ModelCall)
     assert call.error and call.dollars > 0 and not call.confirmed
 
@@ -72,17 +72,17 @@ def test_a_providers_own_exception_is_named(ledger):
     with pytest.raises(
         ModelError, match=r"Returns:other failed: KeyError: 'other'. Fix that in the provider"
     ):
-        ask_as_a_command_does(board(ledger), f"{__name__}.Returns:other")
+        ask_as_a_command_does(open_registry(ledger), f"{__name__}.Returns:other")
 
 
 def test_any_other_failure_after_the_reservation_releases_it(ledger, monkeypatch):
     monkeypatch.setattr(client, "cost_of", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        ask_as_a_command_does(board(ledger), f"{__name__}.Returns:good")
+        ask_as_a_command_does(open_registry(ledger), f"{__name__}.Returns:good")
 
 
 def test_a_provider_may_set_its_concurrency_and_have_no_time_limit(ledger):
-    models, spec = board(ledger), f"{__name__}.Unhurried:good"
+    models, spec = open_registry(ledger), f"{__name__}.Unhurried:good"
     assert ask_as_a_command_does(models, spec).buttons == 2
     assert (models.client(spec).concurrency, models.client(spec).model.seconds) == (3, [float("inf")])
     assert models.client(f"{__name__}.Returns:good").concurrency == 8

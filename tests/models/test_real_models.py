@@ -19,7 +19,7 @@ from harvest.models.chat import ChatMessage, ChatRequest, Conversation, Decoding
 from harvest.models.local.devices import Device
 from ledger.calls import ModelCall
 from support.networks import ask_at_random, generated, random_questions
-from support.services import APIS, admitted, board, client
+from support.services import APIS, admitted, client, open_registry
 
 pytestmark = pytest.mark.skipif("HARVEST_LLAMA_SERVER" not in os.environ, reason="opt in with `nox -s llama`")
 FRANCE = "What is the capital of France?"
@@ -57,8 +57,8 @@ def url():
 
 def reach(url, ledger, api, **settings):
     if api == "messages":
-        return board(ledger, base_url=url, **settings)
-    return board(ledger, base_url=f"{url}/v1", api=api, **settings)
+        return open_registry(ledger, base_url=url, **settings)
+    return open_registry(ledger, base_url=f"{url}/v1", api=api, **settings)
 
 
 def test_a_schema_is_enforced(url, ledger):

@@ -15,7 +15,7 @@ from harvest.models.chat import ChatRequest, Decoding, Image
 from harvest.models.dialects.completions import Completions
 from harvest.models.dialects.content import strict_schema
 from ledger.calls import ModelCall, Tokens, read_costs
-from support.services import APIS, KEY, Count, Fails, Says, asking, board
+from support.services import APIS, KEY, Count, Fails, Says, asking, open_registry
 
 PRICES = dict.fromkeys(APIS.values(), Price(input=2, output=10, cache_read=0.2))
 
@@ -24,7 +24,7 @@ PRICES = dict.fromkeys(APIS.values(), Price(input=2, output=10, cache_read=0.2))
 def ask(request, service, ledger):
     def ask(*parts, **settings):
         api = None if request.param == "messages" else request.param
-        models = board(ledger, prices=PRICES, api=api, **settings)
+        models = open_registry(ledger, prices=PRICES, api=api, **settings)
         models.client(APIS[request.param]).model._client  # noqa: B018 (importing an SDK outlasts a short time-out)
         return models.structured(APIS[request.param], "analyst").ask(asking(*parts or ["?"]), Count)
 
@@ -115,8 +115,8 @@ def test_a_key_that_a_server_echoes_goes_nowhere(ask, service, ledger, step, err
 def test_a_server_of_its_own_gets_no_key_but_its_own(service, ledger, monkeypatch, spec):
     monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", KEY)
     monkeypatch.setenv("OTHER", "another-key")
-    board(ledger, base_url=service.url).structured(spec, "analyst").ask(asking("1"), Count)
-    board(ledger, base_url=service.url, key_variable="OTHER").structured(spec, "analyst").ask(
+    open_registry(ledger, base_url=service.url).structured(spec, "analyst").ask(asking("1"), Count)
+    open_registry(ledger, base_url=service.url, key_variable="OTHER").structured(spec, "analyst").ask(
         asking("2"), Count
     )
     assert KEY not in str(service.headers) and "another-key" in str(service.headers[1])
@@ -140,7 +140,7 @@ def test_calls_at_once_are_bounded(service, ledger):
         inside.pop()
         return Says()
 
-    service.usual, client = slowly, board(ledger, concurrency=2).structured("anthropic:m", "analyst")
+    service.usual, client = slowly, open_registry(ledger, concurrency=2).structured("anthropic:m", "analyst")
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda n: client.ask(asking(str(n)), Count), range(6)))
     assert peaks == [2] * 6

@@ -19,7 +19,7 @@ from harvest.models.openai import OpenAIModel
 from harvest.models.registry import ModelRegistry
 from harvest.models.structured import find_json_objects
 from ledger.calls import ModelCall, read_costs
-from support.services import Count, asking, board
+from support.services import Count, asking, open_registry
 
 
 def open_client(spec, role, ledger, folder=Path()):
@@ -86,7 +86,7 @@ def test_a_stored_reply_serves_only_the_weights_and_effort_that_gave_it(service,
     def bought(served, **settings):
         monkeypatch.setattr(OpenAIModel, "fingerprint", lambda _: served)
         before = len(service.requests)
-        board(ledger, **settings).structured("openai:m", "analyst").ask(asking("How many?"), Count)
+        open_registry(ledger, **settings).structured("openai:m", "analyst").ask(asking("How many?"), Count)
         return len(service.requests) - before
 
     assert [bought("m"), bought("m"), bought("m", max_tokens=999, concurrency=1)] == [1, 0, 0]
@@ -108,6 +108,10 @@ def test_threads_share_the_ledger_and_one_question_is_asked_once(tmp_path, ledge
     with ThreadPoolExecutor(12) as pool:
         assert len(list(pool.map(lambda n: client.ask(asking(str(n % 6)), Count), range(12)))) == 12
     assert ledger.count(ModelCall) == 6
+
+
+def test_an_answer_may_quote_the_tag_that_ends_reasoning():
+    assert find_json_objects('<think>Hm.</think>{"a": "</think>"}') == ['{"a": "</think>"}']
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)

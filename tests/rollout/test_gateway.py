@@ -26,7 +26,7 @@ from harvest.rollout.gateway.endpoint import MAX_REQUEST_BYTES
 from harvest.rollout.gateway.proxy import GatewayProxy, open_tunnel
 from ledger.calls import ModelCall
 from support.executors import wait_until
-from support.services import admitted, board
+from support.services import admitted, open_registry
 
 ASKED = {"query": "red lamp", "documents": ["blue door", "red door"]}
 
@@ -88,7 +88,7 @@ def short_pauses(monkeypatch):
 
 @pytest.fixture
 def meter(ledger):
-    with admitted(board(ledger), "support.world.SharedWords:absent") as meter:
+    with admitted(open_registry(ledger), "support.world.SharedWords:absent") as meter:
         yield meter
 
 

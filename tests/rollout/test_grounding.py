@@ -13,7 +13,7 @@ from harvest.rollout.assembly import grounding_client
 from harvest.rollout.epochs import setup_fingerprint
 from harvest.rollout.gateway.client import GatewayClient
 from harvest.rollout.gateway.server import Gateway
-from support.services import Fails, board, client
+from support.services import Fails, client, open_registry
 
 GROUNDING = {"model": "openai:pointer", "temperature": 0, "max_tokens": 30}
 
@@ -36,7 +36,7 @@ def ask(meter, model, prefix=""):
 
 
 def test_it_is_reached_by_address_or_name_and_pinned(service, ledger):
-    with admitted(board(ledger), settings(grounding=GROUNDING)) as meter:
+    with admitted(open_registry(ledger), settings(grounding=GROUNDING)) as meter:
         for model, prefix in [("other", "/grounding"), ("pointer", ""), ("other", "")]:
             ask(meter, model, prefix)
         assert meter.end().usage.calls == 3
@@ -45,14 +45,14 @@ def test_it_is_reached_by_address_or_name_and_pinned(service, ledger):
 
 
 def test_without_one_the_backbone_answers(service, ledger):
-    with admitted(board(ledger), settings()) as meter:
+    with admitted(open_registry(ledger), settings()) as meter:
         ask(meter, "pointer", "/grounding")
     assert [request["model"] for request in service.requests] == ["m"]
 
 
 def test_it_spends_from_the_one_budget(service, ledger):
     prices = {"openai:m": Price(input=0, output=0), "openai:pointer": Price(input=0, output=10_000)}
-    models = board(ledger, caps={"dollars": 1.1}, prices=prices)
+    models = open_registry(ledger, caps={"dollars": 1.1}, prices=prices)
     with admitted(models, settings(grounding=GROUNDING)) as meter:
         ask(meter, "pointer")
         with pytest.raises(openai.APIStatusError, match="grounding's next call"):
@@ -62,7 +62,7 @@ def test_it_spends_from_the_one_budget(service, ledger):
 
 def test_its_failure_is_a_fault_of_the_episode(service, ledger):
     service.usual = Fails(401)
-    with admitted(board(ledger), settings(grounding=GROUNDING)) as meter:
+    with admitted(open_registry(ledger), settings(grounding=GROUNDING)) as meter:
         with pytest.raises(openai.APIStatusError):
             ask(meter, "pointer")
         assert meter.end().fault.startswith("The grounding model failed")
@@ -72,14 +72,14 @@ def test_it_is_part_of_a_rollouts_identity_only_when_set(service, ledger):
     variants = [None, GROUNDING, GROUNDING | {"temperature": 1}, GROUNDING | {"model": "openai:another"}]
     names = [config_hash(settings(grounding=grounding)) for grounding in variants]
     assert names[0] == "9bc1e5322d0c41d043cc" and len(set(names)) == 4
-    assert setup_fingerprint(settings(), board(ledger), "", None) == ""
+    assert setup_fingerprint(settings(), open_registry(ledger), "", None) == ""
 
 
 def test_a_harnesss_packages_are_part_of_the_epoch_and_their_place_is_not(tmp_path, ledger):
     def fingerprint(name):
         harness = {"python": str(tmp_path / name / "bin/python")}
         return setup_fingerprint(
-            Config(backbone={"model": "openai:m"}, harness=harness), board(ledger), "", None
+            Config(backbone={"model": "openai:m"}, harness=harness), open_registry(ledger), "", None
         )
 
     for name in ("here", "there"):

@@ -144,7 +144,7 @@ def ledger(tmp_path):
         yield opened
 
 
-def board(ledger, caps=None, prices=None, **settings):
+def open_registry(ledger, caps=None, prices=None, **settings):
     models = dict.fromkeys(APIS.values(), ModelSettings(**settings))
     return ModelRegistry(
         Budget(ledger, 1, BudgetSettings(**caps or {})), ledger, models=models, prices=prices or {}
