@@ -19,7 +19,7 @@ from playwright.sync_api import sync_playwright
 
 from gaft import ActionKind, read_run
 from harvest.campaign.session import open_session
-from harvest.envs.browser.chromium import ARGUMENTS, find_chromium, pages_folder
+from harvest.envs.browser.chromium import ARGUMENTS, find_chromium, miniwob_folder
 from harvest.envs.browser.environment import HEIGHT, START, WIDTH
 from harvest.examples.browser import FULL, browser_example
 from harvest.progress import Progress
@@ -41,7 +41,7 @@ def screenshot(raw):
 
 
 def replay(run, raw):
-    page.goto((pages_folder() / f"{run.domain}.html").as_uri())
+    page.goto((miniwob_folder() / f"{run.domain}.html").as_uri())
     page.evaluate(START, run.task_id.rpartition("-")[2])
     screenshot(raw)
     for step in run.steps:

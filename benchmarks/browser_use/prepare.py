@@ -13,7 +13,7 @@ import shutil
 from pathlib import Path
 
 from harvest.campaign.init import InitOptions, init_campaign
-from harvest.envs.web.taskfile import suite_of
+from harvest.envs.web.taskfile import read_web_suite
 from splits import Sizes, stratified_split, write_split
 
 HERE = Path(__file__).parent
@@ -33,7 +33,7 @@ def main():
     for name in ("tasks", "split"):
         shutil.rmtree(folder / name)
     shutil.copytree(HERE / "tasks", folder / "tasks")
-    write_split(stratified_split(suite_of(folder / "tasks"), Sizes(6, 6, 12), 0), folder / "split")
+    write_split(stratified_split(read_web_suite(folder / "tasks"), Sizes(6, 6, 12), 0), folder / "split")
     text = (folder / "harvest.toml").read_text().replace("[search]\n", '[search]\ngate = "paper"\n')
     for name, value in SETTINGS.items():
         text = re.sub(rf"(?m)^{name} = \d+", f"{name} = {value}", text)

@@ -112,9 +112,9 @@ def split(folder: Path, suite: Path, sizes: str, seed: int, out: Path, as_json: 
             f"{sizes!r} is not three whole numbers, such as 80,80,201.", param_hint="--sizes"
         )
     if any((folder / suite).glob("**/*.toml")):
-        from harvest.envs.web.taskfile import suite_of
+        from harvest.envs.web.taskfile import read_web_suite
 
-        whole = suite_of(folder / suite)
+        whole = read_web_suite(folder / suite)
     else:
         whole = read_suite(folder / suite)
     parts = stratified_split(whole, Sizes(*map(int, numbers)), seed)

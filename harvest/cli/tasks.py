@@ -16,13 +16,7 @@ def tasks() -> None:
 @tasks.command("check")
 @click.argument("source", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
 @click.option("--only", multiple=True, metavar="NAME", help="A task, file or domain. May be repeated.")
-@click.option(
-    "--workers",
-    type=click.IntRange(1, 64),
-    default=2,
-    show_default=True,
-    help="Browsers or desktops at once.",
-)
+@click.option("--workers", type=click.IntRange(1, 64), default=2, show_default=True, help="Tasks at once.")
 @click.option(
     "--screenshots",
     type=click.Path(file_okay=False, path_type=Path),
@@ -30,7 +24,7 @@ def tasks() -> None:
 )
 @json_option
 @click.pass_obj
-def _check(
+def check_tasks(
     folder: Path,
     source: Path | None,
     only: tuple[str, ...],
@@ -38,22 +32,20 @@ def _check(
     screenshots: Path | None,
     as_json: bool,
 ) -> None:
-    """Prove the checks of a web campaign's tasks, or of the desktop tasks in DIR, or of the shipped ones.
+    """Test the verifiers of a web campaign's tasks, of the desktop tasks in DIR, or of the shipped ones.
 
     The untouched state and the near miss must fail, and the reference solution must pass.
     """
     from harvest.campaign.task_proofs import prove_tasks
 
-    if pictures := folder / screenshots if screenshots else None:
-        pictures.mkdir(parents=True, exist_ok=True)
+    if screenshots is not None:
+        (screenshots := folder / screenshots).mkdir(parents=True, exist_ok=True)
     proofs = []
-    for proof in prove_tasks(
-        folder, source, only, workers, pictures, lambda note: click.echo(note, err=True)
-    ):
+    for proof in prove_tasks(folder, source, only, workers, screenshots):
         proofs.append(proof)
-        words = "; ".join(proof.problems) or f"the near miss fails: {proof.near_miss_fails_because:.80}"
+        detail = "; ".join(proof.problems) or f"the near miss fails: {proof.near_miss_fails_because:.80}"
         mark = "FAIL" if proof.problems else "ok  "
-        click.echo(f"{mark}  {proof.domain}/{proof.task_id}: {words}", err=as_json)
+        click.echo(f"{mark}  {proof.domain}/{proof.task_id}: {detail}", err=as_json)
     proved = sum(not proof.problems for proof in proofs)
     if as_json:
         print_json({"tasks": [{"proved": not proof.problems, **asdict(proof)} for proof in proofs]})

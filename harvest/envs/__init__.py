@@ -1,9 +1,9 @@
-"""The environment seam: where actions happen and tasks are scored."""
+"""The protocols of an environment, which carries out actions and scores tasks, and how one is opened."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import ClassVar, Protocol, runtime_checkable
 
 from harvest.config import EnvironmentSettings
 from harvest.config.paths import anchor
@@ -23,14 +23,13 @@ ENVIRONMENTS = {
 
 
 class Environment(Protocol):
-    """Built from `[environment.options]`. Building is cheap: the first `reset` starts the machinery.
+    """Runs and scores tasks. It is built from `[environment.options]`, and starts at the first `reset`.
 
-    Options that the class names in `PATH_OPTIONS`, if it has that, count from the campaign's folder.
-    A class with a `folder` parameter is given that folder.
+    A constructor with a `folder` parameter also gets the campaign's folder.
     """
 
     def fingerprint(self) -> str:
-        """Versions of whatever could change a score. A new value starts a new epoch."""
+        """Return the versions of whatever could change a score. A new value starts a new epoch."""
 
     def load_task(self, domain: str, task_id: str) -> Task: ...
 
@@ -41,34 +40,44 @@ class Environment(Protocol):
         """Carry out an action, DONE, FAIL or WAIT. A bad action is refused, not raised."""
 
     def evaluate(self) -> float:
-        """The episode's score, from 0 to 1. With an `answer` parameter, it gets the final answer or None."""
+        """Return the score, from 0 to 1. With an `answer` parameter, it gets the final answer or None."""
 
     def close(self) -> None: ...
 
 
 @runtime_checkable
+class HasPathOptions(Protocol):
+    """An environment class that lists which of its options are paths, relative to the campaign's folder."""
+
+    PATH_OPTIONS: ClassVar[Sequence[str]]
+
+
+@runtime_checkable
 class ScriptRunner(Protocol):
-    """An environment with a guest in which a harness may run code."""
+    """An environment with a machine on which a harness may run scripts."""
 
     def run_script(self, language: str, script: str) -> ScriptResult: ...
 
 
 @runtime_checkable
 class ActionDescriber(Protocol):
-    def describe_actions(self) -> str:
-        """The action language and the observation, in a paragraph or two for the roles."""
+    """An environment that describes its actions and observations for the roles, in a paragraph or two."""
+
+    def describe_actions(self) -> str: ...
 
 
 @runtime_checkable
 class SetupChecker(Protocol):
-    def preflight(self, workers: int) -> None:
-        """Raise InputError if so many workers could not play and score the tasks. No rollout comes before."""
+    """An environment that checks its set-up before any rollout, and raises InputError if it is wrong."""
+
+    def preflight(self, workers: int) -> None: ...
 
 
 @runtime_checkable
 class SecretHolder(Protocol):
-    def secrets(self) -> Mapping[str, str]:
-        """Each placeholder and its value, which Harvest then keeps out of prompts and records."""
+    """An environment with secrets to keep out of prompts and records, as values by placeholder."""
+
+    def secrets(self) -> Mapping[str, str]: ...
 
 
 @runtime_checkable
@@ -76,28 +85,28 @@ class BrowserSharer(Protocol):
     """An environment whose browser a harness may drive by itself."""
 
     def share_browser(self, folder: Path) -> SharedBrowser:
-        """Called before the first step. The browser may use the harness's `folder`, and no other."""
+        """Open the browser to the harness, before the first step. It may use no folder but `folder`."""
 
     def look(self, url: str | None) -> StepResult:
         """Observe the tab that is at `url`, or else the one that was last used."""
 
     def take_back_browser(self) -> None:
-        """Called once the episode is scored or given up."""
+        """Close the shared browser, once the episode is scored or abandoned."""
 
 
 def masker_for(environment: Environment) -> Masker:
+    """Return a masker that replaces the environment's secrets with their placeholders."""
     return Masker(environment.secrets() if isinstance(environment, SecretHolder) else {})
 
 
 def open_environment(settings: EnvironmentSettings) -> Environment:
     factory, options = load_class(settings.kind, ENVIRONMENTS, "environment"), dict(settings.options)
-    for name in getattr(factory, "PATH_OPTIONS", ()):
+    folder = Path(settings.folder)
+    for name in factory.PATH_OPTIONS if isinstance(factory, HasPathOptions) else ():
         if isinstance(options.get(name), str):
-            options[name] = anchor(options[name], Path(settings.folder))
+            options[name] = anchor(options[name], folder)
     wants_folder = "folder" in inspect.signature(factory).parameters
-    environment: Environment = (
-        factory(options, folder=Path(settings.folder)) if wants_folder else factory(options)
-    )
+    environment: Environment = factory(options, folder=folder) if wants_folder else factory(options)
     return environment
 
 

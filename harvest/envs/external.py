@@ -1,4 +1,4 @@
-"""Tasks that somebody else's runner plays and scores. Only their files are read here."""
+"""Tasks that the user's own runner plays and scores."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,7 +7,8 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from gaft.readers.tasks import parse_task_info
-from harvest.envs.options import task_json, validate_options
+from harvest.envs.options import validate_options
+from harvest.envs.task_files import read_json_task
 from harvest.errors import InputError
 from harvest.records import Observation, StepResult, Task, digest
 from harvest_core.records import FrozenModel
@@ -16,6 +17,8 @@ NEEDS_A_RUNNER = 'Only your own runner can play external tasks. Set [rollouts] e
 
 
 class ExternalOptions(FrozenModel):
+    """`[environment.options]` for `kind = "external"`."""
+
     tasks: Path
     version: str | int = 1
 
@@ -26,21 +29,22 @@ class _ExternalTaskFile(BaseModel):
 
 
 class ExternalEnvironment:
+    """Reads task files for the `command` executor. It cannot run an episode itself."""
+
     PATH_OPTIONS = ("tasks",)
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._options = validate_options(ExternalOptions, options, "[environment.options]")
+        self._options = validate_options(ExternalOptions, options)
 
     def fingerprint(self) -> str:
         return f"external {self._options.version}"
 
     def load_task(self, domain: str, task_id: str) -> Task:
-        _, spec = task_json(_ExternalTaskFile, self._options.tasks, domain, task_id)
+        _, spec = read_json_task(_ExternalTaskFile, self._options.tasks, domain, task_id)
         file = parse_task_info(spec)
         assert file is not None
-        return Task(
-            task_id, domain, digest(spec), file.feasible is not False, {"instruction": file.instruction}
-        )
+        feasible = file.feasible is not False
+        return Task(task_id, domain, digest(spec), feasible, {"instruction": file.instruction})
 
     def reset(self, task: Task) -> Observation:
         raise InputError(NEEDS_A_RUNNER)
@@ -52,4 +56,4 @@ class ExternalEnvironment:
         raise InputError(NEEDS_A_RUNNER)
 
     def close(self) -> None:
-        """Nothing was started."""
+        """Do nothing, as nothing was started."""

@@ -5,7 +5,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from harvest.envs.web.taskfile import suite_of
+from harvest.envs.web.taskfile import read_web_suite
 from harvest.errors import InputError, MissingExtraError
 from harvest.examples.browser import default_workers
 from harvest.examples.seed_harness import seed_harness
@@ -21,7 +21,7 @@ def roundup_example(seed: int, quick: bool) -> CampaignDraft:
         options = render(_ROUNDUP / "options.toml.jinja", version=importlib.metadata.version("roundup"))
     except importlib.metadata.PackageNotFoundError:
         raise MissingExtraError("Roundup", "web") from None
-    suite = suite_of(_ROUNDUP / "tasks")
+    suite = read_web_suite(_ROUNDUP / "tasks")
     if quick:
         suite = Suite.of({domain: ids[:3] for domain, ids in list(suite.domains.items())[::2]})
     draft = _web_campaign(suite, len(suite.domains), seed, quick)
@@ -30,7 +30,7 @@ def roundup_example(seed: int, quick: bool) -> CampaignDraft:
 
 def user_app_campaign(campaign: Path, tasks: Path, seed: int, quick: bool) -> CampaignDraft:
     """Return a campaign on the user's task files, which stay where they are and are split in thirds."""
-    if (count := len(suite := suite_of(tasks))) < 3:
+    if (count := len(suite := read_web_suite(tasks))) < 3:
         raise InputError(f"{tasks} makes {count} tasks, and a split needs three. Add files or parameters.")
     relative = os.path.relpath(tasks.resolve(), campaign.resolve())
     options = render(Path(__file__).parent / "user_app.toml.jinja", tasks=relative)

@@ -7,7 +7,7 @@ import pytest
 
 from harvest.config import EnvironmentSettings
 from harvest.envs import open_environment
-from harvest.envs.browsergym.actions import read_calls
+from harvest.envs.browsergym.actions import parse_calls
 from harvest.errors import InputError
 from support.frameworks import python_of, site
 
@@ -43,7 +43,7 @@ def opened(folder, **options):
 
 def test_calls_are_written_afresh_from_their_values():
     action = '# first\nfill("7", "a" "b")\ngoto(url="https://shop.invalid/")'
-    assert read_calls(action) == ["fill('7', 'ab')", "goto(url='https://shop.invalid/')"]
+    assert parse_calls(action) == ["fill('7', 'ab')", "goto(url='https://shop.invalid/')"]
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_calls_are_written_afresh_from_their_values():
 )
 def test_anything_else_is_refused(action, reason):
     with pytest.raises(ValueError, match=reason):
-        read_calls(action)
+        parse_calls(action)
 
 
 @pytest.mark.parametrize(

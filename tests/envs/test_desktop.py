@@ -12,7 +12,7 @@ from harvest.cli import cli
 from harvest.envs import ScriptRunner
 from harvest.envs.desktop.environment import DesktopEnvironment
 from harvest.envs.desktop.taskfile import SHIPPED
-from harvest.envs.osworld.tree import elements_in
+from harvest.envs.osworld.tree import parse_elements
 from harvest.errors import InfrastructureError
 from support.desktop import needs_desktop
 
@@ -22,7 +22,7 @@ pytestmark = needs_desktop
 @pytest.fixture(scope="module")
 def desktop():
     with contextlib.closing(DesktopEnvironment({})) as environment:
-        environment.begin(environment.load_task("editor", "append-line"))
+        environment.start_task(environment.load_task("editor", "append-line"))
         yield environment
 
 
@@ -36,7 +36,7 @@ def test_typing_reaches_the_file_and_the_tree(desktop):
     assert desktop.run_script("bash", "head -1 Documents/shopping.txt").output == "<a> bread\n"
     (field,) = [element for element in seen.elements if element.role == "textbox"]
     assert field.value.startswith("<a> bread") and field.focused
-    assert field in elements_in(seen.accessibility_tree)
+    assert field in parse_elements(seen.accessibility_tree)
 
 
 def test_a_script_can_do_the_task(desktop):
@@ -63,7 +63,7 @@ def test_an_action_that_raises_is_reported_and_the_desktop_goes_on(desktop):
 def test_a_slow_script_is_stopped_and_a_lost_display_is_a_fault(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with contextlib.closing(DesktopEnvironment({"action_seconds": 1})) as desktop:
-        desktop.begin(desktop.load_task("editor", "save-new-note"))
+        desktop.start_task(desktop.load_task("editor", "save-new-note"))
         assert "Stopped after 1 seconds" in desktop.run_script("bash", "sleep 100").error
         desktop.run_script("bash", "kill -9 2")  # the guest starts its display first
         with pytest.raises(InfrastructureError):

@@ -10,7 +10,7 @@ from harvest.cli import cli
 from harvest.config import read_config
 from harvest.envs import open_environment
 from harvest.envs.desktop.environment import DesktopEnvironment
-from harvest.envs.desktop.home import content_of, read_files
+from harvest.envs.desktop.home import fixture_bytes, read_files
 from harvest.envs.desktop.taskfile import SHIPPED, Fixture, TaskFile, list_tasks, read_task
 from harvest.envs.desktop.verifier import complaints
 from harvest.errors import InputError
@@ -62,10 +62,10 @@ def test_a_bad_task_file_is_named_with_its_fault(tmp_path, text, words):
 
 
 def test_a_damaged_task_file_loads_or_is_bad_input(tmp_path):
-    chance, refused = random.Random(1), 0
+    rng, refused = random.Random(1), 0
     for domain, name in list_tasks(SHIPPED) * 4:
         lines = (SHIPPED / domain / f"{name}.toml").read_text().splitlines()
-        one, other = chance.randrange(len(lines)), chance.choice(lines)
+        one, other = rng.randrange(len(lines)), rng.choice(lines)
         lines[one] = lines[one].partition("=")[0] + "".join(other.partition("=")[1:])
         write(tmp_path, "\n".join(lines))
         try:
@@ -80,7 +80,7 @@ def test_a_task_changes_with_its_fixtures_and_not_with_its_proof(tmp_path):
         write(tmp_path, proof + PLAIN + '[fixtures]\n"b.bin" = { source = "b.bin" }')
         (tmp_path / "own/b.bin").write_bytes(data)
         task = DesktopEnvironment({"tasks": tmp_path}).load_task("own", "job")
-        assert content_of(TaskFile.model_validate(task.spec).fixtures["b.bin"]) == data
+        assert fixture_bytes(TaskFile.model_validate(task.spec).fixtures["b.bin"]) == data
         return task.content
 
     assert content(b"\xff1") == content(b"\xff1", 'reference = ["DONE"]\n') != content(b"")
@@ -111,7 +111,7 @@ def test_fail_is_right_only_when_the_task_is_infeasible(feasible, gave_up):
 
 def test_workbooks_are_compared_by_value():
     pytest.importorskip("openpyxl")
-    book = content_of(Fixture(sheets={"One": [["a", 1, ""], ["", 2.0]], "Two": [["=One!B1", "=3"]]}))
+    book = fixture_bytes(Fixture(sheets={"One": [["a", 1, ""], ["", 2.0]], "Two": [["=One!B1", "=3"]]}))
 
     def fails(content=book, **check):
         return faults({"file": "a.xlsx", **check}, {"a.xlsx": content})

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harvest.envs.osworld.environment import OSWorldEnvironment
-from harvest.envs.osworld.tree import elements_in
+from harvest.envs.osworld.tree import parse_elements
 from harvest.errors import InfrastructureError, InputError
 from harvest.records import Task
 from support.desktop import needs_desktop
@@ -110,7 +110,7 @@ def test_all_real_tasks_load():
 
 @pytest.mark.parametrize("tree", [None, "", "<a", '<push-button showing="true" size="(x, 1)"/>'])
 def test_a_broken_tree_has_no_elements(tree):
-    assert elements_in(tree) == ()
+    assert parse_elements(tree) == ()
 
 
 @needs_desktop

@@ -1,5 +1,6 @@
 """Settings and task files of a web application. What is wrong is said before any rollout."""
 
+import io
 import json
 import os
 import shutil
@@ -16,10 +17,11 @@ from hypothesis import strategies as st
 
 from gaft import Element
 from harvest.envs.web.app import free_port
-from harvest.envs.web.moves import WebSolutionStep
-from harvest.envs.web.placeholders import filled
-from harvest.envs.web.taskfile import read_task, suite_of
+from harvest.envs.web.placeholders import fill_placeholders
+from harvest.envs.web.steps import WebSolutionStep
+from harvest.envs.web.taskfile import read_task, read_web_suite
 from harvest.errors import InfrastructureError, InputError
+from harvest.progress import Progress
 from support.campaigns import harvest
 from support.kills import wait_until_gone
 from support.web import ADD, ASK, OPTIONS, PASSWORD, make_web_campaign, shop, task, write_shop
@@ -39,10 +41,13 @@ def listens(port):
 
 def adds_a_desk(web):
     """Whether the task is not passed at first, and is after its reference."""
-    (wanted,) = [each for each in web.tasks.values() if each.id == "add-1"]
-    with web.site() as site:
-        site.begin(wanted.file, wanted.row)
-        return bool(site.complaint()) and site.play(wanted.file.reference) is site.complaint() is None
+    wanted = web.tasks["add", "add-1"]
+    with web.session() as session:
+        session.start_task(wanted.file, wanted.row)
+        return (
+            bool(session.failure_reason())
+            and session.run_steps(wanted.file.reference) is session.failure_reason() is None
+        )
 
 
 @pytest.mark.parametrize(
@@ -87,7 +92,7 @@ def test_a_task_changes_with_its_own_row_and_checks_alone(tmp_path):
     assert not set(first) & set(contents(ADD.replace("SELECT colour", "SELECT gift")))
 
 
-def test_a_move_finds_a_label_whatever_its_case_colon_and_quotes():
+def test_a_step_finds_a_label_whatever_its_case_colon_and_quotes():
     button = Element("button", "Yes, I\u2019m sure:", 0, 0, 9, 9, True, True, id="4")
     assert WebSolutionStep(click="yes, I'm sure").as_action([button], {}) == "click('4')"
 
@@ -98,14 +103,17 @@ def test_files_as_people_save_them_and_in_folders(tmp_path):
     saved.write_bytes(ADD.replace("\n", "\r\n").encode("utf-8-sig"))
     (tmp_path / "tasks/._add.toml").write_bytes(b"\0\5")
     assert read_task(saved) == clean
-    assert suite_of(tmp_path / "tasks").domains["stock"] == ("new-1", "new-2", "new-3")
+    assert read_web_suite(tmp_path / "tasks").domains["stock"] == ("new-1", "new-2", "new-3")
 
 
 @settings(derandomize=True, max_examples=100)
 @given(st.text(), st.text())
 def test_a_value_is_never_read_as_a_placeholder(first, second):
     values = {"a": f"{first}{{b}}", "b": second}
-    assert filled("{a} {{a}} ${a} {c} {2} {b}", values) == f"{first}{{b}} {{a}} ${{a}} {{c}} {{2}} {second}"
+    assert (
+        fill_placeholders("{a} {{a}} ${a} {c} {2} {b}", values)
+        == f"{first}{{b}} {{a}} ${{a}} {{c}} {{2}} {second}"
+    )
 
 
 @pytest.mark.parametrize(
@@ -146,6 +154,15 @@ def test_wrong_settings_are_bad_input(tmp_path, options, message):
         web.preflight(2)
 
 
+def test_a_host_that_the_pages_cannot_reach_is_named_in_the_campaigns_log(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        place, log = f"127.0.0.1:{other.getsockname()[1]}", io.StringIO()
+        needy = task('command = "true"', f'start = "spa?menu=1&from=http://{place}/app.js"')
+        with closing(shop(write_shop(tmp_path, {"needy": needy}))) as web, Progress(log).activate():
+            web.preflight(1)
+    assert log.getvalue().startswith(f"The pages cannot reach {place}. List what")
+
+
 def test_an_application_that_dies_is_a_fault_and_is_started_again(tmp_path):
     write_shop(tmp_path)
     with closing(shop(tmp_path, start="echo $$ > {campaign}/pid; exec {python} shop.py {port}")) as web:
@@ -167,9 +184,9 @@ def test_with_no_word_on_its_state_the_whole_copy_is_put_back(tmp_path):
 def test_the_application_ends_with_the_process_that_started_it(tmp_path, ending):
     program = f"""
 import os, pathlib
-from harvest.envs.web.app import App
-from harvest.envs.web.options import Options
-(app := App(Options(**{OPTIONS!r}), pathlib.Path({str(write_shop(tmp_path))!r}))).open()
+from harvest.envs.web.app import WebApp
+from harvest.envs.web.options import WebOptions
+(app := WebApp(WebOptions(**{OPTIONS!r}), pathlib.Path({str(write_shop(tmp_path))!r}))).open()
 print(app.values["port"], flush=True)
 {ending}
 """
@@ -255,7 +272,7 @@ def test_a_harness_that_holds_a_secret_is_refused(tmp_path):
     assert refused.returncode == 2 and "agent.py holds one of [environment.options] secrets" in refused.stderr
 
 
-def test_tasks_check_proves_sound_checks_and_names_the_others(tmp_path):
+def test_tasks_check_proves_good_checks_and_names_the_others(tmp_path):
     tasks = {
         "add": ADD,
         "lax": ADD.replace('equals = "{code}"', 'matches = "[12]"'),

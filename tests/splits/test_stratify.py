@@ -25,7 +25,7 @@ PAPER = {
 }
 
 
-def suite_of(counts):
+def read_web_suite(counts):
     return Suite.of({domain: [f"{domain}-{n}" for n in range(count)] for domain, count in counts.items()})
 
 
@@ -45,7 +45,7 @@ def problems(draw):
     counts = draw(st.lists(st.integers(1, 12), min_size=1, max_size=10).filter(lambda c: sum(c) >= 3))
     search = draw(st.integers(1, sum(counts) - 2))
     validation = draw(st.integers(1, sum(counts) - search - 1))
-    suite = suite_of({f"d{index}": count for index, count in enumerate(counts)})
+    suite = read_web_suite({f"d{index}": count for index, count in enumerate(counts)})
     return suite, Sizes(search, validation, sum(counts) - search - validation)
 
 
@@ -77,25 +77,25 @@ def test_the_order_of_the_input_does_not_matter(problem, random):
 
 
 def test_the_seed_chooses_tasks_but_not_quotas():
-    suite = suite_of({"a": 20, "b": 10})
+    suite = read_web_suite({"a": 20, "b": 10})
     first, second = (stratified_split(suite, Sizes(9, 9, 12), seed) for seed in (1, 2))
     assert first.test != second.test
     assert counts_of(first.test) == counts_of(second.test) == {"a": 8, "b": 4}
 
 
 def test_a_seed_gives_the_same_split_in_every_release():
-    split = stratified_split(suite_of({"a": 6}), Sizes(2, 2, 2), seed=0)
+    split = stratified_split(read_web_suite({"a": 6}), Sizes(2, 2, 2), seed=0)
     assert split.search.to_json() == {"a": ["a-4", "a-5"]}
     assert split.test.to_json() == {"a": ["a-0", "a-3"]}
 
 
 def test_a_full_domain_passes_its_place_on():
-    split = stratified_split(suite_of({"a": 1, "b": 1, "c": 1}), Sizes(1, 1, 1), seed=0)
-    assert split == Split(suite_of({"a": 1}), suite_of({"b": 1}), suite_of({"c": 1}))
+    split = stratified_split(read_web_suite({"a": 1, "b": 1, "c": 1}), Sizes(1, 1, 1), seed=0)
+    assert split == Split(read_web_suite({"a": 1}), read_web_suite({"b": 1}), read_web_suite({"c": 1}))
 
 
 def test_the_papers_domain_sizes_give_its_quotas():
-    assert_paper_quotas(suite_of({domain: total for domain, (total, _) in PAPER.items()}))
+    assert_paper_quotas(read_web_suite({domain: total for domain, (total, _) in PAPER.items()}))
 
 
 @pytest.mark.skipif(not os.environ.get("HARVEST_TEST_DATA"), reason="HARVEST_TEST_DATA is not set")
@@ -106,7 +106,7 @@ def test_osworlds_own_suite_gives_the_papers_quotas():
 
 def test_sizes_must_sum_to_the_suite():
     with pytest.raises(InputError, match="2,2,2 sum to 6, but the suite has 5 tasks"):
-        stratified_split(suite_of({"a": 5}), Sizes(2, 2, 2), seed=0)
+        stratified_split(read_web_suite({"a": 5}), Sizes(2, 2, 2), seed=0)
 
 
 @pytest.mark.parametrize("sizes", [(0, 1, 1), (1, -1, 3), (1, 1, 0.5)])
@@ -117,4 +117,4 @@ def test_sizes_are_positive_whole_numbers(sizes):
 
 def test_a_split_built_directly_cannot_overlap():
     with pytest.raises(InputError, match="'a-0' is in both search and test"):
-        Split(suite_of({"a": 1}), suite_of({"b": 1}), suite_of({"a": 2}))
+        Split(read_web_suite({"a": 1}), read_web_suite({"b": 1}), read_web_suite({"a": 2}))

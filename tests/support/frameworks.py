@@ -15,7 +15,7 @@ import pytest
 from gaft import ActionKind, read_run
 from harvest.config import read_config
 from harvest.envs.browser.chromium import find_chromium
-from harvest.envs.web.hosts import chromium_arguments
+from harvest.envs.web.hosts import host_allowlist_flags
 from harvest.gates.smoke import check_smoke
 from harvest.roles.remedies import LIBRARY
 from splits import Split, Suite, write_split
@@ -163,7 +163,7 @@ def check_own_runner(campaign, service, remedies, script, notice):
     }
     service.requests.clear()
     with site('<input aria-label="Product"><button>Save</button>') as server:
-        variables["CHROMIUM_FLAGS"] = "\n".join(chromium_arguments([server.host]))
+        variables["CHROMIUM_FLAGS"] = "\n".join(host_allowlist_flags([server.host]))
         arguments = [config.harness.python, script, f"http://{server.host}/", "Enter a product."]
         ran = subprocess.run(
             arguments, cwd=patched, env=variables, capture_output=True, text=True, check=False

@@ -47,13 +47,13 @@ class Machine(HTTPServer):
                 if event == "stop":
                     desktop.close()
                 elif event == "start":
-                    desktop.begin(BLANK)
+                    desktop.start_task(BLANK)
             case ["screenshot"]:
                 return desktop.observe().screenshot
             case ["accessibility"]:
                 return {"AT": desktop.observe().accessibility_tree}
             case ["setup", "launch"]:
-                desktop._ask("open", command=body["command"], window="")
+                desktop._call_guest("open", command=body["command"], window="")
             case ["execute"]:
                 command = body["command"] if body["shell"] else shlex.join(["python3", *body["command"][1:]])
                 result = desktop.run_script("bash", command)

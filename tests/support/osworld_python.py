@@ -11,7 +11,7 @@ import types
 import urllib.request
 from unittest.mock import MagicMock
 
-packages, port, script = sys.argv[1:]
+packages, port, script, *arguments = sys.argv[1:]
 
 
 class Shells:
@@ -59,4 +59,5 @@ for part, name in (("manager", "DockerVMManager"), ("provider", "DockerProvider"
     setattr(module, name, Provider)
 sys.meta_path.append(Shells())
 sys.path[0:1] = ["", packages]
+sys.argv = [script, *arguments]
 runpy.run_path(script, run_name="__main__")

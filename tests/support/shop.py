@@ -74,7 +74,7 @@ class Shop(BaseHTTPRequestHandler):
         elif url.path == "/raw":
             self.send('<a href="/">Home</a>', headers={"Content-Security-Policy": "sandbox"})
         elif url.path == "/spa":
-            self.send(f'<script src="{given["from"]}"></script>')
+            self.send(f'<script src="{given["from"]}"></script>', menu="menu" in given)
         elif url.path == "/report.csv":
             self.send("name,stock\nLamp,12", headers={"Content-Disposition": "attachment"})
         elif url.path in PAGES:

@@ -6,7 +6,7 @@ import textwrap
 from pathlib import Path
 
 from harvest.envs.web.environment import WebEnvironment
-from harvest.envs.web.taskfile import suite_of
+from harvest.envs.web.taskfile import read_web_suite
 from splits import Sizes, stratified_split, write_split
 
 PASSWORD = "open & se+same/42"
@@ -80,7 +80,7 @@ def toml(value):
 
 def make_web_campaign(folder, agent, tasks=None, **settings):
     """One task of each file for search, validation and test. `settings` are sections of harvest.toml."""
-    suite = suite_of(write_shop(folder, tasks) / "tasks")
+    suite = read_web_suite(write_shop(folder, tasks) / "tasks")
     write_split(stratified_split(suite, Sizes(*[len(suite.domains)] * 3), 0), folder / "split")
     (folder / "harness").mkdir()
     (folder / "harness" / "agent.py").write_text(textwrap.dedent(agent))

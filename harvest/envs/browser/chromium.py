@@ -1,12 +1,19 @@
-"""Finds Chromium and the MiniWoB++ pages."""
+"""Finds and starts Chromium, for every environment that has a browser, and finds MiniWoB++'s pages."""
 
+import base64
+import contextlib
 import importlib.util
 import os
 import shutil
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from harvest.errors import HarvestError, MissingExtraError
+
+if TYPE_CHECKING:
+    from playwright.sync_api import Browser, CDPSession
 
 PROGRAMS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]  # lightest first
 ARGUMENTS = ("--disable-gpu", "--disable-quic", "--disable-smooth-scrolling", "--disable-partial-raster")
@@ -36,7 +43,24 @@ def chromium_version() -> str:
     return answer.stdout.strip()
 
 
-def pages_folder() -> Path:
+def launch_chromium(running: contextlib.ExitStack, arguments: Sequence[str] = ARGUMENTS) -> "Browser":
+    """Start Playwright and Chromium. Closing `running` stops both."""
+    executable = find_chromium()
+    from playwright.sync_api import sync_playwright
+
+    playwright = running.enter_context(sync_playwright())
+    return running.enter_context(playwright.chromium.launch(executable_path=executable, args=arguments))
+
+
+def context_settings(width: int, height: int) -> dict[str, Any]:
+    return {"viewport": {"width": width, "height": height}, "locale": "en-US", "timezone_id": "UTC"}
+
+
+def capture_screenshot(devtools: "CDPSession") -> bytes:
+    return base64.b64decode(devtools.send("Page.captureScreenshot", {"optimizeForSpeed": True})["data"])
+
+
+def miniwob_folder() -> Path:
     # Located without importing: the package's own code pulls in Selenium and Gymnasium.
     spec = importlib.util.find_spec("miniwob")
     if spec is None or spec.origin is None:

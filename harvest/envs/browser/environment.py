@@ -1,6 +1,5 @@
-"""MiniWoB++ as an environment. A task is `<family>-<seed>`, and its family is its domain."""
+"""MiniWoB++ as an environment."""
 
-import base64
 import contextlib
 import importlib.metadata
 import json
@@ -9,8 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gaft.actions import ActionKind, parse_actions
-from harvest.envs.browser.chromium import ARGUMENTS, chromium_version, find_chromium, pages_folder
-from harvest.envs.browser.input import InputDevices, objection
+from harvest.envs.browser.chromium import (
+    capture_screenshot,
+    chromium_version,
+    context_settings,
+    launch_chromium,
+    miniwob_folder,
+)
+from harvest.envs.browser.input import InputDevices, refusal_reason
 from harvest.envs.options import validate_options
 from harvest.errors import InfrastructureError, InputError
 from harvest.records import Element, Observation, StepResult, Task, digest
@@ -25,21 +30,22 @@ OBSERVE = (Path(__file__).parent / "observe.js").read_text(encoding="utf-8")
 
 
 class BrowserEnvironment:
+    """Runs MiniWoB++ pages in Chromium. A task's id is `<family>-<seed>`, and its domain is its family."""
+
     _page: "Page"
     _devtools: "CDPSession"
     _devices: InputDevices
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        validate_options(FrozenModel, options, "[environment.options]")
+        validate_options(FrozenModel, options)
         self._running: contextlib.ExitStack | None = None
         self._instruction = ""
         self._gave_up = False
 
     def fingerprint(self) -> str:
-        pages_folder()
-        return (
-            f"miniwob {importlib.metadata.version('miniwob')}; {chromium_version()}; {digest(START, OBSERVE)}"
-        )
+        miniwob_folder()
+        version = importlib.metadata.version("miniwob")
+        return f"miniwob {version}; {chromium_version()}; {digest(START, OBSERVE)}"
 
     def describe_actions(self) -> str:
         return (
@@ -50,7 +56,7 @@ class BrowserEnvironment:
         )
 
     def load_task(self, domain: str, task_id: str) -> Task:
-        page, seed = pages_folder() / f"{domain}.html", task_id.removeprefix(f"{domain}-")
+        page, seed = miniwob_folder() / f"{domain}.html", task_id.removeprefix(f"{domain}-")
         if not page.is_file() or not seed.isdecimal():
             raise InputError(
                 f"No browser task {task_id!r} in the domain {domain!r}. A domain is a MiniWoB++ family "
@@ -60,13 +66,13 @@ class BrowserEnvironment:
         return Task(task_id, domain, content, spec={"seed": seed})
 
     def reset(self, task: Task) -> Observation:
-        if self._running is not None and self._devices.left_traces:
+        if self._running is not None and self._devices.outlives_reload:
             self.close()
-        with self._reporting_faults():
+        with self._browser_errors_as_faults():
             if self._running is None:
                 self._launch()
             self._page.mouse.move(0, 0)
-            self._page.goto((pages_folder() / f"{task.domain}.html").as_uri())
+            self._page.goto((miniwob_folder() / f"{task.domain}.html").as_uri())
             self._instruction = self._page.evaluate(START, task.spec["seed"])
             self._devices, self._gave_up = InputDevices(self._page), False
             return self._observe().observation
@@ -74,8 +80,8 @@ class BrowserEnvironment:
     def step(self, action: str) -> StepResult:
         actions = parse_actions(action)
         kinds = {action.kind for action in actions}
-        with self._reporting_faults():
-            if refusal := objection(actions):
+        with self._browser_errors_as_faults():
+            if refusal := refusal_reason(actions):
                 return StepResult(self._observe().observation, refusal=refusal)
             for typed in actions:
                 self._devices.perform(typed)
@@ -85,39 +91,28 @@ class BrowserEnvironment:
 
     def evaluate(self) -> float:
         # MiniWoB++ gives partial rewards to wrong answers, such as all boxes right but one.
-        with self._reporting_faults():
+        with self._browser_errors_as_faults():
             return float(not self._gave_up and self._page.evaluate("WOB_RAW_REWARD_GLOBAL") >= 1)
 
     def close(self) -> None:
         running, self._running = self._running, None
         if running is not None:
-            with contextlib.suppress(Exception):  # a crashed browser cannot be closed politely
+            with contextlib.suppress(Exception):  # a crashed browser raises on closing
                 running.close()
 
     def _launch(self) -> None:
-        from playwright.sync_api import sync_playwright
-
-        executable = find_chromium()
         self._running = contextlib.ExitStack()
-        playwright = self._running.enter_context(sync_playwright())
-        browser = playwright.chromium.launch(executable_path=executable, args=ARGUMENTS)
-        self._running.callback(browser.close)
-        context = browser.new_context(
-            viewport={"width": WIDTH, "height": HEIGHT}, offline=True, locale="en-US", timezone_id="UTC"
-        )
+        context = launch_chromium(self._running).new_context(offline=True, **context_settings(WIDTH, HEIGHT))
         self._page = context.new_page()
         self._devtools = context.new_cdp_session(self._page)
 
     def _observe(self) -> StepResult:
-        shot = self._devtools.send("Page.captureScreenshot", {"format": "png", "optimizeForSpeed": True})
-        state = json.loads(self._page.evaluate(OBSERVE))
+        screenshot, state = capture_screenshot(self._devtools), json.loads(self._page.evaluate(OBSERVE))
         elements = tuple(Element(**element) for element in state["elements"])
-        return StepResult(
-            Observation(self._instruction, base64.b64decode(shot["data"]), elements), state["done"]
-        )
+        return StepResult(Observation(self._instruction, screenshot, elements), state["done"])
 
     @contextlib.contextmanager
-    def _reporting_faults(self) -> Iterator[None]:
+    def _browser_errors_as_faults(self) -> Iterator[None]:
         from playwright.sync_api import Error
 
         try:

@@ -16,7 +16,7 @@ MAX_CHARS = 2000
 MAX_CLICKS = 10
 MAX_KEYS_HELD = 10
 # Far off any page. Chromium never answers an event whose position overflows a 32-bit float.
-FARTHEST_PIXELS = 10**6
+MAX_PIXELS = 10**6
 
 WEB_KINDS = (ActionKind.select, ActionKind.upload, ActionKind.navigate, ActionKind.tab, ActionKind.dialog)
 
@@ -36,8 +36,8 @@ KEYS = {
 }
 
 
-def objection(actions: tuple[Action, ...]) -> str | None:
-    """Why the browser cannot do these actions. Checked first, so that none is half done."""
+def refusal_reason(actions: tuple[Action, ...]) -> str | None:
+    """Return why the browser cannot do these actions, if so. Ask first, so that none is half done."""
     if len(actions) > MAX_ACTIONS or sum(len(action.text) for action in actions) > MAX_CHARS:
         return f"One step holds at most {MAX_ACTIONS} actions and {MAX_CHARS} characters."
     if sum(action.seconds for action in actions) > MAX_WAIT_SECONDS:
@@ -51,17 +51,21 @@ def objection(actions: tuple[Action, ...]) -> str | None:
             return f"Cannot click the {action.button!r} button {action.clicks} times."
         if len(action.keys) > MAX_KEYS_HELD:
             return f"A hotkey holds at most {MAX_KEYS_HELD} keys."
-        if unknown := [key for key in action.keys if _key(key) is None]:
+        if unknown := [key for key in action.keys if _playwright_key(key) is None]:
             return f"Unknown key {unknown[0]!r}."
     return None
 
 
-def _key(name: str) -> str | None:
+def _playwright_key(name: str) -> str | None:
     return KEYS.get(name.lower(), name if len(name) == 1 and " " <= name <= "~" else None)
 
 
-def _within_reach(pixels: int) -> int:
-    return max(-FARTHEST_PIXELS, min(pixels, FARTHEST_PIXELS))
+def _clamp_pixels(pixels: int) -> int:
+    return max(-MAX_PIXELS, min(pixels, MAX_PIXELS))
+
+
+def turn_mouse_wheel(page: "Page", pixels: int, horizontal: bool) -> None:
+    page.mouse.wheel(*((_clamp_pixels(pixels), 0) if horizontal else (0, -_clamp_pixels(pixels))))
 
 
 class InputDevices:
@@ -70,13 +74,13 @@ class InputDevices:
     def __init__(self, page: "Page") -> None:
         self._page = page
         self._pointer = Point(0, 0)
-        self.left_traces = False
-        """Whether a held key or the clipboard may outlive a reload."""
+        self.outlives_reload = False
+        """Whether they left state that a reload keeps: a key that is held down, or the clipboard."""
 
     def perform(self, action: Action) -> None:
         mouse, keyboard = self._page.mouse, self._page.keyboard
-        button, keys = BUTTONS[action.button], [_key(key) or key for key in action.keys]
-        target = self._target(action)
+        button, keys = BUTTONS[action.button], [_playwright_key(key) or key for key in action.keys]
+        target = self._target_point(action)
         match action.kind:
             case ActionKind.click:
                 mouse.click(target.x, target.y, button=button, click_count=action.clicks)
@@ -89,27 +93,26 @@ class InputDevices:
             case ActionKind.mouse_down | ActionKind.mouse_up:
                 mouse.move(target.x, target.y)
                 (mouse.down if action.kind is ActionKind.mouse_down else mouse.up)(button=button)
-                self.left_traces = True
+                self.outlives_reload = True
             case ActionKind.scroll:
                 mouse.move(target.x, target.y)
-                pixels = _within_reach(action.amount * PIXELS_PER_SCROLL_CLICK)
-                mouse.wheel(*((pixels, 0) if action.horizontal else (0, -pixels)))
+                turn_mouse_wheel(self._page, action.amount * PIXELS_PER_SCROLL_CLICK, action.horizontal)
                 self._page.evaluate("new Promise(r => requestAnimationFrame(() => requestAnimationFrame(r)))")
             case ActionKind.type:
                 keyboard.type(action.text)
             case ActionKind.hotkey if keys:
                 keyboard.press("+".join(keys))
-                self.left_traces |= len(keys) > 1 and keys[-1].lower() in ("c", "x", "insert", "delete")
+                self.outlives_reload |= len(keys) > 1 and keys[-1].lower() in ("c", "x", "insert", "delete")
             case ActionKind.key_down | ActionKind.key_up:
                 for key in keys:
                     (keyboard.down if action.kind is ActionKind.key_down else keyboard.up)(key)
-                self.left_traces = True
+                self.outlives_reload = True
             case ActionKind.wait:
                 time.sleep(max(action.seconds, 0) or WAIT_SECONDS)
         self._pointer = target
 
-    def _target(self, action: Action) -> Point:
+    def _target_point(self, action: Action) -> Point:
         if action.point is None:
             return self._pointer
         origin = self._pointer if action.relative else Point(0, 0)
-        return Point(_within_reach(origin.x + action.point.x), _within_reach(origin.y + action.point.y))
+        return Point(_clamp_pixels(origin.x + action.point.x), _clamp_pixels(origin.y + action.point.y))

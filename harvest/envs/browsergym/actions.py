@@ -1,4 +1,4 @@
-"""Which actions may reach BrowserGym, whose own runner would execute any Python."""
+"""Checks an action before it reaches BrowserGym, whose own runner would execute any Python."""
 
 import ast
 import re
@@ -19,14 +19,14 @@ ENDINGS = ("send_msg_to_user", "report_infeasible")
 _WEB_ADDRESS = re.compile(r"(?i)https?://|about:blank$")
 
 
-def read_calls(action: str) -> list[str]:
-    """Each call, written afresh from its values. Raises ValueError, with the reason, for a bad action."""
-    if objection := action_source_error(action):
-        raise ValueError(objection)
-    return [_call(statement) for statement in ast.parse(action).body]
+def parse_calls(action: str) -> list[str]:
+    """Return each call, rebuilt from its literal values. Raises ValueError for any other action."""
+    if error := action_source_error(action):
+        raise ValueError(error)
+    return [_rebuild_call(statement) for statement in ast.parse(action).body]
 
 
-def _call(statement: ast.stmt) -> str:
+def _rebuild_call(statement: ast.stmt) -> str:
     call = statement.value if isinstance(statement, ast.Expr) else None
     if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
         raise ValueError("An action is one of BrowserGym's calls, such as click('12'), and not other Python.")

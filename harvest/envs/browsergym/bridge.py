@@ -1,22 +1,15 @@
-"""Holds a BrowserGym environment. Run by path, under BrowserGym's own Python, with no imports of ours.
-
-Requests and answers are JSON lines. When its input closes, it closes the browser and ends.
-"""
+"""Drives BrowserGym. bridge_server.py loads this file, under BrowserGym's own Python."""
 
 from __future__ import annotations
 
 import base64
-import contextlib
 import hashlib
 import importlib
 import importlib.metadata
 import importlib.util
 import io
-import json
-import os
 import sys
 import time
-import traceback
 from pathlib import Path
 from typing import Any
 
@@ -38,8 +31,13 @@ class HeadlessChat:
 
 
 class BrowserGymBridge:
+    """Holds the BrowserGym environment of one task at a time."""
+
+    INTERRUPTIBLE = False  # Playwright cannot close a browser after an exit in mid-call
+
     def __init__(self) -> None:
         self.env: Any = None
+        sys.dont_write_bytecode = True  # a user's task modules are in the campaign's folder
 
     def start(self, modules: list[str], chromium: str, arguments: list[str]) -> str:
         """Import what registers the tasks, and return the versions of all that could change a score."""
@@ -48,11 +46,13 @@ class BrowserGymBridge:
 
         launch = BrowserType.launch
 
-        def launch_ours(kind: Any, **options: Any) -> Any:  # BrowserGym's own options cannot add to `args`
+        def launch_our_chromium(
+            kind: Any, **options: Any
+        ) -> Any:  # BrowserGym's own options cannot add to `args`
             ours = {"executable_path": chromium, "args": [*options.get("args", ()), *arguments]}
             return launch(kind, **{**options, **ours})
 
-        setattr(BrowserType, "launch", launch_ours)  # noqa: B010 - a method
+        setattr(BrowserType, "launch", launch_our_chromium)  # noqa: B010 - a method
         gym_module.Chat = HeadlessChat
         source = hashlib.sha256()
         for name in modules:
@@ -64,15 +64,15 @@ class BrowserGymBridge:
         ours = sorted(name for name in installed if name.startswith(("browsergym", "playwright")))
         return "; ".join([*ours, source.hexdigest()[:20]])
 
-    def registered(self, benchmark: str) -> list[str]:
-        """The names of all tasks, once `browsergym.BENCHMARK` is imported, if there is such a package."""
+    def registered_tasks(self, benchmark: str) -> list[str]:
+        """Import `browsergym.BENCHMARK`, if there is such a package, and return the names of all tasks."""
         import gymnasium
 
         if benchmark.isidentifier() and importlib.util.find_spec(f"browsergym.{benchmark}"):
             importlib.import_module(f"browsergym.{benchmark}")
         return [name[len(PREFIX) :] for name in gymnasium.registry if name.startswith(PREFIX)]
 
-    def launch(self) -> None:
+    def check_chromium_starts(self) -> None:
         from browsergym.core import _get_global_playwright
 
         _get_global_playwright().chromium.launch().close()
@@ -82,16 +82,16 @@ class BrowserGymBridge:
         from browsergym.core.action.highlevel import HighLevelActionSet
 
         self.close()
-        self.registered(name.partition(".")[0])
+        self.registered_tasks(name.partition(".")[0])
         mapping = HighLevelActionSet(list(SUBSETS), strict=True).to_python_code
         self.env = gymnasium.make(
             PREFIX + name, disable_env_checker=True, action_mapping=mapping, pre_observation_delay=pause
         )
-        return encode(self.env.reset(seed=seed)[0])
+        return encode_observation(self.env.reset(seed=seed)[0])
 
     def step(self, action: str) -> dict[str, Any]:
         obs, reward, terminated, truncated, _ = self.env.step(action)
-        return {**encode(obs), "reward": float(reward), "done": bool(terminated or truncated)}
+        return {**encode_observation(obs), "reward": float(reward), "done": bool(terminated or truncated)}
 
     def close(self) -> None:
         env, self.env = self.env, None
@@ -99,7 +99,7 @@ class BrowserGymBridge:
             env.close()
 
 
-def encode(obs: dict[str, Any]) -> dict[str, Any]:
+def encode_observation(obs: dict[str, Any]) -> dict[str, Any]:
     from browsergym.utils.obs import flatten_axtree_to_str
     from PIL import Image
 
@@ -107,29 +107,3 @@ def encode(obs: dict[str, Any]) -> dict[str, Any]:
     Image.fromarray(raw.pop("screenshot")).save(picture, "PNG", compress_level=1)
     tree = flatten_axtree_to_str(raw["axtree_object"])
     return {"screenshot": base64.b64encode(picture.getvalue()).decode(), "tree": tree, "raw": raw}
-
-
-def main() -> None:
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)  # tasks print
-    sys.path[0] = str(Path.cwd())
-    sys.dont_write_bytecode = True
-    bridge = BrowserGymBridge()
-    try:
-        for line in requests:
-            request = json.loads(line)
-            try:
-                answer = {"result": getattr(bridge, request["call"])(**request["arguments"])}
-            except Exception as error:
-                answer = {
-                    "failure": "".join(traceback.format_exception_only(type(error), error)).strip()[:1000]
-                }
-            print(json.dumps(answer, default=lambda array: array.tolist()), file=answers, flush=True)
-    finally:
-        with contextlib.suppress(Exception):
-            bridge.close()
-
-
-if __name__ == "__main__":
-    main()

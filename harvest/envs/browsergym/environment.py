@@ -1,4 +1,4 @@
-"""BrowserGym as an environment. It stays in a bridge process, since its Playwright conflicts with ours."""
+"""BrowserGym as an environment."""
 
 import base64
 import contextlib
@@ -11,26 +11,26 @@ from typing import Any
 
 from pydantic import Field
 
-from harvest.envs.browser.chromium import chromium_version, find_chromium, pages_folder
-from harvest.envs.browsergym.actions import DESCRIPTION, ENDINGS, read_calls
-from harvest.envs.browsergym.tree import elements_in
+from harvest.envs.bridge import BridgedEnvironment
+from harvest.envs.browser.chromium import chromium_version, find_chromium, miniwob_folder
+from harvest.envs.browsergym.actions import DESCRIPTION, ENDINGS, parse_calls
+from harvest.envs.browsergym.tree import parse_elements
 from harvest.envs.options import validate_options
 from harvest.envs.rpc import RpcProcess
-from harvest.envs.web.hosts import Host, chromium_arguments
+from harvest.envs.task_files import nearest_name_hint
+from harvest.envs.web.hosts import Host, host_allowlist_flags
 from harvest.errors import InfrastructureError, InputError, MissingExtraError
 from harvest.records import Observation, StepResult, Task, digest
-from harvest.validation import closest_match
 from harvest_core.records import FrozenModel
 
-BRIDGE = Path(__file__).parent / "bridge.py"
 ANSWER_SECONDS = 300
-CLOSING_SECONDS = 30
 MAX_REFUSAL_CHARACTERS = 1000
 _TASK_ID = re.compile(r"(?P<name>.+?)(@(?P<seed>\d{1,9}))?")
-_OUR_PYTHON = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
 
 
 class BrowserGymOptions(FrozenModel):
+    """`[environment.options]` for `kind = "browsergym"`."""
+
     python: Path
     modules: tuple[str, ...] = ()
     hosts: tuple[Host, ...] = ()
@@ -38,15 +38,14 @@ class BrowserGymOptions(FrozenModel):
     pause_seconds: float = Field(default=0.5, ge=0, le=600)
 
 
-class BrowserGymEnvironment:
+class BrowserGymEnvironment(BridgedEnvironment):
+    """Runs and scores any task that is registered with BrowserGym."""
+
+    NAME, BRIDGE_FILE, CLOSING_SECONDS = "BrowserGym", Path(__file__).parent / "bridge.py", 30
     PATH_OPTIONS = ("python",)
 
     def __init__(self, options: Mapping[str, Any], folder: Path = Path()) -> None:
-        self._options, self._folder = (
-            validate_options(BrowserGymOptions, options, "[environment.options]"),
-            folder,
-        )
-        self._bridge: RpcProcess | None = None
+        self._options, self._folder = validate_options(BrowserGymOptions, options), folder
         self._versions = ""
         self._names: dict[str, list[str]] = {}
         self._samples: dict[str, Task] = {}
@@ -54,7 +53,7 @@ class BrowserGymEnvironment:
 
     def fingerprint(self) -> str:
         if not self._versions:
-            self._open_bridge().close(CLOSING_SECONDS)
+            self._start_browsergym().close(self.CLOSING_SECONDS)
         return f"{self._versions}; {chromium_version()}"
 
     def describe_actions(self) -> str:
@@ -64,12 +63,12 @@ class BrowserGymEnvironment:
         parts = _TASK_ID.fullmatch(task_id)
         name, seed = (parts["name"], int(parts["seed"] or 0)) if parts else (task_id, 0)
         if (benchmark := name.partition(".")[0]) not in self._names:
-            with self._checking(f"The tasks of {benchmark} cannot be loaded") as bridge:
-                self._names[benchmark] = bridge.call("registered", ANSWER_SECONDS, benchmark=benchmark)
+            with self._setup_check_bridge(f"The tasks of {benchmark} cannot be loaded") as bridge:
+                self._names[benchmark] = bridge.call("registered_tasks", ANSWER_SECONDS, benchmark=benchmark)
         if name not in self._names[benchmark]:
-            near = closest_match(name, self._names[benchmark], 0.85)
+            hint = nearest_name_hint(name, self._names[benchmark])
             raise InputError(
-                f"BrowserGym has no task {name}.{f' The nearest is {near}.' if near else ''} An id is like "
+                f"BrowserGym has no task {name}.{hint} An id is like "
                 "miniwob.click-button or miniwob.click-button@3. Correct the suite, install the benchmark's "
                 "package, or list the module that registers the task in [environment.options] modules."
             )
@@ -80,16 +79,18 @@ class BrowserGymEnvironment:
 
     def preflight(self, workers: int) -> None:
         """Start Chromium, and set up one task of each benchmark that has been loaded."""
-        with self._checking("BrowserGym cannot start Chromium") as bridge:
-            bridge.call("launch", ANSWER_SECONDS)
+        with self._setup_check_bridge("BrowserGym cannot start Chromium") as bridge:
+            bridge.call("check_chromium_starts", ANSWER_SECONDS)
         for task in self._samples.values():
-            with self._checking(f"{task.id} cannot be set up") as bridge:
+            with self._setup_check_bridge(f"{task.id} cannot be set up") as bridge:
                 bridge.call("reset", ANSWER_SECONDS, **task.spec, pause=0)
 
     def reset(self, task: Task) -> Observation:
-        self._bridge = self._bridge or self._open_bridge()
-        self._reward, self._over, self._gave_up = 0.0, False, False
-        self._last = _observation(self._ask("reset", **task.spec, pause=self._options.pause_seconds))
+        self._bridge = self._bridge or self._start_browsergym()
+        self._reward, self._ended, self._gave_up = 0.0, False, False
+        self._last = _to_observation(
+            self._call_bridge("reset", **task.spec, pause=self._options.pause_seconds)
+        )
         return self._last
 
     def step(self, action: str) -> StepResult:
@@ -97,65 +98,51 @@ class BrowserGymEnvironment:
             self._gave_up = action == "FAIL"  # BrowserGym is told with the answer, in `evaluate`
             return StepResult(self._last, done=True)
         try:
-            calls = ["noop()"] if action == "WAIT" else read_calls(action)
+            calls = ["noop()"] if action == "WAIT" else parse_calls(action)
         except ValueError as error:
             raw = self._last.extra["browsergym"] | {"last_action": action, "last_action_error": str(error)}
             return StepResult(replace(self._last, extra={"browsergym": raw}), refusal=str(error))
         for call in calls:
-            if (refusal := self._send(call)) or self._over:
-                return StepResult(self._last, self._over, refusal)
+            if (refusal := self._run_call(call)) or self._ended:
+                return StepResult(self._last, self._ended, refusal)
         return StepResult(self._last)
 
     def evaluate(self, answer: str | None = None) -> float:
-        """The sum of the episode's rewards, kept between 0 and 1."""
-        if self._gave_up and not self._over:
-            self._send(f"report_infeasible({answer or 'N/A'!r})")
-        elif answer and not self._over:
-            self._send(f"send_msg_to_user({answer!r})")
+        """Send the final answer, and return the sum of the episode's rewards, kept between 0 and 1."""
+        if self._gave_up and not self._ended:
+            self._run_call(f"report_infeasible({answer or 'N/A'!r})")
+        elif answer and not self._ended:
+            self._run_call(f"send_msg_to_user({answer!r})")
         return min(1.0, max(0.0, self._reward))
 
-    def close(self) -> None:
-        bridge, self._bridge = self._bridge, None
-        if bridge is not None:
-            bridge.close(CLOSING_SECONDS)
-
-    def _send(self, call: str) -> str | None:
+    def _run_call(self, call: str) -> str | None:
         """Carry out one call, and return its error, if any."""
-        seen = self._ask("step", action=call)
-        error: str = seen["raw"]["last_action_error"]
-        self._last, self._reward = _observation(seen), self._reward + seen["reward"]
-        self._over = seen["done"] or (not error and call.partition("(")[0] in ENDINGS)
+        reply = self._call_bridge("step", action=call)
+        error: str = reply["raw"]["last_action_error"]
+        self._last, self._reward = _to_observation(reply), self._reward + reply["reward"]
+        self._ended = reply["done"] or (not error and call.partition("(")[0] in ENDINGS)
         return error[:MAX_REFUSAL_CHARACTERS] or None
 
-    def _open_bridge(self) -> RpcProcess:
-        python, options = self._options.python.absolute(), self._options
-        # Benchmarks read their sites' addresses and keys there. No code of a harness runs in this process.
-        variables = {name: value for name, value in os.environ.items() if name not in _OUR_PYTHON}
+    def _start_browsergym(self) -> RpcProcess:
+        options, variables = self._options, {}
         with contextlib.suppress(MissingExtraError):
-            variables.setdefault("MINIWOB_URL", f"{pages_folder().as_uri()}/")
-        browser = {"chromium": find_chromium(), "arguments": chromium_arguments(options.hosts)}
-        try:
-            bridge = RpcProcess(
-                "BrowserGym", [str(python), str(BRIDGE)], self._folder, variables | options.variables
-            )
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"Cannot run {python}: {error}. Correct [environment.options] python."
-            ) from error
+            variables["MINIWOB_URL"] = os.environ.get("MINIWOB_URL", f"{miniwob_folder().as_uri()}/")
+        browser = {"chromium": find_chromium(), "arguments": host_allowlist_flags(options.hosts)}
+        bridge = self._start_bridge(options.python, self._folder, variables | options.variables)
         try:
             self._versions = bridge.call("start", ANSWER_SECONDS, modules=options.modules, **browser)
         except InfrastructureError as error:
             bridge.close()
             raise InputError(
-                f"{error}\nInstall browsergym-core and the benchmark's package for {python}, or correct "
-                "[environment.options] python or modules."
+                f"{error}\nInstall browsergym-core and the benchmark's package for {options.python}, or "
+                "correct [environment.options] python or modules."
             ) from error
         return bridge
 
     @contextlib.contextmanager
-    def _checking(self, problem: str) -> Iterator[RpcProcess]:
-        """A bridge of its own, whose failure is a fault in the set-up."""
-        bridge = self._open_bridge()
+    def _setup_check_bridge(self, problem: str) -> Iterator[RpcProcess]:
+        """Yield a temporary bridge, and report its failure as an InputError that begins with `problem`."""
+        bridge = self._start_browsergym()
         try:
             yield bridge
         except InfrastructureError as error:
@@ -164,20 +151,11 @@ class BrowserGymEnvironment:
                 "lists them, and that its variables are set."
             ) from error
         finally:
-            bridge.close(CLOSING_SECONDS)
-
-    def _ask(self, call: str, **arguments: object) -> Any:
-        if self._bridge is None:
-            raise InfrastructureError("BrowserGym is not running. Reset it first.")
-        try:
-            return self._bridge.call(call, None, **arguments)  # [environment] patience_seconds limits it
-        except InfrastructureError:
-            self.close()
-            raise
+            bridge.close(self.CLOSING_SECONDS)
 
 
-def _observation(seen: dict[str, Any]) -> Observation:
-    raw = seen["raw"]
+def _to_observation(reply: dict[str, Any]) -> Observation:
+    raw = reply["raw"]
     goal = "\n".join(part["text"] for part in raw["goal_object"] if part["type"] == "text")
-    picture = base64.b64decode(seen["screenshot"])
-    return Observation(goal, picture, elements_in(raw), seen["tree"], raw["url"], {"browsergym": raw})
+    screenshot = base64.b64decode(reply["screenshot"])
+    return Observation(goal, screenshot, parse_elements(raw), reply["tree"], raw["url"], {"browsergym": raw})

@@ -1,4 +1,4 @@
-"""BrowserGym's accessibility tree as elements, each with its bid as its id."""
+"""Turns BrowserGym's accessibility tree into elements, each with its bid as its id."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,21 +12,21 @@ _CONTROLS = {
 }
 
 
-def elements_in(raw: Mapping[str, Any]) -> tuple[Element, ...]:
-    """Boxes are in the screenshot's pixels. An element with no name takes its own text."""
+def parse_elements(raw: Mapping[str, Any]) -> tuple[Element, ...]:
+    """Return the elements, with boxes in the screenshot's pixels. One with no name takes its own text."""
     nodes, found = raw["axtree_object"]["nodes"], []
-    texts = {node["nodeId"]: _value(node, "name") for node in nodes if _value(node, "role") == "StaticText"}
+    texts = {
+        node["nodeId"]: _ax_value(node, "name") for node in nodes if _ax_value(node, "role") == "StaticText"
+    }
     for node in nodes:
-        bid, role = node.get("browsergym_id"), _value(node, "role")
+        bid, role = node.get("browsergym_id"), _ax_value(node, "role")
         extra = raw["extra_element_properties"].get(bid, {})
         own_text = " ".join(texts[child] for child in node.get("childIds", ()) if child in texts)
-        name, interactive = (
-            _value(node, "name") or own_text,
-            role in _CONTROLS or bool(extra.get("clickable")),
-        )
+        name = _ax_value(node, "name") or own_text
+        interactive = role in _CONTROLS or bool(extra.get("clickable"))
         if not extra.get("bbox") or not (name or interactive):
             continue
-        states = {each["name"]: _value(each, "value").lower() for each in node.get("properties", ())}
+        states = {each["name"]: _ax_value(each, "value").lower() for each in node.get("properties", ())}
         x, y, width, height = map(round, extra["bbox"])
         found.append(
             Element(
@@ -38,7 +38,7 @@ def elements_in(raw: Mapping[str, Any]) -> tuple[Element, ...]:
                 height,
                 interactive=interactive and states.get("disabled") != "true",
                 showing=(extra.get("visibility") or 0) > 0,
-                value=_value(node, "value"),
+                value=_ax_value(node, "value"),
                 checked="true" in (states.get("checked"), states.get("selected")),
                 focused=bid == raw["focused_element_bid"],
                 id=bid,
@@ -47,5 +47,5 @@ def elements_in(raw: Mapping[str, Any]) -> tuple[Element, ...]:
     return tuple(found)
 
 
-def _value(node: Mapping[str, Any], key: str) -> str:
+def _ax_value(node: Mapping[str, Any], key: str) -> str:
     return str(node.get(key, {}).get("value", ""))

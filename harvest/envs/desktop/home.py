@@ -1,4 +1,4 @@
-"""Puts fixtures into a guest's home, and reads back what an episode left there."""
+"""Writes a task's files into the desktop's home folder, and reads back what an episode left there."""
 
 import base64
 import contextlib
@@ -8,16 +8,16 @@ import stat
 from collections.abc import Mapping
 from pathlib import Path
 
-from harvest.envs.fixtures import Fixture
+from harvest.envs.task_files import Fixture
 
 Files = dict[str, bytes]
-"""By path in the home. A folder's path ends with a slash."""
+"""The content of each file, by its path in the home folder. A folder's path ends with a slash."""
 
 MAX_FILES, MAX_BYTES, MAX_DEPTH = 20_000, 256 * 2**20, 40
 FIXTURE_TIME = 1_735_732_800  # file managers show it, and every episode must start alike
 
 
-def content_of(fixture: Fixture) -> bytes:
+def fixture_bytes(fixture: Fixture) -> bytes:
     if fixture.sheets is None:
         return base64.b64decode(fixture.base64) if fixture.base64 else (fixture.text or "").encode()
     import openpyxl  # type: ignore[import-untyped]
@@ -33,7 +33,7 @@ def content_of(fixture: Fixture) -> bytes:
 
 
 def write_files(home: Path, files: Mapping[str, bytes]) -> None:
-    """Only before a guest starts, as it could plant links."""
+    """Write files into the home folder. Call it before the guest starts, as a guest could plant links."""
     for name, content in files.items():
         path = home / name
         (path if name.endswith("/") else path.parent).mkdir(parents=True, exist_ok=True)
@@ -44,9 +44,9 @@ def write_files(home: Path, files: Mapping[str, bytes]) -> None:
 
 
 def read_files(home: Path) -> Files:
-    """Plain files and folders only. No link is followed, even one that is made during the walk."""
+    """Return the plain files and folders. No link is followed, even one that is made during the walk."""
     files: Files = {}
-    room = MAX_BYTES
+    bytes_left = MAX_BYTES
     for parent, folders, names, descriptor in os.fwalk(home):
         inside = Path(parent).relative_to(home).parts
         prefix = "".join(f"{part}/" for part in inside)
@@ -62,8 +62,8 @@ def read_files(home: Path) -> Files:
                 contextlib.suppress(OSError),
                 os.fdopen(os.open(name, flags, dir_fd=descriptor), "rb") as file,
             ):
-                facts = os.fstat(file.fileno())
-                if stat.S_ISREG(facts.st_mode):
-                    files[prefix + name] = file.read(facts.st_size) if facts.st_size <= room else b""
-                    room -= len(files[prefix + name])
+                status = os.fstat(file.fileno())
+                if stat.S_ISREG(status.st_mode):
+                    files[prefix + name] = file.read(status.st_size) if status.st_size <= bytes_left else b""
+                    bytes_left -= len(files[prefix + name])
     return files

@@ -1,36 +1,32 @@
-"""A task file: the request, the files and windows to start from, the verifier, and its proof."""
+"""Reads a desktop task file."""
 
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from harvest.envs.fixtures import Cell, Fixture, embedded
-from harvest.envs.options import TASK_FIX, Pattern, RelativePath, exactly_one, given, task_path
+from harvest.envs.options import Pattern, RelativePath
+from harvest.envs.task_files import Cell, Fixture, OneOfTable, find_task_file, read_toml_task
 from harvest.errors import InputError
-from harvest.validation import validate_document
-from harvest_core.files import read_toml, require_format
 from harvest_core.records import FrozenModel
 
 SHIPPED = Path(__file__).parent / "tasks"
-FORMAT = 1
+CellAddress = Annotated[str, Field(pattern=r"^[A-Z]{1,3}[1-9][0-9]{0,5}$")]
 
 
-Address = Annotated[str, Field(pattern=r"^[A-Z]{1,3}[1-9][0-9]{0,5}$")]
+class SetupStep(OneOfTable):
+    """An application to open, or a script to run, before the episode."""
 
-
-class SetupStep(FrozenModel):
+    ONE_OF = ("open", "bash")
     open: list[str] | None = Field(default=None, min_length=1)
     window: str = ""
     bash: str | None = None
 
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        exactly_one(self, "open", "bash")
-        return self
 
+class Check(OneOfTable):
+    """One [[verifier]] table: what must hold of a file, or a script that must succeed."""
 
-class Check(FrozenModel):
+    ONE_OF = ("file", "python")
     file: RelativePath | None = None
     absent: bool | None = None
     text: str | None = None
@@ -39,26 +35,27 @@ class Check(FrozenModel):
     sheets: list[str] | None = None
     sheet: str | None = None
     rows: list[list[Cell]] | None = None
-    formulas: list[Address] | None = None
-    bold: list[Address] | None = None
+    formulas: list[CellAddress] | None = None
+    bold: list[CellAddress] | None = None
     python: str | None = None
 
     @property
     def reads_workbook(self) -> bool:
-        return bool(given(self, "sheets", "sheet", "rows", "formulas", "bold"))
+        return self.sets_any("sheets", "sheet", "rows", "formulas", "bold")
 
     @model_validator(mode="after")
-    def _coherent(self) -> Self:
-        exactly_one(self, "file", "python")
-        about_content = self.reads_workbook or given(self, "text", "matches", "same_as")
+    def _check_key_combination(self) -> Self:
+        about_content = self.reads_workbook or self.sets_any("text", "matches", "same_as")
         if about_content and (self.absent or self.file is None or self.file.endswith("/")):
             raise ValueError("only a file that exists has content to check")
         return self
 
 
-class Move(FrozenModel):
-    """One step of a solution."""
+class DesktopSolutionStep(OneOfTable):
+    """One step of a task's reference solution or near miss."""
 
+    ONE_OF = ("action", "press", "type", "click", "double_click", "bash")
+    SHORTHAND = "action"
     action: str | None = None
     press: str | None = None
     type: str | None = None
@@ -66,18 +63,10 @@ class Move(FrozenModel):
     double_click: str | None = None
     bash: str | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_source(cls, given: Any) -> Any:
-        return {"action": given} if isinstance(given, str) else given
-
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        exactly_one(self, *Move.model_fields)
-        return self
-
 
 class TaskFile(FrozenModel):
+    """A desktop task: the request, the files and windows to start from, the verifier, and two solutions."""
+
     format: Literal[1]
     request: str = Field(pattern=r"\S")
     feasible: bool = True
@@ -87,11 +76,11 @@ class TaskFile(FrozenModel):
     judge: bool = Field(default=False, strict=True)
     """The campaign's judge scores it, in place of a verifier."""
     may_change: list[str] = Field(default_factory=list)
-    reference: list[Move] = Field(default_factory=list)
-    near_miss: list[Move] = Field(default_factory=list)
+    reference: list[DesktopSolutionStep] = Field(default_factory=list)
+    near_miss: list[DesktopSolutionStep] = Field(default_factory=list)
 
     @model_validator(mode="after")
-    def _coherent(self) -> Self:
+    def _check_key_combination(self) -> Self:
         if self.feasible and not (self.verifier or self.judge):
             raise ValueError("a feasible task needs at least one [[verifier]], or judge = true")
         if self.judge and (self.verifier or self.may_change or not self.feasible):
@@ -104,6 +93,7 @@ class TaskFile(FrozenModel):
 
 
 def list_tasks(folder: Path) -> list[tuple[str, str]]:
+    """Return the domain and id of each task file in the folder."""
     paths = [path for path in sorted(folder.glob("*/*.toml")) if not path.name.startswith(".")]
     if not paths:
         raise InputError(f"{folder} holds no tasks. A task is a file DOMAIN/NAME.toml in that folder.")
@@ -111,9 +101,6 @@ def list_tasks(folder: Path) -> list[tuple[str, str]]:
 
 
 def read_task(folder: Path, domain: str, task_id: str) -> TaskFile:
-    path = task_path(folder, domain, f"{task_id}.toml")
-    document = read_toml(path, TASK_FIX)
-    require_format(document, path, FORMAT)
-    task = validate_document(TaskFile, document, str(path))
-    fixtures = {name: embedded(fixture, path) for name, fixture in task.fixtures.items()}
+    task = read_toml_task(TaskFile, path := find_task_file(folder, domain, f"{task_id}.toml"))
+    fixtures = {name: fixture.with_source_inlined(path) for name, fixture in task.fixtures.items()}
     return task.model_copy(update={"fixtures": fixtures})

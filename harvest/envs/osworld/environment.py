@@ -1,29 +1,28 @@
-"""OSWorld as an environment. Its code stays in a bridge process, since its libraries conflict with ours."""
+"""OSWorld as an environment."""
 
 import base64
 import contextlib
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field, field_validator
 
-from harvest.envs.options import DESKTOP_ACTIONS, action_source_error, task_json, validate_options
-from harvest.envs.osworld.tree import elements_in
-from harvest.envs.rpc import RpcProcess
-from harvest.errors import InfrastructureError, InputError
+from harvest.envs.bridge import BridgedEnvironment
+from harvest.envs.options import DESKTOP_ACTIONS, action_source_error, validate_options
+from harvest.envs.osworld.tree import parse_elements
+from harvest.envs.task_files import read_json_task
+from harvest.errors import InputError
 from harvest.records import Observation, ScriptResult, StepResult, Task, digest
 from harvest_core.records import FrozenModel
 
-BRIDGE = Path(__file__).parent / "bridge.py"
-ANSWER_SECONDS = 120
-RELEASE_SECONDS = 300
+FINGERPRINT_SECONDS = 120
 MAX_OUTPUT_CHARS = 20_000
-_OUR_PYTHON = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
 
 
 class OSWorldOptions(FrozenModel):
+    """`[environment.options]` for `kind = "osworld"`."""
+
     python: Path
     checkout: Path
     tasks: Path | None = None
@@ -35,7 +34,7 @@ class OSWorldOptions(FrozenModel):
 
     @field_validator("desktop_env")
     @classmethod
-    def _takes_source(cls, settings: dict[str, Any]) -> dict[str, Any]:
+    def _require_pyautogui(cls, settings: dict[str, Any]) -> dict[str, Any]:
         if settings.get("action_space", "pyautogui") != "pyautogui":
             raise ValueError("a harness's actions are pyautogui source, so leave out action_space")
         return settings
@@ -46,7 +45,7 @@ class _Evaluator(BaseModel):
 
 
 class _OSWorldTaskFile(BaseModel):
-    """What DesktopEnv cannot do without. The rest is passed on unread."""
+    """The keys of a task file that DesktopEnv needs. The rest are passed on unread."""
 
     id: str
     instruction: str = Field(pattern=r"\S")
@@ -55,20 +54,23 @@ class _OSWorldTaskFile(BaseModel):
     """Named so that a misspelling is noticed, which would leave the task without its set-up."""
 
 
-class OSWorldEnvironment:
+class OSWorldEnvironment(BridgedEnvironment):
+    """Runs episodes in one of OSWorld's virtual machines, and scores them with its evaluators."""
+
+    NAME, BRIDGE_FILE, CLOSING_SECONDS = "OSWorld", Path(__file__).parent / "bridge.py", 300
     PATH_OPTIONS = ("python", "checkout", "tasks")
 
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._options = validate_options(OSWorldOptions, options, "[environment.options]")
-        self._bridge: RpcProcess | None = None
+        self._options = validate_options(OSWorldOptions, options)
         self._instruction = ""
 
     def fingerprint(self) -> str:
-        with contextlib.closing(self._open_bridge()) as bridge:
-            source = bridge.call("fingerprint", ANSWER_SECONDS)
+        python, checkout = self._options.python, self._options.checkout
+        with contextlib.closing(self._start_bridge(python, checkout, {})) as bridge:
+            source = bridge.call("fingerprint", FINGERPRINT_SECONDS)
         if source is None:
             raise InputError(
-                f"There is no desktop_env in {self._options.checkout}, nor in {self._options.python}. "
+                f"There is no desktop_env in {checkout}, nor in {python}. "
                 "Correct [environment.options] checkout or python."
             )
         return f"osworld {source}"
@@ -78,61 +80,35 @@ class OSWorldEnvironment:
 
     def load_task(self, domain: str, task_id: str) -> Task:
         folder = self._options.tasks or self._options.checkout / "evaluation_examples" / "examples"
-        file, spec = task_json(_OSWorldTaskFile, folder, domain, task_id)
+        file, spec = read_json_task(_OSWorldTaskFile, folder, domain, task_id)
         return Task(task_id, domain, digest(spec), file.evaluator.func != "infeasible", spec)
 
     def reset(self, task: Task) -> Observation:
         if self._bridge is None:
-            self._bridge = self._open_bridge()
+            self._bridge = self._start_bridge(self._options.python, self._options.checkout, {})
             defaults = {"action_space": "pyautogui", "headless": True, "require_a11y_tree": False}
-            self._ask("start", settings=defaults | self._options.desktop_env)
+            self._call_bridge("start", settings=defaults | self._options.desktop_env)
         self._instruction = task.spec["instruction"]
-        return self._observation(
-            self._ask("reset", task=task.spec, seconds=self._options.after_reset_seconds)
-        )
+        reply = self._call_bridge("reset", task=task.spec, seconds=self._options.after_reset_seconds)
+        return self._to_observation(reply)
 
     def step(self, action: str) -> StepResult:
         if refusal := action_source_error(action.strip()):
-            return StepResult(self._observation(self._ask("observe")), refusal=refusal)
-        seen = self._ask("step", action=action.strip(), pause=self._options.pause_seconds)
-        return StepResult(self._observation(seen), seen["done"], seen["refusal"])
+            return StepResult(self._to_observation(self._call_bridge("observe")), refusal=refusal)
+        reply = self._call_bridge("step", action=action.strip(), pause=self._options.pause_seconds)
+        return StepResult(self._to_observation(reply), reply["done"], reply["refusal"])
 
     def run_script(self, language: str, script: str) -> ScriptResult:
         if language not in ("python", "bash"):
             return ScriptResult(1, error=f"OSWorld runs python and bash, not {language}.")
-        ran = self._ask("run", language=language, script=script, seconds=self._options.script_seconds)
-        return ScriptResult(
-            ran["returncode"], ran["output"][-MAX_OUTPUT_CHARS:], ran["error"][-MAX_OUTPUT_CHARS:]
-        )
+        seconds = self._options.script_seconds
+        ran = self._call_bridge("run_script", language=language, script=script, seconds=seconds)
+        output, error = (ran[stream][-MAX_OUTPUT_CHARS:] for stream in ("output", "error"))
+        return ScriptResult(ran["returncode"], output, error)
 
     def evaluate(self) -> float:
-        return float(self._ask("evaluate", seconds=self._options.before_evaluation_seconds))
+        return float(self._call_bridge("evaluate", seconds=self._options.before_evaluation_seconds))
 
-    def close(self) -> None:
-        bridge, self._bridge = self._bridge, None
-        if bridge is not None:
-            bridge.close(RELEASE_SECONDS)
-
-    def _open_bridge(self) -> RpcProcess:
-        python, checkout = self._options.python.absolute(), self._options.checkout
-        # Providers need the user's cloud credentials. No code of a harness runs in this process.
-        variables = {name: value for name, value in os.environ.items() if name not in _OUR_PYTHON}
-        try:
-            return RpcProcess("OSWorld", [str(python), str(BRIDGE)], checkout, variables)
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"Cannot run {python} in {checkout}: {error}. Correct them in [environment.options]."
-            ) from error
-
-    def _observation(self, seen: dict[str, Any]) -> Observation:
-        picture = base64.b64decode(seen["screenshot"])
-        return Observation(self._instruction, picture, elements_in(seen["tree"]), seen["tree"])
-
-    def _ask(self, call: str, **arguments: object) -> Any:
-        if self._bridge is None:
-            raise InfrastructureError("OSWorld is not running. Reset it first.")
-        try:
-            return self._bridge.call(call, None, **arguments)  # [environment] patience_seconds limits it
-        except InfrastructureError:
-            self.close()
-            raise
+    def _to_observation(self, reply: dict[str, Any]) -> Observation:
+        screenshot = base64.b64decode(reply["screenshot"])
+        return Observation(self._instruction, screenshot, parse_elements(reply["tree"]), reply["tree"])

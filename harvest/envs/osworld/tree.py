@@ -1,4 +1,4 @@
-"""OSWorld's accessibility XML as elements, for harnesses that read those."""
+"""Turns OSWorld's accessibility XML into elements."""
 
 import re
 from xml.etree import ElementTree
@@ -9,24 +9,24 @@ from harvest.records import Element
 _PAIR = re.compile(r"\((-?\d{1,10}), *(-?\d{1,10})\)")
 
 
-def elements_in(tree: str | None) -> tuple[Element, ...]:
-    """The XML does not say which window is on top, so a covered control counts as showing."""
+def parse_elements(tree: str | None) -> tuple[Element, ...]:
+    """Return the tree's elements. The XML has no stacking order, so a covered control counts as showing."""
     try:
         root = ElementTree.fromstring(tree or "")
     except (ElementTree.ParseError, ValueError):
         return ()
-    return tuple(element for node in root.iter() if (element := _element(node)))
+    return tuple(element for node in root.iter() if (element := _to_element(node)))
 
 
-def _element(node: ElementTree.Element) -> Element | None:
-    facts = {key.rpartition("}")[2]: value for key, value in node.attrib.items()}
-    states = {key for key, value in facts.items() if value == "true"}
+def _to_element(node: ElementTree.Element) -> Element | None:
+    attrs = {key.rpartition("}")[2]: value for key, value in node.attrib.items()}
+    states = {key for key, value in attrs.items() if value == "true"}
     role = ROLES.get(node.tag.replace("-", " "))
-    corner, size = (_PAIR.fullmatch(facts.get(key, "")) for key in ("screencoord", "size"))
+    corner, size = (_PAIR.fullmatch(attrs.get(key, "")) for key in ("screencoord", "size"))
     if not (role and corner and size and "showing" in states) or min(map(int, size.groups())) < 2:
         return None
     name, text = (
-        " ".join(words.split())[:LONGEST_NAME] for words in (facts.get("name", ""), node.text or "")
+        " ".join(words.split())[:LONGEST_NAME] for words in (attrs.get("name", ""), node.text or "")
     )
     if role == "textbox" and "editable" not in states:
         role, name = "text", name or text

@@ -1,4 +1,4 @@
-"""One worker's copy of the application: started, reset between episodes, and stopped."""
+"""Starts, resets and stops one worker's copy of a web application."""
 
 import contextlib
 import fcntl
@@ -19,12 +19,13 @@ from harvest.config import STATE_FOLDER
 from harvest.config.paths import anchor
 from harvest.envs.web.app_files import copy_app, copy_path
 from harvest.envs.web.options import WebOptions
-from harvest.envs.web.placeholders import filled
+from harvest.envs.web.placeholders import fill_placeholders
 from harvest.errors import InfrastructureError
 from harvest.masking import Masker
 from harvest.process import OutputTail, kill_process_group
 from harvest.process.janitor import remove_tree
 from harvest.process.scratch import kill_group_on_exit, make_scratch
+from harvest_core.files import decode
 
 COMMAND_SECONDS = 300
 STOPPING_SECONDS = 5
@@ -36,24 +37,24 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-class App:
-    """Raises InfrastructureError whenever the application or one of its commands fails."""
+class WebApp:
+    """A running web application. Raises InfrastructureError whenever it or one of its commands fails."""
 
     def __init__(self, options: WebOptions, campaign: Path, secrets: Mapping[str, str] | None = None) -> None:
         self._options, self._campaign = options, campaign.absolute()
         self._mask = Masker(secrets)
         self.secrets = {placeholder.strip("{}"): value for placeholder, value in (secrets or {}).items()}
-        """By name."""
-        self._held, self._running = contextlib.ExitStack(), contextlib.ExitStack()
+        """The value of each secret, by its name without braces."""
+        self._resources, self._server = contextlib.ExitStack(), contextlib.ExitStack()
         self._process: subprocess.Popen[bytes] | None = None
         self.folder, self.url = self._campaign, ""
         self.values: dict[str, str] = {}
-        """For the built-in placeholders."""
+        """The value of each built-in placeholder."""
 
     def open(self) -> None:
         options, self._scratch = self._options, make_scratch()
-        self._held.callback(remove_tree, self._scratch)
-        self.url = filled(self._claim_url(), {"port": str(free_port())})
+        self._resources.callback(remove_tree, self._scratch)
+        self.url = fill_placeholders(self._claim_url(), {"port": str(free_port())})
         parts = urlsplit(self.url)
         self._address = (str(parts.hostname), parts.port or (443 if parts.scheme == "https" else 80))
         self.values = {"url": self.url, "port": str(self._address[1])}
@@ -62,85 +63,77 @@ class App:
             self.folder = self._scratch / "app"
             copy_app(Path(anchor(options.app, self._campaign)), self.folder, self._campaign)
         if options.prepare:
-            self.require("prepare", options.prepare)
-        self._start()
+            self.run_or_raise("prepare", options.prepare)
+        self._start_server()
 
     def save_state(self) -> None:
-        """Keep what `reset` puts back. Called after the log-in, so that its session is part of it."""
-        if missing := [name for name in self._options.state if not (self.folder / name).exists()]:
-            raise InfrastructureError(
-                f"state names {missing[0]}, which is not in app. Correct it, or make it in prepare."
-            )
+        """Save the files that `reset` restores. Call it after the log-in, so that they hold its session."""
         for name in self._options.state:
-            if not (self.folder / name).resolve().is_relative_to(self.folder.resolve()):
-                raise InfrastructureError(f"state names {name}, which a link leads out of the copy. Move it.")
-        with self._stopped_if(self._restarts or self._holds_state_open()):
-            for index, path in enumerate(self._state()):
+            if not (path := self.folder / name).exists():
+                raise InfrastructureError(
+                    f"state names {name}, which app lacks. Correct it, or make it in prepare."
+                )
+            if not path.resolve().is_relative_to(self.folder.resolve()):
+                raise InfrastructureError(f"state names {name}, which is a link out of the copy. Move it.")
+        with self._stopped_while_copying():
+            for index, path in enumerate(self._state_paths()):
                 copy_path(path, self._scratch / f"saved-{index}")
 
     def reset(self) -> None:
-        with self._stopped_if(self._restarts or self._holds_state_open()):
-            for index, path in enumerate(self._state()):
+        with self._stopped_while_copying():
+            for index, path in enumerate(self._state_paths()):
                 if os.path.lexists(path):  # moved first, as a server may still be removing files in it
                     path.rename((old := make_scratch()) / "old")
                     remove_tree(old)
                 copy_path(self._scratch / f"saved-{index}", path)
         if self._options.reset:
-            self.require("reset", self._options.reset)
+            self.run_or_raise("reset", self._options.reset)
 
-    def require_up(self) -> None:
-        if not self._listens():
-            said = f" Its last output: {self._said()}" if self._process else ""
-            raise InfrastructureError(f"The application at {self.url} has stopped answering.{said}")
+    def require_running(self) -> None:
+        if not self._is_listening():
+            output = f" Its last output: {self._server_output()}" if self._process else ""
+            raise InfrastructureError(f"The application at {self.url} has stopped answering.{output}")
 
-    def run(
-        self, command: str, values: Mapping[str, str] | None = None, given: str = ""
+    def run_command(
+        self, command: str, values: Mapping[str, str] | None = None, stdin: str = ""
     ) -> subprocess.CompletedProcess[str]:
-        """Run one of the user's commands, with `given` as its input."""
-        line, pipe = (
-            filled(command, {**self.secrets, **(values or {}), **self.values}, shlex.quote),
-            subprocess.PIPE,
-        )
-        process = subprocess.Popen(
-            line, shell=True, cwd=self.folder, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-        )
+        """Run a shell command from the settings or a task file, with its placeholders filled in."""
+        process = self._start_shell(command, values or {}, subprocess.PIPE, subprocess.PIPE)
         with process, kill_group_on_exit(process.pid):
             try:
-                streams = process.communicate(given.encode(errors="replace"), COMMAND_SECONDS)
+                streams = process.communicate(stdin.encode(errors="replace"), COMMAND_SECONDS)
             except subprocess.TimeoutExpired:
                 kill_process_group(process)
                 raise InfrastructureError(f"`{command}` took over {COMMAND_SECONDS} seconds.") from None
-        output, error = (self._mask(stream.decode(errors="replace").strip()) for stream in streams)
-        return subprocess.CompletedProcess(line, process.returncode, output, error)
+        output, error = (self._mask(decode(stream, "replace").strip()) for stream in streams)
+        return subprocess.CompletedProcess(command, process.returncode, output, error)
 
-    def require(
-        self, name: str, command: str, values: Mapping[str, str] | None = None, given: str = ""
+    def run_or_raise(
+        self, name: str, command: str, values: Mapping[str, str] | None = None, stdin: str = ""
     ) -> str:
-        """Run a command that must succeed, and return its output. `name` is the key that gave it."""
-        if (done := self.run(command, values, given)).returncode:
-            said = (done.stderr or done.stdout)[-1000:]
-            raise InfrastructureError(
-                f"{name} ended with exit status {done.returncode}: {said or 'no output'}"
-            )
+        """Run a command that must succeed, and return its output. An error calls it by `name`."""
+        if (done := self.run_command(command, values, stdin)).returncode:
+            output = (done.stderr or done.stdout)[-1000:] or "no output"
+            raise InfrastructureError(f"{name} ended with exit status {done.returncode}: {output}")
         return done.stdout
 
     def close(self) -> None:
-        self._running.close()
-        self._held.close()
+        self._server.close()
+        self._resources.close()
 
     @property
-    def _restarts(self) -> bool:
-        """With no word on where its data lies, all of it is put back, memory included."""
+    def _resets_by_restart(self) -> bool:
+        """Whether the settings say nothing of where data is kept, so that a reset restores everything."""
         return self._options.start is not None and not self._options.state and self._options.reset is None
 
-    def _state(self) -> list[Path]:
-        if self._restarts:
+    def _state_paths(self) -> list[Path]:
+        if self._resets_by_restart:
             return [self.folder] if self._options.app else []
         names = (name.rstrip("/") for name in self._options.state)
         return [self.folder / f"{name}{suffix}" for name in names for suffix in _SQLITE_SUFFIXES]
 
     def _claim_url(self) -> str:
-        """An application that cannot be copied is held by one worker at a time."""
+        """Return an address for this worker. One that workers could share is locked for it."""
         if self._options.max_workers is None:
             return self._options.urls[0]
         (locks := self._campaign / STATE_FOLDER / "live").mkdir(parents=True, exist_ok=True)
@@ -151,40 +144,41 @@ class App:
             except BlockingIOError:
                 lock.close()
             else:
-                self._held.enter_context(lock)
+                self._resources.enter_context(lock)
                 return url
         raise InfrastructureError("Every address in url is in use. Wait for the other command, or list more.")
 
-    def _start(self) -> None:
+    def _start_shell(
+        self, command: str, values: Mapping[str, str], stdin: int, stderr: int
+    ) -> subprocess.Popen[bytes]:
+        line = fill_placeholders(command, {**self.secrets, **values, **self.values}, shlex.quote)
+        folder, pipe = self.folder, subprocess.PIPE
+        return subprocess.Popen(
+            line, shell=True, cwd=folder, stdin=stdin, stdout=pipe, stderr=stderr, start_new_session=True
+        )
+
+    def _start_server(self) -> None:
         command, seconds = self._options.start, self._options.start_seconds
         if command is None:
-            if (trouble := self._trouble()) is not None:
-                raise InfrastructureError(f"{self.url} {trouble}. Start the application, or correct url.")
+            if (problem := self._why_not_ready()) is not None:
+                raise InfrastructureError(f"{self.url} {problem}. Start the application, or correct url.")
             return
-        if self._listens():
+        if self._is_listening():
             raise InfrastructureError(f"Something already answers at {self.url}. Stop it, or use {{port}}.")
-        self._process = process = subprocess.Popen(
-            filled(command, self.secrets | self.values, shlex.quote),
-            shell=True,
-            cwd=self.folder,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
+        self._process = process = self._start_shell(command, {}, subprocess.DEVNULL, subprocess.STDOUT)
         assert process.stdout is not None
         self._output, end = OutputTail(process.stdout), time.monotonic() + seconds
-        self._running.enter_context(self._serving(process))
-        while (trouble := self._trouble()) is not None:
+        self._server.enter_context(self._stop_server_on_exit(process))
+        while (problem := self._why_not_ready()) is not None:
             if process.poll() or time.monotonic() > end:
-                why = f"after start_seconds, {seconds:g}, {self.url} {trouble}"
+                why = f"after start_seconds, {seconds:g}, {self.url} {problem}"
                 why = f"it ended with exit status {process.returncode}" if process.returncode else why
-                said = self._said() or "none"
-                raise InfrastructureError(f"The application did not start: {why}. Its output: {said}")
+                output = self._server_output() or "none"
+                raise InfrastructureError(f"The application did not start: {why}. Its output: {output}")
             time.sleep(0.05)
 
     @contextlib.contextmanager
-    def _serving(self, process: subprocess.Popen[bytes]) -> Iterator[None]:
+    def _stop_server_on_exit(self, process: subprocess.Popen[bytes]) -> Iterator[None]:
         """Stop the server on leaving, which also happens if Python exits without `close`."""
         with kill_group_on_exit(process.pid):
             try:
@@ -194,24 +188,25 @@ class App:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGTERM)
                 end = time.monotonic() + STOPPING_SECONDS
-                while self._listens() and time.monotonic() < end:
+                while self._is_listening() and time.monotonic() < end:
                     time.sleep(0.02)
                 kill_process_group(process, STOPPING_SECONDS)
 
     @contextlib.contextmanager
-    def _stopped_if(self, wanted: bool) -> Iterator[None]:
-        if wanted:
-            self._running.close()
+    def _stopped_while_copying(self) -> Iterator[None]:
+        """Stop the server for the block, if it would otherwise go on using the old state."""
+        if must_restart := self._resets_by_restart or self._holds_state_open():
+            self._server.close()
         yield
-        if wanted:
-            self._start()
+        if must_restart:
+            self._start_server()
 
-    def _said(self) -> str:
+    def _server_output(self) -> str:
         return self._mask(self._output.text())[-1500:]
 
     def _holds_state_open(self) -> bool:
-        """A server that keeps a file open would go on using it after it is replaced."""
-        session, state = self._process and self._process.pid, [path.resolve() for path in self._state()]
+        """Return whether the server has a state file open, and so would miss its replacement."""
+        session, state = self._process and self._process.pid, [path.resolve() for path in self._state_paths()]
         for process in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):  # it may end, or close a file, while we look
                 if os.getsid(int(process.name)) == session:
@@ -220,15 +215,15 @@ class App:
                         return True
         return False
 
-    def _listens(self) -> bool:
+    def _is_listening(self) -> bool:
         try:
             socket.create_connection(self._address, 10).close()
         except OSError:
             return False
         return True
 
-    def _trouble(self) -> str | None:
-        """Why the application is not ready, if it is not. Redirects may lead anywhere, so none is taken."""
+    def _why_not_ready(self) -> str | None:
+        """Return why the application is not ready, if so. No redirect is followed: it may lead anywhere."""
         opener = urllib.request.OpenerDirector()
         opener.add_handler(urllib.request.HTTPHandler())
         opener.add_handler(urllib.request.HTTPSHandler())

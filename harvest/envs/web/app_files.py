@@ -1,4 +1,4 @@
-"""Copies an application's folder for a worker, and names its content."""
+"""Copies an application's folder for a worker, and hashes its content."""
 
 import hashlib
 import os
@@ -12,19 +12,18 @@ _LEFT_OUT = (".git", "__pycache__")
 
 
 def app_digest(source: Path, campaign: Path) -> str:
-    """Names the content of the files that each worker gets, other than logs and libraries."""
+    """Return a hash of the files that each worker gets, other than logs and libraries."""
     total = hashlib.sha256()
-    for path in _entries(source, campaign):
+    for path in _walk_app(source, campaign):
         if path.is_file() and path.suffix != ".log":
             with path.open("rb") as file:
-                total.update(
-                    os.fsencode(path.relative_to(source)) + hashlib.file_digest(file, "sha256").digest()
-                )
+                content = hashlib.file_digest(file, "sha256").digest()
+            total.update(os.fsencode(path.relative_to(source)) + content)
     return total.hexdigest()[:12]
 
 
-def _entries(source: Path, campaign: Path) -> Iterator[Path]:
-    """Files, and folders before their content, through links too. Libraries are named but not entered."""
+def _walk_app(source: Path, campaign: Path) -> Iterator[Path]:
+    """Yield files and folders, parents first, following links. Library folders are not entered."""
     if not source.is_dir():
         raise InputError(f"There is no folder {source}. Correct [environment.options] app.")
     if source.resolve() == campaign.resolve():
@@ -36,21 +35,21 @@ def _entries(source: Path, campaign: Path) -> Iterator[Path]:
         )
         if path.name not in _LEFT_OUT and not circular and os.path.realpath(path) != str(campaign.resolve()):
             yield path
-            if path.is_dir() and not _holds_libraries(path):
-                yield from _entries(path, campaign)
+            if path.is_dir() and not _is_library_folder(path):
+                yield from _walk_app(path, campaign)
 
 
-def _holds_libraries(folder: Path) -> bool:
+def _is_library_folder(folder: Path) -> bool:
     return folder.name == "node_modules" or (folder / "pyvenv.cfg").exists()
 
 
 def copy_app(source: Path, target: Path, campaign: Path) -> None:
     target.mkdir()
-    for path in _entries(source, campaign):
+    for path in _walk_app(source, campaign):
         copy = target / path.relative_to(source)
         if path.is_file():
             shutil.copy(path, copy)
-        elif path.is_dir() and _holds_libraries(path):
+        elif path.is_dir() and _is_library_folder(path):
             copy.symlink_to(path.resolve())
         elif path.is_dir():
             copy.mkdir()

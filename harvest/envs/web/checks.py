@@ -1,21 +1,23 @@
-"""Decides a task's checks. One that cannot run raises InfrastructureError, and is never a failure."""
+"""Runs a web task's checks. One that cannot run raises InfrastructureError, and does not count as failed."""
 
 import contextlib
 import re
 import sqlite3
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import quote, unquote, urljoin
 
 from playwright.sync_api import Error, Page
 
-from harvest.envs.web.app import App
+from harvest.envs.web.app import WebApp
 from harvest.envs.web.options import WebOptions
-from harvest.envs.web.placeholders import filled
-from harvest.envs.web.tabs import Tabs, in_frame
+from harvest.envs.web.placeholders import fill_placeholders
+from harvest.envs.web.tabs import Tabs, call_page_script
 from harvest.envs.web.taskfile import WebCheck
 from harvest.errors import InfrastructureError
 from harvest.masking import Masker
+from harvest_core.files import decode
 
 MAX_DOWNLOAD_BYTES = 2**24
 _TEXT_OR_VALUE = """(nodes) => nodes.map((node) => node.tagName === "SELECT"
@@ -23,77 +25,84 @@ _TEXT_OR_VALUE = """(nodes) => nodes.map((node) => node.tagName === "SELECT"
     : node.matches("input, textarea") ? node.value : node.innerText ?? node.textContent)"""
 
 
-class _AbsentError(Exception):
-    """What a check reads is not there, which fails it."""
+class _NotFoundError(Exception):
+    """What a check reads is not there, so the check fails."""
 
 
-def address(text: str, values: Mapping[str, str]) -> str:
-    """Fill in an address that may count from the application's."""
+def resolve_url(text: str, values: Mapping[str, str]) -> str:
+    """Fill in an address, which may be relative to the application's."""
     escaped = {name: value if name == "url" else quote(value) for name, value in values.items()}
-    return urljoin(values["url"], filled(text, escaped))
+    return urljoin(values["url"], fill_placeholders(text, escaped))
 
 
 def page_text(tabs: Tabs) -> str:
-    return " ".join(tabs.read(lambda page: [in_frame(frame, "text") for frame in page.frames if frame.url]))
+    return " ".join(
+        tabs.read_with_retries(
+            lambda page: [call_page_script(frame, "text") for frame in page.frames if frame.url]
+        )
+    )
 
 
 @dataclass(frozen=True)
-class Checker:
+class CheckRunner:
+    """Runs checks against the application, the browser and the agent's answer as they are now."""
+
     options: WebOptions
-    app: App
+    app: WebApp
     tabs: Tabs
     values: Mapping[str, str]
     mask: Masker
     answer: str | None
     untouched: bool = False
-    """Whether no agent has acted, so that being locked out cannot be its doing."""
+    """Whether no agent has acted yet, so that HTTP 401 or 403 must be a fault in the set-up."""
 
-    def complaints(self, checks: Sequence[WebCheck]) -> list[str]:
-        """Why each check that fails does. All are run, so that one that cannot is always noticed."""
+    def failure_reasons(self, checks: Sequence[WebCheck]) -> list[str]:
+        """Return a reason for each check that fails. All are run, so that a broken one is always noticed."""
         found = []
         for number, check in enumerate(checks, 1):
             try:
-                complaint = self._mismatch(check, self.mask(self._text(check)))
-            except _AbsentError as error:
-                complaint = str(error)
+                failure_reason = self._compare(check, self.mask(self._read_text(check)))
+            except _NotFoundError as error:
+                failure_reason = str(error)
             except (InfrastructureError, Error, sqlite3.Error, re.error) as error:
                 cause = error.message.splitlines()[0] if isinstance(error, Error) else str(error)
                 raise InfrastructureError(f"check {number} cannot run: {cause.rstrip('.')}.") from error
-            if complaint:
-                found.append(f"check {number}: {complaint}")
+            if failure_reason:
+                found.append(f"check {number}: {failure_reason}")
         return found
 
-    def _text(self, check: WebCheck) -> str:
+    def _read_text(self, check: WebCheck) -> str:
         values = {**self.app.secrets, **self.values}
         if check.selector is not None:
-            return self._selected(
-                filled(check.selector, self.values, lambda v: re.sub(r"[\\\"']", r"\\\g<0>", v))
-            )
+            escape = partial(re.sub, r"[\\\"']", r"\\\g<0>")
+            return self._read_selector(fill_placeholders(check.selector, self.values, escape))
         if check.http is not None:
-            return self._fetched(address(check.http, values))
+            return self._read_http(resolve_url(check.http, values))
         if check.sql is not None:
-            return self._rows(filled(check.sql, values, lambda value: value.replace("'", "''")))
+            return self._read_sql(
+                fill_placeholders(check.sql, values, lambda value: value.replace("'", "''"))
+            )
         if check.command is not None:
-            return self._output(check.command, check.compares)
+            return self._read_command(check.command, check.compares)
         if check.read == "answer":
             if not self.answer:
-                raise _AbsentError("there is no answer")
+                raise _NotFoundError("there is no answer")
             return self.answer
         if check.read == "downloads":
-            return self._downloads()
+            return self._read_downloads()
         return unquote(self.tabs.page.url) if check.read == "url" else page_text(self.tabs)
 
-    def _mismatch(self, check: WebCheck, text: str) -> str | None:
+    def _compare(self, check: WebCheck, text: str) -> str | None:
         flags = re.IGNORECASE if check.read == "answer" else re.NOFLAG
         plain = " ".join(text.split())
         shown = repr(plain[:200])
 
-        def pattern(wanted: str) -> str:
-            return re.escape(" ".join(filled(wanted, self.values).split()))
+        def literal_pattern(wanted: str) -> str:
+            return re.escape(" ".join(fill_placeholders(wanted, self.values).split()))
 
-        def has(wanted: str) -> bool:
-            """As whole words, so that 1 is not found in 12 or 1.5."""
-            words = pattern(wanted)
+        def contains_words(wanted: str) -> bool:
+            """Look for whole words, so that 1 is not found in 12 or 1.5."""
+            words = literal_pattern(wanted)
             edges = (
                 r"(?<!\w)(?<!\d[.,](?=\d))" * words[:1].isalnum(),
                 r"(?!\w|(?<=\d)[.,]\d)" * words[-1:].isalnum(),
@@ -101,66 +110,62 @@ class Checker:
             return re.search(words.join(edges), plain, flags) is not None
 
         full_stop = r"\.?" * (check.read == "answer")
-        if check.equals is not None and not re.fullmatch(pattern(check.equals) + full_stop, plain, flags):
-            return f"{shown} is not {filled(check.equals, self.values)!r}"
+        if check.equals is not None and not re.fullmatch(
+            literal_pattern(check.equals) + full_stop, plain, flags
+        ):
+            return f"{shown} is not {fill_placeholders(check.equals, self.values)!r}"
         for wanted in check.contains or ():
-            if not has(wanted):
-                return f"{filled(wanted, self.values)!r} is not in {shown}"
+            if not contains_words(wanted):
+                return f"{fill_placeholders(wanted, self.values)!r} is not in {shown}"
         for unwanted in check.lacks or ():
-            if has(unwanted):
-                return f"{filled(unwanted, self.values)!r} is in {shown}"
-        if check.matches and not re.search(filled(check.matches, self.values, re.escape), text, flags):
+            if contains_words(unwanted):
+                return f"{fill_placeholders(unwanted, self.values)!r} is in {shown}"
+        if check.matches and not re.search(
+            fill_placeholders(check.matches, self.values, re.escape), text, flags
+        ):
             return f"{shown} does not match {check.matches!r}"
         return None
 
-    def _selected(self, selector: str) -> str:
+    def _read_selector(self, selector: str) -> str:
         def matches(page: Page) -> list[str]:
             found = (frame.locator(selector) for frame in page.frames if frame.url)
             return [text for each in found for text in each.evaluate_all(_TEXT_OR_VALUE)]
 
-        if not (texts := self.tabs.read(matches)):
-            raise _AbsentError(f"nothing on the page matches {selector!r}")
+        if not (texts := self.tabs.read_with_retries(matches)):
+            raise _NotFoundError(f"nothing on the page matches {selector!r}")
         return "\n".join(texts)
 
-    def _fetched(self, url: str) -> str:
+    def _read_http(self, url: str) -> str:
         answer = self.tabs.context.request.get(url)
         if answer.status >= 500 or answer.status == 429 or (self.untouched and answer.status in (401, 403)):
             raise InfrastructureError(f"{url} answers with HTTP {answer.status}")
         if not answer.ok:
-            raise _AbsentError(f"{url} answers with HTTP {answer.status}")
-        return answer.body().decode(errors="replace")
+            raise _NotFoundError(f"{url} answers with HTTP {answer.status}")
+        return decode(answer.body(), "replace")
 
-    def _rows(self, query: str) -> str:
-        """A line for each row, with | between its values, as `sqlite3` and `psql -At` print them."""
+    def _read_sql(self, query: str) -> str:
+        """Return a line for each row, with | between its values, as `sqlite3` and `psql -At` print."""
         if self.options.sql_command is not None:
-            return self.app.require("sql_command", self.options.sql_command, given=query)
-        if self.options.database is None:
-            raise InfrastructureError(
-                "set [environment.options] database to a SQLite file, or set sql_command"
-            )
-        if not (path := self.app.folder / self.options.database).is_file():
-            raise InfrastructureError(
-                f"there is no {self.options.database}. Correct [environment.options] database"
-            )
-        with contextlib.closing(
-            sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=30)
-        ) as database:
-            rows = database.execute(query).fetchall()
+            return self.app.run_or_raise("sql_command", self.options.sql_command, stdin=query)
+        if (name := self.options.database) is None:
+            raise InfrastructureError("set [environment.options] database to a SQLite file, or sql_command")
+        if not (path := self.app.folder / name).is_file():
+            raise InfrastructureError(f"there is no {name}. Correct [environment.options] database")
+        with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=30)) as db:
+            rows = db.execute(query).fetchall()
         return "\n".join("|".join("" if value is None else str(value) for value in row) for row in rows)
 
-    def _output(self, command: str, compared: bool) -> str:
-        done = self.app.run(command, self.values, self.answer or "")
+    def _read_command(self, command: str, compared: bool) -> str:
+        done = self.app.run_command(command, self.values, self.answer or "")
         # `grep` and `test` say no with a silent 1. A script that crashes gives 1 too, but not silently.
         if done.returncode == 1 and not done.stderr:
             if not compared:
-                raise _AbsentError(done.stdout[:200] or "the command ended with exit status 1")
+                raise _NotFoundError(done.stdout[:200] or "the command ended with exit status 1")
         elif done.returncode:
-            raise InfrastructureError(
-                f"its command ended with exit status {done.returncode}: {done.stderr[-500:]}"
-            )
+            raise InfrastructureError(f"it ended with exit status {done.returncode}: {done.stderr[-500:]}")
         return done.stdout
 
-    def _downloads(self) -> str:
+    def _read_downloads(self) -> str:
         parts = []
         for download in self.tabs.downloads:
             parts.append(download.suggested_filename)
@@ -168,7 +173,7 @@ class Checker:
             with contextlib.suppress(Error, OSError):
                 if not (path := download.path()).is_symlink() and path.is_file():
                     with path.open("rb") as file:
-                        parts.append(file.read(MAX_DOWNLOAD_BYTES).decode(errors="replace"))
+                        parts.append(decode(file.read(MAX_DOWNLOAD_BYTES), "replace"))
         if not parts:
-            raise _AbsentError("nothing was downloaded")
+            raise _NotFoundError("nothing was downloaded")
         return "\n".join(parts)

@@ -1,8 +1,7 @@
 """A web application as an environment."""
 
 import contextlib
-import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,52 +11,52 @@ from harvest.config import FILE_NAME
 from harvest.config.paths import anchor
 from harvest.envs.browser.chromium import chromium_version, find_chromium
 from harvest.envs.options import validate_options
+from harvest.envs.proof import Proof, SolutionRun, TaskName, prove_task
+from harvest.envs.task_files import nearest_name_hint
 from harvest.envs.web.app_files import app_digest
 from harvest.envs.web.hosts import ADD_HOSTS
 from harvest.envs.web.options import ADVICE, WebOptions
-from harvest.envs.web.taskfile import WebTaskFile, read_task, task_files
+from harvest.envs.web.steps import WebSolutionStep
+from harvest.envs.web.taskfile import WebTaskFile, list_task_files, read_task
 from harvest.errors import InfrastructureError, InputError
 from harvest.masking import Masker
+from harvest.progress import note
 from harvest.records import Observation, SharedBrowser, StepResult, Task, digest
-from harvest.validation import closest_match
 
 if TYPE_CHECKING:
-    from harvest.envs.web.site import Site
+    from harvest.envs.web.session import WebSession
 
 REVISION = 1
-"""Raised when a change here alters what agents see or how they are scored, which starts a new epoch."""
+"""Increase it when a change here alters what agents see or how they are scored, to start a new epoch."""
 _ACTIONS = (Path(__file__).parent / "actions.txt").read_text(encoding="utf-8")
 
 
 @dataclass(frozen=True)
 class WebTask:
-    """One row of a task file."""
+    """One task: a task file, and one row of its parameters."""
 
-    domain: str
-    id: str
     path: Path
     file: WebTaskFile
     row: dict[str, str]
 
 
 class WebEnvironment:
+    """Runs episodes in Chromium on the application that `[environment.options]` describes."""
+
     def __init__(self, options: Mapping[str, Any], folder: Path = Path()) -> None:
-        self._options, self._folder = (
-            validate_options(WebOptions, options, "[environment.options]", ADVICE),
-            folder,
-        )
-        self._site: Site | None = None
+        self._options, self._folder = validate_options(WebOptions, options, advice=ADVICE), folder
+        self._session: WebSession | None = None
 
     @cached_property
-    def tasks(self) -> dict[tuple[str, str], WebTask]:
+    def tasks(self) -> dict[TaskName, WebTask]:
         """Every task in the folder, by domain and id."""
-        tasks: dict[tuple[str, str], WebTask] = {}
-        for domain, path in task_files(Path(anchor(self._options.tasks, self._folder))):
+        tasks: dict[TaskName, WebTask] = {}
+        for domain, path in list_task_files(Path(anchor(self._options.tasks, self._folder))):
             file = read_task(path, self._options.secrets)
-            for task_id, row in file.rows(path.stem).items():
+            for task_id, row in file.parameters_by_task_id(path.stem).items():
                 if other := tasks.get((domain, task_id)):
                     raise InputError(f"{other.path} and {path} both make the task {task_id}. Rename one.")
-                tasks[domain, task_id] = WebTask(domain, task_id, path, file, row)
+                tasks[domain, task_id] = WebTask(path, file, row)
         return tasks
 
     @property
@@ -65,10 +64,8 @@ class WebEnvironment:
         return self._options.max_workers
 
     def fingerprint(self) -> str:
-        options = self._options
-        files = (
-            f" ({app_digest(Path(anchor(options.app, self._folder)), self._folder)})" if options.app else ""
-        )
+        options, folder = self._options, self._folder
+        files = f" ({app_digest(Path(anchor(options.app, folder)), folder)})" if options.app else ""
         return f"web {REVISION}; application {options.version}{files}; {chromium_version()}"
 
     def describe_actions(self) -> str:
@@ -80,11 +77,10 @@ class WebEnvironment:
 
     def load_task(self, domain: str, task_id: str) -> Task:
         if (task := self.tasks.get((domain, task_id))) is None:
-            near = closest_match(f"{domain}/{task_id}", map("/".join, self.tasks), 0.85)
+            hint = nearest_name_hint(f"{domain}/{task_id}", map("/".join, self.tasks))
             raise InputError(
-                f"No file in {self._options.tasks} makes the task {domain}/{task_id}."
-                + (f" The nearest is {near}." if near else "")
-                + " Put it back, or split the tasks again with `harvest split`."
+                f"No file in {self._options.tasks} makes the task {domain}/{task_id}.{hint} Put it back, or "
+                "split the tasks again with `harvest split`."
             )
         file = task.file.model_dump(exclude={"parameters", "reference", "near_miss"}, exclude_defaults=True)
         spec = {"file": file, "row": task.row}
@@ -92,75 +88,90 @@ class WebEnvironment:
 
     def preflight(self, workers: int) -> None:
         """Start the application, log in, and for each task file open its page and run its checks."""
-        firsts = list({task.path: task for task in reversed(self.tasks.values())}.values())
+        one_per_file = list({task.path: task for task in reversed(self.tasks.values())}.values())
         if (limit := self.max_workers) is not None and workers > limit:
             raise InputError(
                 f"[rollouts] workers is {workers}, and episodes would disturb each other in {limit} "
                 f"application{'s' * (limit > 1)}. Set workers = {limit}, list an address for each worker in "
                 "url, or give start and url a {port}."
             )
-        self.require_site()
-        for task in reversed(firsts):
+        self.check_app_starts()
+        for task in reversed(one_per_file):
             try:
-                with self.site() as site:
-                    site.begin(task.file, task.row)
-                    site.complaint("An answer.", untouched=True)
+                with self.session() as session:
+                    session.start_task(task.file, task.row)
+                    session.failure_reason("An answer.", untouched=True)
             except InfrastructureError as error:
                 raise InputError(f"{task.path}: {error}") from error
-        if blocked := ", ".join(sorted(site.blocked_hosts)):
-            logging.getLogger(__name__).warning("The pages cannot reach %s. %s", blocked, ADD_HOSTS)
+        if blocked := ", ".join(sorted(session.blocked_hosts)):
+            note(f"The pages cannot reach {blocked}. {ADD_HOSTS}")
 
-    def require_site(self) -> None:
+    def check_app_starts(self) -> None:
         """Start the application and log in, or raise InputError."""
         try:
-            with self.site():
+            with self.session():
                 pass
         except InfrastructureError as error:
             raise InputError(f"{FILE_NAME}, [environment.options]: {error}") from error
 
+    def prove(self, name: TaskName, screenshots: Path | None) -> Proof:
+        """Prove a task's checks by running its two solutions."""
+        task = self.tasks[name]
+
+        def run_solution(steps: Sequence[WebSolutionStep]) -> SolutionRun:
+            with self.session() as session:
+                session.start_task(task.file, task.row)
+                passed_before = session.failure_reason(untouched=True) is None
+                stopped_at = session.run_steps(steps)
+                return SolutionRun(passed_before, stopped_at, session.failure_reason(), session.screenshot)
+
+        return prove_task(name, task.file.reference, task.file.near_miss, run_solution, screenshots)
+
     def reset(self, task: Task) -> Observation:
-        with self.site() as site:
-            return site.begin(WebTaskFile.model_validate(task.spec["file"]), task.spec["row"]).observation
+        with self.session() as session:
+            return session.start_task(
+                WebTaskFile.model_validate(task.spec["file"]), task.spec["row"]
+            ).observation
 
     def step(self, action: str) -> StepResult:
-        with self.site() as site:
-            return site.step(action)
+        with self.session() as session:
+            return session.step(action)
 
     def evaluate(self, answer: str | None = None) -> float:
-        with self.site() as site:
-            return float(site.complaint(answer) is None)
+        with self.session() as session:
+            return float(session.failure_reason(answer) is None)
 
     def share_browser(self, folder: Path) -> SharedBrowser:
-        with self.site() as site:
-            return site.share(folder)
+        with self.session() as session:
+            return session.share_browser(folder)
 
     def look(self, url: str | None) -> StepResult:
-        with self.site() as site:
-            return site.follow(url)
+        with self.session() as session:
+            return session.observe_shared_tab(url)
 
     def take_back_browser(self) -> None:
-        if self._site is not None:
-            self._site.end_episode()
+        if self._session is not None:
+            self._session.browser.end_episode()
 
     def close(self) -> None:
-        site, self._site = self._site, None
-        if site is not None:
-            site.close()
+        session, self._session = self._session, None
+        if session is not None:
+            session.close()
 
     @contextlib.contextmanager
-    def site(self) -> Iterator["Site"]:
-        """The running site, started if need be. A failure closes it, and the error holds no secret."""
-        if self._site is None:
+    def session(self) -> Iterator["WebSession"]:
+        """Yield the running session, started if need be. A failure closes it, and its error is masked."""
+        if self._session is None:
             find_chromium()  # names the extra that the imports below need
         from playwright.sync_api import Error
 
-        from harvest.envs.web.site import Site
+        from harvest.envs.web.session import WebSession
 
         try:
-            if self._site is None:
-                self._site = Site(self._options, self._folder, self.secrets())
-                self._site.open()
-            yield self._site
+            if self._session is None:
+                self._session = WebSession(self._options, self._folder, self.secrets())
+                self._session.open()
+            yield self._session
         except (Error, InfrastructureError) as error:
             self.close()
             cause = (

@@ -1,4 +1,4 @@
-"""Keeps Chromium to the hosts that the user lists."""
+"""Restricts Chromium to the hosts that the user lists."""
 
 from collections.abc import Iterable
 from typing import Annotated
@@ -12,13 +12,13 @@ Host = Annotated[str, Field(pattern=r"^(\*\.[\w.-]+|[\w.-]+(:\d{1,5})?)$")]
 
 
 def host_of(url: str) -> str:
-    """With its port, if it has one: other ports of that machine are other services."""
+    """Return a URL's host, with its port if it has one: other ports of that machine are other services."""
     parts = urlsplit(url)
     return f"{parts.hostname}:{parts.port}" if parts.port else str(parts.hostname)
 
 
-def chromium_arguments(hosts: Iterable[str]) -> list[str]:
-    """Nothing else resolves, IP addresses included, in any tab, frame, worker or redirect."""
+def host_allowlist_flags(hosts: Iterable[str]) -> list[str]:
+    """Return Chromium flags with which only these hosts resolve, in any tab, frame, worker or redirect."""
     rules = [f"MAP {host} {host}" if ":" in host else f"EXCLUDE {host}" for host in hosts]
     return [
         f"--host-resolver-rules={', '.join([*rules, 'MAP * ~NOTFOUND'])}",

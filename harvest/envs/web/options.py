@@ -1,4 +1,4 @@
-"""`[environment.options]` for a web application."""
+"""The settings of a web application."""
 
 import os
 from typing import Annotated, Self
@@ -9,8 +9,8 @@ from harvest.config.paths import PathText
 from harvest.config.sandbox import VariableName
 from harvest.envs.options import RelativePath
 from harvest.envs.web.hosts import Host
-from harvest.envs.web.moves import WebSolutionStep
-from harvest.envs.web.placeholders import BUILT_IN, names_in
+from harvest.envs.web.placeholders import BUILT_IN, placeholder_names
+from harvest.envs.web.steps import WebSolutionStep
 from harvest.errors import InputError
 from harvest_core.records import FrozenModel
 
@@ -25,6 +25,8 @@ ADVICE = {
 
 
 class WebOptions(FrozenModel):
+    """`[environment.options]` for `kind = "web"`."""
+
     url: Address | Annotated[list[Address], Field(min_length=1)]
     tasks: PathText = "tasks"
     app: PathText | None = None
@@ -33,7 +35,7 @@ class WebOptions(FrozenModel):
     start: str | None = None
     start_seconds: float = Field(default=60, gt=0, le=3600)
     state: list[RelativePath] = Field(default_factory=list)
-    """What in the copy is put back before each episode, while the application runs."""
+    """The files of the copy that are restored before each episode, while the application runs."""
     reset: str | None = None
     login: list[WebSolutionStep] = Field(default_factory=list)
     logged_in: str | None = Field(default=None, pattern=r"\S")
@@ -57,7 +59,7 @@ class WebOptions(FrozenModel):
         return None if own_port or (self.start is None and self.reset == "") else len(self.urls)
 
     @model_validator(mode="after")
-    def _coherent(self) -> Self:
+    def _check_key_combination(self) -> Self:
         if self.start is None and (self.app or any("{port}" in url for url in self.urls)):
             raise ValueError("app and {port} need start, the command that starts the application")
         if self.start is None and self.reset is None:
@@ -66,18 +68,16 @@ class WebOptions(FrozenModel):
                 'episode. If no agent can change anything there, write reset = ""'
             )
         if self.state and self.app is None:
-            raise ValueError("state needs app, so that a copy of your files is overwritten and not they")
+            raise ValueError("state needs app, so that a reset overwrites a copy and not your own files")
         if bool(self.login) != bool(self.logged_in):
-            raise ValueError(
-                "login and logged_in go together: the steps, and text that shows that they worked"
-            )
-        used = {name for move in self.login for text in move.texts for name in names_in(text)}
+            raise ValueError("login and logged_in go together: the steps, and text that shows they worked")
+        used = {name for step in self.login for text in step.texts for name in placeholder_names(text)}
         if unknown := sorted(used.difference(BUILT_IN, self.secrets)):
             raise ValueError(f'login uses {{{unknown[0]}}}. Add "{unknown[0]}" to secrets')
         return self
 
     def secret_values(self) -> dict[str, str]:
-        """By name, from the environment's variables."""
+        """Return each secret's value by name, from the environment variables."""
         values = {name: os.environ.get(name, "") for name in self.secrets}
         for name, value in values.items():
             if not value:

@@ -1,4 +1,4 @@
-"""Placeholders such as {title} in settings and task files. {{title}} is that text itself."""
+"""Placeholders such as {title} in settings and task files. {{title}} gives the literal text {title}."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -7,8 +7,8 @@ BUILT_IN = ("url", "port", "python", "campaign")
 _PLACEHOLDER = re.compile(r"\{(\{[A-Za-z_]\w*\})\}|(?<!\$)\{([A-Za-z_]\w*)\}")
 
 
-def filled(text: str, values: Mapping[str, str], escape: Callable[[str], str] = str) -> str:
-    """`escape` keeps a value from being read as code. A name without a value is left as it is."""
+def fill_placeholders(text: str, values: Mapping[str, str], escape: Callable[[str], str] = str) -> str:
+    """Replace each placeholder that has a value. `escape` keeps the value from being read as code."""
 
     def replacement(found: re.Match[str]) -> str:
         return escape(values[found[2]]) if found[2] in values else found[1] or found[0]
@@ -16,5 +16,5 @@ def filled(text: str, values: Mapping[str, str], escape: Callable[[str], str] = 
     return _PLACEHOLDER.sub(replacement, text)
 
 
-def names_in(text: str) -> set[str]:
+def placeholder_names(text: str) -> set[str]:
     return {found[2] for found in _PLACEHOLDER.finditer(text) if found[2]}

@@ -1,4 +1,4 @@
-"""One episode's tabs: which is in front, what happened in them, and when they have come to rest."""
+"""Tracks the browser's tabs during an episode."""
 
 import contextlib
 import time
@@ -13,7 +13,7 @@ from harvest.envs.web.hosts import host_of
 PAGE_SCRIPT = (Path(__file__).parent / "page.js").read_text(encoding="utf-8")
 LOADING_SECONDS = 30.0
 REQUEST_SECONDS = 5.0
-"""An address that is still being asked for after so long is taken for a poll, and not waited for again."""
+"""A request that takes longer is assumed to be a long poll, and its address is not waited for again."""
 POPUP_SECONDS = 3.0
 READING_TRIES = 4
 Result = TypeVar("Result")
@@ -21,68 +21,70 @@ _ENDLESS = ("websocket", "eventsource", "media")
 _NEEDED = ("script", "stylesheet", "xhr", "fetch")
 
 
-def in_frame(frame: Frame | Page, call: str, argument: object = None) -> Any:
+def call_page_script(frame: Frame | Page, call: str, argument: object = None) -> Any:
     """Call one of page.js's functions."""
     return frame.evaluate(PAGE_SCRIPT, [call, argument])
 
 
-def _resource(request: Request) -> str:
+def _url_without_query(request: Request) -> str:
     return request.url.partition("?")[0]
 
 
 class Tabs:
+    """One episode's tabs: which is active, their dialogs and downloads, and whether they are loading."""
+
     def __init__(self, context: BrowserContext) -> None:
         self.context = context
         self.downloads: list[Download] = []
         self.next_dialog: tuple[bool, str] = (True, "")
-        """Whether to accept it, and the reply if it asks for text."""
+        """Whether to accept the next dialog, and the reply if it asks for text."""
         self.failed_to_load = False
-        self._news: list[str] = []
+        self._messages: list[str] = []
         self.blocked_hosts: set[str] = set()
-        """Those from which a page wanted scripts, styles or data."""
+        """The unlisted hosts from which a page wanted scripts, styles or data."""
         self._requests: set[Request] = set()
         self._polls: set[str] = set()
         self._devtools: dict[Page, CDPSession] = {}
         self._order: list[Page] = []
         self._popup_due = self._settling_since = 0.0
-        context.on("page", self._opened)
-        context.on("dialog", self._answer)
-        context.on("request", self._requested)
-        context.on("requestfinished", self._ended)
-        context.on("requestfailed", self._failed)
+        context.on("page", self._on_page_opened)
+        context.on("dialog", self._on_dialog)
+        context.on("request", self._on_request)
+        context.on("requestfinished", self._on_request_ended)
+        context.on("requestfailed", self._on_request_failed)
         for page in context.pages:
-            self._opened(page)
+            self._on_page_opened(page)
 
     @property
     def page(self) -> Page:
-        """The tab in front. When it closes, the one before it comes back."""
+        """The active tab. When it closes, the one before it becomes active."""
         self._order = [page for page in self._order if not page.is_closed()]
         return self._order[-1] if self._order else self.context.new_page()
 
-    def bring_forward(self, page: Page) -> None:
+    def activate(self, page: Page) -> None:
         self._order = [*(other for other in self._order if other is not page), page]
 
     def devtools(self, page: Page) -> CDPSession:
         if page not in self._devtools:
             self._devtools[page] = session = self.context.new_cdp_session(page)
-            session.on("Page.windowOpen", self._expect_popup)
+            session.on("Page.windowOpen", self._on_window_open)
             session.send("Page.enable")
         return self._devtools[page]
 
-    def read(self, reading: Callable[[Page], Result]) -> Result:
-        """Read the tab in front, and again if the page moves on by itself meanwhile."""
+    def read_with_retries(self, read_page: Callable[[Page], Result]) -> Result:
+        """Apply a function to the active tab, and again if the page navigates meanwhile."""
         for _ in range(READING_TRIES - 1):
             with contextlib.suppress(Error):
-                return reading(self.page)
-            self.settle()
-        return reading(self.page)
+                return read_page(self.page)
+            self.wait_until_idle()
+        return read_page(self.page)
 
-    def take_news(self) -> str:
-        """What has happened that the screen does not show."""
-        news, self._news = self._news, []
-        return " ".join(news)
+    def take_messages(self) -> str:
+        """Return, once, what has happened that the screen does not show, such as a download."""
+        messages, self._messages = self._messages, []
+        return " ".join(messages)
 
-    def settle(self, pause_seconds: float = 0) -> None:
+    def wait_until_idle(self, pause_seconds: float = 0) -> None:
         """Wait until pages have loaded, requests have ended and animations have run."""
         self._settling_since = time.monotonic()
         end = self._settling_since + LOADING_SECONDS
@@ -93,69 +95,75 @@ class Tabs:
                 if pause_seconds:
                     page.wait_for_timeout(1000 * pause_seconds)
                 pause_seconds = 0
-                if in_frame(page, "settle") != "loading" and not self._busy and page is self.page:
+                if (
+                    call_page_script(page, "settle") != "loading"
+                    and not self._is_loading
+                    and page is self.page
+                ):
                     return
-                while self._busy and time.monotonic() < end:
+                while self._is_loading and time.monotonic() < end:
                     self.page.wait_for_timeout(10)
         self._requests.clear()  # a page that never ends loading is waited for once
 
     @property
-    def _busy(self) -> bool:
+    def _is_loading(self) -> bool:
         now = time.monotonic()
         if now > self._settling_since + REQUEST_SECONDS:
-            self._polls |= {_resource(each) for each in self._requests if not each.is_navigation_request()}
+            self._polls |= {
+                _url_without_query(each) for each in self._requests if not each.is_navigation_request()
+            }
         waited_for = (
-            each.is_navigation_request() or _resource(each) not in self._polls for each in self._requests
+            each.is_navigation_request() or _url_without_query(each) not in self._polls
+            for each in self._requests
         )
         return self._popup_due > now or any(waited_for)
 
-    def _opened(self, page: Page) -> None:
+    def _on_page_opened(self, page: Page) -> None:
         self._popup_due = 0
-        self.bring_forward(page)
-        page.on("download", self._downloaded)
-        page.on("close", self._left)
+        self.activate(page)
+        page.on("download", self._on_download)
+        page.on("close", self._on_page_closed)
 
-    def _left(self, page: Page) -> None:
-        """The requests of a closed tab are never reported as ended."""
+    def _on_page_closed(self, page: Page) -> None:
+        """Forget the open requests, as those of a closed tab are never reported as ended."""
         self._requests.clear()
 
-    def _expect_popup(self, _: object) -> None:
+    def _on_window_open(self, _: object) -> None:
         self._popup_due = time.monotonic() + POPUP_SECONDS
 
-    def _requested(self, request: Request) -> None:
+    def _on_request(self, request: Request) -> None:
         if request.resource_type not in _ENDLESS:
             self._requests.add(request)
 
-    def _ended(self, request: Request) -> None:
+    def _on_request_ended(self, request: Request) -> None:
         self._requests.discard(request)
         if request.is_navigation_request():
             self._popup_due = 0 if len(self._order) > 1 else self._popup_due
 
-    def _failed(self, request: Request) -> None:
-        self._ended(request)
+    def _on_request_failed(self, request: Request) -> None:
+        self._on_request_ended(request)
         blocked = "ERR_NAME_NOT_RESOLVED" in (failure := request.failure or "")
         if blocked and request.resource_type in _NEEDED:
             self.blocked_hosts.add(host_of(request.url))
         if not request.is_navigation_request() or "ERR_ABORTED" in failure:
             return
         if blocked:
-            self._news.append(f"The browser cannot reach {host_of(request.url)}.")
+            self._messages.append(f"The browser cannot reach {host_of(request.url)}.")
         else:
             self.failed_to_load = True
-            self._news.append(f"The page did not load: {failure}.")
+            self._messages.append(f"The page did not load: {failure}.")
 
-    def _downloaded(self, download: Download) -> None:
+    def _on_download(self, download: Download) -> None:
         self._popup_due = 0
         self.downloads.append(download)
-        self._news.append(f'Downloaded "{download.suggested_filename}".')
+        self._messages.append(f'Downloaded "{download.suggested_filename}".')
 
-    def _answer(self, dialog: Dialog) -> None:
+    def _on_dialog(self, dialog: Dialog) -> None:
         (accept, reply), self.next_dialog = self.next_dialog, (True, "")
         try:
             dialog.accept(reply or dialog.default_value) if accept else dialog.dismiss()
         except Error:  # an agent that drives the browser has answered it
-            self._news.append(f'A dialog said "{dialog.message}".')
+            self._messages.append(f'A dialog said "{dialog.message}".')
         else:
-            self._news.append(
-                f'A dialog said "{dialog.message}", and was {"accepted" if accept else "dismissed"}.'
-            )
+            outcome = "accepted" if accept else "dismissed"
+            self._messages.append(f'A dialog said "{dialog.message}", and was {outcome}.')

@@ -1,4 +1,4 @@
-"""A web task file: an instruction, where it starts, its checks, and parameters that make many tasks of it."""
+"""Reads a web task file."""
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -6,26 +6,25 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from harvest.envs.fixtures import Fixture, embedded
-from harvest.envs.options import TASK_FIX, Pattern, exactly_one, given
-from harvest.envs.web.moves import WebSolutionStep
-from harvest.envs.web.placeholders import BUILT_IN, names_in
+from harvest.envs.options import Pattern
+from harvest.envs.task_files import Fixture, OneOfTable, read_toml_task
+from harvest.envs.web.placeholders import BUILT_IN, placeholder_names
+from harvest.envs.web.steps import WebSolutionStep
 from harvest.errors import InputError
-from harvest.validation import closest_match, validate_document
-from harvest_core.files import read_toml, require_format
+from harvest.validation import closest_match
 from harvest_core.records import FrozenModel
 from splits import Suite
 
-FORMAT = 1
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) in (int, float) else value)]
 Texts = Annotated[list[Text], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
 FileName = Annotated[str, Field(pattern=r"^[^/\\\n\x00.][^/\\\n\x00]{0,200}$")]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
-class WebCheck(FrozenModel):
-    """Where a text comes from, and what must hold of it."""
+class WebCheck(OneOfTable):
+    """One [[check]] table: where a text comes from, and what must hold of it."""
 
+    ONE_OF = ("read", "selector", "http", "sql", "command")
     read: Literal["answer", "url", "page", "downloads"] | None = None
     selector: str | None = None
     http: str | None = None
@@ -38,24 +37,25 @@ class WebCheck(FrozenModel):
 
     @property
     def compares(self) -> bool:
-        return bool(given(self, "equals", "contains", "lacks", "matches"))
+        return self.sets_any("equals", "contains", "lacks", "matches")
 
     @model_validator(mode="after")
-    def _coherent(self) -> Self:
-        exactly_one(self, "read", "selector", "http", "sql", "command")
-        if not self.compares and given(self, "read", "sql"):
+    def _check_key_combination(self) -> Self:
+        if not self.compares and self.sets_any("read", "sql"):
             raise ValueError("say what must hold, with equals, contains, lacks or matches")
-        positive = given(self, "equals", "contains", "matches")
+        positive = self.sets_any("equals", "contains", "matches")
         if self.lacks and not positive and (self.http is not None or self.read == "page"):
             raise ValueError("lacks alone would pass on a blank page or the log-in page. Add contains")
         return self
 
 
 class WebTaskFile(FrozenModel):
+    """An instruction with its first page, checks and solutions. Each row of `parameters` makes one task."""
+
     format: Literal[1] = 1
     instruction: str = Field(pattern=r"\S")
     start: str = ""
-    """An address, which may count from the application's."""
+    """An address, which may be relative to the application's."""
     parameters: list[dict[Name, Text]] = Field(default_factory=list)
     feasible: bool = Field(default=True, strict=True)
     setup: str | None = None
@@ -66,7 +66,7 @@ class WebTaskFile(FrozenModel):
     near_miss: list[WebSolutionStep] = Field(default_factory=list)
 
     @model_validator(mode="after")
-    def _coherent(self) -> Self:
+    def _check_key_combination(self) -> Self:
         if self.feasible and not (self.check or self.judge):
             raise ValueError("a feasible task needs at least one [[check]], or judge = true")
         if self.judge and (self.check or not self.feasible):
@@ -80,18 +80,17 @@ class WebTaskFile(FrozenModel):
                 raise ValueError(f"row {number} of parameters repeats an earlier one, and could leak a split")
         return self
 
-    def rows(self, name: str) -> dict[str, dict[str, str]]:
-        """The parameters of each task that the file makes, by its id."""
+    def parameters_by_task_id(self, name: str) -> dict[str, dict[str, str]]:
         return {f"{name}-{number}": row for number, row in enumerate(self.parameters, 1)} or {name: {}}
 
-    def templates(self) -> Iterator[str]:
-        """The texts in which braces must be a placeholder, which excludes commands and patterns."""
+    def texts_with_placeholders(self) -> Iterator[str]:
+        """Yield the texts in which braces must be a placeholder. In commands and patterns they need not."""
         yield from (self.instruction, self.start)
         for check in self.check:
             yield from filter(None, (check.selector, check.http, check.sql, check.equals))
             yield from (*(check.contains or ()), *(check.lacks or ()))
-        for move in (*self.reference, *self.near_miss):
-            yield from move.texts
+        for step in (*self.reference, *self.near_miss):
+            yield from step.texts
 
 
 _ADVICE = {
@@ -100,8 +99,8 @@ _ADVICE = {
 }
 
 
-def task_files(folder: Path) -> Iterator[tuple[str, Path]]:
-    """Each file with its domain: its folder's name, or its own if it lies at the top."""
+def list_task_files(folder: Path) -> Iterator[tuple[str, Path]]:
+    """Yield each task file after its domain: its folder's name, or its own if it is at the top."""
     paths = [path for pattern in ("*.toml", "*/*.toml") for path in sorted(folder.glob(pattern))]
     paths = [path for path in paths if not any(part[0] == "." for part in path.relative_to(folder).parts)]
     if not paths:
@@ -110,26 +109,24 @@ def task_files(folder: Path) -> Iterator[tuple[str, Path]]:
 
 
 def read_task(path: Path, secrets: Collection[str] | None = None) -> WebTaskFile:
-    """With `secrets`, the names that the campaign gives, a placeholder that has no value is refused."""
-    document = read_toml(path, TASK_FIX)
-    require_format(document, path, FORMAT)
-    task = validate_document(WebTaskFile, document, str(path), advice=_ADVICE)
+    """Read a task file. If the names of the `secrets` are given, an unknown placeholder is refused."""
+    task = read_toml_task(WebTaskFile, path, _ADVICE)
     if any(fixture.sheets for fixture in task.files.values()):
         raise InputError(f"{path}: files cannot have sheets. Give the file as text, or as source.")
     known = {*BUILT_IN, *(secrets or ()), *(name for row in task.parameters for name in row)}
-    if secrets is not None and (unknown := sorted(set().union(*map(names_in, task.templates())) - known)):
+    if secrets is not None and (
+        unknown := sorted(set().union(*map(placeholder_names, task.texts_with_placeholders())) - known)
+    ):
         near = closest_match(name := unknown[0], known)
-        fix = (
-            f"Did you mean {{{near}}}?"
-            if near
-            else "Add it to parameters, or to [environment.options] secrets."
-        )
-        raise InputError(f"{path}: {{{name}}} has no value. {fix} For that very text, write {{{{{name}}}}}.")
-    return task.model_copy(update={"files": {name: embedded(one, path) for name, one in task.files.items()}})
+        add = "Add it to parameters, or to [environment.options] secrets."
+        fix = f"Did you mean {{{near}}}?" if near else add
+        raise InputError(f"{path}: {{{name}}} has no value. {fix} For the text itself, write {{{{{name}}}}}.")
+    files = {name: fixture.with_source_inlined(path) for name, fixture in task.files.items()}
+    return task.model_copy(update={"files": files})
 
 
-def suite_of(folder: Path) -> Suite:
+def read_web_suite(folder: Path) -> Suite:
     domains: dict[str, list[str]] = {}
-    for domain, path in task_files(folder):
-        domains.setdefault(domain, []).extend(read_task(path).rows(path.stem))
+    for domain, path in list_task_files(folder):
+        domains.setdefault(domain, []).extend(read_task(path).parameters_by_task_id(path.stem))
     return Suite.of(domains)

@@ -1,4 +1,4 @@
-"""Carries out typed actions in the tab in front."""
+"""Carries out an agent's actions in the browser."""
 
 import mimetypes
 from collections.abc import Mapping, Sequence
@@ -9,9 +9,9 @@ from playwright.sync_api import ElementHandle, Error, FilePayload, Frame, Page
 
 from gaft import Action, ActionKind, Point
 from gaft.actions import PIXELS_PER_CLICK
-from harvest.envs.browser.input import WEB_KINDS, InputDevices, objection
-from harvest.envs.web.observing import Observer, frame_origin
-from harvest.envs.web.tabs import PAGE_SCRIPT, Tabs, in_frame
+from harvest.envs.browser.input import WEB_KINDS, InputDevices, refusal_reason, turn_mouse_wheel
+from harvest.envs.web.observation import PageObserver, frame_origin
+from harvest.envs.web.tabs import PAGE_SCRIPT, Tabs, call_page_script
 
 ACTION_MILLISECONDS = 2000
 MAX_TABS = 20
@@ -38,32 +38,33 @@ class RefusalError(Exception):
     """The action cannot be carried out. The message is for the agent."""
 
 
-class Actor:
-    def __init__(self, tabs: Tabs, observer: Observer, files: Mapping[str, bytes]) -> None:
+class ActionExecutor:
+    """Carries out parsed actions in the active tab. `files` are those that the agent may upload."""
+
+    def __init__(self, tabs: Tabs, observer: PageObserver, files: Mapping[str, bytes]) -> None:
         self._tabs, self._observer, self._files = tabs, observer, files
         self._devices: dict[Page, InputDevices] = {}
 
     def perform(self, actions: Sequence[Action]) -> str | None:
-        """Carry the actions out in order. Return why one could not be, and leave the rest undone."""
+        """Carry the actions out in order. If one is refused, skip the rest and return the reason."""
         if code := next((action for action in actions if action.kind is ActionKind.code), None):
             return f"This is no action that the browser knows: {code.text[:200]}"
         inputs = (a for a in actions if a.kind not in (*WEB_KINDS, *_NO_INPUT))
-        if reason := objection(
-            tuple(replace(a, element=None, text="" if a.replaces else a.text) for a in inputs)
-        ):
+        device_inputs = tuple(replace(a, element=None, text="" if a.replaces else a.text) for a in inputs)
+        if reason := refusal_reason(device_inputs):
             return reason
         try:
             for number, action in enumerate(actions):
                 if number and (action.element or actions[number - 1].kind is ActionKind.click):
-                    self._tabs.settle()
-                self._perform(action, self._tabs.page)
+                    self._tabs.wait_until_idle()
+                self._perform_one(action, self._tabs.page)
         except RefusalError as error:
             return str(error)
         except Error as error:
             return error.message.splitlines()[0]
         return None
 
-    def _perform(self, action: Action, page: Page) -> None:
+    def _perform_one(self, action: Action, page: Page) -> None:
         match action.kind:
             case ActionKind.navigate:
                 _navigate(page, action.text)
@@ -74,11 +75,11 @@ class Actor:
             case ActionKind.upload:
                 self._upload(action, page)
             case ActionKind.select:
-                _select(self._handle(action), action.text)
+                _select_option(self._element_handle(action), action.text)
             case ActionKind.type if action.replaces:
-                handle = self._handle(action)
+                handle = self._element_handle(action)
                 if handle.evaluate("e => e.tagName === 'SELECT'"):
-                    _select(handle, action.text)
+                    _select_option(handle, action.text)
                 else:
                     handle.fill(action.text, timeout=ACTION_MILLISECONDS)
             case ActionKind.scroll:
@@ -88,9 +89,9 @@ class Actor:
 
     def _send_input(self, action: Action, page: Page) -> None:
         if action.element and action.kind in (ActionKind.type, ActionKind.hotkey):
-            self._handle(action).focus()
+            self._element_handle(action).focus()
         elif action.element:
-            action = replace(action, point=self._aim(action))
+            action = replace(action, point=self._point_on_element(action))
         if action.kind is ActionKind.click and action.point and not action.relative:
             page.evaluate(_OPEN_IN_PAGE, [action.point.x, action.point.y])
         try:
@@ -103,22 +104,20 @@ class Actor:
         if action.text:
             page.get_by_text(action.text).first.scroll_into_view_if_needed(timeout=ACTION_MILLISECONDS)
             return
-        if point := self._aim(action) if action.element else action.point:
+        if point := self._point_on_element(action) if action.element else action.point:
             self._send_input(Action(ActionKind.move, point), page)
-        pixels = max(-(10**6), min(action.pixels or action.amount * PIXELS_PER_CLICK, 10**6))
-        page.mouse.wheel(*((pixels, 0) if action.horizontal else (0, -pixels)))
+        turn_mouse_wheel(page, action.pixels or action.amount * PIXELS_PER_CLICK, action.horizontal)
 
     def _upload(self, action: Action, page: Page) -> None:
-        """Only the task's own files, by name: a path would reach those of the machine."""
+        """Upload the task's own files, by name. A path is never opened, as it would reach this machine's."""
         files: list[FilePayload] = []
         for name in (line.rpartition("/")[2] for line in action.text.splitlines()):
             if name not in self._files:
-                raise RefusalError(
-                    f"There is no file {name!r}. The task has: {', '.join(self._files) or 'none'}."
-                )
+                available = ", ".join(self._files) or "none"
+                raise RefusalError(f"There is no file {name!r}. The task has: {available}.")
             kind = mimetypes.guess_type(name)[0] or "application/octet-stream"
             files.append({"name": name, "mimeType": kind, "buffer": self._files[name]})
-        if action.element and (handle := self._handle(action)).evaluate("e => e.type === 'file'"):
+        if action.element and (handle := self._element_handle(action)).evaluate("e => e.type === 'file'"):
             handle.set_input_files(files)
             return
         with page.expect_file_chooser(timeout=ACTION_MILLISECONDS) as chooser:
@@ -132,34 +131,34 @@ class Actor:
         elif which == "new" and len(pages) < MAX_TABS:
             self._tabs.context.new_page()
         elif which.isdecimal() and int(which) < len(pages):
-            self._tabs.bring_forward(pages[int(which)])
+            self._tabs.activate(pages[int(which)])
             self._tabs.page.bring_to_front()
         else:
             raise RefusalError(f"There is no tab {which!r}. The open ones are 0 to {len(pages) - 1}.")
 
-    def _place(self, action: Action) -> tuple[Frame, int]:
+    def _locate_element(self, action: Action) -> tuple[Frame, int]:
         if action.element is None or (found := self._observer.frame_of(action.element.id)) is None:
             raise RefusalError(f"The page has no {action.element or 'such element'}.")
         return found
 
-    def _handle(self, action: Action) -> ElementHandle:
-        frame, number = self._place(action)
+    def _element_handle(self, action: Action) -> ElementHandle:
+        frame, number = self._locate_element(action)
         if (handle := frame.evaluate_handle(PAGE_SCRIPT, ["find", number]).as_element()) is None:
             raise RefusalError(f"The page has no {action.element}.")
         return handle
 
-    def _aim(self, action: Action) -> Point:
-        frame, number = self._place(action)
-        if isinstance(found := in_frame(frame, "aim", number), str):
+    def _point_on_element(self, action: Action) -> Point:
+        frame, number = self._locate_element(action)
+        if isinstance(found := call_page_script(frame, "aim", number), str):
             raise RefusalError(f"{str(action.element).capitalize()} {found}.")
         origin = frame_origin(frame) or Point(0, 0)
         return Point(origin.x + int(found[0]), origin.y + int(found[1]))
 
 
 def _navigate(page: Page, where: str) -> None:
-    moves = {"back": page.go_back, "forward": page.go_forward, "reload": page.reload}
-    if where in moves:
-        moves[where](wait_until="commit")
+    history = {"back": page.go_back, "forward": page.go_forward, "reload": page.reload}
+    if where in history:
+        history[where](wait_until="commit")
         return
     try:
         address = urljoin(page.url, where)
@@ -174,7 +173,7 @@ def _navigate(page: Page, where: str) -> None:
             raise
 
 
-def _select(handle: ElementHandle, text: str) -> None:
+def _select_option(handle: ElementHandle, text: str) -> None:
     if not handle.evaluate("e => e.tagName === 'SELECT'"):
         if text not in ("true", "false"):
             raise RefusalError("That element is no list of options. Click it, and then the option.")

@@ -1,6 +1,5 @@
-"""Reads the tab in front: its screenshot, and the elements of all its frames."""
+"""Makes the agent's observation of a web page."""
 
-import base64
 import contextlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,62 +8,63 @@ from dataclasses import replace
 from playwright.sync_api import Error, Frame, Page
 
 from gaft import Point
-from harvest.envs.web.tabs import Tabs, in_frame
+from harvest.envs.browser.chromium import capture_screenshot
+from harvest.envs.web.tabs import Tabs, call_page_script
 from harvest.masking import Masker
 from harvest.records import Element, Observation
 
 MAX_NAME_CHARACTERS = 500
 
 
-class Observer:
+class PageObserver:
+    """Reads the active tab's screenshot and the elements of all its frames, with secrets masked."""
+
     def __init__(self, tabs: Tabs, secrets: Mapping[str, str]) -> None:
         self._tabs, self._secrets, self._mask = tabs, secrets, Masker(secrets)
         self._frames: list[Frame] = []
 
     def observe(self, instruction: str) -> Observation:
-        return self._tabs.read(lambda page: self._read(page, instruction))
+        return self._tabs.read_with_retries(lambda page: self._observe_page(page, instruction))
 
     def frame_of(self, element_id: str) -> tuple[Frame, int] | None:
-        """The frame that an id belongs to, and the id within it. The 12 of the second frame is f2-12."""
+        """Return an element's frame, and its number there. `f2-12` is element 12 of the second frame."""
         prefix, _, number = element_id.removeprefix("ref_").rpartition("-")
         frames = {"": self._tabs.page.main_frame} | {f"f{n}": f for n, f in enumerate(self._frames, 1)}
         return (frames[prefix], int(number)) if prefix in frames and number.isdecimal() else None
 
-    def _read(self, page: Page, instruction: str) -> Observation:
-        title, elements = self._in(page.main_frame, "")
+    def _observe_page(self, page: Page, instruction: str) -> Observation:
+        title, elements = self._read_title_and_elements(page.main_frame, "")
         for frame in page.frames[1:]:
             with contextlib.suppress(Error):  # a frame may come and go at any time
-                elements += self._inside(frame, page)
-        shot = self._tabs.devtools(page).send("Page.captureScreenshot", {"optimizeForSpeed": True})
-        image, pages = base64.b64decode(shot["data"]), self._tabs.context.pages
+                elements += self._child_frame_elements(frame, page)
+        image, pages = capture_screenshot(self._tabs.devtools(page)), self._tabs.context.pages
         extra = {
             "title": title,
             "tabs": [self._mask(each.url) for each in pages],
             "tab": pages.index(page) if page in pages else 0,
             "viewport": [int.from_bytes(image[start : start + 4]) for start in (16, 20)],
         }
-        return Observation(
-            instruction, image, tuple(elements), "\n".join(_tree(elements)), self._mask(page.url), extra
-        )
+        tree = "\n".join(_tree_lines(elements))
+        return Observation(instruction, image, tuple(elements), tree, self._mask(page.url), extra)
 
-    def _in(self, frame: Frame, prefix: str) -> tuple[str, list[Element]]:
-        report = in_frame(frame, "observe")
+    def _read_title_and_elements(self, frame: Frame, prefix: str) -> tuple[str, list[Element]]:
+        report = call_page_script(frame, "observe")
         if (masked := self._mask(report)) != report:
-            in_frame(frame, "hide", list(map(list, self._secrets.items())))
-            masked = self._mask(in_frame(frame, "observe"))
+            call_page_script(frame, "hide", list(map(list, self._secrets.items())))
+            masked = self._mask(call_page_script(frame, "observe"))
         document = json.loads(masked)
         rows = document["rows"]
         for row in rows:
             row[1], row[-1] = row[1][:MAX_NAME_CHARACTERS], row[-1] and prefix + row[-1]
         return document["title"], [Element(*row) for row in rows]
 
-    def _inside(self, frame: Frame, page: Page) -> list[Element]:
+    def _child_frame_elements(self, frame: Frame, page: Page) -> list[Element]:
         if frame not in self._frames:
             self._frames.append(frame)
         if not frame.url or (origin := frame_origin(frame)) is None:
             return []
         width, height = page.evaluate("[innerWidth, innerHeight]")
-        _, elements = self._in(frame, f"f{self._frames.index(frame) + 1}-")
+        _, elements = self._read_title_and_elements(frame, f"f{self._frames.index(frame) + 1}-")
         moved = (replace(each, x=each.x + origin.x, y=each.y + origin.y) for each in elements)
         return [
             replace(each, showing=each.showing and 0 <= each.centre.x < width and 0 <= each.centre.y < height)
@@ -73,7 +73,7 @@ class Observer:
 
 
 def frame_origin(frame: Frame) -> Point | None:
-    """Where a frame's content begins on the screen. None if it is not drawn."""
+    """Return where a frame's content begins on the screen, or None if it is not drawn."""
     if frame.parent_frame is None:
         return Point(0, 0)
     owner = frame.frame_element()
@@ -86,14 +86,12 @@ def frame_origin(frame: Frame) -> Point | None:
     return Point(round(box["x"] + left), round(box["y"] + top))
 
 
-def _tree(elements: Sequence[Element]) -> Iterator[str]:
-    """A line for each element, such as `[12] textbox 'City', value='Paris'`."""
+def _tree_lines(elements: Sequence[Element]) -> Iterator[str]:
+    """Yield a line for each element, such as `[12] textbox 'City', value='Paris'`."""
     for each in elements:
         if not each.id:
             yield f"    option {each.name!r}" if each.role == "option" else each.name
             continue
         states = {f"value={each.value!r}": each.value, "checked": each.checked, "focused": each.focused}
         states |= {"disabled": not each.interactive, "not in view": not each.showing}
-        yield ", ".join(
-            [f"[{each.id}] {each.role} {each.name!r}", *(name for name in states if states[name])]
-        )
+        yield ", ".join([f"[{each.id}] {each.role} {each.name!r}", *filter(states.get, states)])

@@ -1,0 +1,89 @@
+"""Finds and reads task files, and the files that a task brings with it."""
+
+import base64
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from harvest.envs.options import RelativePath
+from harvest.errors import InputError
+from harvest.validation import Model, closest_match, validate_document
+from harvest_core.files import read_json, read_toml, require_format
+from harvest_core.records import FrozenModel
+
+FORMAT = 1
+TASK_FIX = "A task file holds one task, with any large data in other files."
+MAX_FIXTURE_BYTES = 16 * 2**20
+SheetName = Annotated[str, Field(pattern=r"^[^\\/*?:\[\]]{1,31}$")]
+Cell = str | int | float
+
+
+class OneOfTable(FrozenModel):
+    """A table that must set exactly one of the keys in `ONE_OF`. A plain string sets `SHORTHAND`."""
+
+    ONE_OF: ClassVar[tuple[str, ...]]
+    SHORTHAND: ClassVar[str | None] = None
+
+    def sets_any(self, *keys: str) -> bool:
+        return any(getattr(self, key) is not None for key in keys)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_shorthand(cls, value: Any) -> Any:
+        return {cls.SHORTHAND: value} if cls.SHORTHAND and isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _require_exactly_one(self) -> Self:
+        if sum(map(self.sets_any, self.ONE_OF)) != 1:
+            raise ValueError(f"give exactly one of {', '.join(self.ONE_OF)}")
+        return self
+
+
+class Fixture(OneOfTable):
+    """The content of a file that a task starts with."""
+
+    ONE_OF = ("text", "sheets", "source", "base64")
+    SHORTHAND = "text"
+    text: str | None = None
+    sheets: dict[SheetName, list[list[Cell]]] | None = Field(default=None, min_length=1)
+    source: RelativePath | None = None
+    """A file beside the task's own. Reading the task turns it into `base64`, for the workers."""
+    base64: str | None = Field(
+        default=None, pattern=r"^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?$"
+    )
+
+    def with_source_inlined(self, task_file: Path) -> "Fixture":
+        if self.source is None:
+            return self
+        source = task_file.parent / self.source
+        if not source.is_file() or source.stat().st_size > MAX_FIXTURE_BYTES:
+            raise InputError(f"{task_file} needs {source}, a file of at most 16 MB. Add it, or fix the name.")
+        return Fixture(base64=base64.b64encode(source.read_bytes()).decode())
+
+
+def find_task_file(folder: Path, domain: str, name: str) -> Path:
+    path = folder / domain / name
+    if Path(domain, name).parts == (domain, name) and domain != ".." and os.path.lexists(path):
+        return path
+    hint = nearest_name_hint(f"{domain}/{name}", (f"{f.parent.name}/{f.name}" for f in folder.glob("*/*")))
+    raise InputError(
+        f"There is no task file {path}.{hint} Correct the suite, or [environment.options] tasks."
+    )
+
+
+def nearest_name_hint(name: str, known: Iterable[str]) -> str:
+    return f" The nearest is {near}." if (near := closest_match(name, known, 0.85)) else ""
+
+
+def read_toml_task(model: type[Model], path: Path, advice: Mapping[str, str] | None = None) -> Model:
+    require_format(document := read_toml(path, TASK_FIX), path, FORMAT)
+    return validate_document(model, document, str(path), advice=advice)
+
+
+def read_json_task(model: type[Model], folder: Path, domain: str, task_id: str) -> tuple[Model, Any]:
+    """Return the part of an OSWorld-style task file that `model` describes, and the whole of it."""
+    document = read_json(path := find_task_file(folder, domain, f"{task_id}.json"), TASK_FIX)
+    return validate_document(model, document, str(path)), document

@@ -1,0 +1,194 @@
+"""Runs one worker's episodes on a web application: the log-in, the resets, the steps and the checks."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from playwright.sync_api import StorageState
+
+from gaft import ActionKind, parse_actions
+from harvest.envs.web.actions import ActionExecutor
+from harvest.envs.web.app import WebApp
+from harvest.envs.web.browser import WebBrowser
+from harvest.envs.web.checks import CheckRunner, page_text, resolve_url
+from harvest.envs.web.hosts import ADD_HOSTS, host_of
+from harvest.envs.web.observation import PageObserver
+from harvest.envs.web.options import WebOptions
+from harvest.envs.web.placeholders import fill_placeholders
+from harvest.envs.web.steps import NoSuchControlError, WebSolutionStep
+from harvest.envs.web.tabs import Tabs, call_page_script
+from harvest.envs.web.taskfile import WebTaskFile
+from harvest.errors import InfrastructureError
+from harvest.masking import Masker
+from harvest.records import SharedBrowser, StepResult
+
+
+class WebSession:
+    """A running application and a browser that is logged in to it, with one task open at a time."""
+
+    def __init__(self, options: WebOptions, campaign: Path, secrets: Mapping[str, str]) -> None:
+        self._options, self._campaign, self._secrets = options, campaign, secrets
+        self._mask, self._app = Masker(secrets), WebApp(options, campaign, secrets)
+        self.browser = WebBrowser(options.viewport, secrets)
+        self._storage: StorageState | None = None
+        self._instruction, self._needs_reset = "", False
+        self._files: dict[str, bytes] = {}
+        self.blocked_hosts: set[str] = set()
+        """The unlisted hosts from which a task's first page wanted scripts, styles or data."""
+
+    def open(self) -> None:
+        options = self._options
+        self._app.open()
+        self.browser.open([host_of(self._app.url), *options.hosts])
+        if options.reset:  # whoever used it last may have left anything
+            self._app.run_or_raise("reset", options.reset)
+        if options.login:
+            self._log_in()
+        self._app.save_state()
+
+    def close(self) -> None:
+        self.browser.close()
+        self._app.close()
+
+    def start_task(self, task: WebTaskFile, row: Mapping[str, str]) -> StepResult:
+        """Put the application back as it was, and open the task's first page."""
+        self.browser.end_episode()
+        if self._needs_reset:
+            self._app.reset()
+        self._task, self._values, self._needs_reset = task, {**row, **self._app.values}, True
+        if task.setup:
+            self._app.run_or_raise("The task's setup", task.setup, row)
+        self._instruction = self._mask(fill_placeholders(task.instruction, self._values))
+        self._files = {}
+        for name, file in task.files.items():
+            text = fill_placeholders(file.text or "", row).encode()
+            self._files[fill_placeholders(name, row)] = base64.b64decode(file.base64) if file.base64 else text
+        self._answer: str | None = None
+        self._gave_up = False
+        self._open_first_page()
+        if self._options.login and not self._is_logged_in():
+            self._log_in()
+            self._open_first_page()
+        return self.observe()
+
+    def share_browser(self, folder: Path) -> SharedBrowser:
+        hidden = (self._campaign, self._campaign / self._options.tasks)
+        tabs, port = self.browser.new_shared_episode(self._storage, folder, hidden)
+        self._open_first_page(tabs)
+        return SharedBrowser(port, self._files)
+
+    def step(self, source: str) -> StepResult:
+        actions = parse_actions(source)
+        refusal = self._executor.perform(actions)
+        endings = (action for action in actions if action.kind in (ActionKind.done, ActionKind.fail))
+        ending = None if refusal else next(endings, None)
+        if ending is not None:
+            self._answer, self._gave_up = ending.text or None, ending.kind is ActionKind.fail
+        if len(actions) > (ending is not None):
+            self._tabs.wait_until_idle(self._options.pause_seconds)
+        return replace(self.observe(), done=ending is not None, refusal=refusal and self._mask(refusal))
+
+    def observe_shared_tab(self, url: str | None) -> StepResult:
+        """Observe after an agent has acted by itself, in the tab at `url` or else the one last used."""
+        self._tabs.wait_until_idle(self._options.pause_seconds)
+        pages = self._tabs.context.pages
+        if len(pages := [page for page in pages if page.url == url] or pages) > 1:
+            pages = sorted(pages, key=lambda page: float(call_page_script(page, "lastUsed")))
+        if pages:
+            self._tabs.activate(pages[-1])
+        return self.observe()
+
+    def observe(self) -> StepResult:
+        if self._tabs.failed_to_load:
+            self._tabs.failed_to_load = False
+            self._app.require_running()
+        self._observation = observation = self._observer.observe(self._instruction)
+        observation.extra["files"] = list(self._files)
+        return StepResult(observation, feedback=self._mask(self._tabs.take_messages()))
+
+    def run_steps(
+        self, steps: Sequence[WebSolutionStep], values: Mapping[str, str] | None = None
+    ) -> str | None:
+        """Run the steps of a log-in or a solution, and return where and why they stop short, if they do."""
+        for number, step in enumerate(steps, 1):
+            try:
+                refusal = self.step(
+                    step.as_action(self._observation.elements, values or self._values)
+                ).refusal
+            except NoSuchControlError as error:
+                refusal = str(error)
+            if refusal:
+                return f"step {number}: {refusal.rstrip('.')}"
+        return None
+
+    def failure_reason(self, answer: str | None = None, *, untouched: bool = False) -> str | None:
+        """Return why the episode would score zero now, or None if it would pass."""
+        self._app.require_running()
+        checker = CheckRunner(
+            self._options, self._app, self._tabs, self._values, self._mask, answer or self._answer, untouched
+        )
+        failure_reasons = checker.failure_reasons(self._task.check)
+        if self._gave_up == self._task.feasible:
+            return "it gave up" if self._gave_up else "the task cannot be done, and it did not say so"
+        return self._mask(failure_reasons[0]) if failure_reasons else None
+
+    def screenshot(self) -> bytes:
+        return self._observation.screenshot
+
+    def _attach_to_tabs(self, tabs: Tabs) -> None:
+        self._tabs, self._observer = tabs, PageObserver(tabs, self._secrets)
+        self._executor = ActionExecutor(tabs, self._observer, self._files)
+
+    def _open_first_page(self, tabs: Tabs | None = None) -> None:
+        self._attach_to_tabs(tabs or self.browser.new_episode(self._storage))
+        self._open_url(resolve_url(self._task.start, self._values))
+
+    def _open_url(self, url: str) -> None:
+        answer = self._tabs.page.goto(url, wait_until="domcontentloaded")
+        before_log_in = (401, 403) if self._options.login else ()
+        if answer is not None and answer.status >= 400 and answer.status not in before_log_in:
+            raise InfrastructureError(
+                f"{url} answers with HTTP {answer.status}. Correct url, or the task's start. A start is "
+                "relative to url, as a link is, so end url with /, and do not begin start with one."
+            )
+        self._tabs.wait_until_idle(self._options.pause_seconds)
+        self.blocked_hosts |= (blocked := self._tabs.blocked_hosts)
+        if blocked and not self.observe().observation.elements:
+            raise InfrastructureError(
+                f"{url} is blank, and cannot reach {', '.join(sorted(blocked))}. {ADD_HOSTS}"
+            )
+
+    def _is_logged_in(self) -> bool:
+        """Return whether the log-in still holds: a reset or a time limit may have ended it."""
+        if self._shows_logged_in_text():
+            return True
+        self._open_url(self._app.url)  # not every page shows it
+        if logged_in := self._shows_logged_in_text():
+            self._open_first_page()
+        return logged_in
+
+    def _shows_logged_in_text(self) -> bool:
+        wanted = " ".join(str(self._options.logged_in).casefold().split())
+        return wanted in page_text(self._tabs).casefold() or any(
+            wanted in each.name.casefold() for each in self.observe().observation.elements
+        )
+
+    def _log_in(self) -> None:
+        self._attach_to_tabs(self.browser.new_episode(None))
+        self._open_url(self._app.url)
+        if self._shows_logged_in_text():
+            raise InfrastructureError(
+                f"The page shows {self._options.logged_in!r} before the log-in too. Correct logged_in."
+            )
+        values = self._app.secrets | self._app.values
+        if stopped_at := self.run_steps(self._options.login, values):
+            raise InfrastructureError(f"The log-in stops at {stopped_at}. Correct login.")
+        if not self._shows_logged_in_text():
+            text = self._mask(page_text(self._tabs)).strip()[:400]
+            raise InfrastructureError(
+                f"The log-in failed: the page does not show {self._options.logged_in!r}. Check the "
+                f"password, login and logged_in. The page says: {text}"
+            )
+        self._storage = self._tabs.context.storage_state(indexed_db=True)
+        self.browser.end_episode()
