@@ -13,10 +13,10 @@ from support.kills import Kill, kill_and_resume
 from support.victim import STAGES
 
 
-def schedules(kills: int, lots: random.Random) -> list[list[str]]:
+def schedules(kills: int, rng: random.Random) -> list[list[str]]:
     """A campaign is killed at most once in a stage. The last leaves out some stages, by lot."""
     counts = [min(len(STAGES), kills - n * len(STAGES)) for n in range(math.ceil(kills / len(STAGES)))]
-    return [sorted(lots.sample(list(STAGES), count), key=list(STAGES).index) for count in counts]
+    return [sorted(rng.sample(list(STAGES), count), key=list(STAGES).index) for count in counts]
 
 
 def row(name: str, kills: list[Kill]) -> str:
@@ -35,10 +35,10 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    lots, kills = random.Random(options.seed), []
-    campaigns = schedules(options.kills, lots)
+    rng, kills = random.Random(options.seed), []
+    campaigns = schedules(options.kills, rng)
     with tempfile.TemporaryDirectory() as root:
-        for kill in kill_and_resume(root, campaigns, lots):
+        for kill in kill_and_resume(root, campaigns, rng):
             kills.append(kill)
             print(f"{len(kills)}: {kill}", file=sys.stderr)
     print("| Stage | Kills | At its end | With the workers | Episodes in flight | Role calls in flight |")

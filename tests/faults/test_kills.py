@@ -26,6 +26,7 @@ run_with_timeout(["sh", "-c", script], make_scratch(), os.environ, 600)
 """
 
 
+@pytest.mark.slow
 def test_a_killed_campaign_ends_as_an_undisturbed_one_does(tmp_path):
     stages = ["analysis", "confirmation"]
     kills = kill_and_resume(tmp_path, [stages], random.Random(0), commands=["run"])

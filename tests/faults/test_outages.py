@@ -21,6 +21,7 @@ def server(monkeypatch):
         yield started
 
 
+@pytest.mark.slow
 def test_each_model_and_the_environment_fail_in_turn_and_the_candidate_is_promoted(tmp_path, server):
     def paused(error, cause):
         with pytest.raises(error, match=cause):
@@ -50,6 +51,7 @@ def test_each_model_and_the_environment_fail_in_turn_and_the_candidate_is_promot
     assert len({call.question for call in replies}) == server.sold.total() - server.sold["backbone"]
 
 
+@pytest.mark.slow
 def test_a_set_up_that_breaks_before_l1_is_not_held_against_the_patch(tmp_path):
     (needed := tmp_path / "data" / "needed").parent.mkdir()
     needed.touch()

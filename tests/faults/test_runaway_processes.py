@@ -30,6 +30,7 @@ class Agent:
 FORTY_CHILDREN = "n=0; while [ $n -lt 40 ]; do sleep 600 >/dev/null 2>&1 & n=$((n + 1)); echo $n; done"
 
 
+@pytest.mark.slow
 def test_a_flood_of_words_is_cut_off_and_a_harness_that_forks_harms_no_later_episode(tmp_path):
     with session(make_campaign(tmp_path, AGENT, search={"repeats": 1})) as opened:
         (flood,), *forked = opened.runs(opened.campaign.seed, opened.tasks.search, "search", "")
@@ -58,6 +59,7 @@ def test_the_number_of_processes_is_limited(monkeypatch):
     assert 10 <= len(ended.stdout.split()) < 16, ended.stderr
 
 
+@pytest.mark.slow
 def test_an_episode_whose_browser_is_killed_is_played_again_in_a_new_one(tmp_path):
     make_campaign(
         tmp_path,

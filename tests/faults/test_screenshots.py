@@ -33,6 +33,7 @@ def test_an_encoders_image_passes_and_half_of_it_does_not(kind):
     assert is_whole(image) and not is_whole(image[: len(image) // 2])
 
 
+@pytest.mark.slow
 def test_frames_damaged_on_disk_change_no_score_spread_no_further_and_are_mended(tmp_path):
     with session(make_campaign(tmp_path, search={"repeats": 1, "rounds": 1})) as opened:
         before = opened.runs(opened.campaign.seed, opened.tasks.search, "search", "")

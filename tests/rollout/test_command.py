@@ -57,6 +57,7 @@ def played(folder):
     return (folder / "played").read_text().split()
 
 
+@pytest.mark.slow
 def test_a_campaign_on_windows_agent_arenas_layout_survives_a_kill_and_plays_nothing_twice(tmp_path):
     folder = external(tmp_path, search={"repeats": 1, "rounds": 1})
     tasks = json.loads((folder / "split" / "search.json").read_text())
@@ -139,6 +140,7 @@ def test_doctor_checks_the_executor_and_starts_no_machine(opened):
     assert (checkups["environment"].ok, checkups["executor"].ok) == (True, True)
 
 
+@pytest.mark.slow
 def test_a_harness_that_always_raises_does_not_pass_for_an_outage(tmp_path):
     """The probe plays a harness that has worked, and many faults of one call are one event."""
     command = 'test -e "$HARVEST_HARNESS/bad" && echo >>calls || cp -R made "$HARVEST_RESULTS"'

@@ -132,6 +132,7 @@ def test_without_a_sandbox_the_same_canaries_are_reached(tmp_path, canaries, no_
     assert len(list(tmp_path.rglob("written"))) == 3
 
 
+@pytest.mark.slow
 def test_without_a_sandbox_model_written_code_needs_consent(tmp_path, no_bubblewrap):
     def checkup():
         return next(checkup for checkup in check_setup(tmp_path) if checkup.name == "sandbox")

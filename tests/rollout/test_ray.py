@@ -16,6 +16,8 @@ from support.campaigns import configure, make_campaign
 from support.executors import decisions, wait_until
 from support.ray_cluster import ADDRESS, ray_cluster
 
+pytestmark = pytest.mark.slow
+
 ON_RAY = {"executor": "ray", "options.address": ADDRESS, "workers": 2}
 ROLLOUTS = "SELECT id, harness, score, steps, status, calls, path FROM rollouts ORDER BY id"
 SPY = """

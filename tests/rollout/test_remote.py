@@ -1,4 +1,4 @@
-"""What lets an episode be played on another machine, short of Ray itself."""
+"""Playing an episode on another machine: the proxy, the remote worker and the store, without Ray."""
 
 import contextlib
 import http.client

@@ -86,8 +86,8 @@ def test_a_harness_gets_no_key_of_the_users_and_no_verifier(tmp_path, monkeypatc
         ("return 'x' * 20_000_000, GO", "crashed", "bytes"),
         ("return '', ['WAIT'] * 500", "crashed", "at once"),
         ("while True: rerank('q', ['d'])", "crashed", "403"),
-        ("time.sleep(99)", "timed_out", "deadline"),
-        ("while True: print('flood' * 1000)", "timed_out", "deadline"),
+        pytest.param("time.sleep(99)", "timed_out", "deadline", marks=pytest.mark.slow),
+        pytest.param("while True: print('flood' * 1000)", "timed_out", "deadline", marks=pytest.mark.slow),
     ],
 )
 def test_a_harness_that_crashes_or_hangs_scores_zero(tmp_path, predict, status, error):
@@ -106,6 +106,7 @@ def test_what_a_harness_starts_ends_with_its_episode(tmp_path):
         wait_until(lambda: not processes_mentioning(f"{tmp_path}/child"), 10)
 
 
+@pytest.mark.slow
 def test_time_at_the_gateway_is_not_held_against_the_harness(tmp_path):
     make_campaign(tmp_path, rollouts={"deadline_seconds": 4}, search={"repeats": 1})
     (tmp_path / "model-trouble").write_text("slow")
@@ -121,7 +122,9 @@ def test_scripts_run_in_the_guest_and_are_recorded(tmp_path):
     assert (row["response"], row["scripts"][0]["script"]) == ("bash: ls", "ls")
 
 
-@pytest.mark.parametrize("trouble", ["reset once", "step once", "die once", "hang once"])
+@pytest.mark.parametrize(
+    "trouble", ["reset once", "step once", "die once", pytest.param("hang once", marks=pytest.mark.slow)]
+)
 def test_a_transient_fault_is_retried_and_never_scored(tmp_path, trouble):
     make_campaign(tmp_path, environment={"patience_seconds": 2})
     (tmp_path / "trouble").write_text(trouble)
@@ -130,12 +133,14 @@ def test_a_transient_fault_is_retried_and_never_scored(tmp_path, trouble):
         assert opened.ledger.count(Fault) == 1
 
 
+@pytest.mark.slow
 def test_a_fault_that_stays_on_one_task_leaves_no_score(tmp_path):
     with session(make_campaign(tmp_path)) as opened:
         (tmp_path / "trouble").write_text(f"step {opened.tasks.search[0].id}")
         assert [rollout is None for rollout in baseline(opened, tasks=2)] == [True, True, False, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trouble", ["reset", "step"])
 def test_an_outage_pauses_and_the_same_call_then_succeeds(tmp_path, monkeypatch, trouble):
     monkeypatch.setattr("harvest.rollout.runner.PROBE_PAUSES_SECONDS", (0, 0, 0))
@@ -193,6 +198,7 @@ def test_repeats_do_not_share_random_numbers(tmp_path):
         assert len({first_words(opened, rollout) for rollout in baseline(opened)}) == 2
 
 
+@pytest.mark.slow
 def test_a_changed_environment_or_age_starts_a_new_epoch(tmp_path):
     def epoch_of_baseline():
         with session(tmp_path) as opened:

@@ -17,7 +17,7 @@ RUNNER = shlex.join(
 
 
 class OneRemote:
-    """All that the Ray executor does but Ray, as an executor of a user's own."""
+    """A plug-in executor that does all that the Ray executor does, without Ray."""
 
     def __init__(self, setup, settings, progress):
         self.store, self.proxy = (

@@ -1,4 +1,4 @@
-"""Kills a campaign again and again, and holds what is left against an undisturbed one."""
+"""Kills a campaign again and again, and compares what is left with an undisturbed one."""
 
 import contextlib
 import json
@@ -85,7 +85,7 @@ class Trial:
         server.sold.clear()
 
     def command(self, name, aim=None):
-        """Gives the victim's notes, once it has left no process and no temporary folder."""
+        """Run a command under victim.py, and return its notes once it has left nothing behind."""
         self.log.write_text("")
         arguments = [self.log, json.dumps(aim and asdict(aim)), "-C", self.folder, name]
         path = os.pathsep.join([str(TESTS.parent), str(TESTS)])
@@ -105,7 +105,7 @@ class Trial:
         return notes
 
     def read_state(self):
-        """From a copy of the ledger, so that the next command is the first to recover the real one."""
+        """Read a copy of the ledger, so that the next command is the first to recover the real one."""
         state, copy = self.folder / "state", self.folder / "copy"
         if (state / "ledger.duckdb").exists():
             open_snapshot(state).close()

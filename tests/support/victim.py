@@ -19,17 +19,17 @@ from pathlib import Path
 
 # A stage lasts from the call of the first function to the return of the last. In a campaign's order.
 STAGES = {
-    "start-up": ("api:Campaign.run", "campaign.session:roles_for"),
-    "baseline": ("campaign.evidence:search_view",),
+    "start-up": ("api:Campaign.run", "campaign.session:Session.open_roles"),
+    "baseline": ("campaign.evidence:Evidence.search_view",),
     "analysis": ("campaign.diagnosis:analyse_failures",),
-    "clustering": ("campaign.diagnosis:find_modes", "campaign.rounds:diagnose_round"),
-    "plan": ("campaign.attempt:register_plan",),
+    "clustering": ("campaign.diagnosis:find_modes", "campaign.steps:SearchSteps.diagnose"),
+    "plan": ("campaign.patches:PatchWriter.register_plan",),
     "patch": ("roles.llm.engineer:ModelEngineer.patch", "workspace:Workspace.diff"),
-    "L0 and L1": ("campaign.attempt:_local_failure",),
-    "screen": ("gates.staged:_shows_promise",),
-    "behaviour": ("campaign.trial:PlannedTrial.behaviour",),
-    "confirmation": ("gates.staged:_confirm",),
-    "decision": ("campaign.attempt:reason_for", "campaign.attempt:decide"),
+    "L0 and L1": ("campaign.patches:PatchWriter._first_failure",),
+    "screen": ("gates.staged:_screen_predicted_tasks",),
+    "behaviour": ("campaign.trial:PlannedTrial.check_behaviour",),
+    "confirmation": ("gates.staged:_confirm_on_fresh_runs",),
+    "decision": ("campaign.steps:SearchSteps.record", "campaign.steps:SearchSteps.gate"),
     "publishing": ("campaign.session:Ledger.publish",),
     "sealed test": ("campaign.sealed:run_sealed_test",),
 }
