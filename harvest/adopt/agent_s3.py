@@ -2,15 +2,13 @@
 
 from pathlib import Path
 
-from harvest.adopt.files import ENTRY_MODULE, TEMPLATES, is_venv, list_files
+from harvest.adopt.files import CARD, ENTRY_MODULE, TEMPLATES, is_venv, list_files
 from harvest.config import HarnessSettings
 from harvest.scaffold import HarnessDraft, render
 
 TESTED_VERSION = "0.3.2"
-_MARKER_FILE = "s3/agents/agent_s.py"
 _SETTINGS = HarnessSettings(
     entry=f"{ENTRY_MODULE}:Agent",
-    editable=("*.py",),
     # Its model clients, and the parts that no episode runs.
     read_only=("gui_agents/s3/core/engine.py", "gui_agents/s3/cli_app.py", "gui_agents/s3/bbon/*"),
 )
@@ -21,23 +19,18 @@ def find_gui_agents_package(path: Path) -> Path | None:
     places = [path / "gui_agents", path, *([path.parent] if path.name == "s3" else [])]
     if is_venv(path):
         places += sorted(path.glob("lib/python*/site-packages/gui_agents"))
-    return next(
-        (place for place in places if place.name == "gui_agents" and (place / _MARKER_FILE).is_file()), None
-    )
+    packages = (place for place in places if place.name == "gui_agents")
+    return next((package for package in packages if (package / "s3/agents/agent_s.py").is_file()), None)
 
 
 def draft_agent_s3(package: Path) -> HarnessDraft:
     root = package.parent
-    templates = {f"{ENTRY_MODULE}.py": "agent_s3.py.jinja", _SETTINGS.card: "agent_s3.md.jinja"}
-    generated = {
-        name: render(TEMPLATES / file) for name, file in templates.items() if not (root / name).is_file()
-    }
-    # A checkout may hold the entry and card of an earlier campaign, with the remedies that it promoted.
-    beside = (
-        [] if generated else [root / _SETTINGS.card, *(p for p in root.glob("*.py") if p.name != "setup.py")]
-    )
-    existing = [root / name for name in templates if name not in generated]
-    files = [*package.glob("*.py"), *list_files(package / "s3")[0], *existing, *beside]
+    templates = {f"{ENTRY_MODULE}.py": TEMPLATES / "agent_s3.py.jinja", CARD: TEMPLATES / "agent_s3.md.jinja"}
+    existing = [root / name for name in templates if (root / name).is_file()]
+    generated = {name: render(file) for name, file in templates.items() if root / name not in existing}
+    files = [*package.glob("*.py"), *list_files(package / "s3")[0], *existing]
+    if not generated:  # the checkout of an earlier campaign, with the remedies that it promoted
+        files += [path for path in root.glob("*.py") if path.name != "setup.py"]
     versions = [info.stem.partition("-")[2] for info in root.glob("gui_agents-*.dist-info")]
     warning = f"The preset was tested with gui-agents {TESTED_VERSION}, and this is {', '.join(versions)}."
     return HarnessDraft(

@@ -31,38 +31,30 @@ class Argument:
     """A Python expression. None if Harvest has no value for it."""
 
     @property
-    def missing(self) -> bool:
-        return self.value is None and self.parameter.default is None
-
-    @property
     def source_line(self) -> str:
         """The line in the generated call. Without a value it is a comment, for the user to fill in."""
         name = self.parameter.name
         if self.value is not None:
             return f"{self.value}," if self.parameter.positional_only else f"{name}={self.value},"
-        return (
-            f"# {name}=...,  # required: give it a value"
-            if self.missing
-            else f"# {name}={self._shown_default},"
-        )
-
-    @property
-    def _shown_default(self) -> str:
-        default, secret = self.parameter.default or "", _SECRET.search(self.parameter.name)
-        return default if len(default) <= 60 and default.isprintable() and not secret else "..."
+        if (default := self.parameter.default) is None:
+            return f"# {name}=...,  # required: give it a value"
+        shown = len(default) <= 60 and default.isprintable() and not _SECRET.search(name)
+        return f"# {name}={default if shown else '...'},"
 
 
 def missing_names(arguments: Iterable[Argument]) -> list[str]:
     """Return the names of the required parameters that have no value."""
-    return [argument.parameter.name for argument in arguments if argument.missing]
+    return [
+        each.parameter.name for each in arguments if each.value is None and each.parameter.default is None
+    ]
 
 
-def takes_only_model_and_env(arguments: Iterable[Argument]) -> bool:
+def only_model_and_env(arguments: Iterable[Argument]) -> bool:
     """Return whether a constructor needs only what Harvest passes to any harness, under the same names."""
     return all(argument.value in (None, f"self.{argument.parameter.name}") for argument in arguments)
 
 
-def key_prefix(packages: Collection[str]) -> str:
+def sdk_env_prefix(packages: Collection[str]) -> str:
     """Return how the variables that the agent's SDK reads begin: OPENAI or ANTHROPIC."""
     return "ANTHROPIC" if "anthropic" in packages and "openai" not in packages else "OPENAI"
 

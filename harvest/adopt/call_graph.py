@@ -35,11 +35,7 @@ class CallGraph:
         for module, node in places:
             for name in self._direct_calls(module, node):
                 last = name.rpartition(".")[2]
-                if (
-                    last in definitions
-                    and last not in followed
-                    and not self._is_from_installed_package(module, name)
-                ):
+                if last in definitions and last not in followed and not self._is_library_call(module, name):
                     followed.add(last)
                     places += definitions[last]
         return places
@@ -70,7 +66,7 @@ class CallGraph:
             names += [full_name(module, part) for part in parts]
         return list(dict.fromkeys(names))
 
-    def _is_from_installed_package(self, module: Module, name: str) -> bool:
+    def _is_library_call(self, module: Module, name: str) -> bool:
         first = name.partition(".")[0]
         imported = any(not each.level and each.dotted.partition(".")[0] == first for each in module.imports)
         return imported and "." in name and not self._sources.is_local_name(first)

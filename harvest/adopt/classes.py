@@ -2,9 +2,8 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from harvest.adopt.source import Module, Sources
 from harvest.errors import InputError
@@ -43,17 +42,25 @@ class AgentClass:
     def name(self) -> str:
         return self.node.name
 
-    def self_and_ancestors(self) -> Iterator["AgentClass"]:
+    @property
+    def entry(self) -> str:
+        """The value of --entry that chooses this class."""
+        return f"{self.module.name}:{self.name}"
+
+    def mro(self) -> Iterator["AgentClass"]:
         yield self
         for base in self.bases:
-            yield from base.self_and_ancestors()
+            yield from base.mro()
+
+    def all_methods(self) -> list[Function]:
+        return [node for ancestor in self.mro() for node in ancestor.node.body if isinstance(node, Function)]
 
     def own_method(self, name: str) -> Function | None:
         return next((n for n in reversed(self.node.body) if isinstance(n, Function) and n.name == name), None)
 
     def method(self, name: str) -> Function | None:
         """Return the method of that name, whether it is the class's own or inherited."""
-        return next(filter(None, (ancestor.own_method(name) for ancestor in self.self_and_ancestors())), None)
+        return next(filter(None, (ancestor.own_method(name) for ancestor in self.mro())), None)
 
     def implemented_method(self, name: str) -> Function | None:
         """Return the method, unless its body is only `pass`, `...` or `raise`."""
@@ -63,7 +70,7 @@ class AgentClass:
     def constructor_parameters(self) -> list[Parameter]:
         """Return the constructor's parameters, with those that `**kwargs` or a dataclass inherits."""
         found: dict[str, Parameter] = {}
-        for ancestor in self.self_and_ancestors():
+        for ancestor in self.mro():
             function = ancestor.own_method("__init__")
             for parameter in parameters_of(function) if function else _dataclass_fields(ancestor.node):
                 found.setdefault(parameter.name, parameter)
@@ -82,35 +89,29 @@ def parameters_of(function: Function, bound: bool = True) -> list[Parameter]:
     pairs = zip([*positional, *arguments.kwonlyargs], [*defaults, *arguments.kw_defaults], strict=True)
     return [
         Parameter(
-            given.arg,
-            _unparse_optional(default),
-            _unparse_optional(given.annotation) or "",
-            given in arguments.posonlyargs,
+            arg.arg, _source_of(default), _source_of(arg.annotation) or "", arg in arguments.posonlyargs
         )
-        for given, default in pairs
+        for arg, default in pairs
     ][bound:]
 
 
-def find_agent_classes(sources: Sources, only_file: Path | None, entry: str | None) -> list[AgentClass]:
+def find_agent_classes(sources: Sources, entry: str | None) -> list[AgentClass]:
     """Return the classes that have predict(). `entry` is CLASS, FILE:CLASS or MODULE:CLASS."""
-    classes = _all_classes(sources, only_file)
-    if entry is None:
-        return [
-            agent for agent in classes if _looks_like_agent(agent) and not sources.is_test(agent.module.path)
-        ]
-    return [
-        agent for agent in classes if _matches_entry(sources, agent, entry) and _has_usable_predict(agent)
-    ]
+    classes = filter(_has_usable_predict, _classes_named(sources, entry))
+    return [agent for agent in classes if entry is not None or _looks_like_agent(agent)]
 
 
-def choose_class(sources: Sources, only_file: Path | None, entry: str | None, hint: str = "") -> AgentClass:
+def choose_class(sources: Sources, entry: str | None, hint: str = "") -> AgentClass:
     """Return the one agent class, or raise InputError. `hint` says why there may be none."""
-    agents, location = find_agent_classes(sources, only_file, entry), only_file or sources.folder
+    agents, location = find_agent_classes(sources, entry), sources.only_file or sources.folder
     if entry is not None and not agents:
-        named = [agent for agent in _all_classes(sources, only_file) if _matches_entry(sources, agent, entry)]
-        if not named:
-            others = find_agent_classes(sources, only_file, None)
-            known = f" These look like agents:{_class_choices(sources, others)}" if others else f" {hint}"
+        if not (named := _classes_named(sources, entry)):
+            others = find_agent_classes(sources, None)
+            known = (
+                f" These look like agents:{format_entry_choices(a.entry for a in others)}"
+                if others
+                else f" {hint}"
+            )
             raise InputError(
                 f"There is no class {entry} in {location}, and no function or script of that name that runs "
                 f"an agent on a task.{_unreadable_note(sources)}{known}".rstrip()
@@ -124,14 +125,13 @@ def choose_class(sources: Sources, only_file: Path | None, entry: str | None, hi
             + (hint or f"{_SUPPORTED_AGENTS} {inherited}")
         )
     if len(agents) > 1:
-        raise InputError(
-            f"There are {len(agents)} agent classes. Choose one:{_class_choices(sources, agents)}"
-        )
+        choices = format_entry_choices(agent.entry for agent in agents)
+        raise InputError(f"There are {len(agents)} agent classes. Choose one:{choices}")
     return agents[0]
 
 
 def classes_in(sources: Sources, module: Module) -> list[AgentClass]:
-    return [_resolve_bases(sources, module, node, ()) for node in _class_nodes(module)]
+    return [_resolve_bases(sources, module, node, ()) for node in _class_nodes(module).values()]
 
 
 def module_matches(sources: Sources, module: Module, location: str) -> bool:
@@ -143,14 +143,18 @@ def module_matches(sources: Sources, module: Module, location: str) -> bool:
     return not location or dotted.endswith(f".{sought}")
 
 
-def _all_classes(sources: Sources, only_file: Path | None) -> list[AgentClass]:
-    modules = [module for module in sources.modules.values() if only_file in (None, module.path)]
-    return [agent for module in modules for agent in classes_in(sources, module)]
+def _classes_named(sources: Sources, entry: str | None) -> list[AgentClass]:
+    """Return the classes that --entry names, or without it all that are not in tests."""
+    classes = [agent for module in sources.modules_to_search() for agent in classes_in(sources, module)]
+    if entry is None:
+        return [agent for agent in classes if not agent.module.is_test]
+    location, _, name = entry.rpartition(":")
+    return [each for each in classes if each.name == name and module_matches(sources, each.module, location)]
 
 
 def _may_inherit_predict(agent: AgentClass) -> bool:
     """Return whether predict() may come from an installed base class, or be set at run time."""
-    for ancestor in agent.self_and_ancestors():
+    for ancestor in agent.mro():
         bases = [ast.unparse(base) for base in ancestor.node.bases]
         unseen = len([base for base in bases if not _EMPTY_BASE.match(base)]) > len(ancestor.bases)
         if unseen or re.search(r"\bpredict = |__getattr__", ast.unparse(ancestor.node)):
@@ -158,8 +162,8 @@ def _may_inherit_predict(agent: AgentClass) -> bool:
     return False
 
 
-def _class_nodes(module: Module) -> list[ast.ClassDef]:
-    return list({node.name: node for node in module.tree.body if isinstance(node, ast.ClassDef)}.values())
+def _class_nodes(module: Module) -> dict[str, ast.ClassDef]:
+    return {node.name: node for node in module.tree.body if isinstance(node, ast.ClassDef)}
 
 
 def _resolve_bases(
@@ -171,24 +175,17 @@ def _resolve_bases(
         taken = [each.dotted.rpartition(".")[2] for each in module.imports if each.alias == name]
         name = taken[0] if taken else name
         for home in sources.reached_from(module):
-            if found := [
-                other for other in _class_nodes(home) if other.name == name and other not in subclasses
-            ]:
-                bases.append(_resolve_bases(sources, home, found[0], subclasses))
+            if (found := _class_nodes(home).get(name)) and found not in subclasses:
+                bases.append(_resolve_bases(sources, home, found, subclasses))
                 break
     return AgentClass(module, node, tuple(bases))
 
 
 def _looks_like_agent(agent: AgentClass) -> bool:
     """Tell an agent from a model's wrapper, whose predict() seldom takes an observation or has a reset()."""
-    function = agent.implemented_method("predict")
-    if function is None:
-        return False
-    names = [parameter.name for parameter in parameters_of(function)]
-    takes_observation = len(names) > 1 and any(word in names[1].lower() for word in ("obs", "screen"))
-    return takes_observation or (
-        agent.method("reset") is not None and (len(names) > 1 or bool(function.args.vararg))
-    )
+    predict = agent.method("predict")
+    names = [parameter.name for parameter in parameters_of(predict)] if predict else []
+    return agent.method("reset") is not None or any(re.search("(?i)obs|screen", name) for name in names[1:2])
 
 
 def _has_usable_predict(agent: AgentClass) -> bool:
@@ -201,19 +198,10 @@ def _is_placeholder(statement: ast.stmt) -> bool:
     return is_docstring or isinstance(statement, ast.Pass | ast.Raise)
 
 
-def _matches_entry(sources: Sources, agent: AgentClass, entry: str) -> bool:
-    location, _, name = entry.rpartition(":")
-    return name == agent.name and module_matches(sources, agent.module, location)
-
-
-def _class_choices(sources: Sources, agents: list[AgentClass]) -> str:
-    return format_entry_choices([f"{sources.relative_name(a.module.path)}:{a.name}" for a in agents])
-
-
-def format_entry_choices(entries: list[str]) -> str:
+def format_entry_choices(entries: Iterable[str]) -> str:
     """Return a line with an --entry option for each agent that the user can choose."""
-    lines = "".join(f"\n  --entry {entry}" for entry in entries[:MAX_LISTED])
-    return lines + "\n  and others" * (len(entries) > MAX_LISTED)
+    lines = [f"\n  --entry {entry}" for entry in entries]
+    return "".join(lines[:MAX_LISTED]) + "\n  and others" * (len(lines) > MAX_LISTED)
 
 
 def _unreadable_note(sources: Sources) -> str:
@@ -224,7 +212,7 @@ def _dataclass_fields(node: ast.ClassDef) -> Iterator[Parameter]:
     if "dataclass" in "".join(map(ast.unparse, node.decorator_list)):
         for line in node.body:
             if isinstance(line, ast.AnnAssign) and isinstance(line.target, ast.Name):
-                default, annotation = _unparse_optional(line.value), ast.unparse(line.annotation)
+                default, annotation = _source_of(line.value), ast.unparse(line.annotation)
                 if "ClassVar" not in annotation and "init=False" not in (default or ""):
                     yield Parameter(line.target.id, default, annotation)
 
@@ -235,5 +223,5 @@ def _keywords_passed_to_base(function: Function) -> Iterator[str]:
             yield from (keyword.arg for keyword in node.keywords if keyword.arg)
 
 
-def _unparse_optional(node: ast.expr | None) -> str | None:
+def _source_of(node: ast.expr | None) -> str | None:
     return None if node is None else ast.unparse(node)

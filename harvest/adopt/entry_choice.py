@@ -2,7 +2,6 @@
 
 import ast
 import re
-from pathlib import Path
 
 from harvest.adopt.call_graph import full_name
 from harvest.adopt.classes import format_entry_choices, module_matches
@@ -30,43 +29,29 @@ _UNSERVED = re.compile(
 )
 
 
-def choose_entry_point(sources: Sources, only_file: Path | None, entry: str | None) -> EntryPoint | None:
+def choose_entry_point(sources: Sources, entry: str | None) -> EntryPoint | None:
     """Return the one entry point that matches --entry, or None if no known framework is used."""
     finder = EntryPointFinder(sources)
-    points = [
-        point for module in _user_modules(sources, only_file) for point in finder.entry_points_in(module)
-    ]
-    points = finder.best_candidates(
-        [point for point in points if entry is None or _matches_entry(sources, point, entry)]
-    )
+    found = (point for module in _user_modules(sources) for point in finder.entry_points_in(module))
+    points = finder.best_candidates([p for p in found if entry is None or _matches_entry(sources, p, entry)])
     if len(points) > 1:
-        choices = format_entry_choices([entry_option_value(sources, point) for point in points])
+        choices = format_entry_choices(point.entry for point in points)
         raise InputError(f"There are {len(points)} agents. Choose one:{choices}")
     if not points:
         return None
     (point,) = points
     if point.missing:
         raise InputError(
-            f"{entry_option_value(sources, point)} requires {', '.join(point.missing)}, which Harvest "
-            "cannot supply. Give it a default, or add a function or class that supplies it and name that "
-            "with --entry."
+            f"{point.entry} requires {', '.join(point.missing)}, which Harvest cannot supply. Give it a "
+            "default, or add a function or class that supplies it and name that with --entry."
         )
     _require_supported_model_client(sources, point)
     return point
 
 
-def entry_option_value(sources: Sources, point: EntryPoint) -> str:
-    """Return what the user would give as --entry to choose this entry point."""
-    return f"{sources.relative_name(point.module.path)}:{point.label}".rstrip(":")
-
-
-def explain_no_agent(sources: Sources, only_file: Path | None) -> str:
+def explain_no_agent(sources: Sources) -> str:
     """Return why no agent was found, as far as the imports tell."""
-    packages = {
-        package
-        for module in _user_modules(sources, only_file)
-        for package in sources.imported_packages(module)
-    }
+    packages = {name for module in _user_modules(sources) for name in sources.imported_packages(module)}
     if "browser_use" in packages:
         return (
             "It imports browser-use, but no script, and no function or method with a parameter such as "
@@ -81,9 +66,8 @@ def is_generated(module: Module) -> bool:
     return is_entry or module.path.stem in ADAPTERS
 
 
-def _user_modules(sources: Sources, only_file: Path | None) -> list[Module]:
-    modules = (module for module in sources.modules.values() if only_file in (None, module.path))
-    return [module for module in modules if not (sources.is_test(module.path) or is_generated(module))]
+def _user_modules(sources: Sources) -> list[Module]:
+    return [module for module in sources.modules_to_search() if not (module.is_test or is_generated(module))]
 
 
 def _matches_entry(sources: Sources, point: EntryPoint, entry: str) -> bool:
@@ -110,6 +94,6 @@ def _require_supported_model_client(sources: Sources, point: EntryPoint) -> None
         clients = {BROWSER_USE.key: "ChatOpenAI or ChatAnthropic", ANTHROPIC.key: "Anthropic()"}
         client = clients.get(point.framework.key, "OpenAI() or Anthropic()")
         raise InputError(
-            f"{entry_option_value(sources, point)} reaches its model only through {', '.join(unserved)}, "
+            f"{point.entry} reaches its model only through {', '.join(unserved)}, "
             f"which the gateway does not serve. Use {client} there, and name the model with --backbone."
         )

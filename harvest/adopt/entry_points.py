@@ -5,26 +5,17 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from harvest.adopt.arguments import Argument, key_prefix, missing_names, model_argument
+from harvest.adopt.arguments import Argument, missing_names, model_argument, sdk_env_prefix
 from harvest.adopt.call_graph import CallGraph, top_level_statements
 from harvest.adopt.classes import AgentClass, Function, Parameter, classes_in, parameters_of
-from harvest.adopt.frameworks import (
-    ANTHROPIC,
-    BROWSER_USE,
-    BROWSERGYM,
-    LOOP,
-    OPENS_BROWSER,
-    Framework,
-    is_task_name,
-)
+from harvest.adopt.frameworks import ANTHROPIC, BROWSER_USE, BROWSERGYM, LOOP, Framework, is_task_name
 from harvest.adopt.scripts import ScriptInputs, find_script_inputs
 from harvest.adopt.source import Module, Sources
 
-_RUNS_AGENT = re.compile(r"(?<!asyncio)\.(run|run_sync|step|take_step)$")
+_OPENS_BROWSER = re.compile(r"\.(launch|launch_persistent_context|connect_over_cdp)$")
+_SETUP_METHOD = re.compile(r"(start|set_?up|open|launch|connect|init|initiali[sz]e)(_\w+)?")
 # A function that a command-line or web library has wrapped cannot be called directly.
-_WRAPPING_DECORATOR = re.compile(
-    r"\b(click\.|\w+\.(command|route|get|post|action|tool)\b|property|beta_\w*tool)"
-)
+_WRAPPED = re.compile(r"\b(click\.|\w+\.(command|route|get|post|action|tool)\b|property|beta_\w*tool)")
 
 
 @dataclass(frozen=True)
@@ -49,6 +40,11 @@ class EntryPoint:
     def label(self) -> str:
         method = self.build is not None and self.framework not in (LOOP, BROWSERGYM)
         return f"{self.name}.{self.function.name}" if self.function and method else self.name
+
+    @property
+    def entry(self) -> str:
+        """The value of --entry that chooses this entry point."""
+        return f"{self.module.name}:{self.label}".rstrip(":")
 
     @property
     def arguments(self) -> tuple[Argument, ...]:
@@ -93,15 +89,14 @@ class EntryPointFinder:
     def starts_work_on_import(self, framework: Framework, module: Module) -> bool:
         names = self._calls.called_at_top_level(module)
         reads = any("sys.argv" in ast.unparse(node) for node in top_level_statements(module))
-        acts = any(OPENS_BROWSER.search(name) or re.search(r"^input$|\.parse_args$", name) for name in names)
+        acts = any(_OPENS_BROWSER.search(name) or re.search(r"^input$|\.parse_args$", name) for name in names)
         return reads or acts or framework.is_called_in(names)
 
     def _is_called_by(self, inner: EntryPoint, outer: EntryPoint) -> bool:
         if inner.function is None or outer.function is None or inner.function is outer.function:
             return False
-        return self._calls.reaches(outer.module, outer.function, inner.function) and not self._calls.reaches(
-            inner.module, inner.function, outer.function
-        )
+        calls_back = self._calls.reaches(inner.module, inner.function, outer.function)
+        return self._calls.reaches(outer.module, outer.function, inner.function) and not calls_back
 
     def _own_loop_classes(self, classes: Sequence[AgentClass]) -> Iterator[EntryPoint]:
         for agent in classes:
@@ -138,18 +133,10 @@ class EntryPointFinder:
                 if isinstance(node, Function):
                     found.append(self._function_entry_point(framework, module, None, node))
             for agent in classes:
-                names = {
-                    n.name for a in agent.self_and_ancestors() for n in a.node.body if isinstance(n, Function)
-                }
-                methods = [
-                    agent.implemented_method(n) for n in sorted(names) if n[0] != "_" or n == "__call__"
-                ]
-                found += [
-                    self._function_entry_point(framework, module, agent, method)
-                    for method in methods
-                    if method
-                ]
-        if self._runs_agent(framework, self._calls.called_at_top_level(module, include_main=True)):
+                public = {m.name for m in agent.all_methods() if m.name[0] != "_" or m.name == "__call__"}
+                for method in filter(None, map(agent.implemented_method, sorted(public))):
+                    found.append(self._function_entry_point(framework, module, agent, method))
+        if framework.is_run_by(self._calls.called_at_top_level(module, include_main=True)):
             found.append(EntryPoint(framework, module, script=find_script_inputs(module)))
         return [point for point in found if point]
 
@@ -161,48 +148,31 @@ class EntryPointFinder:
         parameters = parameters_of(function, bound=owner is not None and "staticmethod" not in decorators)
         constructor = owner.constructor_parameters() if owner else []
         task = _task_parameter(parameters) or _task_parameter(constructor)
-        if task is None or _WRAPPING_DECORATOR.search(decorators):
+        if task is None or _WRAPPED.search(decorators):
             return None
         call = self._choose_arguments(framework, module, parameters, owner, task)
         build = self._choose_arguments(framework, module, constructor, owner, task) if owner else None
         parts: list[ast.AST] = [function, *([ast.Call(ast.Name(owner.name), [], [])] if owner else [])]
-        setup_method = self._find_setup_method(framework, owner, function) if owner else None
+        setup_method = self._setup_method(framework, owner, function) if owner else None
         loaded = self._sources.reached_from(module)
         names = self._calls.called_names(module, [*parts, *([setup_method] if setup_method else [])])
         early = {name for each in loaded for name in self._calls.called_at_top_level(each)}
         point = EntryPoint(framework, module, (owner or function).name, build, setup_method, function, call)
         given = any("self.playwright_object" in (argument.value or "") for argument in point.arguments)
-        has_browser = given or any(map(OPENS_BROWSER.search, names | early)) or bool(point.missing)
-        return (
-            point
-            if self._runs_agent(framework, names) and (has_browser or framework is BROWSER_USE)
-            else None
-        )
+        has_browser = given or any(map(_OPENS_BROWSER.search, names | early)) or bool(point.missing)
+        return point if framework.is_run_by(names) and (has_browser or framework is BROWSER_USE) else None
 
-    def _find_setup_method(
-        self, framework: Framework, owner: AgentClass, function: Function
-    ) -> Function | None:
+    def _setup_method(self, framework: Framework, owner: AgentClass, function: Function) -> Function | None:
+        """Return the method, such as `start`, that must be called before `function` to open the browser."""
         if entering := owner.method("__aenter__") or owner.method("__enter__"):
             return entering
-        for method in (n for a in owner.self_and_ancestors() for n in a.node.body if isinstance(n, Function)):
-            named = re.fullmatch(
-                r"(start|set_?up|open|launch|connect|init|initiali[sz]e)(_\w+)?", method.name
-            )
+        for method in (method for method in owner.all_methods() if _SETUP_METHOD.fullmatch(method.name)):
             plain = all(parameter.default is not None for parameter in parameters_of(method))
             callers = filter(None, (function, owner.method("__init__")))
-            if named and plain and not any(self._calls.reaches(owner.module, c, method) for c in callers):
-                return (
-                    None
-                    if self._runs_agent(framework, self._calls.called_names(owner.module, [method]))
-                    else method
-                )
+            if plain and not any(self._calls.reaches(owner.module, caller, method) for caller in callers):
+                runs_agent = framework.is_run_by(self._calls.called_names(owner.module, [method]))
+                return None if runs_agent else method
         return None
-
-    def _runs_agent(self, framework: Framework, names: set[str]) -> bool:
-        """Return whether these calls run the agent, and do not only build it."""
-        return framework.is_called_in(names) and (
-            framework is ANTHROPIC or any(map(_RUNS_AGENT.search, names))
-        )
 
     def _choose_arguments(
         self,
@@ -212,7 +182,7 @@ class EntryPointFinder:
         owner: AgentClass | None,
         task: Parameter | None = None,
     ) -> tuple[Argument, ...]:
-        prefix = key_prefix(self._sources.imported_packages(module))
+        prefix = sdk_env_prefix(self._sources.imported_packages(module))
 
         def value_for(parameter: Parameter) -> str | None:
             if parameter is task:

@@ -31,9 +31,7 @@ def list_files(folder: Path) -> tuple[tuple[Path, ...], list[Path]]:
     files: list[Path] = []
     left_out, known = [], _files_known_to_git(folder)
     for parent, folders, names in os.walk(folder):
-        inner = [
-            Path(parent, name) for name in sorted(folders) if not _is_unrelated_folder(Path(parent, name))
-        ]
+        inner = [path for name in sorted(folders) if not _is_unrelated_folder(path := Path(parent, name))]
         excluded = [path for path in inner if path.is_symlink() or path.as_posix().endswith(_ANSWERS)]
         folders[:] = [path.name for path in inner if path not in excluded]
         left_out += excluded

@@ -9,6 +9,7 @@ _TASK = re.compile(
     r"(_(text|description|prompt|str|string))?|user_input"
 )
 _NOT_TASK = re.compile(r"(?i)system|messages|tasks|extra|max_|num_")
+_RUNS_AGENT = re.compile(r"(?<!asyncio)\.(run|run_sync|step|take_step)$")
 _URL = dict.fromkeys(("url", "start_url", "starting_url", "initial_url"), "self.url")
 _STEPS = ("max_steps", "max_turns", "max_iterations")
 
@@ -34,12 +35,16 @@ class Framework:
     always: Mapping[str, str] = field(default_factory=dict)
     """Expressions to pass, by parameter name. Those in `if_required` only fill required parameters."""
     if_required: Mapping[str, str] = field(default_factory=dict)
-
     base_class: str = ""
     """The adapter's class, which the entry file extends."""
 
     def is_called_in(self, called_names: Collection[str]) -> bool:
         return any(re.search(self.core_call, name) for name in called_names)
+
+    def is_run_by(self, called_names: Collection[str]) -> bool:
+        """Return whether these calls run such an agent, and do not only build it."""
+        runs = self is ANTHROPIC or any(map(_RUNS_AGENT.search, called_names))
+        return runs and self.is_called_in(called_names)
 
 
 _COMMON = {**dict.fromkeys(_STEPS, "self.env.max_steps"), "headless": "True"}
@@ -79,4 +84,3 @@ BROWSERGYM = Framework(
 LOOP = Framework("loop", "a loop of its own", always={"env": "self.env"})
 
 ADAPTERS = {name for framework in (BROWSER_USE, ANTHROPIC, BROWSERGYM) for name in framework.adapters}
-OPENS_BROWSER = re.compile(r"\.(launch|launch_persistent_context|connect_over_cdp)$")

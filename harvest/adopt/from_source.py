@@ -28,24 +28,24 @@ _MODEL_ADDRESS = re.compile(
 
 def draft_from_source(path: Path, entry: str | None) -> HarnessDraft:
     """Find the agent in a folder or file, and draft its harness. `entry` is the value of --entry."""
-    folder, only_file = (path, None) if path.is_dir() else (path.parent, path)
+    folder = path if path.is_dir() else path.parent
     files, left_out = list_files(folder)
     sources = Sources(folder, files)
     existing = sources.modules.get(folder / f"{ENTRY_MODULE}.py")
-    if only_file is None and entry is None and existing and not is_generated(existing):
-        only_file = existing.path
-    predicts = bool(find_agent_classes(sources, only_file, entry))
-    if not predicts and (entry_point := choose_entry_point(sources, only_file, entry)):
-        draft = draft_loop_agent(entry_point, layout := ImportLayout(sources, files, entry_point.module))
+    if path != folder:
+        sources.only_file = path
+    elif entry is None and existing and not is_generated(existing):
+        sources.only_file = existing.path
+    predicts = bool(find_agent_classes(sources, entry))
+    if not predicts and (entry_point := choose_entry_point(sources, entry)):
+        draft = draft_loop_agent(entry_point, layout := ImportLayout(sources, entry_point.module))
     else:
-        agent = choose_class(
-            sources, only_file, entry, "" if predicts else explain_no_agent(sources, only_file)
-        )
-        draft = draft_predict_agent(agent, layout := ImportLayout(sources, files, agent.module))
+        agent = choose_class(sources, entry, "" if predicts else explain_no_agent(sources))
+        draft = draft_predict_agent(agent, layout := ImportLayout(sources, agent.module))
 
     names = [file.relative_to(layout.root) for file in files]
     prompts = sorted({_prompt_glob(name) for name in names if _is_prompt_file(name)})
-    tests = [module for module in sources.modules.values() if sources.is_test(module.path)]
+    tests = [module for module in sources.modules.values() if module.is_test]
     patterns = sorted({_test_glob(module.path.relative_to(layout.root)) for module in tests})
     agent_tests = [test for test in tests if {*sources.reached_from(test)} & {*layout.modules}]
     settings = HarnessSettings(
@@ -54,8 +54,7 @@ def draft_from_source(path: Path, entry: str | None) -> HarnessDraft:
         read_only=(*draft.settings.read_only, *patterns),
         tests=_test_command(agent_tests, layout.root, layout.sys_paths),
     )
-    warnings = (*draft.warnings, *_warnings(layout, left_out))
-    return replace(draft, settings=settings, warnings=warnings)
+    return replace(draft, settings=settings, warnings=(*draft.warnings, *_warnings(layout, left_out)))
 
 
 def _is_prompt_file(name: Path) -> bool:
@@ -83,26 +82,16 @@ def _test_command(tests: Sequence[Module], root: Path, sys_paths: Sequence[str])
     if cases and not sys_paths and not any("pytest" in each for each in imported):
         return ("-m", "unittest", *(name.as_posix() for name in names))
     places = sorted({_test_glob(name).removesuffix("/*") for name in names})
-    return (
-        "-m",
-        "pytest",
-        "-q",
-        *(["-o", f"pythonpath={' '.join(sys_paths)}"] if sys_paths else []),
-        *places,
-    )
+    options = ["-o", f"pythonpath={' '.join(sys_paths)}"] if sys_paths else []
+    return ("-m", "pytest", "-q", *options, *places)
 
 
 def _warnings(layout: ImportLayout, left_out: Sequence[Path]) -> Iterator[str]:
     """Yield what may keep the agent from working under Harvest, or may leak a key."""
     sources = layout.sources
     imported = {each.dotted for module in layout.modules for each in module.imports if not each.level}
-    fixed = [
-        f"{sources.relative_name(module.path)}:{line}"
-        for module in layout.modules
-        for line, text in sorted(module.strings())
-        if _MODEL_ADDRESS.match(text)
-    ]
-    if fixed:
+    strings = ((module.name, *string) for module in layout.modules for string in sorted(module.strings()))
+    if fixed := [f"{file}:{line}" for file, line, text in strings if _MODEL_ADDRESS.match(text)]:
         yield (
             f"A model's address is written in {', '.join(fixed[:MAX_NOTED])}. A harness has no network, so "
             "unless that is only a default, have it read OPENAI_BASE_URL or ANTHROPIC_BASE_URL."

@@ -17,14 +17,12 @@ _PROVIDERS = {"claude": "anthropic", "gpt-": "openai", "o3": "openai", "o4": "op
 class ImportLayout:
     """The files that an agent's entry module imports, and the folders that they are imported from."""
 
-    def __init__(self, sources: Sources, files: tuple[Path, ...], entry_module: Module) -> None:
-        self.sources, self.files, self.entry_module = sources, files, entry_module
+    def __init__(self, sources: Sources, entry_module: Module) -> None:
+        self.sources, self.files, self.entry_module = sources, sources.files, entry_module
         self.modules, self._roots = sources.reached_from(entry_module), sources.import_roots(entry_module)
         self.root = Path(os.path.commonpath([sources.folder, *self._roots]))
         """The folder that becomes `harness/`."""
-        self.sys_paths = [
-            place.relative_to(self.root).as_posix() for place in self._roots if place != self.root
-        ]
+        self.sys_paths = [path.relative_to(self.root).as_posix() for path in self._roots if path != self.root]
         """Folders below it that must be on `sys.path`."""
 
     def relative_name(self, module: Module) -> str:
@@ -39,11 +37,7 @@ class ImportLayout:
 
     def file_summaries(self) -> dict[str, str]:
         """Return a line about each file that the agent imports, by its name."""
-        return {
-            self.relative_name(module): _summarise_module(module)
-            for module in self.modules
-            if module.tree.body
-        }
+        return {self.relative_name(each): _summarise_module(each) for each in self.modules if each.tree.body}
 
 
 def docstring_summary(node: ast.Module | ast.ClassDef | Function) -> str:
@@ -52,11 +46,8 @@ def docstring_summary(node: ast.Module | ast.ClassDef | Function) -> str:
 
 def model_spec_for(text: str) -> str | None:
     """Return the model spec for the name of a Claude or GPT model, and None for any other text."""
-    if not re.fullmatch(r"[\w.-]+", text):
-        return None
-    return next(
-        (f"{provider}:{text}" for prefix, provider in _PROVIDERS.items() if text.startswith(prefix)), None
-    )
+    specs = (f"{provider}:{text}" for prefix, provider in _PROVIDERS.items() if text.startswith(prefix))
+    return next(specs, None) if re.fullmatch(r"[\w.-]+", text) else None
 
 
 def _summarise_module(module: Module) -> str:

@@ -4,9 +4,8 @@ import ast
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harvest.adopt.arguments import Argument, takes_only_model_and_env
+from harvest.adopt.arguments import Argument, only_model_and_env
 from harvest.adopt.classes import Function
-from harvest.adopt.entry_choice import entry_option_value
 from harvest.adopt.entry_points import EntryPoint, EntryPointFinder
 from harvest.adopt.files import CARD, ENTRY_MODULE, TEMPLATES
 from harvest.adopt.frameworks import BROWSERGYM, LOOP
@@ -19,9 +18,9 @@ ADAPTER_FOLDER = Path(__file__).parent / "adapters"
 
 def draft_loop_agent(point: EntryPoint, layout: ImportLayout) -> HarnessDraft:
     framework, generated = point.framework, {}
-    direct = framework is LOOP and (
-        point.module.path.stem == ENTRY_MODULE or _needs_no_entry_file(point, layout)
-    )
+    importable = not layout.sys_paths and point.module.path.stem != "__init__"
+    usable_as_is = importable and only_model_and_env(point.build or ())
+    direct = framework is LOOP and (point.module.path.stem == ENTRY_MODULE or usable_as_is)
     if not direct:
         generated[f"{ENTRY_MODULE}.py"] = _render_entry_file(point, layout)
         for name in framework.adapters:
@@ -34,27 +33,20 @@ def draft_loop_agent(point: EntryPoint, layout: ImportLayout) -> HarnessDraft:
         modules=layout.file_summaries(),
         read_only=read_only,
     )
+    entry = f"{layout.entry_import_name()}:{point.name}" if direct else f"{ENTRY_MODULE}:Agent"
     connects = any(".connect()" in ast.unparse(module.tree) for module in layout.modules)
     names = (text for module in layout.modules for _, text in sorted(module.strings()))
     return HarnessDraft(
-        description=f"{framework.title}, at {entry_option_value(layout.sources, point)}",
+        description=f"{framework.title}, at {point.entry}",
         root=layout.root,
         files=layout.files,
         # A checkout may hold these from an earlier campaign.
         generated={name: text for name, text in generated.items() if layout.root / name not in layout.files},
-        settings=HarnessSettings(
-            entry=f"{layout.entry_import_name()}:{point.name}" if direct else f"{ENTRY_MODULE}:Agent",
-            read_only=read_only,
-        ),
+        settings=HarnessSettings(entry=entry, read_only=read_only),
         backbone=next(filter(None, map(model_spec_for, names)), None),
         environment="web" if framework.environments or connects else "desktop",
         allowed_environments=framework.environments,
     )
-
-
-def _needs_no_entry_file(point: EntryPoint, layout: ImportLayout) -> bool:
-    importable = not layout.sys_paths and point.module.path.stem != "__init__"
-    return importable and takes_only_model_and_env(point.build or ())
 
 
 def _render_entry_file(point: EntryPoint, layout: ImportLayout) -> str:
@@ -62,12 +54,9 @@ def _render_entry_file(point: EntryPoint, layout: ImportLayout) -> str:
     uses_browser = point.framework not in (LOOP, BROWSERGYM)
     acting = {m for m in layout.modules if uses_browser and finder.starts_work_on_import(point.framework, m)}
     deferred = [module for module in layout.modules if acting.intersection(sources.reached_from(module))]
-    name = (
-        f"Their{point.name}" if point.name in ("Agent", "SOURCE", point.framework.base_class) else point.name
-    )
-    awaits = any(
-        isinstance(function, ast.AsyncFunctionDef) for function in (point.function, point.setup_method)
-    )
+    clashes = point.name in ("Agent", "SOURCE", point.framework.base_class)
+    name = f"Their{point.name}" if clashes else point.name
+    awaits = any(isinstance(each, ast.AsyncFunctionDef) for each in (point.function, point.setup_method))
     body = "\n".join(_start_statements(point, name))
     if awaits:
         body = body.replace("self.playwright_object(", "await self.playwright_object_async(")

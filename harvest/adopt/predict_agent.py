@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from harvest.adopt.arguments import (
     IF_REQUIRED,
     Argument,
-    key_prefix,
     missing_names,
     model_argument,
-    takes_only_model_and_env,
+    only_model_and_env,
+    sdk_env_prefix,
 )
 from harvest.adopt.classes import AgentClass, parameters_of
 from harvest.adopt.files import CARD, ENTRY_MODULE, TEMPLATES
@@ -65,12 +65,12 @@ class PredictWrapper:
         returned = [node.value for node in ast.walk(predict) if isinstance(node, ast.Return)]
         returns_pairs = all(isinstance(value, ast.Tuple) and len(value.elts) == 2 for value in returned)
         needs_more = missing_names(self.build) or self.reset or self.predict
-        return bool(needs_more) or not (returns_pairs and takes_only_model_and_env(self.build))
+        return bool(needs_more) or not (returns_pairs and only_model_and_env(self.build))
 
 
 def draft_predict_agent(agent: AgentClass, layout: ImportLayout) -> HarnessDraft:
     module, packages = layout.entry_import_name(), layout.sources.imported_packages(agent.module)
-    wrapper, generated, entry = _plan_wrapper(agent, key_prefix(packages)), {}, f"{module}:{agent.name}"
+    wrapper, generated, entry = _plan_wrapper(agent, sdk_env_prefix(packages)), {}, f"{module}:{agent.name}"
     if agent.module.path.stem != ENTRY_MODULE and (layout.sys_paths or wrapper.is_needed()):
         template, entry = TEMPLATES / "predict_entry.py.jinja", f"{ENTRY_MODULE}:Agent"
         generated[f"{ENTRY_MODULE}.py"] = render(
@@ -81,7 +81,7 @@ def draft_predict_agent(agent: AgentClass, layout: ImportLayout) -> HarnessDraft
     missing = missing_names(wrapper.arguments) if entry.startswith(ENTRY_MODULE) else []
     warning = f"{agent.name} needs {', '.join(missing)}. Give each a value in {ENTRY_MODULE}.py."
     return HarnessDraft(
-        description=f"{agent.name} in {layout.sources.relative_name(agent.module.path)}",
+        description=f"{agent.name} in {agent.module.name}",
         root=layout.root,
         files=layout.files,
         generated=generated,

@@ -31,9 +31,8 @@ def find_script_inputs(module: Module) -> ScriptInputs:
     )
     arguments: list[str] = []
     missing = []
-    for flag, required in filter(
-        None, (_declared_cli_argument(node) for node in nodes if isinstance(node, ast.Call))
-    ):
+    calls = (node for node in nodes if isinstance(node, ast.Call))
+    for flag, required in filter(None, map(_declared_cli_argument, calls)):
         name = flag.lstrip("-").replace("-", "_").lower()
         task = is_task_name(name) and "instruction" not in arguments
         value = "instruction" if task else _OPTIONS.get(name) if required or "url" in name else None
@@ -70,7 +69,6 @@ def _task_variable_name(node: ast.Assign | ast.AnnAssign) -> str | None:
     if not isinstance(target, ast.Name) or not isinstance(text, str) or "{" in text:
         return None
     # Beside a system prompt, such a name is more often the rules than the task.
-    vague = (
-        target.id.lower().endswith(("prompt", "message", "instructions")) and "task" not in target.id.lower()
-    )
+    name = target.id.lower()
+    vague = name.endswith(("prompt", "message", "instructions")) and "task" not in name
     return target.id if is_task_name(target.id) and not vague else None

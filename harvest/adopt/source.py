@@ -28,6 +28,8 @@ class Module:
     """A parsed Python file."""
 
     path: Path
+    name: str
+    """Its path from the agent's folder."""
     tree: ast.Module
 
     @cached_property
@@ -38,10 +40,12 @@ class Module:
                 found += [ImportStatement(0, alias.name, alias.asname) for alias in node.names]
             elif isinstance(node, ast.ImportFrom):
                 start = f"{node.module}." if node.module else ""
-                found += [
-                    ImportStatement(node.level, start + alias.name, alias.asname) for alias in node.names
-                ]
+                found += [ImportStatement(node.level, start + each.name, each.asname) for each in node.names]
         return found
+
+    @property
+    def is_test(self) -> bool:
+        return bool(_TEST.search(self.name))
 
     def strings(self) -> Iterator[tuple[int, str]]:
         """Yield the line and text of each string literal, except docstrings."""
@@ -55,25 +59,29 @@ class Sources:
     """The parsed Python files of a folder. Those that do not parse are listed in `unreadable`."""
 
     def __init__(self, folder: Path, files: Iterable[Path]) -> None:
-        self.folder = folder
+        self.folder, self.files = folder, tuple(files)
+        self.only_file: Path | None = None
+        """The one file to search for the agent, if not all."""
         self.modules: dict[Path, Module] = {}
         self.unreadable: list[str] = []
         self._local_imports: dict[Module, list[tuple[Path, Module]]] = {}
         self._names: set[str] = set()
-        for path in files:
+        for path in self.files:
             if path.suffix == ".py":
                 self._names.update(path.with_suffix("").parts)
                 try:
                     with warnings.catch_warnings(action="ignore"):
-                        self.modules[path] = Module(path, ast.parse(path.read_bytes()))
+                        self.modules[path] = Module(
+                            path, self.relative_name(path), ast.parse(path.read_bytes())
+                        )
                 except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
                     self.unreadable.append(f"{self.relative_name(path)} ({error})".replace("<unknown>, ", ""))
 
     def relative_name(self, path: Path) -> str:
         return path.relative_to(self.folder).as_posix()
 
-    def is_test(self, path: Path) -> bool:
-        return bool(_TEST.search(self.relative_name(path)))
+    def modules_to_search(self) -> list[Module]:
+        return [module for module in self.modules.values() if self.only_file in (None, module.path)]
 
     def is_local_name(self, name: str) -> bool:
         """Return whether one of these files or folders has that name, and no library does."""
