@@ -68,14 +68,16 @@ class JudgeServer(HttpServer):
         except (OSError, UnicodeError) as error:
             raise InputError(f"Cannot listen on {host}:{port}: {error}. Choose another port.") from error
         self._episodes, self._token = OpenEpisodes(judge), token
-        super().__init__(listener, self._answer, lambda status, text: json_response({"error": text}, status))
+        super().__init__(
+            listener, self._handle_request, lambda status, text: json_response({"error": text}, status)
+        )
         self.url = f"http://{host}:{self.address[1]}"
 
     def close(self) -> None:
         super().close()
         self._episodes.close()
 
-    async def _answer(self, request: Request) -> Response:
+    async def _handle_request(self, request: Request) -> Response:
         if (length := content_length(request)) is None:
             raise HTTPException(HTTPStatus.LENGTH_REQUIRED, "Send the body whole, with a Content-Length.")
         if length > MAX_REQUEST_BYTES:

@@ -109,19 +109,19 @@ class Machine:
     def start(self) -> RpcProcess:
         """Start the desktop, and return the process that takes its calls."""
         self._guest = RpcProcess(
-            "The desktop", self._sandboxed(PYTHON, "-I", "-c", SERVE), self._scratch, VARIABLES
+            "The desktop", self._sandbox_command(PYTHON, "-I", "-c", SERVE), self._scratch, VARIABLES
         )
         return self._guest
 
     def run(self, command: list[str], seconds: float) -> CommandResult:
-        return run_with_timeout(self._sandboxed(*command), self._scratch, VARIABLES, seconds)
+        return run_with_timeout(self._sandbox_command(*command), self._scratch, VARIABLES, seconds)
 
     def close(self) -> None:
         if self._guest is not None:
             self._guest.close(grace_seconds=2)  # when it has ended, nothing is left to write in its home
         remove_tree(self._scratch)
 
-    def _sandboxed(self, *command: str) -> list[str]:
+    def _sandbox_command(self, *command: str) -> list[str]:
         """Return the command line that runs `command` inside the machine."""
         mounted = {f"/opt/harvest/{name}": path for name, path in _find_guest_modules().items()}
         mounted["/opt/harvest/guest"] = HERE / "guest"

@@ -35,9 +35,9 @@ class _WorkerProcess(JsonLinesProcess):
         variables = {"TMPDIR": str(self._scratch), "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
         command = [sys.executable, "-P", "-m", "harvest.rollout.worker"]
         super().__init__(command, None, os.environ | variables, [janitor_pipe()])
-        self.send_model(setup)
+        self.send_message(setup)
 
-    def send_model(self, message: WorkerSetup | Job) -> None:
+    def send_message(self, message: WorkerSetup | Job) -> None:
         with contextlib.suppress(EOFError):  # a worker's death is noticed when its answer is read
             self.send(message.model_dump_json())
         self.sent_at = time.monotonic()
@@ -85,7 +85,7 @@ class LocalExecutor:
             if worker is None:
                 self._workers.append(worker := _WorkerProcess(self._setup))
             worker.job = waiting.popleft()
-            worker.send_model(worker.job)
+            worker.send_message(worker.job)
 
     def _wait_for_result(self) -> JobResult | None:
         """Return the next worker's answer, a fault if it died during a job, or None if it died idle."""

@@ -54,7 +54,7 @@ def prepare_call(
             raise ValueError(f"The tool {tool['type']} would run at the provider, which is not allowed.")
     if isinstance(model, PassThroughModel) and model.speaks(dialect):
         pinned = model.pin_settings(dialect, request, decoding)
-        images = list(_checked_images(pinned))
+        images = list(_inline_images(pinned))
         text_bytes = len(json.dumps(pinned)) - sum(map(len, images))
         allowed = ",".join(
             beta for beta in betas.replace(" ", "").split(",") if beta.startswith("computer-use-")
@@ -64,7 +64,7 @@ def prepare_call(
             partial(model.send, dialect, pinned, {"anthropic-beta": allowed} if allowed else {}),
             lambda reply: reply.body or {},
         )
-    list(_checked_images(dialect.pin_settings(request, spec, decoding)))
+    list(_inline_images(dialect.pin_settings(request, spec, decoding)))
     name = f"backbone-{digest(request, decoding.seed)}"
     question = ChatRequest(
         dialect.parse_conversation(request), decoding, _output_schema(request), name, _stop_sequences(request)
@@ -104,7 +104,7 @@ def _stop_sequences(request: Json) -> tuple[str, ...]:
     return stops
 
 
-def _checked_images(node: Any) -> Iterator[str]:
+def _inline_images(node: Any) -> Iterator[str]:
     """Yield each inline image. Refuse what the provider would fetch, or would cost more than is reserved."""
     match node:
         case {"cache_control": {"ttl": "1h"}}:
@@ -122,7 +122,7 @@ def _checked_images(node: Any) -> Iterator[str]:
         case dict():
             for key, inner in node.items():
                 if key not in _SCHEMAS:
-                    yield from _checked_images(inner)
+                    yield from _inline_images(inner)
         case list():
             for inner in node:
-                yield from _checked_images(inner)
+                yield from _inline_images(inner)

@@ -59,14 +59,14 @@ class Gateway:
     def __enter__(self) -> Self:
         self._folder = temporary_folder()
         self.address = GatewayAddress(socket=f"{self._folder.name}/gateway", token=secrets.token_hex(16))
-        self._server = HttpServer(listen_unix(self.address.socket), self._handle, error_response)
+        self._server = HttpServer(listen_unix(self.address.socket), self._handle_request, error_response)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._server.close()
         self._folder.cleanup()
 
-    async def _handle(self, request: Request) -> Response:
+    async def _handle_request(self, request: Request) -> Response:
         if request.method != "POST":
             raise HTTPException(HTTPStatus.NOT_IMPLEMENTED, "The gateway serves only POST.")
         path, key, body = request.scope["path"], api_key(request), await read_body(request)
