@@ -3,11 +3,15 @@
 import json
 import re
 
+import pytest
+
 from harvest.config import read_config
 from harvest.envs.web.environment import WebEnvironment
 from splits import read_split
 from support.campaigns import harvest
 from support.web import OPTIONS, PASSWORD, toml, write_shop
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_example_has_enough_tasks_and_a_sample_is_proved(tmp_path):
@@ -34,6 +38,7 @@ def test_a_campaign_on_the_users_own_application(tmp_path, monkeypatch):
     lines = "".join(f"{key} = {toml(value)}\n" for key, value in options.items())
     text = settings.read_text().replace('tasks = "../tasks"\n', f'tasks = "../tasks"\n{lines}')
     text = re.sub(r'"local:.*"', '"support.world.SharedWords:none"', text).replace("dollars = ", "# ")
+    text = text.replace("max_steps = 15", "max_steps = 2")
     settings.write_text(re.sub(r"(?m)^(repeats|rounds|attempts|workers) = \d+", r"\1 = 1", text))
     assert harvest(settings.parent, "run").returncode in (0, 3)
     tested = json.loads(harvest(settings.parent, "test", "--json").stdout)

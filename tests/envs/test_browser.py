@@ -6,6 +6,8 @@ import pytest
 from harvest.envs.browser.environment import BrowserEnvironment
 from harvest.examples.browser import families
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def browser():

@@ -73,6 +73,7 @@ def test_a_python_without_browsergym_is_bad_input(tmp_path, python, fix):
         environment.fingerprint()
 
 
+@pytest.mark.slow
 @real
 def test_a_miniwob_task_is_played_by_bid_and_by_point(tmp_path):
     with opened(tmp_path) as environment:
@@ -95,6 +96,7 @@ def test_a_miniwob_task_is_played_by_bid_and_by_point(tmp_path):
             assert environment.step(action.format(button)).done and environment.evaluate() == 1
 
 
+@pytest.mark.slow
 @real
 def test_the_answer_reaches_a_task_of_ones_own_and_only_listed_hosts_are_reached(tmp_path):
     (tmp_path / "quiz.py").write_text(QUIZ)

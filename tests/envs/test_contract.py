@@ -16,7 +16,7 @@ from support.web import task as task_file
 
 
 @dataclass
-class Case:
+class SampleTask:
     kind: str
     domain: str
     task_id: str
@@ -24,14 +24,15 @@ class Case:
     """The names of the controls to click."""
 
 
+SLOW, LINE_NUMBERS = pytest.mark.slow, ("line-numbers", ("View", "Line Numbers"))
 CASES = [
-    Case("browser", "click-button-sequence", "click-button-sequence-1", ("ONE", "TWO")),
-    Case("web", "look", "look", ("Add a product",)),
-    Case("support.world.Panel", "press", "press-1", ("Go",)),
-    pytest.param(Case("desktop", "editor", "line-numbers", ("View", "Line Numbers")), marks=needs_desktop),
+    SampleTask("support.world.Panel", "press", "press-1", ("Go",)),
     pytest.param(
-        Case("osworld", "os", "line-numbers", ("View", "Line Numbers")), marks=[needs_desktop, needs_osworld]
+        SampleTask("browser", "click-button-sequence", "click-button-sequence-1", ("ONE", "TWO")), marks=SLOW
     ),
+    pytest.param(SampleTask("web", "look", "look", ("Add a product",)), marks=SLOW),
+    pytest.param(SampleTask("desktop", "editor", *LINE_NUMBERS), marks=[SLOW, needs_desktop]),
+    pytest.param(SampleTask("osworld", "os", *LINE_NUMBERS), marks=[SLOW, needs_desktop, needs_osworld]),
 ]
 
 

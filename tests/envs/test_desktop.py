@@ -16,7 +16,7 @@ from harvest.envs.osworld.tree import parse_elements
 from harvest.errors import InfrastructureError
 from support.desktop import needs_desktop
 
-pytestmark = needs_desktop
+pytestmark = [needs_desktop, pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +89,7 @@ def test_a_task_of_each_application_is_proved():
 
 def test_check_finds_verifiers_that_prove_nothing(tmp_path):
     cases = {
-        "sound": ("assert open('a').read() == '1'", "printf 1 > a", "printf 2 > a"),
+        "good": ("assert open('a').read() == '1'", "printf 1 > a", "printf 2 > a"),
         "lenient": ("open('a')", "printf 1 > a", "printf 2 > a"),
         "inverted": ("import os; assert not os.path.exists('a')", "touch a", "touch a"),
         "idle": ("open('a')", "touch a", "true"),
@@ -103,7 +103,7 @@ def test_check_finds_verifiers_that_prove_nothing(tmp_path):
     assert check(tmp_path) == (
         1,
         {
-            "sound": [],
+            "good": [],
             "lenient": ["the near miss passes"],
             "inverted": [
                 "the untouched state passes",

@@ -54,7 +54,7 @@ def task(config):
 @pytest.mark.parametrize("config", ["unreachable", "dies"])
 def test_a_lost_machine_is_a_fault_not_a_zero_and_is_released(tmp_path, config):
     with quiet(tmp_path) as environment:
-        environment.reset(task("sound"))
+        environment.reset(task("working"))
         assert environment.evaluate() == 0
         with pytest.raises(InfrastructureError, match="virtual machine"):  # noqa: PT012
             environment.reset(task(config))
@@ -64,7 +64,7 @@ def test_a_lost_machine_is_a_fault_not_a_zero_and_is_released(tmp_path, config):
 
 def test_the_machine_is_released_when_the_worker_vanishes_in_mid_call(tmp_path):
     with quiet(tmp_path) as environment:
-        environment.reset(task("sound"))
+        environment.reset(task("working"))
         environment._bridge.send('{"call": "evaluate", "arguments": {"seconds": 600}}')
         environment._bridge.close_input()
         deadline = time.monotonic() + 60
@@ -76,9 +76,9 @@ def test_the_machine_is_released_when_the_worker_vanishes_in_mid_call(tmp_path):
 def test_two_workers_cannot_share_one_machine(tmp_path):
     (machine := tmp_path / "Ubuntu.vmx").touch()
     with quiet(tmp_path, path_to_vm=str(machine)) as one, quiet(tmp_path, path_to_vm=str(machine)) as other:
-        one.reset(task("sound"))
+        one.reset(task("working"))
         with pytest.raises(InfrastructureError, match="workers = 1"):
-            other.reset(task("sound"))
+            other.reset(task("working"))
         assert not (tmp_path / "released").exists()
 
 
@@ -113,6 +113,7 @@ def test_a_broken_tree_has_no_elements(tree):
     assert parse_elements(tree) == ()
 
 
+@pytest.mark.slow
 @needs_desktop
 @needs_osworld
 def test_scripts_failures_and_reverts_through_the_real_controller(tmp_path):

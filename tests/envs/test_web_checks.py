@@ -8,6 +8,8 @@ import pytest
 from harvest.errors import InfrastructureError
 from support.web import PASSWORD, shop, task, write_shop
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def password(monkeypatch):
@@ -83,8 +85,12 @@ def test_a_parameter_stays_text_in_sql_a_command_and_a_pattern(running, check):
     ],
 )
 def test_a_check_that_cannot_run_is_never_a_score(running, check, more, message):
-    with pytest.raises(InfrastructureError, match=message):
-        score(running, check, more=more)
+    folder, web = running
+    (folder / "tasks/one.toml").write_text(task(check, more))
+    # Caught inside the session, or each case would pay for a new application and browser.
+    with web.session() as session, pytest.raises(InfrastructureError, match=message):  # noqa: PT012
+        session.start_task(shop(folder).tasks["one", "one"].file, {})
+        session.failure_reason()
 
 
 def test_only_giving_up_passes_a_task_that_cannot_be_done(running):
@@ -92,3 +98,8 @@ def test_only_giving_up_passes_a_task_that_cannot_be_done(running):
     assert running[1].step("report_infeasible('No such product.')").done and running[1].evaluate() == 1
     assert score(running, 'command = "true"') == 1
     assert running[1].step("FAIL").done and running[1].evaluate() == 0
+
+
+def test_evaluate_raises_for_a_check_that_cannot_run(running):
+    with pytest.raises(InfrastructureError, match="check 1 cannot run"):
+        score(running, 'command = "no-such-program"')

@@ -12,6 +12,8 @@ from harvest.errors import InfrastructureError
 from harvest.records import Task
 from support.web import PASSWORD, shop, write_shop
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def web(tmp_path_factory):

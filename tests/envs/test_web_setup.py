@@ -116,6 +116,7 @@ def test_a_value_is_never_read_as_a_placeholder(first, second):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -154,6 +155,7 @@ def test_wrong_settings_are_bad_input(tmp_path, options, message):
         web.preflight(2)
 
 
+@pytest.mark.slow
 def test_a_host_that_the_pages_cannot_reach_is_named_in_the_campaigns_log(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as other:
         place, log = f"127.0.0.1:{other.getsockname()[1]}", io.StringIO()
@@ -163,6 +165,7 @@ def test_a_host_that_the_pages_cannot_reach_is_named_in_the_campaigns_log(tmp_pa
     assert log.getvalue().startswith(f"The pages cannot reach {place}. List what")
 
 
+@pytest.mark.slow
 def test_an_application_that_dies_is_a_fault_and_is_started_again(tmp_path):
     write_shop(tmp_path)
     with closing(shop(tmp_path, start="echo $$ > {campaign}/pid; exec {python} shop.py {port}")) as web:
@@ -174,12 +177,14 @@ def test_an_application_that_dies_is_a_fault_and_is_started_again(tmp_path):
         assert web.evaluate("Lamp") == 1
 
 
+@pytest.mark.slow
 def test_with_no_word_on_its_state_the_whole_copy_is_put_back(tmp_path):
     with closing(shop(write_shop(tmp_path), state=None)) as web:
         assert adds_a_desk(web) and adds_a_desk(web)
     assert [path.name for path in (tmp_path / "shop").iterdir()] == ["shop.py"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["", "os.kill(os.getpid(), 9)"], ids=["exit", "kill"])
 def test_the_application_ends_with_the_process_that_started_it(tmp_path, ending):
     program = f"""
@@ -197,11 +202,13 @@ print(app.values["port"], flush=True)
     assert not listens(int(done.stdout))
 
 
+@pytest.mark.slow
 def test_a_server_that_keeps_its_database_open_is_restarted(tmp_path):
     with closing(shop(write_shop(tmp_path), start="{python} shop.py {port} pooled")) as web:
         assert adds_a_desk(web) and adds_a_desk(web)
 
 
+@pytest.mark.slow
 def test_a_linked_folder_is_copied_so_that_the_original_is_left_alone(tmp_path):
     (real := tmp_path / "real").mkdir()
     (write_shop(tmp_path) / "shop/data").symlink_to(real)
@@ -212,6 +219,7 @@ def test_a_linked_folder_is_copied_so_that_the_original_is_left_alone(tmp_path):
     assert [path.name for path in real.iterdir()] == ["back"]
 
 
+@pytest.mark.slow
 def test_an_application_that_runs_elsewhere_is_reset_by_a_command_and_logged_in_to_again(tmp_path):
     port, sql = free_port(), '{python} -c \'import sqlite3, sys; db = sqlite3.connect("shop/shop.db"); '
     options = dict.fromkeys(("app", "start", "state", "database")) | {
@@ -233,6 +241,7 @@ def test_an_application_that_runs_elsewhere_is_reset_by_a_command_and_logged_in_
             server.kill()
 
 
+@pytest.mark.slow
 def test_a_change_to_the_application_starts_an_epoch_and_its_log_does_not(tmp_path):
     first = shop(write_shop(tmp_path)).fingerprint()
     (tmp_path / "shop/server.log").write_text("Started.")
@@ -241,6 +250,7 @@ def test_a_change_to_the_application_starts_an_epoch_and_its_log_does_not(tmp_pa
     assert shop(tmp_path).fingerprint() != first
 
 
+@pytest.mark.slow
 def test_run_pays_for_nothing_while_a_check_of_any_split_cannot_run(tmp_path):
     folder = make_web_campaign(tmp_path, IDLE)
     (folder / "tasks/add.toml").write_text(ADD.replace("FROM products", "FROM product"))
@@ -261,17 +271,20 @@ def test_run_pays_for_nothing_while_a_check_of_any_split_cannot_run(tmp_path):
     temporary.rmdir()
 
 
+@pytest.mark.slow
 def test_doctor_finds_a_harness_that_starts_and_cannot_play(tmp_path):
     folder = make_web_campaign(tmp_path, IDLE.replace("'A lamp.'", "env.click()"))
     examined = harvest(folder, "doctor")
     assert examined.returncode == 1 and "FAIL  episode: The harness crashed" in examined.stdout
 
 
+@pytest.mark.slow
 def test_a_harness_that_holds_a_secret_is_refused(tmp_path):
     refused = harvest(make_web_campaign(tmp_path, f"{IDLE}\nKEY = {PASSWORD!r}"), "run")
     assert refused.returncode == 2 and "agent.py holds one of [environment.options] secrets" in refused.stderr
 
 
+@pytest.mark.slow
 def test_tasks_check_proves_good_checks_and_names_the_others(tmp_path):
     tasks = {
         "add": ADD,
@@ -291,6 +304,7 @@ def test_tasks_check_proves_good_checks_and_names_the_others(tmp_path):
     assert (folder / "shots/add-2-near-miss.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_tasks_check_finds_a_reset_that_misses_the_data(tmp_path):
     options = OPTIONS | {"state": ["shop.py"]}
     checked = harvest(

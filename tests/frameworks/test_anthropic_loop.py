@@ -21,6 +21,8 @@ from support.frameworks import (
 )
 from support.services import Says, service  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 pytestmark, PYTHON = python_of("anthropic_loop")
 BACKBONE = "anthropic:claude-x"
 

@@ -19,6 +19,8 @@ from support.frameworks import (
 )
 from support.services import Says, service  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 pytestmark, PYTHON = python_of("browser_use")
 BACKBONE = "openai:gpt-x"
 

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from harvest.roles.remedies.modules.goal_notices import REPEATED
 from support.frameworks import (
     AGENTS,
@@ -15,6 +17,8 @@ from support.frameworks import (
     resplit,
 )
 from support.services import Says, service  # noqa: F401
+
+pytestmark = pytest.mark.slow
 
 pytestmark, PYTHON = python_of("browsergym")
 BACKBONE = "openai:gpt-x"

@@ -8,9 +8,13 @@ import shutil
 import subprocess
 import zipfile
 
+import pytest
+
 from harvest.cli import cli
 from support.campaigns import configure, make_campaign
 from support.github import git, publish
+
+pytestmark = pytest.mark.slow
 
 PACKAGES = ("gaft", "harnesses", "harvest", "ledger", "splits")
 OLDEST, NEWEST = os.environ.get("HARVEST_TEST_OLDEST"), os.environ.get("HARVEST_TEST_NEWEST")

@@ -8,7 +8,7 @@ from harvest.envs.desktop.machine import fingerprint
 from harvest.errors import HarvestError
 
 
-def _lack():
+def _why_no_desktop():
     try:
         fingerprint()
     except HarvestError as error:
@@ -16,5 +16,5 @@ def _lack():
     return ""
 
 
-_reason = "" if os.environ.get("HARVEST_TEST_DESKTOP") else _lack()
+_reason = "" if os.environ.get("HARVEST_TEST_DESKTOP") else _why_no_desktop()
 needs_desktop = pytest.mark.skipif(bool(_reason), reason=_reason)

@@ -1,7 +1,7 @@
 """Stands in for OSWorld's interpreter: runs a script with the real `desktop_env`, but few of its libraries.
 
-Usage: python -S osworld_python.py PACKAGES PORT SCRIPT. Whatever `desktop_env` imports and PACKAGES lacks
-(OCR, audio, cloud SDKs) is an empty shell, and the docker provider is one that calls the stand-in server.
+Usage: python -S osworld_python.py PACKAGES PORT SCRIPT [ARGUMENT...]. Whatever `desktop_env` imports and
+PACKAGES lacks (OCR, audio, cloud SDKs) is an empty stub, and the docker provider calls the stand-in server.
 """
 
 import importlib.machinery
