@@ -1,10 +1,11 @@
-"""The runs of one task as a reader or a model needs them: side by side, with key pictures, on a budget."""
+"""Lays out one task's runs side by side, with key pictures, within a budget of characters and images."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Literal
 
+from gaft.errors import InvalidArgumentError
 from gaft.facts import RunFacts, analyse_task
 from gaft.images import CROP, crop_step, draw_step
 from gaft.signals import Signal
@@ -15,7 +16,7 @@ View = Literal["before", "after", "crop"]
 MIN_CHARS = 1000
 MAX_DETAILS = 3
 # Characters of words and of code for a key step and for any other, from generous to terse.
-_ALLOWANCES = ((4000, 4000), (2000, 800), (1200, 400), (800, 200), (400, 100), (200, 60))
+_CHAR_LIMITS = ((4000, 4000), (2000, 800), (1200, 400), (800, 200), (400, 100), (200, 60))
 _CAPTIONS = {
     "before": "the screen before it, with the action ringed",
     "after": "the screen after it, with changes boxed",
@@ -59,69 +60,75 @@ class EvidencePack:
 def pack_evidence(
     runs: Mapping[str, RunFacts], *, max_images: int = 12, max_characters: int = 24_000, max_width: int = 1280
 ) -> EvidencePack:
-    """Lay out one task's runs, which `runs` names. Failed runs and their key steps are served first.
+    """Lay out one task's runs, given by name. Failed runs and their key steps get the budget first.
 
     Raises:
         ValueError: the runs are not of exactly one task, or the budget is too small to say anything.
     """
     if max_images < 0 or max_characters < MIN_CHARS:
-        raise ValueError(f"the budget must be at least 0 images and {MIN_CHARS} characters")
+        raise InvalidArgumentError(f"the budget must be at least 0 images and {MIN_CHARS} characters")
     names = list(runs)
-    partings = {
+    divergences = {
         names[d.run]: (names[d.reference], d.step) for d in analyse_task([*runs.values()]).divergences
     }
-    keys = {name: _key_steps(name, facts, partings) for name, facts in runs.items()}
-    images, unseen = _choose_images(runs, keys, max_images, max_width)
-    notes = (f"Key pictures not shown: {_clip(', '.join(unseen), 300)}.",) if unseen else ()
-    head = "\n".join(_summary(runs, partings))
+    key_steps = {name: _choose_key_steps(name, facts, divergences) for name, facts in runs.items()}
+    images, unseen = _choose_images(runs, key_steps, max_images, max_width)
+    notes = (f"Key pictures not shown: {_shorten(', '.join(unseen), 300)}.",) if unseen else ()
+    head = "\n".join(_summary_lines(runs, divergences))
     numbers = range(1, max(len(facts.steps) for facts in runs.values()) + 1)
 
-    for allowance in _ALLOWANCES:
-        blocks = {number: "\n".join(_block(runs, keys, number, allowance)) for number in numbers}
+    for limits in _CHAR_LIMITS:
+        blocks = {number: "\n".join(_step_lines(runs, key_steps, number, limits)) for number in numbers}
         cut = any("…" in block for block in blocks.values())
         cuts: tuple[str, ...] = ("Words and code that end in … are shortened.",) if cut else ()
-        pack = EvidencePack(_join(head, blocks), images, notes, cuts)
+        pack = EvidencePack(_join_blocks(head, blocks), images, notes, cuts)
         if len(pack.text) <= max_characters:
             return pack
 
     # Even terse steps do not all fit. The room held back is for saying which were dropped.
     room = max_characters - len(replace(pack, body="").text) - 260
-    head = _clip(head, room * 2 // 3)
+    head = _shorten(head, room * 2 // 3)
     room -= len(head)
     kept = {}
-    for number in dict.fromkeys([*(n for _, n in _in_turn(keys) if n), *reversed(numbers)]):
+    for number in dict.fromkeys([*(n for _, n in _round_robin(key_steps) if n), *reversed(numbers)]):
         if len(blocks[number]) + 2 <= room:
             kept[number] = blocks[number]
             room -= len(blocks[number]) + 2
     if dropped := [number for number in numbers if number not in kept]:
-        cuts += (f"{len(dropped)} steps not listed: {_clip(_spans(dropped), 200)}.",)
-    return EvidencePack(_join(head, kept), images, notes, cuts)
+        cuts += (f"{len(dropped)} steps not listed: {_shorten(_format_ranges(dropped), 200)}.",)
+    return EvidencePack(_join_blocks(head, kept), images, notes, cuts)
 
 
-def _join(head: str, blocks: Mapping[int, str]) -> str:
+def _join_blocks(head: str, blocks: Mapping[int, str]) -> str:
     return "\n\n".join([head, *(blocks[number] for number in sorted(blocks))])
 
 
-def _key_steps(name: str, facts: RunFacts, partings: Mapping[str, tuple[str, int]]) -> list[int]:
-    """The last step, where the run parts from another, each signal's first step, the largest change."""
-    parted = [step for ours, (theirs, step) in partings.items() if name in (ours, theirs)]
+def _choose_key_steps(name: str, facts: RunFacts, divergences: Mapping[str, tuple[str, int]]) -> list[int]:
+    """Return the last step, divergences from other runs, each signal's first step and the largest change."""
+    diverging = [step for ours, (theirs, step) in divergences.items() if name in (ours, theirs)]
     firsts = {signal.kind: signal.step for signal in reversed(facts.signals)}
     signalled = [] if facts.run.score == 1 else sorted(firsts.values())
     changes = {step.step.number: step.change.fraction for step in facts.steps if step.change and step.changed}
     largest = [max(changes, key=changes.__getitem__)] if changes and facts.run.score != 1 else []
-    return [number for number in dict.fromkeys([len(facts.steps), *parted, *signalled, *largest]) if number]
+    return [
+        number for number in dict.fromkeys([len(facts.steps), *diverging, *signalled, *largest]) if number
+    ]
 
 
-def _in_turn(keys: Mapping[str, Sequence[int]]) -> Iterator[tuple[str, int]]:
-    for numbers in zip_longest(*keys.values(), fillvalue=0):
-        yield from zip(keys, numbers, strict=True)
+def _round_robin(key_steps: Mapping[str, Sequence[int]]) -> Iterator[tuple[str, int]]:
+    """Yield each run's first key step, then each run's second, and so on, with 0 for none."""
+    for numbers in zip_longest(*key_steps.values(), fillvalue=0):
+        yield from zip(key_steps, numbers, strict=True)
 
 
 def _choose_images(
-    runs: Mapping[str, RunFacts], keys: Mapping[str, Sequence[int]], most: int, max_width: int
+    runs: Mapping[str, RunFacts], key_steps: Mapping[str, Sequence[int]], max_images: int, max_width: int
 ) -> tuple[tuple[EvidenceImage, ...], list[str]]:
-    failed_first = {name: keys[name] for name in sorted(runs, key=lambda name: runs[name].run.score or 0)}
-    steps = [(name, runs[name].steps[number - 1]) for name, number in _in_turn(failed_first) if number]
+    """Return the key pictures that fit, and a description of each one left out."""
+    failed_first = {
+        name: key_steps[name] for name in sorted(runs, key=lambda name: runs[name].run.score or 0)
+    }
+    steps = [(name, runs[name].steps[number - 1]) for name, number in _round_robin(failed_first) if number]
     wanted: list[tuple[str, StepFacts, View]] = [(n, s, "after") for n, s in steps if s is runs[n].steps[-1]]
     for name, step in steps:
         if step.step.inputs:
@@ -130,7 +137,7 @@ def _choose_images(
     images: dict[bytes, EvidenceImage] = {}
     unseen = []
     for name, step, view in dict.fromkeys(wanted):
-        if len(images) >= most:
+        if len(images) >= max_images:
             unseen.append(f"{name} step {step.step.number} {view}")
             continue
         png = crop_step(step, None, max_width) if view == "crop" else draw_step(step, view, max_width)
@@ -144,36 +151,37 @@ def _choose_images(
     return tuple(ordered), unseen
 
 
-def _summary(runs: Mapping[str, RunFacts], partings: Mapping[str, tuple[str, int]]) -> Iterator[str]:
+def _summary_lines(runs: Mapping[str, RunFacts], divergences: Mapping[str, tuple[str, int]]) -> Iterator[str]:
     instruction = next((facts.run.instruction for facts in runs.values() if facts.run.instruction), None)
-    yield f"Instruction: {_clip(instruction or 'not recorded', 2000)}"
+    yield f"Instruction: {_shorten(instruction or 'not recorded', 2000)}"
     for name, facts in runs.items():
         score = "no score" if facts.run.score is None else f"score {facts.run.score:g}"
         line = f"Run {name}: {score}, {len(facts.steps)} steps, ending {facts.ending}."
-        if name in partings:
-            line += f" It parts from run {partings[name][0]} at step {partings[name][1]}."
+        if name in divergences:
+            line += f" It parts from run {divergences[name][0]} at step {divergences[name][1]}."
         if facts.run.answer:
-            line += f" Its answer: {_clip(' '.join(facts.run.answer.split()), 400)}"
+            line += f" Its answer: {_shorten(' '.join(facts.run.answer.split()), 400)}"
         yield line
         for kind in dict.fromkeys(signal.kind for signal in facts.signals):
             found = [signal for signal in facts.signals if signal.kind is kind]
-            yield f"  signal {kind} at step {_spans([signal.step for signal in found])}. {_details(found)}"
+            steps = _format_ranges([signal.step for signal in found])
+            yield f"  signal {kind} at step {steps}. {_describe_signals(found)}"
 
 
-def _details(signals: Sequence[Signal]) -> str:
-    """One occurrence does not speak for the rest, which may be at other places."""
+def _describe_signals(signals: Sequence[Signal]) -> str:
+    """Describe signals of one kind, giving the steps of each where their details differ."""
     steps: dict[str, list[int]] = {}
     for signal in signals:
         steps.setdefault(signal.detail, []).append(signal.step)
     if len(steps) == 1:
         return signals[0].detail
-    told = [f"Step {_spans(numbers)}: {detail}" for detail, numbers in steps.items()]
-    more = [f"And {len(told) - MAX_DETAILS} more."] if told[MAX_DETAILS:] else []
-    return " ".join([*told[:MAX_DETAILS], *more])
+    sentences = [f"Step {_format_ranges(numbers)}: {detail}" for detail, numbers in steps.items()]
+    more = [f"And {len(sentences) - MAX_DETAILS} more."] if sentences[MAX_DETAILS:] else []
+    return " ".join([*sentences[:MAX_DETAILS], *more])
 
 
-def _block(
-    runs: Mapping[str, RunFacts], keys: Mapping[str, Sequence[int]], number: int, allowance: tuple[int, int]
+def _step_lines(
+    runs: Mapping[str, RunFacts], key_steps: Mapping[str, Sequence[int]], number: int, limits: tuple[int, int]
 ) -> Iterator[str]:
     yield f"Step {number}"
     seen: dict[tuple[str, str, str, str | None], str] = {}
@@ -185,27 +193,27 @@ def _block(
         if twin != name:
             yield f"  {name}: as {twin}"
             continue
-        limit = allowance[0] if any(number in steps for steps in keys.values()) else allowance[1]
+        limit = limits[0] if any(number in steps for steps in key_steps.values()) else limits[1]
         yield f"  {name}:"
         if step.text.strip() and (number == 1 or facts.steps[number - 2].step.turn != step.turn):
-            yield f"    said: {_clip(' '.join(step.text.split()), limit)}"
+            yield f"    said: {_shorten(' '.join(step.text.split()), limit)}"
         if step.url and (number == 1 or facts.steps[number - 2].step.url != step.url):
-            yield f"    page: {_clip(step.url, limit)}"
-        yield f"    did: {_clip(' '.join(step.code.split()), limit)}"
+            yield f"    page: {_shorten(step.url, limit)}"
+        yield f"    did: {_shorten(' '.join(step.code.split()), limit)}"
         if targets := [
             str(action.element) for action in step.actions if action.element and action.element.role
         ]:
-            yield f"    target: {_clip(', '.join(targets), limit)}"
+            yield f"    target: {_shorten(', '.join(targets), limit)}"
         if step.feedback:
-            yield f"    feedback: {_clip(' '.join(step.feedback.split()), limit)}"
-        yield f"    screen: {effect}" + (f"; refused: {_clip(step.error, limit)}" if step.error else "")
+            yield f"    feedback: {_shorten(' '.join(step.feedback.split()), limit)}"
+        yield f"    screen: {effect}" + (f"; refused: {_shorten(step.error, limit)}" if step.error else "")
 
 
-def _clip(text: str, limit: int) -> str:
+def _shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
-def _spans(numbers: Sequence[int]) -> str:
+def _format_ranges(numbers: Sequence[int]) -> str:
     present = set(numbers)
     starts, ends = (sorted(n for n in present if n + side not in present) for side in (-1, 1))
     return ", ".join(str(a) if a == b else f"{a}-{b}" for a, b in zip(starts, ends, strict=True))
