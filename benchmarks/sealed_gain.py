@@ -19,7 +19,7 @@ from harvest.campaign.session import open_session
 from harvest.campaign.tasks import load_tasks
 from harvest.examples.browser import FAMILIES, FULL, ensure_example, families, sample_tasks
 from harvest.progress import Progress
-from harvest.roles.engineer import BuiltinEngineer, open_remedies, propose
+from harvest.roles.engineer import BuiltinEngineer, candidate_remedies, propose_remedy
 from ledger.reader import open_snapshot
 from ledger.records import CampaignRecord
 
@@ -31,13 +31,13 @@ class RandomEngineer(BuiltinEngineer):
         # It must not learn from the first campaign, which shares its ledger.
         brief = replace(brief, attempts=tuple(a for a in brief.attempts if a.plan.campaign > 1))
         tasks = [task.card.id for task in brief.view.tasks]
-        remedies = open_remedies(brief, folder)
+        remedies = candidate_remedies(brief, folder)
         tried = {attempt.plan.remedy for attempt in brief.attempts}
         if not remedies:
             return None
         lot = random.Random(f"{tasks[0]}:{len(tried)}")
         remedy = lot.choice([remedy for remedy in remedies if remedy.name not in tried] or remedies)
-        return propose(remedy, remedy.signals[0], [], tasks, brief)
+        return propose_remedy(remedy, remedy.signals[0], [], tasks, brief)
 
 
 def row(seed, what, before, after, gain, low, high, history):

@@ -16,16 +16,20 @@ NOT_YET_JUDGED = "pending"
 
 
 def now() -> datetime:
-    """UTC with no zone attached, which DuckDB's clients read without further packages."""
+    """Return the time in UTC with no zone attached, which DuckDB's clients read without further packages."""
     return datetime.now(UTC).replace(tzinfo=None)
 
 
 class Record(FrozenModel):
+    """The base of every row of the ledger."""
+
     table: ClassVar[str]
     recorded_at: datetime = Field(default_factory=now)
 
 
 class CampaignRecord(Record):
+    """The start of a campaign: its seed harness, its backbone and its frozen settings."""
+
     table = "campaigns"
     id: int
     seed: str
@@ -45,7 +49,7 @@ class Stop(Record):
 
 
 class Epoch(Record):
-    """A period in which runs under one setting can be compared."""
+    """A period in which the model and environment stayed the same, so that runs can be compared."""
 
     table = "epochs"
     setting: str
@@ -54,6 +58,8 @@ class Epoch(Record):
 
 
 class Usage(FrozenModel):
+    """The model calls, tokens and dollars that something used."""
+
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -78,6 +84,8 @@ class RolloutKey(FrozenModel):
 
 
 class Rollout(RolloutKey, Record):
+    """One finished episode of a harness on a task, with its score."""
+
     table = "rollouts"
     status: RolloutStatus
     score: float
@@ -92,12 +100,12 @@ class Rollout(RolloutKey, Record):
 
     @property
     def awaits_judge(self) -> bool:
-        """Such an episode is stored, but has no score yet, and so is never in the ledger."""
+        """Whether the episode is stored but not yet scored. Such a rollout is never in the ledger."""
         return self.judge == NOT_YET_JUDGED
 
 
 class Fault(Record):
-    """A try at a rollout that the infrastructure spoiled. It is never scored."""
+    """A try at a rollout that failed through the infrastructure. It is never scored."""
 
     table = "faults"
     campaign: int
@@ -109,20 +117,22 @@ class Fault(Record):
 
 
 class Quote(FrozenModel):
+    """Text that is cited from one step of a run."""
+
     rollout: str
     step: int
     text: str
 
 
 class SignalClaim(FrozenModel):
-    """That GAFT shows a signal at a step of the diagnosed run."""
+    """A claim that GAFT shows a signal at a step of the diagnosed run."""
 
     signal: str
     step: int
 
 
 class Diagnosis(FrozenModel):
-    """An Analyst's account of one failed run, before it is verified."""
+    """An Analyst's explanation of one failed run, before it is verified."""
 
     harness: str
     rollout: str
@@ -142,6 +152,8 @@ class Diagnosis(FrozenModel):
 
 
 class Finding(Diagnosis, Record):
+    """A diagnosis that the verifier has checked, with its category."""
+
     table = "findings"
     id: str
     campaign: int
@@ -154,12 +166,22 @@ class Finding(Diagnosis, Record):
 
 
 class Analysis(Record):
-    """That a task's runs were analysed, whether or not anything was found."""
+    """A record that a task's runs were analysed, whether or not anything was found."""
 
     table = "analyses"
     campaign: int
     round: int
     task_id: str
+
+
+class NotAnalysed(Record):
+    """A task that has no findings because the Analyst's model refused it, or could not take the request."""
+
+    table = "not_analysed"
+    campaign: int
+    round: int
+    task_id: str
+    reason: str
 
 
 class Grouping(FrozenModel):
@@ -176,6 +198,8 @@ class Grouping(FrozenModel):
 
 
 class Mode(Grouping, Record):
+    """A failure mode in one round: a group of findings, and the tasks that they come from."""
+
     table = "modes"
     campaign: int
     round: int
@@ -195,12 +219,14 @@ class Round(Record):
 
 
 class SignalCheck(FrozenModel):
-    """That runs of a task will show a GAFT signal less often than before."""
+    """A prediction's check: that a task's runs will show a GAFT signal less often than before."""
 
     fewer: str
 
 
 class Prediction(FrozenModel):
+    """A statement of how a patch will change the agent's behaviour on some tasks."""
+
     id: str
     statement: str
     tasks: tuple[str, ...]
@@ -221,6 +247,8 @@ class Proposal(FrozenModel):
 
 
 class Plan(Proposal, Record):
+    """A proposal, registered as an attempt before its patch is written."""
+
     table = "plans"
     attempt: int
     campaign: int
@@ -231,7 +259,7 @@ class Plan(Proposal, Record):
 
 
 class Patch(Record):
-    """A candidate, frozen by hash. A repair after L0 or L1 is a further revision."""
+    """An attempt's patched harness and its diff. Each repair after L0 or L1 is a further revision."""
 
     table = "patches"
     attempt: int
@@ -241,24 +269,32 @@ class Patch(Record):
 
 
 class CheckResult(FrozenModel):
+    """Whether a patch passed one gate, and why."""
+
     gate: str
     passed: bool
     reason: str
 
 
 class CheckRecord(CheckResult, Record):
+    """A gate's result for one revision of an attempt's patch."""
+
     table = "gate_results"
     attempt: int
     revision: int
 
 
 class Assessment(FrozenModel):
+    """A Validator's conclusion on whether a prediction came true on one task."""
+
     verdict: VerdictName
     reason: str
     citations: tuple[Quote, ...] = ()
 
 
 class AssessmentRecord(Assessment, Record):
+    """An assessment, with the attempt, prediction and task that it is about."""
+
     table = "verdicts"
     attempt: int
     prediction: str
@@ -287,7 +323,7 @@ class Decision(Record):
 
 
 class SealOpening(Record):
-    """The seal was opened. This is written before any test task is run."""
+    """A record that the sealed test split was opened. It is written before any test task is run."""
 
     table = "openings"
     id: int
@@ -298,6 +334,8 @@ class SealOpening(Record):
 
 
 class SealedResult(Record):
+    """The scores of the seed and the selected harness on the sealed test, and the gain with its interval."""
+
     table = "sealed_results"
     campaign: int
     opening: int

@@ -9,22 +9,22 @@ from ledger.errors import LedgerError
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("[0-9]*"))
 VIEWS = Path(__file__).parent / "views"
-"""The public face: columns may be added, never removed. They hold no data, so a change needs no step."""
+"""The public views. They may gain columns and never lose one. They hold no data, so need no migration."""
 
 
 def is_current(connection: duckdb.DuckDBPyConnection, path: Path) -> bool:
-    """Whether it has this release's tables and views. A newer format is an error."""
-    version = _single(connection, "SELECT max(version) FROM schema_version")
+    """Whether the ledger has this release's tables and views. A newer format raises LedgerError."""
+    version = _query_int(connection, "SELECT max(version) FROM schema_version")
     if version > len(MIGRATIONS):
         raise LedgerError(f"{path} has format {version}, newer than this Harvest reads. Upgrade Harvest.")
-    return version == len(MIGRATIONS) and _single(connection, "FROM records.views") == _views_checksum()
+    return version == len(MIGRATIONS) and _query_int(connection, "FROM records.views") == _views_checksum()
 
 
 def migrate(connection: duckdb.DuckDBPyConnection, path: Path) -> None:
     """Apply the missing steps and rebuild the views, all or nothing."""
     if is_current(connection, path):
         return
-    version = _single(connection, "SELECT max(version) FROM schema_version")
+    version = _query_int(connection, "SELECT max(version) FROM schema_version")
     connection.begin()
     connection.execute(
         "CREATE SCHEMA IF NOT EXISTS records; CREATE TABLE IF NOT EXISTS schema_version (version INTEGER)"
@@ -37,7 +37,7 @@ def migrate(connection: duckdb.DuckDBPyConnection, path: Path) -> None:
     connection.commit()
 
 
-def _single(connection: duckdb.DuckDBPyConnection, sql: str) -> int:
+def _query_int(connection: duckdb.DuckDBPyConnection, sql: str) -> int:
     try:
         return int(connection.execute(sql).fetchall()[0][0])
     except duckdb.CatalogException:

@@ -12,9 +12,8 @@ from harvest.roles.modes import build_modes
 from harvest.roles.parallel import parallel_map_with_refusals
 from harvest.roles.verifier import category_of, verification_error
 from harvest.roles.view import SearchView
-from ledger.omissions import NotAnalysed
 from ledger.reader import LedgerReader
-from ledger.records import Analysis, CampaignRecord, Finding, Mode
+from ledger.records import Analysis, CampaignRecord, Finding, Mode, NotAnalysed
 from ledger.writer import Ledger
 
 

@@ -1,7 +1,7 @@
-"""Every attempt: what was planned, what was predicted, and what the gates made of it."""
+"""The page's section on attempts: what was planned and predicted, and what the gates found."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from harvest.report.contrast import BeforeAfter, find_before_after
@@ -9,77 +9,61 @@ from harvest.report.diffs import Diff, parse_diff
 from harvest.report.gallery import Gallery
 from harvest.report.runs import SearchRuns
 from ledger.history import Attempt, History
-from ledger.records import AssessmentRecord, CheckRecord, Decision, Finding, Plan, Prediction
+from ledger.records import AssessmentRecord, Finding, Prediction
 
 
 @dataclass(frozen=True)
-class TaskVerdict:
-    verdict: AssessmentRecord
-    before: str | None
-    after: str | None
-    """A run of the task by the patched harness, as `before` is one by its base."""
+class PredictionOutcome:
+    """A prediction, and the Validator's assessment of it on each task."""
 
-
-@dataclass(frozen=True)
-class PredictionCounts:
     prediction: Prediction
-    supported: int
-    refuted: int
-    inconclusive: int
-    verdicts: tuple[TaskVerdict, ...]
+    assessments: Sequence[AssessmentRecord]
+
+    @property
+    def counts(self) -> Counter[str]:
+        return Counter(assessment.verdict for assessment in self.assessments)
 
 
 @dataclass(frozen=True)
 class AttemptView:
-    plan: Plan
-    targets: tuple[str, ...]
-    """The labels of the modes that the plan aims at."""
-    tallies: tuple[PredictionCounts, ...]
-    gates: tuple[CheckRecord, ...]
-    decision: Decision | None
-    promoted: bool
+    """What the page shows of one attempt."""
+
+    attempt: Attempt
+    mode_labels: Sequence[str]
+    outcomes: Sequence[PredictionOutcome]
+    example_runs: Mapping[str, Sequence[str | None]]
+    """For each assessed task, a run by the base harness and one by the patched harness."""
     diff: Diff | None
     contrast: BeforeAfter | None
 
 
-def describe_attempts(
-    history: History, findings: Sequence[Finding], runs: SearchRuns, gallery: Gallery
-) -> tuple[AttemptView, ...]:
+def prediction_outcomes(attempt: Attempt) -> tuple[PredictionOutcome, ...]:
+    return tuple(
+        PredictionOutcome(prediction, [each for each in attempt.verdicts if each.prediction == prediction.id])
+        for prediction in attempt.plan.predictions
+    )
+
+
+def describe_attempt(
+    attempt: Attempt, history: History, findings: Sequence[Finding], runs: SearchRuns, gallery: Gallery
+) -> AttemptView:
+    plan, patch, contrast = attempt.plan, attempt.patch, None
     labels = {mode.id: mode.label for mode in history.modes}
     epochs = {round.number: round.epoch for round in history.rounds}
-    views = []
-    for attempt in history.attempts:
-        plan, contrast = attempt.plan, None
-        if attempt.promoted and plan.round in epochs:
-            aimed_at = {name for mode in history.modes if mode.id in plan.modes for name in mode.findings}
-            diagnosed = {finding.rollout for finding in findings if finding.id in aimed_at}
-            contrast = find_before_after(attempt, epochs[plan.round], diagnosed, runs, gallery)
-        views.append(
-            AttemptView(
-                plan=plan,
-                targets=tuple(dict.fromkeys(labels.get(mode, mode) for mode in plan.modes)),
-                tallies=tuple(
-                    _tally(attempt, each, epochs.get(plan.round, 0), runs) for each in plan.predictions
-                ),
-                gates=attempt.gates,
-                decision=attempt.decision,
-                promoted=attempt.promoted,
-                diff=parse_diff(attempt.patch.diff) if attempt.patch else None,
-                contrast=contrast,
-            )
-        )
-    return tuple(views)
+    if attempt.promoted and plan.round in epochs:
+        aimed_at = {name for mode in history.modes if mode.id in plan.modes for name in mode.findings}
+        diagnosed = {finding.rollout for finding in findings if finding.id in aimed_at}
+        contrast = find_before_after(attempt, epochs[plan.round], diagnosed, runs, gallery)
 
+    def first_run(harness: str, task: str) -> str | None:
+        return next((rollout.id for rollout in runs.find(harness, task, epochs.get(plan.round, 0))), None)
 
-def _tally(attempt: Attempt, prediction: Prediction, epoch: int, runs: SearchRuns) -> PredictionCounts:
-    def run_by(harness: str, task: str) -> str | None:
-        return next((rollout.id for rollout in runs.find(harness, task, epoch)), None)
-
-    patched = attempt.patch.harness if attempt.patch else ""
-    verdicts = tuple(
-        TaskVerdict(verdict, run_by(attempt.plan.base, verdict.task_id), run_by(patched, verdict.task_id))
-        for verdict in attempt.verdicts
-        if verdict.prediction == prediction.id
+    harnesses = (plan.base, patch.harness if patch else "")
+    return AttemptView(
+        attempt=attempt,
+        mode_labels=list(dict.fromkeys(labels.get(mode, mode) for mode in plan.modes)),
+        outcomes=prediction_outcomes(attempt),
+        example_runs={a.task_id: [first_run(h, a.task_id) for h in harnesses] for a in attempt.verdicts},
+        diff=parse_diff(patch.diff) if patch else None,
+        contrast=contrast,
     )
-    count = Counter(each.verdict.verdict for each in verdicts)
-    return PredictionCounts(prediction, count["supported"], count["refuted"], count["inconclusive"], verdicts)

@@ -1,42 +1,28 @@
-"""The page about a ledger's last campaign."""
+"""Writes the page about a ledger's last campaign."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from harvest.errors import InputError
-from harvest.report.attempts import AttemptView, describe_attempts
+from harvest.report.attempts import AttemptView, describe_attempt
 from harvest.report.diagnosis import write_diagnosis
 from harvest.report.gallery import Gallery
-from harvest.report.headline import Headline, describe_headline
 from harvest.report.html import write_page
-from harvest.report.lineage import Lineage, trace_lineage
+from harvest.report.lineage import trace_lineage
 from harvest.report.modes import ModeView, describe_modes
 from harvest.report.runs import SearchRuns
-from harvest.report.scores import ScoreChart, chart_scores
-from harvest.report.unexplained import UnexplainedCount, count_unexplained
-from harvest.report.viewer import ViewerData, build_viewer
+from harvest.report.scores import chart_scores
+from harvest.report.unexplained import count_unexplained
+from harvest.report.viewer import build_viewer
 from ledger.history import read_history
 from ledger.imports import RunImport
+from ledger.judgings import read_judge_summary
 from ledger.reader import LedgerReader
-from ledger.records import CampaignRecord, Finding
-
-
-@dataclass(frozen=True)
-class CampaignPage:
-    headline: Headline
-    scores: ScoreChart | None
-    modes: Sequence[ModeView]
-    modes_left_out: int
-    coverage: tuple[UnexplainedCount, ...]
-    attempts: tuple[AttemptView, ...]
-    lineage: Lineage
-    viewer: ViewerData
-    gallery: Gallery
+from ledger.records import CampaignRecord, Fault, Finding, Rollout
 
 
 def write_report(reader: LedgerReader, state: Path, out: Path) -> None:
-    """Write one HTML file that needs no other, and shows nothing of a validation or test task."""
+    """Write the report as one self-contained HTML file. Validation and test tasks appear only as scores."""
     campaign = reader.last(CampaignRecord)
     if campaign is None and (imported := reader.last(RunImport)):
         write_diagnosis(reader, imported, state.parent, out)
@@ -47,25 +33,28 @@ def write_report(reader: LedgerReader, state: Path, out: Path) -> None:
     findings = reader.read(Finding, campaign=campaign.id)
     runs, gallery = SearchRuns(reader, state, campaign, findings), Gallery()
     # Attempts come first, so that promotions keep their pictures if the gallery fills up.
-    attempts = describe_attempts(history, findings, runs, gallery)
+    attempts = [describe_attempt(attempt, history, findings, runs, gallery) for attempt in history.attempts]
     modes = describe_modes(history.modes, findings, runs, gallery)
     lineage = trace_lineage(history)
-    page = CampaignPage(
-        headline=describe_headline(reader, history),
-        scores=chart_scores(history, runs),
-        modes=modes,
-        modes_left_out=len({mode.id for mode in history.modes}) - len(modes),
-        coverage=count_unexplained(reader, history, findings, runs),
-        attempts=attempts,
-        lineage=lineage,
-        viewer=build_viewer(filter(None, _cited(modes, attempts)), runs, lineage.names),
-        gallery=gallery,
-    )
+    page = {
+        "history": history,
+        "judged": read_judge_summary(reader, campaign),
+        "rollouts": reader.count(Rollout, campaign=campaign.id),
+        "faults": reader.count(Fault, campaign=campaign.id),
+        "scores": chart_scores(history, runs),
+        "modes": modes,
+        "modes_left_out": len({mode.id for mode in history.modes}) - len(modes),
+        "unexplained": count_unexplained(reader, history, findings, runs),
+        "attempts": attempts,
+        "lineage": lineage,
+        "viewer": build_viewer(filter(None, _cited_rollouts(modes, attempts)), runs, lineage.harness_names),
+        "gallery": gallery,
+    }
     write_page("campaign.html", page, out, hidden=runs.held_out)
 
 
-def _cited(modes: Sequence[ModeView], attempts: Sequence[AttemptView]) -> Iterator[str | None]:
-    """Every rollout that the page refers to, those most worth pictures first."""
+def _cited_rollouts(modes: Sequence[ModeView], attempts: Sequence[AttemptView]) -> Iterator[str | None]:
+    """Yield the id of every rollout that the page links to, those that most deserve pictures first."""
     examples = [(n, each.finding) for mode in modes for n, each in enumerate(mode.examples)]
     yield from (finding.rollout for n, finding in examples if n == 0)
     for attempt in attempts:
@@ -74,6 +63,6 @@ def _cited(modes: Sequence[ModeView], attempts: Sequence[AttemptView]) -> Iterat
     for _, finding in examples:
         yield from (finding.rollout, finding.reference, *(quote.rollout for quote in finding.quotes))
     yield from (finding.rollout for mode in modes for finding in mode.members)
-    for attempt in sorted(attempts, key=lambda attempt: not attempt.promoted):
-        for each in (each for tally in attempt.tallies for each in tally.verdicts):
-            yield from (each.before, each.after, *(quote.rollout for quote in each.verdict.citations))
+    for view in sorted(attempts, key=lambda view: not view.attempt.promoted):
+        for each in (each for outcome in view.outcomes for each in outcome.assessments):
+            yield from (*view.example_runs[each.task_id], *(quote.rollout for quote in each.citations))

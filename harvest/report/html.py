@@ -14,6 +14,7 @@ from markupsafe import Markup
 
 from harvest.errors import InputError
 from harvest.formatting import counted, percent
+from harvest.records import explain_stop
 
 MAX_TEXT_CHARS = 1500
 # A shorter id cannot be told from an ordinary word or number.
@@ -32,6 +33,7 @@ def write_page(template: str, page: object, out: Path, hidden: Collection[str] =
         lstrip_blocks=True,
     )
     jinja.filters.update(percent=percent, points=_signed_points, counted=counted, digest=_script_hash)
+    jinja.filters["explain_stop"] = explain_stop
     jinja.filters["as_data"] = lambda data: htmlsafe_json_dumps(_to_json(data, redact), separators=",:")
     text = jinja.get_template(template).render(page=page)
     try:

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from gaft.categories import Category, Outcome
 from harvest.report.runs import SearchRuns
 from ledger.history import History
-from ledger.omissions import NotAnalysed
 from ledger.reader import LedgerReader
-from ledger.records import Analysis, Finding
+from ledger.records import Analysis, Finding, NotAnalysed
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""All that a role is given. These are plain data: nothing in them leads to the ledger or another split."""
+"""The data that roles are given. Nothing in it leads to the ledger, or to a validation or test task."""
 
 from dataclasses import dataclass, field
 
@@ -10,7 +10,7 @@ from ledger.judgings import StepNote
 from ledger.records import Finding, Mode
 
 NOTEBOOK = "NOTEBOOK.md"
-"""Population search leaves it beside the source that an Engineer plans on."""
+"""The file of notes that population search puts in the copy of the harness that an Engineer plans on."""
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,14 @@ class TaskCard:
 
 @dataclass(frozen=True)
 class TaskEvidence:
+    """One search task, and GAFT's facts about its runs."""
+
     card: TaskCard
     rollouts: tuple[str, ...]
     """The ids of `facts.runs`, in the same order."""
     facts: TaskFacts
     labels: dict[str, tuple[StepNote, ...]] = field(default_factory=dict)
-    """For each run that a judge scored, its opinion of the steps."""
+    """For each run that a judge scored, the judge's label for each step."""
 
     @property
     def runs(self) -> dict[str, RunFacts]:
@@ -38,7 +40,7 @@ class TaskEvidence:
 
     @property
     def failures(self) -> dict[str, RunFacts]:
-        """The runs short of a full score."""
+        """The runs that scored under 1, by rollout id."""
         return {
             name: facts
             for name, facts in self.runs.items()
@@ -56,14 +58,14 @@ class SearchView:
     search_score: float
     validation_score: float
     environment: str = ""
-    """Its kind."""
+    """The environment's kind, such as `web`."""
     actions: str = ""
     """The environment's own description of its action language, if it gives one."""
 
 
 @dataclass(frozen=True)
 class Brief:
-    """What the Engineer works from."""
+    """All that the Engineer is given: the runs, findings and modes, the rules, and earlier attempts."""
 
     view: SearchView
     rules: HarnessSettings

@@ -10,8 +10,7 @@ import pytest
 
 from harvest.errors import InputError
 from harvest.report import frames, gallery, write_report
-from ledger.omissions import NotAnalysed
-from ledger.records import CampaignRecord
+from ledger.records import CampaignRecord, NotAnalysed
 from ledger.writer import Ledger
 
 MARKUP = '</pre></title>"><script>console.error(1)</script><img src="absent.png"> {{ 7 * 7 }}'

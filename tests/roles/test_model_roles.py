@@ -18,8 +18,7 @@ from harvest.roles.modes import build_modes
 from harvest.roles.prompting import RolePrompts
 from harvest.roles.verifier import verification_error
 from harvest.roles.view import Comparison
-from ledger.omissions import NotAnalysed
-from ledger.records import Analysis, AssessmentRecord, Finding, Plan, Prediction, SignalCheck
+from ledger.records import Analysis, AssessmentRecord, Finding, NotAnalysed, Plan, Prediction, SignalCheck
 from ledger.writer import Ledger
 from support.evidence import GO, LAMP, evidence, view_of
 from support.scripted import Scripted, words

@@ -30,8 +30,7 @@ from harvest.roles import open_roles
 from harvest.roles.modes import build_modes
 from harvest.roles.view import SearchView, TaskCard, TaskEvidence
 from ledger.imports import HARNESS, ROUND, ImportedRun, RunImport, SetupFault
-from ledger.omissions import NotAnalysed
-from ledger.records import Finding, Mode
+from ledger.records import Finding, Mode, NotAnalysed
 from ledger.writer import Ledger
 
 REPORT = "report.html"

@@ -1,15 +1,15 @@
 """Reads from the ledger what a reviewer needs to know about a campaign's patches."""
 
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from harvest.report.attempts import PredictionOutcome, prediction_outcomes
 from harvest.report.pull_request.scores import SplitChange, compare_split, count_validation_uses
 from ledger.calls import read_costs, read_seconds
 from ledger.history import Attempt, History, read_history
 from ledger.judgings import JudgeSummary, read_judge_summary
 from ledger.reader import LedgerReader
-from ledger.records import CampaignRecord, Finding, Mode, Prediction, Rollout, SealOpening
+from ledger.records import CampaignRecord, Finding, Mode, Rollout, SealOpening
 
 
 @dataclass(frozen=True)
@@ -20,14 +20,6 @@ class TargetedMode:
     tasks_after: int | None
     """None if the patched harness was never diagnosed."""
     evidence: tuple[Finding, ...]
-
-
-@dataclass(frozen=True)
-class PredictionOutcome:
-    """A prediction, and how many of its tasks supported it, refuted it or were inconclusive."""
-
-    prediction: Prediction
-    counts: Counter[str]
 
 
 @dataclass(frozen=True)
@@ -106,11 +98,7 @@ def _describe_patch(
         for mode in history.modes
         if mode.round == rounds.get(plan.base, plan.round) and mode.id in plan.modes
     )
-    outcomes = tuple(
-        PredictionOutcome(each, Counter(v.verdict for v in attempt.verdicts if v.prediction == each.id))
-        for each in plan.predictions
-    )
-    return PromotedPatch(attempt, harness, targets, outcomes)
+    return PromotedPatch(attempt, harness, targets, prediction_outcomes(attempt))
 
 
 def _superseded_titles(

@@ -1,4 +1,4 @@
-"""The model-driven Harness Engineer: one tool loop to plan, and another to patch."""
+"""The model-driven Harness Engineer."""
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -24,13 +24,15 @@ from ledger.records import CheckResult, Plan, Proposal
 
 MAX_TURNS = 30
 MAX_CALLS = 16
-SOURCE_CHARACTERS = 40_000
-"""How much source is shown unasked. A small harness is then planned for in one turn."""
+MAX_SOURCE_CHARS = 40_000
+"""How much source the first message holds. A small harness can then be planned for in one turn."""
 
-Closing = calls.RegisterPlan | calls.EndSearch | calls.Finish
+FinalCall = calls.RegisterPlan | calls.EndSearch | calls.Finish
 
 
 class ModelEngineer(ModelRole):
+    """An Engineer that gives a model one tool loop to plan, and another to patch."""
+
     def __init__(self, model: StructuredModel, prompts: RolePrompts, config: Config) -> None:
         super().__init__(model, prompts)
         self._config = config
@@ -38,7 +40,7 @@ class ModelEngineer(ModelRole):
     def plan(self, brief: Brief, folder: Path) -> Proposal | None:
         library = library_for(brief.view.environment)
 
-        def objections(call: Closing) -> Iterator[str]:
+        def plan_problems(call: FinalCall) -> Iterator[str]:
             if isinstance(call, calls.RegisterPlan):
                 yield from plan_errors(call.to_proposal(), brief)
                 if not all(text.strip() for text in (call.title, call.mechanism, call.change)):
@@ -52,21 +54,21 @@ class ModelEngineer(ModelRole):
             remedies=[library[name] for name in applicable_remedies(folder, brief.rules, library)],
             signals=SignalKind,
         )
-        parts = [self._source(tools.files, brief, ()), task]
-        closing = self._work(brief, parts, tools, calls.PlanningTurn, objections)
-        if closing is None:
+        parts = [self._render_source(tools.files, brief, ()), task]
+        final = self._run_tool_loop(brief, parts, tools, calls.PlanningTurn, plan_problems)
+        if final is None:
             raise HarvestError(
                 f"The Engineer made no valid plan in {MAX_TURNS} turns. Its replies are stored, so choose "
                 "another model for [roles] engineer, or override its prompts, and run again."
             )
-        return closing.to_proposal() if isinstance(closing, calls.RegisterPlan) else None
+        return final.to_proposal() if isinstance(final, calls.RegisterPlan) else None
 
     def patch(self, brief: Brief, plan: Plan, folder: Path, failure: CheckResult | None) -> None:
-        """If the turns run out, the gates judge the folder as it stands."""
+        """Have the model edit `folder`. If its turns run out, the gates check the folder as it is."""
         tools, card = EngineerTools(folder, brief, self._config), brief.rules.card
         before = tools.files.file_digests()
 
-        def objections(call: Closing) -> Iterator[str]:
+        def patch_problems(call: FinalCall) -> Iterator[str]:
             after = tools.files.file_digests()
             if failure is None and after != before and after.get(card) == before.get(card):
                 yield f"The code has changed and {card} has not. Make it true of the new harness."
@@ -79,17 +81,17 @@ class ModelEngineer(ModelRole):
             # Two repairs of one failure must not be the same request.
             version=digest(before)[:12],
         )
-        parts = [self._source(tools.files, brief, plan.locations), task]
-        self._work(brief, parts, tools, calls.PatchingTurn, objections)
+        parts = [self._render_source(tools.files, brief, plan.locations), task]
+        self._run_tool_loop(brief, parts, tools, calls.PatchingTurn, patch_problems)
 
-    def _work(
+    def _run_tool_loop(
         self,
         brief: Brief,
         parts: Sequence[Part],
         tools: EngineerTools,
-        shape: type[calls.PlanningTurn | calls.PatchingTurn],
-        objections: Callable[[Closing], Iterator[str]],
-    ) -> Closing | None:
+        turn_schema: type[calls.PlanningTurn | calls.PatchingTurn],
+        find_problems: Callable[[FinalCall], Iterator[str]],
+    ) -> FinalCall | None:
         system = self._prompts.render(
             "engineer",
             rules=brief.rules,
@@ -103,17 +105,19 @@ class ModelEngineer(ModelRole):
             search=self._config.search,
             gated=brief.gated,
         )
-        talk = Conversation.opening(system, self._prompts.render("engineer_brief", brief=brief), *parts)
+        conversation = Conversation.opening(
+            system, self._prompts.render("engineer_brief", brief=brief), *parts
+        )
         for left in reversed(range(MAX_TURNS)):
-            turn: Any = self._model.ask(talk, shape)
-            results, closing = _carry_out(turn.calls, tools, objections)
-            if closing is not None:
-                return closing
-            talk = talk.continued(turn, *results, f"Turns left: {left}.")
+            turn: Any = self._model.ask(conversation, turn_schema)
+            results, final = _run_tool_calls(turn.calls, tools, find_problems)
+            if final is not None:
+                return final
+            conversation = conversation.continued(turn, *results, f"Turns left: {left}.")
         return None
 
-    def _source(self, files: HarnessFiles, brief: Brief, locations: Sequence[str]) -> str:
-        def urgency(name: str) -> tuple[bool, bool, bool, bool]:
+    def _render_source(self, files: HarnessFiles, brief: Brief, locations: Sequence[str]) -> str:
+        def display_order(name: str) -> tuple[bool, bool, bool, bool]:
             planned = any(name in location for location in locations)
             return (
                 name not in (brief.rules.card, NOTEBOOK),
@@ -122,35 +126,34 @@ class ModelEngineer(ModelRole):
                 not files.is_editable(name),
             )
 
-        shown, room = {}, SOURCE_CHARACTERS
-        for name, text in sorted(files.text_files(), key=lambda file: urgency(file[0])):
-            if (name.endswith(".py") or name == NOTEBOOK or files.is_editable(name)) and 0 < len(
-                text
-            ) <= room:
-                shown[name], room = text.replace("\r\n", "\n"), room - len(text)
+        shown, room = {}, MAX_SOURCE_CHARS
+        for name, text in sorted(files.text_files(), key=lambda file: display_order(file[0])):
+            relevant = name.endswith(".py") or name == NOTEBOOK or files.is_editable(name)
+            if relevant and 0 < len(text) <= room:
+                shown[name], room = text, room - len(text)
         return self._prompts.render("engineer_source", listing=files.list_files("."), files=shown)
 
 
-def _carry_out(
-    wanted: Sequence[calls.ReadCall | calls.WriteCall | Closing],
+def _run_tool_calls(
+    tool_calls: Sequence[calls.ReadCall | calls.WriteCall | FinalCall],
     tools: EngineerTools,
-    objections: Callable[[Closing], Iterator[str]],
-) -> tuple[list[Part], Closing | None]:
-    results: list[Part] = [] if wanted else ["The reply calls no tool."]
+    find_problems: Callable[[FinalCall], Iterator[str]],
+) -> tuple[list[Part], FinalCall | None]:
+    results: list[Part] = [] if tool_calls else ["The reply calls no tool."]
     failed = False
-    for number, call in enumerate(wanted[:MAX_CALLS], start=1):
+    for number, call in enumerate(tool_calls[:MAX_CALLS], start=1):
         try:
-            if not isinstance(call, Closing):
+            if not isinstance(call, FinalCall):
                 results += [f"Call {number}, {call.tool}:", *tools.run(call)]
-            elif failed or number < len(wanted):
+            elif failed or number < len(tool_calls):
                 raise ToolError("This must be the last call of a turn in which no call failed.")
-            elif problems := " ".join(objections(call)):
+            elif problems := " ".join(find_problems(call)):
                 raise ToolError(problems)
             else:
                 return results, call
         except ToolError as refusal:
             failed = True
             results += [f"Call {number}, {call.tool}, FAILED:", fenced(str(refusal))]
-    if len(wanted) > MAX_CALLS:
+    if len(tool_calls) > MAX_CALLS:
         results.append(f"Only the first {MAX_CALLS} calls were carried out.")
     return results, None
