@@ -36,9 +36,8 @@ class InitOptions:
 
 def init_campaign(folder: Path, options: InitOptions) -> str:
     """Write a campaign to `folder`, and return a summary that ends with the user's next steps."""
-    agent = options.agent and adopt_agent(
-        options.agent, folder, options.entry, options.python, options.example
-    )
+    path = options.agent
+    agent = adopt_agent(path, folder, options.entry, options.python, options.example) if path else None
     draft = _example_draft(folder, options.example or (agent.environment if agent else "browser"), options)
     if agent:
         draft = _with_agent(draft, agent, options)
@@ -69,11 +68,8 @@ def _with_agent(example: CampaignDraft, agent: HarnessDraft, options: InitOption
 
 def _example_summary(folder: Path, draft: CampaignDraft, options: InitOptions) -> str:
     what = f"a campaign on {options.tasks}" if options.tasks else f"the {draft.environment} example"
-    step = (
-        _describe_app_step(folder)
-        if options.tasks
-        else _command(folder, "doctor" if options.vision else "run")
-    )
+    subcommand = "doctor" if options.vision else "run"
+    step = _describe_app_step(folder) if options.tasks else _command(folder, subcommand)
     if draft.base_url:
         step = f"start `vllm serve {SERVED_MODEL.name}` or change [backbone], then {step}"
     return f"Wrote {what}{' with the vision harness' * options.vision} to {folder}. Next: {step}"

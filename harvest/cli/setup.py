@@ -123,9 +123,8 @@ def split(folder: Path, suite: Path, sizes: str, seed: int, out: Path, as_json: 
     subsets = (parts.search, parts.validation, parts.test)
     rows = [(domain, *(len(part.domains.get(domain, ())) for part in subsets)) for domain in whole.domains]
     if as_json:
-        print_json(
-            {"commitment": seal.commitment, "domains": [dict(zip(columns, row, strict=True)) for row in rows]}
-        )
+        domains = [dict(zip(columns, row, strict=True)) for row in rows]
+        print_json({"commitment": seal.commitment, "domains": domains})
     else:
         print_table(columns, rows)
         click.echo(f"\nSealed {seal.count} test tasks under {seal.commitment}.")

@@ -63,10 +63,8 @@ def _message_texts(part: Any) -> list[str]:
 
 def _replace_text(part: Any, old: str, new: str) -> Any:
     if isinstance(part, dict):
-        return {
-            **part,
-            **{key: _replace_text(part[key], old, new) for key in ("text", "content") if key in part},
-        }
+        keys = [key for key in ("text", "content") if key in part]
+        return {**part, **{key: _replace_text(part[key], old, new) for key in keys}}
     if isinstance(part, list):
         return [_replace_text(inner, old, new) for inner in part]
     return new if part == old else part
@@ -76,12 +74,9 @@ def _patch_client(client: Any) -> None:
     post = client.post
 
     def post_with_task(self: Any, *arguments: Any, **options: Any) -> Any:
-        if (
-            AnthropicHarness.current
-            and isinstance(body := options.get("body"), dict)
-            and body.get("messages")
-        ):
-            options["body"] = AnthropicHarness.current.insert_task(body)
+        harness, body = AnthropicHarness.current, options.get("body")
+        if harness and isinstance(body, dict) and body.get("messages"):
+            options["body"] = harness.insert_task(body)
         return post(self, *arguments, **options)
 
     client.post = post_with_task

@@ -78,9 +78,7 @@ class BrowserUseHarness(BaseHarness):
             options["available_file_paths"] = [*(options.get("available_file_paths") or ()), *self.env.files]
             timeouts = {"llm_timeout": TIMEOUT_SECONDS, "step_timeout": TIMEOUT_SECONDS}
             build(agent, task, *arguments, **{**timeouts, **options})
-            agent.initial_actions = [
-                each for each in agent.initial_actions or () if self._keeps_initial_action(each)
-            ]
+            agent.initial_actions = list(filter(self._keeps_initial_action, agent.initial_actions or ()))
 
         Agent.__init__ = build_for_task
 
@@ -118,10 +116,8 @@ class BrowserUseHarness(BaseHarness):
             tools: Any, action: Any, browser_session: Any, *more: Any, **named: Any
         ) -> Any:
             chosen = action.model_dump(mode="json", exclude_unset=True, exclude_none=True)
-            text, point = (
-                json.dumps(chosen, ensure_ascii=False),
-                await self._element_centre(action, browser_session),
-            )
+            text = json.dumps(chosen, ensure_ascii=False)
+            point = await self._element_centre(action, browser_session)
             try:
                 result = await act(tools, action, browser_session, *more, **named)
             except Exception as error:
@@ -144,8 +140,7 @@ class BrowserUseHarness(BaseHarness):
         element = await session.get_element_by_index(index) if index else None
         if element is None or (box := element.absolute_position) is None:
             return None
-        x, y = round(box.x + box.width / 2), round(box.y + box.height / 2)
-        return (x, y) if 0 <= x < self.viewport["width"] and 0 <= y < self.viewport["height"] else None
+        return self.centre_on_screen(box.x, box.y, box.width, box.height)
 
     def _model_output(self) -> str:
         output = self.agent and self.agent.state.last_model_output

@@ -37,11 +37,8 @@ class BrowserGymHarness(BaseHarness):
 
     def run(self, instruction: str, env: Any) -> None:
         observed = env.observe()
-        task = (
-            _BrowserGymTask(env, observed)
-            if "browsergym" in observed
-            else _WebAppTask(self, instruction, env)
-        )
+        native = "browsergym" in observed
+        task = _BrowserGymTask(env, observed) if native else _WebAppTask(self, instruction, env)
         prepare = getattr(self.agent, "obs_preprocessor", dict)
         obs, self.began = task.obs, True
         while True:  # the process is ended with the episode
@@ -55,11 +52,8 @@ class BrowserGymHarness(BaseHarness):
                 self.actions.to_python_code(action)
             except Exception as error:
                 refusal = f"{type(error).__name__}: {error}"
-                obs = {
-                    **task.record_refusal(refusal, response),
-                    "last_action": action,
-                    "last_action_error": refusal,
-                }
+                obs = task.record_refusal(refusal, response)
+                obs = {**obs, "last_action": action, "last_action_error": refusal}
             else:
                 obs = {**task.step(_extract_calls(action), response), "last_action": action}
 
@@ -100,7 +94,7 @@ class _WebAppTask:
         use_episode_browser(harness)
         gym_module.Chat = _SilentChat
         files = "".join(f"\nA file for this task: {path}" for path in env.files)
-        self.env, self.viewport = env, harness.viewport
+        self.env, self.harness = env, harness
         self.gym = gym_module.BrowserEnv(
             _PreparedTask,
             {"goal": instruction + files, "viewport": harness.viewport},
@@ -129,8 +123,7 @@ class _WebAppTask:
         box = self.obs["extra_element_properties"].get(bid, {}).get("bbox")
         if not box or call.startswith(("keyboard_", "send_msg", "report_")):
             return None
-        x, y = round(box[0] + box[2] / 2), round(box[1] + box[3] / 2)
-        return (x, y) if 0 <= x < self.viewport["width"] and 0 <= y < self.viewport["height"] else None
+        return self.harness.centre_on_screen(*box)
 
 
 class _PreparedTask(AbstractBrowserTask):  # type: ignore[misc]

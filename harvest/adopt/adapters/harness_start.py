@@ -52,6 +52,10 @@ class BaseHarness:
         """Return whether a script kept its hard-coded task. Other code gets the task, and may reword it."""
         return self.is_script and " ".join(self.instruction.split()) not in " ".join(text.split())
 
+    def centre_on_screen(self, x: float, y: float, width: float, height: float) -> tuple[int, int] | None:
+        x, y = round(x + width / 2), round(y + height / 2)
+        return (x, y) if 0 <= x < self.viewport["width"] and 0 <= y < self.viewport["height"] else None
+
     def is_other_site(self, url: str) -> bool:
         """Return whether an address is on another site than the task's first page."""
         return urlsplit(url)[:2] != urlsplit(str(self.url))[:2]

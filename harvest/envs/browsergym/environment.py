@@ -88,9 +88,8 @@ class BrowserGymEnvironment(BridgedEnvironment):
     def reset(self, task: Task) -> Observation:
         self._bridge = self._bridge or self._start_browsergym()
         self._reward, self._ended, self._gave_up = 0.0, False, False
-        self._last = _to_observation(
-            self._call_bridge("reset", **task.spec, pause=self._options.pause_seconds)
-        )
+        reply = self._call_bridge("reset", **task.spec, pause=self._options.pause_seconds)
+        self._last = _to_observation(reply)
         return self._last
 
     def step(self, action: str) -> StepResult:

@@ -15,9 +15,7 @@ _CONTROLS = {
 def parse_elements(raw: Mapping[str, Any]) -> tuple[Element, ...]:
     """Return the elements, with boxes in the screenshot's pixels. One with no name takes its own text."""
     nodes, found = raw["axtree_object"]["nodes"], []
-    texts = {
-        node["nodeId"]: _ax_value(node, "name") for node in nodes if _ax_value(node, "role") == "StaticText"
-    }
+    texts = {n["nodeId"]: _ax_value(n, "name") for n in nodes if _ax_value(n, "role") == "StaticText"}
     for node in nodes:
         bid, role = node.get("browsergym_id"), _ax_value(node, "role")
         extra = raw["extra_element_properties"].get(bid, {})

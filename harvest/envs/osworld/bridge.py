@@ -82,9 +82,7 @@ class OSWorldBridge:
             observation, _, done, _ = self.env.step(action, pause)
         finally:
             del controller.execute_python_command
-        return dict(
-            encode_observation(observation), done=bool(done), refusal=refusals[0] if refusals else None
-        )
+        return dict(encode_observation(observation), done=bool(done), refusal=next(iter(refusals), None))
 
     def run_script(self, language: str, script: str, seconds: int) -> dict[str, Any]:
         controller = self.env.controller

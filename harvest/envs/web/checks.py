@@ -36,11 +36,8 @@ def resolve_url(text: str, values: Mapping[str, str]) -> str:
 
 
 def page_text(tabs: Tabs) -> str:
-    return " ".join(
-        tabs.read_with_retries(
-            lambda page: [call_page_script(frame, "text") for frame in page.frames if frame.url]
-        )
-    )
+    texts = tabs.read_with_retries(lambda page: [call_page_script(f, "text") for f in page.frames if f.url])
+    return " ".join(texts)
 
 
 @dataclass(frozen=True)
@@ -79,9 +76,7 @@ class CheckRunner:
         if check.http is not None:
             return self._read_http(resolve_url(check.http, values))
         if check.sql is not None:
-            return self._read_sql(
-                fill_placeholders(check.sql, values, lambda value: value.replace("'", "''"))
-            )
+            return self._read_sql(fill_placeholders(check.sql, values, lambda text: text.replace("'", "''")))
         if check.command is not None:
             return self._read_command(check.command, check.compares)
         if check.read == "answer":
@@ -97,12 +92,12 @@ class CheckRunner:
         plain = " ".join(text.split())
         shown = repr(plain[:200])
 
-        def literal_pattern(wanted: str) -> str:
+        def as_regex(wanted: str) -> str:
             return re.escape(" ".join(fill_placeholders(wanted, self.values).split()))
 
         def contains_words(wanted: str) -> bool:
             """Look for whole words, so that 1 is not found in 12 or 1.5."""
-            words = literal_pattern(wanted)
+            words = as_regex(wanted)
             edges = (
                 r"(?<!\w)(?<!\d[.,](?=\d))" * words[:1].isalnum(),
                 r"(?!\w|(?<=\d)[.,]\d)" * words[-1:].isalnum(),
@@ -110,9 +105,7 @@ class CheckRunner:
             return re.search(words.join(edges), plain, flags) is not None
 
         full_stop = r"\.?" * (check.read == "answer")
-        if check.equals is not None and not re.fullmatch(
-            literal_pattern(check.equals) + full_stop, plain, flags
-        ):
+        if check.equals is not None and not re.fullmatch(as_regex(check.equals) + full_stop, plain, flags):
             return f"{shown} is not {fill_placeholders(check.equals, self.values)!r}"
         for wanted in check.contains or ():
             if not contains_words(wanted):
@@ -120,9 +113,8 @@ class CheckRunner:
         for unwanted in check.lacks or ():
             if contains_words(unwanted):
                 return f"{fill_placeholders(unwanted, self.values)!r} is in {shown}"
-        if check.matches and not re.search(
-            fill_placeholders(check.matches, self.values, re.escape), text, flags
-        ):
+        regex = fill_placeholders(check.matches or "", self.values, re.escape)
+        if not re.search(regex, text, flags):
             return f"{shown} does not match {check.matches!r}"
         return None
 

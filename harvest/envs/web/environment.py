@@ -128,10 +128,9 @@ class WebEnvironment:
         return prove_task(name, task.file.reference, task.file.near_miss, run_solution, screenshots)
 
     def reset(self, task: Task) -> Observation:
+        file = WebTaskFile.model_validate(task.spec["file"])
         with self.session() as session:
-            return session.start_task(
-                WebTaskFile.model_validate(task.spec["file"]), task.spec["row"]
-            ).observation
+            return session.start_task(file, task.spec["row"]).observation
 
     def step(self, action: str) -> StepResult:
         with self.session() as session:

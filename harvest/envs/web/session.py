@@ -113,9 +113,8 @@ class WebSession:
         """Run the steps of a log-in or a solution, and return where and why they stop short, if they do."""
         for number, step in enumerate(steps, 1):
             try:
-                refusal = self.step(
-                    step.as_action(self._observation.elements, values or self._values)
-                ).refusal
+                action = step.as_action(self._observation.elements, values or self._values)
+                refusal = self.step(action).refusal
             except NoSuchControlError as error:
                 refusal = str(error)
             if refusal:

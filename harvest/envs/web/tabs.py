@@ -26,10 +26,6 @@ def call_page_script(frame: Frame | Page, call: str, argument: object = None) ->
     return frame.evaluate(PAGE_SCRIPT, [call, argument])
 
 
-def _url_without_query(request: Request) -> str:
-    return request.url.partition("?")[0]
-
-
 class Tabs:
     """One episode's tabs: which is active, their dialogs and downloads, and whether they are loading."""
 
@@ -95,11 +91,8 @@ class Tabs:
                 if pause_seconds:
                     page.wait_for_timeout(1000 * pause_seconds)
                 pause_seconds = 0
-                if (
-                    call_page_script(page, "settle") != "loading"
-                    and not self._is_loading
-                    and page is self.page
-                ):
+                loaded = call_page_script(page, "settle") != "loading"
+                if loaded and not self._is_loading and page is self.page:
                     return
                 while self._is_loading and time.monotonic() < end:
                     self.page.wait_for_timeout(10)
@@ -108,15 +101,11 @@ class Tabs:
     @property
     def _is_loading(self) -> bool:
         now = time.monotonic()
+        fetching = {each.url.partition("?")[0] for each in self._requests if not each.is_navigation_request()}
         if now > self._settling_since + REQUEST_SECONDS:
-            self._polls |= {
-                _url_without_query(each) for each in self._requests if not each.is_navigation_request()
-            }
-        waited_for = (
-            each.is_navigation_request() or _url_without_query(each) not in self._polls
-            for each in self._requests
-        )
-        return self._popup_due > now or any(waited_for)
+            self._polls |= fetching
+        navigating = any(each.is_navigation_request() for each in self._requests)
+        return self._popup_due > now or navigating or not fetching <= self._polls
 
     def _on_page_opened(self, page: Page) -> None:
         self._popup_due = 0

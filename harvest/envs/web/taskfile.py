@@ -114,9 +114,8 @@ def read_task(path: Path, secrets: Collection[str] | None = None) -> WebTaskFile
     if any(fixture.sheets for fixture in task.files.values()):
         raise InputError(f"{path}: files cannot have sheets. Give the file as text, or as source.")
     known = {*BUILT_IN, *(secrets or ()), *(name for row in task.parameters for name in row)}
-    if secrets is not None and (
-        unknown := sorted(set().union(*map(placeholder_names, task.texts_with_placeholders())) - known)
-    ):
+    used = {name for text in task.texts_with_placeholders() for name in placeholder_names(text)}
+    if secrets is not None and (unknown := sorted(used - known)):
         near = closest_match(name := unknown[0], known)
         add = "Add it to parameters, or to [environment.options] secrets."
         fix = f"Did you mean {{{near}}}?" if near else add
