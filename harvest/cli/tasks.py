@@ -24,7 +24,7 @@ def tasks() -> None:
 )
 @json_option
 @click.pass_obj
-def check_tasks(
+def _check_tasks(
     folder: Path,
     source: Path | None,
     only: tuple[str, ...],
