@@ -32,8 +32,8 @@ class Campaign:
 
     def run(self, *, gate: Gate | None = None, new: bool = False, nightly: bool = False) -> Status:
         """Run the search, or resume it. A cap on the budget is a `stop_reason`, not an error."""
-        from harvest.campaign.nightly import require_nightly_setup
         from harvest.campaign.search import search, stop_search
+        from harvest.campaign.session import require_nightly_setup
 
         if gate not in (None, *get_args(Gate)):
             raise InputError(f"There is no gate {gate!r}. Give {' or '.join(map(repr, get_args(Gate)))}.")
@@ -97,8 +97,7 @@ class Campaign:
         """Return the rows of one SELECT over the ledger's views, with JSON's types."""
         from harvest.campaign.status import open_ledger
         from harvest.config import STATE_FOLDER
-        from ledger.analysis import CombinedLedgers
-        from ledger.formats import to_json_rows
+        from ledger.analysis import CombinedLedgers, to_json_rows
 
         open_ledger(self.folder).close()
         with CombinedLedgers({self.folder.name: self.folder / STATE_FOLDER}) as ledgers:

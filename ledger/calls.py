@@ -13,8 +13,6 @@ Cap = Literal["dollars", "rollouts", "hours"]
 
 
 class Tokens(FrozenModel):
-    """The tokens that a model call used."""
-
     input: int = 0
     """All of the input, cached or not."""
     output: int = 0
@@ -68,8 +66,6 @@ class WallTime(Record):
 
 @dataclass(frozen=True)
 class RoleCost:
-    """What one role has spent on one model in a campaign."""
-
     role: str
     model: str
     calls: int

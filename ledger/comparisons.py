@@ -6,16 +6,12 @@ from ledger.records import Record
 
 
 class DomainScore(FrozenModel):
-    """An arm's mean score on one domain."""
-
     domain: str
     tasks: int
     score: float
 
 
 class ArmResult(FrozenModel):
-    """One arm's scores and costs in a comparison."""
-
     arm: int
     """Its number in the comparison, from 1."""
     backbone: str
@@ -54,8 +50,6 @@ class Difference(FrozenModel):
 
 
 class ArmComparison(Record):
-    """The result of one `harvest compare`."""
-
     table = "comparisons"
     campaign: int
     opening: int

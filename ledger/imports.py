@@ -29,8 +29,6 @@ class RunImport(Record):
 
 
 class ImportedRun(Record):
-    """One run that `harvest diagnose` read from a result folder."""
-
     table = "imported_runs"
     id: str
     campaign: int

@@ -26,8 +26,6 @@ class JudgeAccuracy(FrozenModel):
 
 
 class JudgeAccuracyRecord(JudgeAccuracy, Record):
-    """The accuracy of the judge that a campaign uses."""
-
     table = "appointments"
     campaign: int
 

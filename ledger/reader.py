@@ -26,8 +26,6 @@ Filter = str | int | Sequence[str] | Sequence[int]
 
 @dataclass(frozen=True)
 class QueryResult:
-    """The column names and rows that a query returned."""
-
     columns: tuple[str, ...]
     rows: tuple[tuple[Any, ...], ...]
 

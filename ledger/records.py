@@ -21,8 +21,6 @@ def now() -> datetime:
 
 
 class Record(FrozenModel):
-    """The base of every row of the ledger."""
-
     table: ClassVar[str]
     recorded_at: datetime = Field(default_factory=now)
 
@@ -58,8 +56,6 @@ class Epoch(Record):
 
 
 class Usage(FrozenModel):
-    """The model calls, tokens and dollars that something used."""
-
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -277,8 +273,6 @@ class CheckResult(FrozenModel):
 
 
 class CheckRecord(CheckResult, Record):
-    """A gate's result for one revision of an attempt's patch."""
-
     table = "gate_results"
     attempt: int
     revision: int
@@ -293,8 +287,6 @@ class Assessment(FrozenModel):
 
 
 class AssessmentRecord(Assessment, Record):
-    """An assessment, with the attempt, prediction and task that it is about."""
-
     table = "verdicts"
     attempt: int
     prediction: str
@@ -334,8 +326,6 @@ class SealOpening(Record):
 
 
 class SealedResult(Record):
-    """The scores of the seed and the selected harness on the sealed test, and the gain with its interval."""
-
     table = "sealed_results"
     campaign: int
     opening: int

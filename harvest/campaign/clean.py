@@ -17,8 +17,6 @@ from splits import read_split
 
 
 class CleanResult(FrozenModel):
-    """What `clean` freed, or would free."""
-
     dry_run: bool
     freed_bytes: int
     rollouts: int

@@ -3,12 +3,13 @@
 import contextlib
 import importlib.metadata
 import importlib.util
-import tempfile
+import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harvest.campaign.first_episode import play_episode, scratch_campaign
+from gaft import read_run
+from harvest.budget import Budget
 from harvest.campaign.seed import freeze_seed, require_valid_seed
 from harvest.campaign.strategies import open_strategy
 from harvest.campaign.tasks import load_tasks
@@ -17,13 +18,19 @@ from harvest.envs import open_environment
 from harvest.errors import HarvestError
 from harvest.models import open_model
 from harvest.models.prices import price_of, require_price
+from harvest.models.registry import ModelRegistry
+from harvest.process.scratch import temporary_folder
+from harvest.progress import Progress
 from harvest.roles import open_roles
 from harvest.roles.remedies import library_for
 from harvest.roles.remedies.fit import describe_fit
-from harvest.rollout.assembly import check_executor, preflight
+from harvest.rollout.assembly import check_executor, open_runner, preflight
 from harvest.rollout.campaign_judge import load_judge
+from harvest.rollout.runner import RolloutRequest
 from harvest.sandbox import Sandbox, require_sandbox, why_no_sandbox
 from harvest.workspace import Workspace
+from ledger.records import Fault
+from ledger.writer import Ledger
 from splits import read_split
 
 _OWN_ENVIRONMENT = "Install Harvest in a virtual environment of its own."
@@ -31,8 +38,6 @@ _OWN_ENVIRONMENT = "Install Harvest in a virtual environment of its own."
 
 @dataclass(frozen=True)
 class SetupCheck:
-    """The result of one of `doctor`'s checks."""
-
     name: str
     ok: bool
     detail: str
@@ -46,9 +51,7 @@ def check_setup(folder: Path, *, episode: bool = True) -> Iterator[SetupCheck]:
     if not (folder / FILE_NAME).exists():
         yield _run_check("sandbox", lambda: _check_sandbox(None))
         yield _run_check("browser", lambda: open_environment(EnvironmentSettings()).fingerprint())
-        yield SetupCheck(
-            "campaign", True, f"There is no {FILE_NAME} here, so only the installation was checked."
-        )
+        yield SetupCheck("campaign", True, f"There is no {FILE_NAME}, so only the installation was checked.")
         return
     yield (result := _run_check("config", lambda: f"{FILE_NAME}, format {read_config(folder).format}"))
     if result.ok:
@@ -63,7 +66,8 @@ def check_setup(folder: Path, *, episode: bool = True) -> Iterator[SetupCheck]:
 def _campaign_checks(folder: Path, config: Config) -> Iterator[SetupCheck]:
     yield _run_check("sandbox", lambda: _check_sandbox(config))
     yield _run_check("harness", lambda: _check_harness(folder, config))
-    yield _run_check("remedies", lambda: _check_remedies(folder, config))
+    remedies = library_for(config.environment.kind)
+    yield _run_check("remedies", lambda: describe_fit(folder / config.harness.path, config.harness, remedies))
     yield _run_check("backbone", lambda: _check_model(config.backbone.model, folder, config))
     if grounding := config.backbone.grounding:
         yield _run_check("grounding", lambda: _check_model(grounding.model, folder, config))
@@ -107,7 +111,7 @@ def _check_opencv() -> str:
 
 
 def _check_git() -> str:
-    with tempfile.TemporaryDirectory(prefix="harvest-") as temporary:
+    with temporary_folder() as temporary:
         Workspace(Path(temporary) / "store")
     return "works"
 
@@ -127,14 +131,10 @@ def _check_sandbox(config: Config | None) -> str:
 
 
 def _check_harness(folder: Path, config: Config) -> str:
-    with tempfile.TemporaryDirectory(prefix="harvest-") as temporary:
+    with temporary_folder() as temporary:
         workspace = Workspace(Path(temporary) / "store")
         require_valid_seed(workspace, freeze_seed(workspace, folder, config), config)
     return f"{config.harness.entry} starts" + (", and its tests pass" if config.harness.tests else "")
-
-
-def _check_remedies(folder: Path, config: Config) -> str:
-    return describe_fit(folder / config.harness.path, config.harness, library_for(config.environment.kind))
 
 
 def _check_model(spec: str, folder: Path, config: Config) -> str:
@@ -166,3 +166,42 @@ def _check_environment(folder: Path, config: Config) -> str:
             environment.reset(search[0])
         sizes = f"{len(search)} search, {len(validation)} validation and {split.seal.count} sealed tasks"
         return f"{environment.fingerprint()}; {sizes}"
+
+
+@contextlib.contextmanager
+def scratch_campaign(folder: Path, config: Config) -> Iterator[tuple[ModelRegistry, Ledger, Path]]:
+    """Yield the campaign's models on a temporary ledger, with that ledger and its state folder."""
+    with temporary_folder() as temporary, Ledger(state := Path(temporary)) as ledger:
+        budget = Budget(ledger, 0, config.budget)
+        yield ModelRegistry(budget, ledger, folder, config.models, config.prices), ledger, state
+
+
+def play_episode(folder: Path, config: Config) -> str:
+    """Play a search task, and say how it went. Raises HarvestError if the harness could not really play."""
+    if config.rollouts.executor == "command":
+        return "not played, as your own runner has the machines"
+    if any(spec.provider == "handoff" for spec in config.backbone.specs):
+        return "not played, as somebody would have to answer for the backbone"
+    tasks = load_tasks(config, read_split(folder / config.tasks.split).search)
+    task = min(tasks, key=lambda each: (each.judged, not each.feasible))
+    with scratch_campaign(folder, config) as (models, ledger, state):
+        workspace = Workspace(state / "store")
+        with open_runner(config, models, ledger, state, workspace, Progress(io.StringIO())) as runner:
+            seed = freeze_seed(workspace, folder, config)
+            (rollout,) = runner.run([RolloutRequest(seed, task, "search", 0)], "")
+        if rollout is None:
+            fault = ledger.last(Fault)
+            raise HarvestError(f"{task.id} could not be played: {fault.reason if fault else 'no reason'}")
+        if rollout.error:
+            raise HarvestError(
+                f"The harness {rollout.status.replace('_', ' ')} on {task.id}:\n{rollout.error}"
+            )
+        steps = read_run(state / rollout.path).steps
+        refusals = [each.error for step in steps for each in step.exchanges if each.error]
+    if refusals and not rollout.usage.calls:
+        raise HarvestError(f"Every model call of the harness was refused. The last: {refusals[-1]}")
+    if steps and all(step.error for step in steps):
+        raise HarvestError(f"Every action of the harness was refused. The last: {steps[-1].error}")
+    cost = f", for ${rollout.usage.dollars:.2f}" if rollout.usage.dollars else ""
+    counts = f"steps: {rollout.steps}, model calls: {rollout.usage.calls}"
+    return f"{task.id} scored {rollout.score:g}; {counts}{cost}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harvest.campaign.frozen_config import read_config_with_gate
-from harvest.campaign.spending import Spending, format_dollars, read_spending, total_dollars
+from harvest.campaign.status import Spending, format_dollars, read_spending, total_dollars
 from harvest.campaign.strategies import open_strategy
 from harvest.config import STATE_FOLDER, BudgetSettings, Config
 from harvest.models.prices import price_of, require_price

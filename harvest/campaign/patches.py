@@ -107,5 +107,4 @@ def check_without_rollouts(
 
 
 def check_record(patch: Patch, result: CheckResult) -> CheckRecord:
-    """Make the ledger's record of one check of a patch."""
     return CheckRecord(**result.model_dump(), attempt=patch.attempt, revision=patch.revision)

@@ -2,15 +2,28 @@
 
 from pathlib import Path
 
-from harvest.campaign.files import campaign_files
-from harvest.config import Config
+from harvest.config import FILE_NAME, STATE_FOLDER, Config
 from harvest.envs import masker_for, open_environment
 from harvest.errors import InputError
 from harvest.gates.smoke import check_smoke
+from harvest.judge.judge import OVERRIDES
 from harvest.masking import Masker
 from harvest.validation import closest_match
 from harvest.workspace import Workspace
 from harvest_core.files import MAX_BYTES
+
+# Where `harvest judge` keeps its replies by default. They may describe runs of any split.
+JUDGES_REPLIES = f"judged/{STATE_FOLDER}"
+
+
+def campaign_files(folder: Path, config: Config) -> list[Path]:
+    """Return the paths to leave out when a harness folder is stored."""
+    handoffs = [spec.name for spec in config.specs if spec.provider == "handoff"]
+    names = (".", STATE_FOLDER, config.tasks.split, FILE_NAME, "report.html", JUDGES_REPLIES, *handoffs)
+    judges = (config.judge.calibration, OVERRIDES) if config.judge.model else ()
+    web = config.environment.kind == "web"
+    task_files = [str(config.environment.options.get("tasks", "tasks"))] if web else []
+    return [folder / name for name in (*names, *judges, *task_files)]
 
 
 def freeze_seed(workspace: Workspace, folder: Path, config: Config) -> str:

@@ -15,7 +15,8 @@ from harvest.campaign.frozen_config import changed_settings, frozen_config, requ
 from harvest.campaign.seed import freeze_seed, require_valid_seed
 from harvest.campaign.strategies import Strategy, open_strategy
 from harvest.campaign.tasks import OpenTasks, load_open_tasks
-from harvest.config import HARNESS_STORE, STATE_FOLDER, Config, read_config
+from harvest.config import FILE_NAME, HARNESS_STORE, STATE_FOLDER, BudgetSettings, Config, read_config
+from harvest.errors import HarvestError, InputError
 from harvest.models.chat import StructuredModel
 from harvest.models.registry import ModelRegistry
 from harvest.progress import Progress, note
@@ -26,6 +27,7 @@ from harvest.rollout.runner import RolloutRequest, Runner
 from harvest.sandbox import require_sandbox
 from harvest.workspace import Workspace
 from ledger.history import History, read_history
+from ledger.reader import SNAPSHOT
 from ledger.records import CampaignRecord, Decision, Plan, Rollout, SplitName, Stop
 from ledger.writer import Ledger
 from splits import OpenSplit, read_split
@@ -145,6 +147,21 @@ def open_session(
                     progress=progress,
                     models=models,
                 )
+
+
+def require_nightly_setup(folder: Path, *, fresh: bool) -> None:
+    """Require a budget, and a ledger unless `fresh`. A lost ledger looks just like a first night."""
+    if read_config(folder).budget == BudgetSettings():
+        raise InputError(
+            f"An unattended run needs a cap. Set dollars, rollouts or hours under [budget] in {FILE_NAME}."
+        )
+    state = folder / STATE_FOLDER
+    if not fresh and not (state / SNAPSHOT).is_file():
+        raise HarvestError(
+            f"There is no ledger in {state}: the cache was lost, or this is the first night. Nothing was "
+            "run. Restore the folder, or add --new (the Action's `fresh` input) to begin with no memory "
+            "of earlier attempts, paying again for their rollouts."
+        )
 
 
 def _campaign_to_resume(

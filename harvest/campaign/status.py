@@ -1,20 +1,68 @@
-"""`status`: summarises the last campaign. It reads the ledger's snapshot, so it works during a run."""
+"""`status`: summarises the last campaign and its spending, from a snapshot, so it works during a run."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from harvest.campaign.spending import Spending, read_spending
+from harvest.budget import rollouts_used
 from harvest.config import STATE_FOLDER
 from harvest.errors import InputError
+from harvest.formatting import duration
 from harvest_core.records import FrozenModel
-from ledger.history import Attempt, History, read_history
+from ledger.calls import Cap, RoleCost, WallTime, read_costs, read_seconds
+from ledger.history import Attempt, read_history
 from ledger.judgings import JudgeSummary, read_judge_summary
 from ledger.reader import SNAPSHOT, LedgerReader, open_snapshot
-from ledger.records import CampaignRecord, Fault, Rollout
+from ledger.records import CampaignRecord, Fault, Rollout, SealedResult, Stop
+
+
+class Spending(FrozenModel):
+    dollars: float | None = 0.0
+    """None when a price is unknown."""
+    rollouts: int = 0
+    """Including the tries that met a fault."""
+    hours: float = 0.0
+    cap_reached: Cap | None = None
+    """The cap that ended the last command, while the search can still go on."""
+    costs: tuple[RoleCost, ...] = ()
+
+
+def read_spending(reader: LedgerReader, campaign: int) -> Spending:
+    costs, last_command = read_costs(reader, campaign), reader.last(WallTime, campaign=campaign)
+    return Spending(
+        dollars=total_dollars(costs),
+        rollouts=rollouts_used(reader, campaign),
+        hours=read_seconds(reader, campaign) / 3600,
+        cap_reached=last_command.cap if last_command and not reader.count(Stop, campaign=campaign) else None,
+        costs=costs,
+    )
+
+
+def spending_text(spending: Spending) -> str:
+    lines = [f"Spent: {format_dollars(spending.dollars)} in {duration(spending.hours * 3600)}."]
+    lines += [
+        f"  {cost.role} ({cost.model}): {cost.calls:,} calls, {cost.input_tokens:,} tokens in, "
+        f"{cost.output_tokens:,} out, {format_dollars(cost.dollars)}"
+        for cost in spending.costs
+        if cost.dollars != 0
+    ]
+    if spending.cap_reached:
+        lines.append(f"A cap was reached. To go on, raise [budget] {spending.cap_reached} and run again.")
+    return "\n".join(lines)
+
+
+def total_dollars(costs: Sequence[RoleCost]) -> float | None:
+    """Add up the costs. None if any is unknown."""
+    known = [cost.dollars for cost in costs if cost.dollars is not None]
+    return sum(known) if len(known) == len(costs) else None
+
+
+def format_dollars(dollars: float | None) -> str:
+    if dollars is None:
+        return "an unknown sum"
+    return f"${dollars:.2g}" if 0.0001 <= dollars < 0.1 else f"${dollars:,.2f}"
 
 
 class RoundStatus(FrozenModel):
-    """A round's harness and its mean scores."""
-
     round: int
     harness: str
     search: float
@@ -22,8 +70,6 @@ class RoundStatus(FrozenModel):
 
 
 class AttemptStatus(FrozenModel):
-    """An attempt's decision, with its measured changes."""
-
     attempt: int
     round: int
     title: str
@@ -104,31 +150,16 @@ def read_status(reader: LedgerReader) -> Status:
             for r in history.rounds
         ),
         attempts=tuple(map(_attempt_status, history.attempts)),
-        test=_sealed_status(history, judged),
+        test=_sealed_status(history.result, judged) if history.result else None,
         judged=judged,
     )
 
 
 def _attempt_status(attempt: Attempt) -> AttemptStatus:
-    plan, decision = attempt.plan, attempt.decision
-    measures = {"stage", "estimate", "low", "high", "steps_change", "cost_change"}
-    return AttemptStatus(
-        attempt=plan.attempt,
-        round=plan.round,
-        title=plan.title,
-        decision=decision.decision if decision else None,
-        reason=decision.reason if decision else None,
-        search_change=decision.search_change if decision else None,
-        validation_change=decision.validation_change if decision else None,
-        **(decision.model_dump(include=measures) if decision else {}),
-    )
+    known = vars(attempt.plan) | (vars(attempt.decision) if attempt.decision else {})
+    return AttemptStatus.model_validate({name: known.get(name) for name in AttemptStatus.model_fields})
 
 
-def _sealed_status(history: History, judged: JudgeSummary | None) -> SealedStatus | None:
-    if (result := history.result) is None:
-        return None
-    return SealedStatus(
-        **result.model_dump(include=set(SealedStatus.model_fields)),
-        interval=(result.low, result.high),
-        judged=judged,
-    )
+def _sealed_status(result: SealedResult, judged: JudgeSummary | None) -> SealedStatus:
+    figures = result.model_dump(include=set(SealedStatus.model_fields))
+    return SealedStatus(**figures, interval=(result.low, result.high), judged=judged)

@@ -70,7 +70,7 @@ class SearchSteps:
         """Return a patch that passes L0 and L1. If repairs run out, reject the attempt and return None."""
         patch = self._writer.write_patch(engineer or self.roles.engineer, brief, plan)
         if isinstance(patch, Decision):
-            _announce(patch)
+            note(f"    reject: {patch.reason}")
             return None
         self._ledger.publish()
         return patch
@@ -89,23 +89,8 @@ class SearchSteps:
         """Put the patch through the utility and behaviour gates, and record whether it is promoted."""
         self._baselines.run_both_splits(plan.base)
         trial = PlannedTrial(self._evidence, self._ledger, plan, patch.harness, self.roles.validator)
-        result, usage = trial.run_gates()
-        estimate = result.estimate
-        decision = Decision(
-            attempt=plan.attempt,
-            decision="promote" if result.promote else "reject",
-            reason=result.reason,
-            charged=True,
-            stage=result.stage,
-            rollouts=len(trial.rollouts["candidate"]),
-            search_change=result.search_change,
-            validation_change=result.validation_change,
-            estimate=estimate.value if estimate else None,
-            low=estimate.low if estimate else None,
-            high=estimate.high if estimate else None,
-            steps_change=usage.steps,
-            cost_change=usage.cost,
-        )
+        result = trial.run_gates()
+        decision = result.to_decision(plan.attempt, len(trial.rollouts["candidate"]))
         rollouts = tuple(rollout for side in trial.rollouts.values() for rollout in side)
         checks = [check_record(patch, check) for check in result.checks]
         self.record(*checks, TrialRuns(attempt=plan.attempt, rollouts=rollouts), decision)
@@ -115,7 +100,7 @@ class SearchSteps:
         """Add records to the ledger, all or none. An attempt that is not gated needs its `Decision`."""
         self._ledger.add(*records)
         for decision in (record for record in records if isinstance(record, Decision)):
-            _announce(decision)
+            note(f"    {decision.decision}: {decision.reason}")
 
     def history(self) -> History:
         """Read what the campaign has recorded so far."""
@@ -153,7 +138,3 @@ class SearchSteps:
 
 def _shared_modes(modes: Sequence[Mode]) -> tuple[Mode, ...]:
     return tuple(mode for mode in modes if len(mode.tasks) >= MIN_TASKS)
-
-
-def _announce(decision: Decision) -> None:
-    note(f"    {decision.decision}: {decision.reason}")

@@ -1,24 +1,27 @@
 """Runs a candidate against the incumbent, giving a gate the real rollouts that it asks for."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from harvest.campaign.assessments import assess_predictions
 from harvest.campaign.baseline import Baselines
 from harvest.campaign.evidence import Evidence
-from harvest.gates.behaviour import check_behaviour
+from harvest.errors import ModelError
+from harvest.gates.paper import check_behaviour
 from harvest.gates.policy import run_gate
 from harvest.gates.retries import HARNESS_CAN_CAUSE, check_retries, tasks_to_recheck
 from harvest.gates.trial import RunRequest, Side, TrialResult
-from harvest.gates.usage import UsageChange, check_usage, compare_usage
+from harvest.gates.usage import check_usage
+from harvest.progress import note
 from harvest.records import digest
 from harvest.roles import Validator
+from harvest.roles.parallel import parallel_map_with_refusals
+from harvest.roles.view import Comparison
 from harvest.rollout.runner import RolloutRequest
 from harvest.scoring import scores_of
 from ledger.history import read_attempts
 from ledger.reader import LedgerReader
-from ledger.records import CheckResult, Fault, Plan, Rollout
+from ledger.records import Assessment, AssessmentRecord, CheckResult, Fault, Plan, Prediction, Rollout
 from ledger.writer import Ledger
 
 
@@ -37,16 +40,15 @@ class RolloutTrial:
         self.name = _draw_name(base, candidate, label)
         self.rollouts: dict[Side, dict[str, Rollout]] = {"incumbent": {}, "candidate": {}}
 
-    def run_gates(self) -> tuple[TrialResult, UsageChange]:
+    def run_gates(self) -> TrialResult:
         """Run the configured gate, the caps on steps and cost, and the check on retried rollouts."""
         settings = self._baselines.settings
         result = run_gate(self, settings)
         incumbent, candidate = (runs.values() for runs in self.rollouts.values())
-        usage = compare_usage(incumbent, candidate)
-        result = replace(result, checks=result.checks + check_usage(usage, settings))
+        result = check_usage(result, incumbent, candidate, settings)
         if result.promote and (tasks := tasks_to_recheck(incumbent, candidate, self._faulted_ids())):
             result = replace(result, checks=(*result.checks, self._check_fault_rate(tasks)))
-        return result, usage
+        return result
 
     def past_scores(self, task: str) -> Sequence[Sequence[float]]:
         return self._past_scores.get(task, [])
@@ -130,3 +132,48 @@ def _first_undecided(ledger: LedgerReader, plan: Plan, candidate: str) -> int:
             if earlier.decision is None:
                 first = earlier.plan.attempt
     return first
+
+
+def assess_predictions(
+    validator: Validator, plan: Plan, compared: Mapping[str, Comparison], ledger: Ledger
+) -> list[AssessmentRecord]:
+    """Assess each prediction on each of its tasks. Each answer is recorded, so a resume asks none twice."""
+
+    def assess(case: tuple[Prediction, str]) -> Assessment:
+        return validator.assess(case[0], compared[case[1]])
+
+    decided = {(v.prediction, v.task_id) for v in ledger.read(AssessmentRecord, attempt=plan.attempt)}
+    cases = [(p, task) for p in plan.predictions for task in dict.fromkeys(p.tasks)]
+    waiting = [(prediction, task) for prediction, task in cases if (prediction.id, task) not in decided]
+    missing = []
+    for (prediction, task), found in parallel_map_with_refusals(
+        validator, assess, waiting, require_answer=not decided
+    ):
+        case = {"attempt": plan.attempt, "prediction": prediction.id, "task_id": task}
+        if isinstance(found, ModelError):
+            note(f"  {prediction.id} was not assessed on {task}: {found}")
+            blank = Assessment(verdict="inconclusive", reason=f"Not judged: {found}")
+            missing.append(AssessmentRecord.model_validate(case | blank.model_dump()))
+        else:
+            ledger.add(AssessmentRecord.model_validate(case | found.model_dump()))
+    if missing:
+        _require_same_result_either_way(plan, ledger.read(AssessmentRecord, attempt=plan.attempt), missing)
+        ledger.add(*missing)
+    return list(ledger.read(AssessmentRecord, attempt=plan.attempt))
+
+
+def _require_same_result_either_way(
+    plan: Plan, given: list[AssessmentRecord], missing: list[AssessmentRecord]
+) -> None:
+    """Raise ModelError if the missing assessments could change the behaviour gate's result."""
+
+    def passes_if(verdict: str) -> bool:
+        supposed = [case.model_copy(update={"verdict": verdict}) for case in missing]
+        return check_behaviour(plan.predictions, given + supposed).passed
+
+    if passes_if("supported") != passes_if("refuted"):
+        raise ModelError(
+            f"Attempt {plan.attempt} cannot be decided, as the Validator gave no answer on some tasks. "
+            f"{missing[0].reason} The rollouts are kept. Raise its max_tokens or choose another model, "
+            "and run again."
+        )

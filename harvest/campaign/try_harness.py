@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from harvest.campaign.files import campaign_files
 from harvest.campaign.patches import check_without_rollouts
+from harvest.campaign.seed import campaign_files
 from harvest.campaign.session import Session
 from harvest.campaign.strategies import best_harness
 from harvest.campaign.trial import RolloutTrial
@@ -60,26 +60,17 @@ def try_harness(session: Session, folder: Path, against: Path | None = None) -> 
     instructions = _stored_instructions(session.ledger, session.state, session.tasks.search)
     leaks = LeakPatterns([task.id for task in session.tasks.all], instructions)
     checks = tuple(check_without_rollouts(workspace, config, base, candidate, leaks))
-    if not (local := TrialResult(checks)).promote:
-        return Tried(
-            decision="reject", reason=local.reason, incumbent=base, candidate=candidate, gates=checks
-        )
+    if not (static := TrialResult(checks)).promote:
+        return Tried(**static.summary(), incumbent=base, candidate=candidate, gates=checks)
     trial = RolloutTrial(session.baselines, base, candidate, "try")
-    result, usage = trial.run_gates()
-    estimate = result.estimate
+    result = trial.run_gates()
     return Tried(
-        decision="promote" if result.promote else "reject",
-        reason=result.reason,
+        **result.summary(),
         incumbent=base,
         candidate=candidate,
         gates=checks + result.checks,
         rollouts=sum(map(len, trial.rollouts.values())),
-        estimate=estimate.value if estimate else None,
-        interval=(estimate.low, estimate.high) if estimate else None,
-        search_change=result.search_change,
-        validation_change=result.validation_change,
-        steps_change=usage.steps,
-        cost_change=usage.cost,
+        interval=(result.estimate.low, result.estimate.high) if result.estimate else None,
         judged=read_judge_summary(session.ledger, session.campaign),
     )
 

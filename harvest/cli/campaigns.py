@@ -1,4 +1,4 @@
-"""The commands `run`, `test` and `demo`."""
+"""Commands that run rollouts: `run`, `test`, `try` and `demo`."""
 
 from pathlib import Path
 from typing import get_args
@@ -6,14 +6,17 @@ from typing import get_args
 import click
 
 from harvest.api import Campaign, Gate
-from harvest.cli.options import quick_option, seed_option
+from harvest.cli.options import FOLDER, quick_option, seed_option
 from harvest.cli.output import (
     NOTHING_PROMOTED,
+    format_relative_change,
     format_sealed_result,
     json_option,
+    judged_suffix,
     print_json,
     print_judge_notice,
     print_status,
+    print_table,
 )
 
 
@@ -58,16 +61,14 @@ def sealed_test(folder: Path, as_json: bool) -> None:
     """Run the seed harness and the selected one on the sealed test tasks."""
     test = Campaign(folder).test()
     if as_json:
-        print_json(test.model_dump(mode="json"))
+        print_json(test)
     else:
         click.echo(format_sealed_result(test))
         print_judge_notice(test.judged)
 
 
 @click.command()
-@click.option(
-    "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The campaign's folder."
-)
+@click.option("--out", required=True, type=FOLDER, help="The campaign's folder.")
 @seed_option
 @quick_option
 @json_option
@@ -85,3 +86,30 @@ def demo(folder: Path, out: Path, seed: int, quick: bool, as_json: bool) -> None
     print_status(status, as_json)
     click.echo(f"Report: {target / 'report.html'}", err=True)
     raise SystemExit(0 if status.promoted else NOTHING_PROMOTED)
+
+
+@click.command("try")
+@click.option("--harness", required=True, type=FOLDER, help="The edited harness's folder.")
+@click.option(
+    "--against",
+    type=FOLDER,
+    help="The harness to beat, such as your main branch's. Default: the best so far.",
+)
+@json_option
+@click.pass_obj
+def try_edit(folder: Path, harness: Path, against: Path | None, as_json: bool) -> None:
+    """Test whether your own edit beats the best harness so far. It promotes nothing."""
+    tried = Campaign(folder).try_harness(folder / harness, against=against and folder / against)
+    if as_json:
+        print_json(tried)
+    else:
+        rows = [(gate.gate, "passed" if gate.passed else "failed", gate.reason) for gate in tried.gates]
+        print_table(("gate", "", ""), rows)
+        changes = {"steps": tried.steps_change, "cost": tried.cost_change}
+        effort = "".join(
+            f"; {name} {format_relative_change(by)}" for name, by in changes.items() if by is not None
+        )
+        mark = judged_suffix(tried.judged)
+        click.echo(f"\nDecision{mark}: {tried.decision}, on {tried.rollouts:,} rollouts{effort}.")
+        print_judge_notice(tried.judged)
+    raise SystemExit(0 if tried.decision == "promote" else NOTHING_PROMOTED)

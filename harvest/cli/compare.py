@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from harvest.cli.options import FILE
 from harvest.cli.output import json_option, judged_suffix, print_json, print_judge_notice, print_table
 from harvest.formatting import counted, points
 
@@ -31,11 +32,7 @@ PLOT = "compare.svg"
     "--max-steps", multiple=True, type=click.IntRange(min=1), help="A step limit. Default: the campaign's."
 )
 @click.option("--repeats", type=click.IntRange(min=1), help="Runs of each task. Default: the campaign's.")
-@click.option(
-    "--suite",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="These tasks instead of the sealed split.",
-)
+@click.option("--suite", type=FILE, help="These tasks instead of the sealed split.")
 @click.option(
     "--allow",
     "allowed",
@@ -60,7 +57,7 @@ def compare_arms(folder: Path, /, suite: Path | None, as_json: bool, **options: 
         result = compare(session, CompareOptions(suite=suite and folder / suite, **options))
         plot = session.state / PLOT
     if as_json:
-        print_json(result.model_dump(mode="json"))
+        print_json(result)
     else:
         _print_comparison(result)
     write_plot(result, plot)

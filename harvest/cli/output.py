@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +12,8 @@ from harvest.formatting import points
 from harvest.records import explain_stop
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
     from harvest.campaign.status import SealedStatus, Status
     from ledger.judgings import JudgeSummary
 
@@ -20,8 +22,10 @@ NOTHING_PROMOTED = 3
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-def print_json(data: object) -> None:
-    click.echo(json.dumps(data, indent=2, default=str))
+def print_json(data: BaseModel | dict[str, Any]) -> None:
+    click.echo(
+        json.dumps(data if isinstance(data, dict) else data.model_dump(mode="json"), indent=2, default=str)
+    )
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -41,7 +45,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 
 def print_status(status: Status, as_json: bool) -> None:
-    from harvest.campaign.spending import spending_text
+    from harvest.campaign.status import spending_text
 
     if as_json:
         print_json(status.model_dump(mode="json"))

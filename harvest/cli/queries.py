@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from harvest.api import Campaign
+from harvest.cli.options import FILE
 from harvest.cli.output import json_option, print_json, print_status, print_table
 from harvest.errors import InputError
 
@@ -49,7 +50,7 @@ def _add_query_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option(
             "--format", "form", type=click.Choice(FORMATS), help="Default: --out's extension, else table."
         ),
-        click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file."),
+        click.option("--out", type=FILE, help="Write to this file."),
         json_option,
     ]
     for option in reversed(options):
@@ -99,7 +100,7 @@ def modes(
     as_json: bool,
 ) -> None:
     """List the failure modes, with the number of tasks that each had in each round."""
-    from ledger.formats import to_json_rows
+    from ledger.analysis import to_json_rows
 
     form = _choose_format(form, out, as_json)
     with _open_ledgers(folder, others, out) as ledgers:
@@ -156,7 +157,7 @@ def _open_ledgers(folder: Path, others: Sequence[Path], out: Path | None) -> Com
 
 
 def _output_rows(ledgers: CombinedLedgers, query: str, form: str, out: Path | None) -> None:
-    from ledger.formats import to_csv, to_json_rows
+    from ledger.analysis import to_csv, to_json_rows
 
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -175,9 +176,7 @@ def _output_rows(ledgers: CombinedLedgers, query: str, form: str, out: Path | No
 
 
 @click.command()
-@click.option(
-    "--out", type=click.Path(dir_okay=False, path_type=Path), default="report.html", show_default=True
-)
+@click.option("--out", type=FILE, default="report.html", show_default=True)
 @json_option
 @click.pass_obj
 def report(folder: Path, out: Path, as_json: bool) -> None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from harvest.cli.options import dollars_option, price_option
+from harvest.cli.options import FOLDER, dollars_option, price_option
 from harvest.cli.output import json_option, print_json, print_table
 
 if TYPE_CHECKING:
@@ -79,13 +79,7 @@ def inspect(
 
 
 @click.command()
-@click.option(
-    "--out",
-    required=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Where the report and the ledger go.",
-)
+@click.option("--out", required=True, type=FOLDER, metavar="DIR", help="Where the report and the ledger go.")
 @click.option("--model", metavar="SPEC", help="A model as Analyst and Clusterer. Default: the built-in ones.")
 @dollars_option
 @price_option

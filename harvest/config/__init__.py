@@ -6,14 +6,19 @@ from typing import Annotated
 
 from pydantic import Field
 
-from harvest.config.harness import HarnessSettings
+from harvest.config.harness import HarnessSettings, SandboxSettings
 from harvest.config.impact import Impact
-from harvest.config.judge import JudgeSettings
-from harvest.config.models import BackboneSettings, BudgetSettings, ModelSettings, Price, RoleSettings
+from harvest.config.models import (
+    BackboneSettings,
+    BudgetSettings,
+    JudgeSettings,
+    ModelSettings,
+    Price,
+    RoleSettings,
+)
 from harvest.config.rollouts import EnvironmentSettings, RolloutSettings, TaskSettings
-from harvest.config.sandbox import SandboxSettings
 from harvest.config.search import SearchSettings
-from harvest.config.specs import ModelSpec, RoleSpec
+from harvest.config.types import ModelSpec, RoleSpec
 from harvest.errors import InputError
 from harvest.validation import closest_match, dotted, validate_document
 from harvest_core.files import read_toml, require_format
@@ -52,8 +57,6 @@ _ADVICE = {
 
 
 class Config(FrozenModel):
-    """All of `harvest.toml`, with a field for each table."""
-
     format: int = Field(default=FORMAT, ge=1, le=FORMAT)
     backbone: Annotated[BackboneSettings, Impact.SCORE]
     harness: Annotated[HarnessSettings, Impact.SEARCH] = HarnessSettings()

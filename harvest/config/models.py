@@ -1,10 +1,10 @@
-"""Settings for the backbone, the roles' models, and what they may cost."""
+"""Settings for the backbone, the roles, the judge, and what they may cost."""
 
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from harvest.config.specs import ModelSpec, RoleSpec
+from harvest.config.types import ModelSpec, PathText, RoleSpec
 from harvest_core.records import FrozenModel
 
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
@@ -22,8 +22,6 @@ class PinnedSettings(FrozenModel):
 
 
 class BackboneSettings(PinnedSettings):
-    """The [backbone] table: the frozen model that the harness calls."""
-
     grounding: PinnedSettings | None = None
     """A second frozen model, for a harness that has one find things on the screen."""
     constrain_ranking: bool = Field(default=False, exclude=True)
@@ -35,8 +33,6 @@ class BackboneSettings(PinnedSettings):
 
 
 class RoleSettings(FrozenModel):
-    """The [roles] table: who plays each of the four roles."""
-
     analyst: RoleSpec = RoleSpec("builtin")
     clusterer: RoleSpec = RoleSpec("builtin")
     engineer: RoleSpec = RoleSpec("builtin")
@@ -73,8 +69,23 @@ class Price(FrozenModel):
 
 
 class BudgetSettings(FrozenModel):
-    """The [budget] table: caps on what a campaign spends."""
-
     dollars: Amount | None = None
     rollouts: int | None = Field(default=None, ge=0, strict=True)
     hours: Amount | None = None
+
+
+class JudgeSettings(FrozenModel):
+    """The [judge] table: the model that scores tasks which have no verifier."""
+
+    model: ModelSpec | None = None
+    """Without one, the campaign has no judge."""
+    kind: Literal["single", "seeking"] = "seeking"
+    calibration: PathText = "calibration.json"
+    failure_recall: float = Field(default=0.8, ge=0, lt=1, strict=True)
+    """The lower 95% bound of the judge's measured failure recall must be above this."""
+    tasks: tuple[str, ...] = ()
+    """Patterns of DOMAIN/TASK. The judge scores these, and those whose own file asks for it."""
+
+    @property
+    def specs(self) -> tuple[ModelSpec, ...]:
+        return () if self.model is None else (self.model,)

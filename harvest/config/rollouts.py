@@ -9,8 +9,6 @@ from harvest_core.records import FrozenModel
 
 
 class EnvironmentSettings(FrozenModel):
-    """The [environment] table: what the agent acts in, and for how many steps."""
-
     kind: str = "browser"
     max_steps: int = Field(default=15, ge=1)
     patience_seconds: Annotated[float, Impact.NONE] = Field(default=600, gt=0, allow_inf_nan=False)
@@ -21,14 +19,10 @@ class EnvironmentSettings(FrozenModel):
 
 
 class TaskSettings(FrozenModel):
-    """The [tasks] table: the folder that holds the split."""
-
     split: str = "split"
 
 
 class RolloutSettings(FrozenModel):
-    """The [rollouts] table: where episodes run, how many at once, and for how long."""
-
     executor: str = "local"
     options: dict[str, Any] = Field(default_factory=dict)
     """For the executor."""

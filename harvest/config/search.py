@@ -9,8 +9,6 @@ from harvest_core.records import FrozenModel
 
 
 class SearchSettings(FrozenModel):
-    """The [search] table: the strategy, the gate, and when the search stops."""
-
     strategy: str = "rounds"
     options: dict[str, Any] = Field(default_factory=dict)
     """For a strategy of the user's own."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import ClassVar, Protocol, runtime_checkable
 
 from harvest.config import EnvironmentSettings
-from harvest.config.paths import anchor
+from harvest.config.types import anchor
 from harvest.importing import load_class
 from harvest.masking import Masker
 from harvest.records import Observation, ScriptResult, SharedBrowser, StepResult, Task

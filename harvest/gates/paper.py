@@ -1,11 +1,13 @@
-"""The paper's gate: K runs of every task; neither split falls, one rises, and the predictions hold."""
+"""The paper's utility and behaviour gates: neither split falls, one rises, and the predictions hold."""
 
+from collections import Counter
+from collections.abc import Sequence
 from statistics import fmean
 
 from harvest.gates.trial import RunRequest, Side, Trial, TrialResult
 from harvest.scoring import paired_change
 from harvest.stats import paired_mean
-from ledger.records import CheckResult
+from ledger.records import AssessmentRecord, CheckResult, Prediction
 
 TOLERANCE = 1e-12
 
@@ -32,3 +34,20 @@ def check_utility(search: float, validation: float) -> CheckResult:
     verdict = "a split fell" if fell else "neither fell" if rose else "neither rose"
     reason = f"Search {100 * search:+.1f} and validation {100 * validation:+.1f} points: {verdict}."
     return CheckResult(gate="utility", passed=rose and not fell, reason=reason)
+
+
+def check_behaviour(
+    predictions: Sequence[Prediction], assessments: Sequence[AssessmentRecord]
+) -> CheckResult:
+    """Pass if every prediction is supported on more tasks than refute it."""
+    if not predictions:
+        return CheckResult(gate="behaviour", passed=False, reason="The plan predicts nothing.")
+    passed, counts = True, []
+    for prediction in predictions:
+        count = Counter(each.verdict for each in assessments if each.prediction == prediction.id)
+        passed &= count["supported"] > count["refuted"]
+        counts.append(
+            f"{prediction.id}: {count['supported']} supported, {count['refuted']} refuted, "
+            f"{count['inconclusive']} inconclusive."
+        )
+    return CheckResult(gate="behaviour", passed=passed, reason=" ".join(counts))

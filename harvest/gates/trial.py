@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from harvest.stats import Estimate
-from ledger.records import CheckResult
+from ledger.records import CheckResult, Decision
 
 Side = Literal["incumbent", "candidate"]
 Stage = Literal["predicted", "survey", "confirmation"]
@@ -55,6 +55,9 @@ class TrialResult:
     """The change in the mean over all tasks, or over the predicted ones if it ended at that stage."""
     stage: Stage | None = None
     """Where the staged gate ended."""
+    steps_change: float | None = None
+    cost_change: float | None = None
+    """Like `steps_change`, a fraction of the incumbent's figure."""
 
     @property
     def promote(self) -> bool:
@@ -64,3 +67,15 @@ class TrialResult:
     def reason(self) -> str:
         """The reasons of the checks that failed, or of all if none did."""
         return " ".join(check.reason for check in self.checks if check.passed == self.promote)
+
+    def summary(self) -> dict[str, Any]:
+        """Return the fields that a `Decision` and the result of `try` share."""
+        changes = {name: value for name, value in vars(self).items() if name.endswith("_change")}
+        outcome = {"decision": "promote" if self.promote else "reject", "reason": self.reason}
+        return outcome | changes | {"estimate": self.estimate.value if self.estimate else None}
+
+    def to_decision(self, attempt: int, rollouts: int) -> Decision:
+        bounds = {"low": self.estimate.low, "high": self.estimate.high} if self.estimate else {}
+        return Decision(
+            **self.summary() | bounds, attempt=attempt, charged=True, stage=self.stage, rollouts=rollouts
+        )

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from harvest.config import ModelSettings
-from harvest.config.specs import ModelSpec
+from harvest.config.types import ModelSpec
 from harvest.errors import InputError
 from harvest.importing import load_class
 from harvest_core.old_names import keep_old_names

@@ -11,7 +11,7 @@ from typing import TypeVar, get_args
 
 from harvest.budget import POLL_SECONDS, Budget
 from harvest.config import ModelSettings, Price
-from harvest.config.specs import ModelSpec
+from harvest.config.types import ModelSpec
 from harvest.errors import BudgetError, HarvestError, ModelError, TransientError
 from harvest.models import ConcurrentModel, Model, UntimedModel
 from harvest.models.chat import Reply

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from harvest.config import BudgetSettings, ModelSettings, Price
-from harvest.config.specs import ModelSpec
+from harvest.config.types import ModelSpec
 from harvest.errors import InputError
 from harvest.models.chat import ChatRequest, Image
 from harvest.progress import note

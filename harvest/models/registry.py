@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harvest.budget import Budget
 from harvest.config import ModelSettings, Price
-from harvest.config.specs import ModelSpec
+from harvest.config.types import ModelSpec
 from harvest.models import open_model
 from harvest.models.client import MeteredClient
 from harvest.models.prices import cost_of, price_of, require_price, warn_if_price_is_assumed

@@ -9,7 +9,7 @@ from statistics import fmean
 
 from gaft import RunFacts, analyse_all, find_runs
 from harvest.config import STATE_FOLDER
-from harvest.config.specs import RoleSpec
+from harvest.config.types import RoleSpec
 from harvest.report.failures import describe_failure
 from harvest.report.gallery import Gallery
 from harvest.report.html import write_page

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from harvest.config import Config, RoleSettings
-from harvest.config.specs import ModelSpec, RoleSpec
+from harvest.config.types import ModelSpec, RoleSpec
 from harvest.errors import InputError
 from harvest.importing import load_class
 from harvest.models.chat import StructuredModel

@@ -6,8 +6,7 @@ from click.testing import CliRunner
 from harvest.campaign.estimate import estimate_cost, estimate_text
 from harvest.campaign.frozen_config import read_config_with_gate
 from harvest.campaign.search import search
-from harvest.campaign.spending import read_spending, spending_text
-from harvest.campaign.status import open_ledger
+from harvest.campaign.status import open_ledger, read_spending, spending_text
 from harvest.cli import cli
 from harvest.config import read_config
 from harvest.errors import BudgetError, InputError, OutageError

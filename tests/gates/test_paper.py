@@ -1,8 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harvest.gates.behaviour import check_behaviour
-from harvest.gates.paper import paper_gate
+from harvest.gates.paper import check_behaviour, paper_gate
 from harvest.scoring import paired_change
 from ledger.records import AssessmentRecord, CheckResult, Prediction
 

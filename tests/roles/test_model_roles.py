@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from harvest.campaign.assessments import assess_predictions
 from harvest.campaign.diagnosis import analyse_failures, verified_findings
+from harvest.campaign.trial import assess_predictions
 from harvest.config import RoleSettings
 from harvest.errors import BadReplyError, InputError, ModelError, RejectedError
 from harvest.models.chat import Image

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harvest.campaign.files import campaign_files
 from harvest.campaign.frozen_config import SCORE_SETTINGS, changed_settings, stored_config
+from harvest.campaign.seed import campaign_files
 from harvest.config import FILE_NAME, HARNESS_STORE, STATE_FOLDER, Config, ModelSpec
 from harvest.errors import InputError
 from harvest.progress import note
@@ -19,8 +19,6 @@ SEEN_TASKS = "seen-tasks"
 
 @dataclass(frozen=True)
 class ComparedHarness:
-    """A harness in a comparison, under the name that the user gave it."""
-
     name: str
     version: str
     differences: tuple[tuple[str, str], ...] = ()

@@ -15,8 +15,6 @@ from harvest.rollout.cleanup import was_cleaned
 
 @dataclass(frozen=True)
 class AnalysedRuns:
-    """The facts of the runs that were found, with warnings and suspected set-up faults."""
-
     runs: tuple[RunFacts, ...]
     warnings: tuple[str, ...]
     suspicions: tuple[Suspicion, ...]

@@ -9,12 +9,12 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from gaft import read_run
-from harvest.campaign.files import campaign_files
 from harvest.campaign.frozen_config import comparable, frozen_config
 from harvest.campaign.pull_request.branch import ConflictError, Rebaser
 from harvest.campaign.pull_request.github import GitHub
 from harvest.campaign.pull_request.recheck import CommitHarnesses, recheck_commits
 from harvest.campaign.pull_request.repository import Repository
+from harvest.campaign.seed import campaign_files
 from harvest.campaign.status import open_ledger
 from harvest.config import HARNESS_STORE, STATE_FOLDER, Config, read_config
 from harvest.errors import HarvestError, InputError

@@ -16,7 +16,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from harvest.config import STATE_FOLDER
-from harvest.config.paths import anchor
+from harvest.config.types import anchor
 from harvest.envs.web.app_files import copy_app, copy_path
 from harvest.envs.web.options import WebOptions
 from harvest.envs.web.placeholders import fill_placeholders

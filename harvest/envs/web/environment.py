@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harvest.config import FILE_NAME
-from harvest.config.paths import anchor
+from harvest.config.types import anchor
 from harvest.envs.browser.chromium import chromium_version, find_chromium
 from harvest.envs.options import validate_options
 from harvest.envs.proof import Proof, SolutionRun, TaskName, prove_task

@@ -5,8 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from harvest.config.paths import PathText
-from harvest.config.sandbox import VariableName
+from harvest.config.types import PathText, VariableName
 from harvest.envs.options import RelativePath
 from harvest.envs.web.hosts import Host
 from harvest.envs.web.placeholders import BUILT_IN, placeholder_names

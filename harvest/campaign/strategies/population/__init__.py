@@ -7,16 +7,16 @@ from itertools import takewhile
 
 from harvest.campaign.steps import SearchSteps
 from harvest.campaign.strategies import MAX_INVALID_PATCHES, Workload
-from harvest.campaign.strategies.population.crossover import choose_crossover
 from harvest.campaign.strategies.population.label_free import hide_scores, signal_modes
-from harvest.campaign.strategies.population.members import Population
+from harvest.campaign.strategies.population.members import Population, choose_crossover
 from harvest.config import SearchSettings
-from harvest.gates.usage import check_usage, compare_usage
+from harvest.gates.trial import TrialResult
+from harvest.gates.usage import check_usage
 from harvest.roles.view import Brief
 from harvest.scoring import paired_change, scores_of
 from harvest.stats import paired_mean
 from ledger.history import History
-from ledger.records import Decision, Plan
+from ledger.records import CheckResult, Plan
 from ledger.trials import Fitness, Variant
 
 RERUN = 3
@@ -113,26 +113,18 @@ class PopulationStrategy:
         change = paired_mean(
             [paired_change(scores_of(a), scores_of(b)) for a, b in zip(old, new, strict=True)]
         )
-        usage = compare_usage(*([run for (run,) in runs if run] for runs in (old, new)))
-        over_cap = " ".join(check.reason for check in check_usage(usage, self._settings) if not check.passed)
+        result = TrialResult((), validation_change=change.value, estimate=change)
+        parent_runs, child_runs = ([run for (run,) in runs if run] for runs in (old, new))
+        result = check_usage(result, parent_runs, child_runs, self._settings)
+        if not all(check.passed for check in result.checks):
+            steps.record(result.to_decision(plan.attempt, len(new)))
+            return
         fitness = _measure_fitness(steps, child, size=child.number, repeat=0)
-        leads = not over_cap and fitness.validation > population.fitness(population.ranked()[0])
+        leads = fitness.validation > population.fitness(population.ranked()[0])
         outcome = "leads the population" if leads else "is kept, and does not lead"
-        decision = Decision(
-            attempt=plan.attempt,
-            decision="promote" if leads else "reject",
-            reason=over_cap
-            or f"Variant {child.number} scores {fitness.validation:.1%} on validation, and {outcome}.",
-            charged=True,
-            rollouts=len(new),
-            validation_change=change.value,
-            estimate=change.value,
-            low=change.low,
-            high=change.high,
-            steps_change=usage.steps,
-            cost_change=usage.cost,
-        )
-        steps.record(decision, *(() if over_cap else (child, fitness)))
+        reason = f"Variant {child.number} scores {fitness.validation:.1%} on validation, and {outcome}."
+        result = replace(result, checks=(CheckResult(gate="fitness", passed=leads, reason=reason),))
+        steps.record(result.to_decision(plan.attempt, len(new)), child, fitness)
 
 
 def _measure_fitness(steps: SearchSteps, variant: Variant, size: int, repeat: int) -> Fitness:

@@ -1,8 +1,18 @@
-"""The strings that name a model, or say who plays a role."""
+"""The types of values in the settings: paths, and the specs of models and roles."""
 
-from typing import Any
+import os
+from pathlib import Path
+from typing import Annotated, Any
 
+from pydantic import Field
 from pydantic_core import CoreSchema, core_schema
+
+PathText = Annotated[str, Field(pattern=r"^[^\x00]+$", max_length=4000)]
+
+
+def anchor(path: str, campaign: Path) -> str:
+    """Make a path absolute, counting from the campaign. Links stay, as a virtual environment needs them."""
+    return str(campaign.absolute() / os.path.expanduser(path))  # noqa: PTH111 - it never raises
 
 
 class _Spec(str):
