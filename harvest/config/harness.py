@@ -8,7 +8,7 @@ from typing import Annotated, Self
 from pydantic import Field
 
 from harvest.config.impact import Impact
-from harvest.config.types import PathText, RoleSpec, anchor
+from harvest.config.types import PathText, RoleSpec, VariableName, anchor
 from harvest_core.records import FrozenModel
 
 
@@ -38,9 +38,6 @@ class HarnessSettings(FrozenModel):
         if self.python is None or "/" not in self.python:
             return self
         return self.model_copy(update={"python": anchor(self.python, campaign)})
-
-
-VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
 class CliAgentSettings(FrozenModel):

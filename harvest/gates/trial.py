@@ -75,7 +75,9 @@ class TrialResult:
         return outcome | changes | {"estimate": self.estimate.value if self.estimate else None}
 
     def to_decision(self, attempt: int, rollouts: int) -> Decision:
-        bounds = {"low": self.estimate.low, "high": self.estimate.high} if self.estimate else {}
+        bounds: dict[str, Any] = (
+            {"low": self.estimate.low, "high": self.estimate.high} if self.estimate else {}
+        )
         return Decision(
             **self.summary() | bounds, attempt=attempt, charged=True, stage=self.stage, rollouts=rollouts
         )
