@@ -1,14 +1,16 @@
 """GAFT, the GUI Artifact and Fact Toolkit: reads GUI agents' runs and establishes facts about them."""
 
-from gaft.actions import Action, ActionKind, ElementRef, Point, parse_actions
-from gaft.elements import Element
-from gaft.facts import Ending, RunFacts, StepFacts, analyse, analyse_task
+from gaft.actions import Action, ActionKind, Element, ElementRef, Point
+from gaft.facts import RunFacts, analyse, analyse_task
 from gaft.frames import compare_frames
 from gaft.images import draw_step
+from gaft.languages import parse_actions
 from gaft.parallel import analyse_all
-from gaft.readers import find_runs, read_run
+from gaft.readers.discovery import find_runs
+from gaft.readers.osworld import read_run
 from gaft.run import Exchange, Run, RunStatus, Step
 from gaft.signals import SignalKind
+from gaft.steps import Ending, StepFacts
 
 __all__ = [
     "Action",

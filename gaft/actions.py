@@ -1,4 +1,4 @@
-"""Typed actions, whichever language the agent wrote them in."""
+"""Typed actions, whichever language the agent wrote them in, and the points and elements that they aim at."""
 
 from __future__ import annotations
 
@@ -6,16 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import lru_cache
 
-from harvest_core.text import to_valid_utf8
-
-# A larger count of clicks or presses is a mistake, and expanding it could exhaust memory.
-MAX_COUNT = 1000
-# The limit on one source's actions, keys and typed characters together.
-MAX_SIZE = 200_000
-# Any point up to here is merely off the screen. Far beyond it, the distance between two overflows.
-MAX_NUMBER = 1e100
 SAME_PLACE_PIXELS = 4
 PIXELS_PER_CLICK = 100
 """How far one click of a mouse's wheel scrolls a web page."""
@@ -33,6 +24,14 @@ class Point:
 
     def __str__(self) -> str:
         return f"({self.x}, {self.y})"
+
+
+@dataclass(frozen=True)
+class PointerMove:
+    """Where the pointer was in each of two frames; None where that is not known."""
+
+    start: Point | None = None
+    end: Point | None = None
 
 
 class ActionKind(StrEnum):
@@ -58,6 +57,30 @@ class ActionKind(StrEnum):
     tab = "tab"
     dialog = "dialog"
     look = "look"
+
+
+@dataclass(frozen=True)
+class Element:
+    """One control or piece of text, as an accessibility tree would give it."""
+
+    role: str
+    name: str
+    x: int
+    y: int
+    width: int
+    height: int
+    interactive: bool
+    showing: bool
+    """False when it is covered or scrolled out of view."""
+    value: str = ""
+    checked: bool = False
+    focused: bool = False
+    id: str = ""
+    """What actions call it, in an environment whose actions can name an element."""
+
+    @property
+    def centre(self) -> Point:
+        return Point(self.x + self.width // 2, self.y + self.height // 2)
 
 
 @dataclass(frozen=True)
@@ -109,38 +132,36 @@ def same_place(first: Point | None, second: Point | None) -> bool:
 
 def same_action(first: Action, second: Action) -> bool:
     """Whether two actions are equal, give or take a few pixels."""
-    return (
-        first.kind is second.kind
-        and _same_target(first, second)
-        and replace(first, point=second.point, element=second.element) == second
-    )
-
-
-def _same_target(first: Action, second: Action) -> bool:
-    """Whether two actions aim at the same place or element."""
     ours, theirs = first.element, second.element
     # Ids change when a page loads again, so places come first.
     if first.point and second.point:
         renamed = ours and theirs and (ours.role, ours.name) != (theirs.role, theirs.name)
-        return same_place(first.point, second.point) and not renamed
-    return ours == theirs and (ours is not None or first.point is second.point)
+        same_target = same_place(first.point, second.point) and not renamed
+    else:
+        same_target = ours == theirs and (ours is not None or first.point is second.point)
+    return same_target and replace(first, point=second.point, element=theirs) == second
 
 
 def same_actions(first: Sequence[Action], second: Sequence[Action]) -> bool:
-    """Whether two sequences hold the same actions in the same order."""
     return len(first) == len(second) and all(map(same_action, first, second))
 
 
-@lru_cache(maxsize=8192)
-def parse_actions(source: str) -> tuple[Action, ...]:
-    """Read an action in any language that `gaft.languages` has. Never executes it and never raises."""
-    # The languages need the types above.
-    from gaft.languages import read_actions
+def control_at(point: Point, elements: Sequence[Element]) -> Element | None:
+    """Return the smallest visible control that holds the point."""
+    controls = (element for element in elements if element.interactive and element.showing)
+    under = [c for c in controls if 0 <= point.x - c.x < c.width and 0 <= point.y - c.y < c.height]
+    return min(under, key=lambda control: control.width * control.height, default=None)
 
-    source, size = to_valid_utf8(source.strip()), 0
-    actions: list[Action] = []
-    for parsed in read_actions(source):
-        actions += parsed
-        if (size := size + sum(1 + len(action.keys) + len(action.text) for action in parsed)) > MAX_SIZE:
-            return (Action(ActionKind.code, text=source),)
-    return tuple(actions)
+
+def complete_target(action: Action, elements: Sequence[Element]) -> Action:
+    """Complete an action's target from the screen before it: a point gains its element, and the reverse."""
+    if action.point is not None:
+        found = None if action.relative else control_at(action.point, elements)
+    elif action.element is not None:
+        found = next((element for element in elements if element.id == action.element.id), None)
+    else:
+        return action
+    if found is None or not found.id:
+        return action
+    point = action.point or (found.centre if found.showing else None)
+    return replace(action, point=point, element=ElementRef(found.id, found.role, found.name))

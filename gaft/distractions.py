@@ -1,12 +1,12 @@
 """Tells an application's response from what a desktop redraws by itself: pointer, caret and clock."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from gaft.actions import Point
+import numpy as np
+
+from gaft.actions import Point, PointerMove
 from gaft.differences import ChangedArea
-from gaft.pixels import Pixels, Size
-from gaft.regions import Region
+from gaft.pixels import Pixels, Region, Size
 
 # Anything smaller is a browser viewport, whose screenshots show the page alone.
 MIN_DESKTOP_SIZE = Size(640, 480)
@@ -27,14 +27,6 @@ BEHIND_TIP_PIXELS = 6
 PANEL_DEPTH = 0.04, 44
 CLOCK_HEIGHT = 0.03, 32
 CLOCK_WIDTH = 0.12, 120
-
-
-@dataclass(frozen=True)
-class PointerMove:
-    """Where the pointer was in each of two frames; None where that is not known."""
-
-    start: Point | None = None
-    end: Point | None = None
 
 
 def drop_pointer_caret_and_clock(
@@ -140,16 +132,12 @@ def _extends_left_of_tip(area: ChangedArea, tip: Point) -> bool:
 
 
 def _gains_colour(old: Pixels, new: Pixels) -> bool:
-    import numpy as np
-
     before, after = (np.ptp(image, axis=2).astype(int) for image in (old, new))
     return int((after - before > COLOUR_GAIN).sum()) >= COLOURED_PIXELS
 
 
 def _is_clock(region: Region, size: Size, pointer: Point | None) -> bool:
-    depth = _scaled_limit(PANEL_DEPTH, size)
+    depth, height, width = (_scaled_limit(limit, size) for limit in (PANEL_DEPTH, CLOCK_HEIGHT, CLOCK_WIDTH))
     in_panel = region.bottom <= depth or region.y >= size.height - depth
-    small = region.height <= _scaled_limit(CLOCK_HEIGHT, size) and region.width <= _scaled_limit(
-        CLOCK_WIDTH, size
-    )
+    small = region.height <= height and region.width <= width
     return in_panel and small and (pointer is None or region.distance_to(pointer) > depth)

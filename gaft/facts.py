@@ -10,8 +10,6 @@ from gaft.run import Run
 from gaft.signals import Signal, SignalKind
 from gaft.steps import Ending, StepFacts, compare_step_frames, find_ending
 
-__all__ = ["Divergence", "Ending", "RunFacts", "StepFacts", "TaskFacts", "analyse", "analyse_task"]
-
 
 @dataclass(frozen=True)
 class RunFacts:

@@ -1,18 +1,10 @@
 """What changed between two screenshots, at full resolution."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gaft.actions import Point
-from gaft.differences import find_changed_areas
-from gaft.distractions import PointerMove, drop_pointer_caret_and_clock
-from gaft.pixels import Frame, Size
-from gaft.regions import Region
-from gaft.scrolling import find_scroll
-
-__all__ = ["Change", "PointerMove", "Region", "compare_frames"]
+from gaft.actions import Point, PointerMove
+from gaft.pixels import Frame, Region, Size
 
 # On a busy screen, only the largest regions are kept.
 MAX_REGIONS = 50
@@ -60,9 +52,8 @@ def compare_frames(
     `point` is where the action landed. `pointer` helps to discount a pointer drawn in the frames, which
     is otherwise taken to have come to `point` from an unknown place.
     """
-    return compare_open_frames(
-        Frame.open(before), Frame.open(after), point, pointer or PointerMove(end=point)
-    )
+    pointer = pointer or PointerMove(end=point)
+    return compare_open_frames(Frame.open(before), Frame.open(after), point, pointer)
 
 
 def compare_open_frames(
@@ -81,15 +72,15 @@ def compare_open_frames(
     if old is None or new is None:
         return None
     if old.shape != new.shape:
-        return replace(
-            _build_change([Region(0, 0, *size)], size.width * size.height, size, point), resized=True
-        )
-    areas = drop_pointer_caret_and_clock(
-        find_changed_areas(old, new, before.lossy or after.lossy), size, pointer, typed_thin_marks
-    )
+        whole = _build_change([Region(0, 0, *size)], size.width * size.height, size, point)
+        return replace(whole, resized=True)
+    from gaft import differences, distractions  # they import OpenCV, which is slow to load
+
+    areas = differences.find_changed_areas(old, new, before.lossy or after.lossy)
+    areas = distractions.drop_pointer_caret_and_clock(areas, size, pointer, typed_thin_marks)
     regions = [area.region for area in areas]
     change = _build_change(regions, sum(area.pixel_count for area in areas), size, point)
-    return replace(change, scroll=find_scroll(old, new, regions)) if regions else change
+    return replace(change, scroll=differences.find_scroll(old, new, regions)) if regions else change
 
 
 def _build_change(regions: list[Region], pixels: int, size: Size, point: Point | None) -> Change:

@@ -6,8 +6,7 @@ from typing import Literal, cast
 
 from gaft.actions import Point
 from gaft.errors import InvalidArgumentError
-from gaft.pixels import Pixels, Size, decode_image, read_frame
-from gaft.regions import Region
+from gaft.pixels import Pixels, Region, Size, decode_image, read_frame
 from gaft.steps import StepFacts
 
 Side = Literal["before", "after"]

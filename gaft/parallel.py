@@ -16,8 +16,7 @@ from typing import Any
 from gaft.actions import Point
 from gaft.facts import RunFacts, build_run_facts
 from gaft.frames import Change
-from gaft.pixels import Size
-from gaft.regions import Region
+from gaft.pixels import Region, Size
 from gaft.run import Run, Step
 from gaft.steps import StepFacts, compare_step_frames
 from harvest_core.errors import InputError

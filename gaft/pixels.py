@@ -1,18 +1,22 @@
-"""Reads screenshots. A frame that is missing, damaged or too large is None, never an exception."""
+"""Screenshots and rectangles on them. A missing, damaged or oversized frame is None, never an exception."""
 
 from __future__ import annotations
 
 import hashlib
 import io
+import math
 import struct
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, TypeAlias
+
+from gaft.actions import Point
 
 if TYPE_CHECKING:
-    import numpy as np
     from numpy.typing import NDArray
 
-Pixels: TypeAlias = "NDArray[np.uint8]"
+Pixels: TypeAlias = "NDArray[Any]"
+Window = tuple[slice, slice]
 
 MAX_IMAGE_BYTES = 64 * 2**20
 # An 8K screen has 33 million.
@@ -29,6 +33,52 @@ class Size(NamedTuple):
 
     width: int
     height: int
+
+    def nearest_pixel(self, x: float, y: float) -> tuple[int, int]:
+        return min(max(round(x), 0), self.width - 1), min(max(round(y), 0), self.height - 1)
+
+
+@dataclass(frozen=True)
+class Region:
+    """A rectangle in screen pixels, from the top left."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+    @property
+    def right(self) -> int:
+        """The first column past the rectangle."""
+        return self.x + self.width
+
+    @property
+    def bottom(self) -> int:
+        """The first row past the rectangle."""
+        return self.y + self.height
+
+    def distance_to(self, point: Point) -> float:
+        """Return the distance from the rectangle's nearest pixel, which is 0 inside it."""
+        across = max(self.x - point.x, 0, point.x - self.right + 1)
+        down = max(self.y - point.y, 0, point.y - self.bottom + 1)
+        return math.hypot(across, down)
+
+    def overlap(self, other: Region) -> Region | None:
+        """Return the rectangle that both hold, if any."""
+        x, y = max(self.x, other.x), max(self.y, other.y)
+        width, height = min(self.right, other.right) - x, min(self.bottom, other.bottom) - y
+        return Region(x, y, width, height) if width > 0 and height > 0 else None
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height} at ({self.x}, {self.y})"
+
+    @property
+    def window(self) -> Window:
+        """The rows and columns that cut it out of a picture."""
+        return slice(max(self.y, 0), self.bottom), slice(max(self.x, 0), self.right)
+
+    def grown(self, margin: int) -> Region:
+        return Region(self.x - margin, self.y - margin, self.width + 2 * margin, self.height + 2 * margin)
 
 
 class Frame:
@@ -101,10 +151,9 @@ def decode_image(data: bytes, *, rgb: bool = False) -> Pixels | None:
     import numpy as np
 
     try:
-        image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB if rgb else cv2.IMREAD_COLOR)
+        return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB if rgb else cv2.IMREAD_COLOR)
     except cv2.error:
         return None
-    return cast("Pixels | None", image)
 
 
 def frame_size(data: bytes | None) -> Size | None:

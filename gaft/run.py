@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from gaft.actions import Action, ActionKind, Point
-from gaft.elements import Element
+from gaft.actions import Action, ActionKind, Element, Point
 
 _ENDING_KINDS = frozenset({ActionKind.done, ActionKind.fail})
 _PASSIVE_KINDS = _ENDING_KINDS | {ActionKind.wait, ActionKind.look, ActionKind.dialog}

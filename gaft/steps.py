@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
-from gaft.actions import ActionKind, Point
-from gaft.frames import Change, PointerMove, compare_open_frames
+from gaft.actions import ActionKind, Point, PointerMove
+from gaft.frames import Change, compare_open_frames
 from gaft.pixels import Frame, Size
 from gaft.run import Run, RunStatus, Step
 
@@ -86,7 +86,7 @@ def compare_step_frames(run: Run) -> Iterator[StepFacts]:
         screen = aliases.setdefault(old, old)
         if change is not None and not change.changed:
             aliases[new] = screen
-        off_screen = size is not None and any(_clamp_to_screen(point, size) != point for point in step.points)
+        off_screen = size is not None and any(size.nearest_pixel(p.x, p.y) != (p.x, p.y) for p in step.points)
         yield StepFacts(step, change, off_screen, screen, aliases.setdefault(new, new), size)
 
 
@@ -100,14 +100,8 @@ def _types_thin_marks(step: Step) -> bool:
 
 def _pointer_after(step: Step, pointer: Point | None, size: Size | None) -> Point | None:
     for action in step.actions:
-        if action.point is None:
-            continue
-        if not action.relative:
+        if action.point and not action.relative:
             pointer = action.point
-        elif pointer is not None:
+        elif action.point and pointer:
             pointer = Point(pointer.x + action.point.x, pointer.y + action.point.y)
-    return _clamp_to_screen(pointer, size) if pointer and size else pointer
-
-
-def _clamp_to_screen(point: Point, size: Size) -> Point:
-    return Point(min(max(point.x, 0), size.width - 1), min(max(point.y, 0), size.height - 1))
+    return Point(*size.nearest_pixel(pointer.x, pointer.y)) if pointer and size else pointer

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from gaft import Element as Element  # noqa: PLC0414 - plug-ins import it from here
+from harvest_core.files import to_valid_utf8 as to_valid_utf8  # noqa: PLC0414
 from harvest_core.old_names import keep_old_names
-from harvest_core.text import to_valid_utf8 as to_valid_utf8  # noqa: PLC0414
 
 GateName = Literal["staged", "paper"]
 STOP_REASONS = {

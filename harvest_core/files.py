@@ -1,4 +1,4 @@
-"""Reads text, JSON and TOML within limits of size and depth, and writes files atomically."""
+"""Decodes text, reads JSON and TOML within limits of size and depth, and writes files atomically."""
 
 import json
 import re
@@ -16,6 +16,7 @@ T = TypeVar("T")
 MAX_BYTES = 2 * 2**20
 MAX_DEPTH = 64
 _TOO_DEEP = f"is nested too deeply. Keep it within {MAX_DEPTH} levels."
+_SURROGATES = re.compile("([\ud800-\udbff])([\udc00-\udfff])|[\ud800-\udfff]")
 _SYNTAX_FIXES = {
     "JSON": 'Retype that part: JSON has straight double quotes ("), and no comments or trailing commas.',
     "TOML": 'Retype that line in a form such as a = "text", b = 0.5, c = true or [models."openai:NAME"], '
@@ -44,6 +45,18 @@ def decode_lines(stream: BinaryIO, errors: str, max_chars: int) -> Iterator[str]
         if len(last) > max_chars:
             break
     yield last
+
+
+def to_valid_utf8(text: str) -> str:
+    """Join each surrogate pair into its character, and replace each lone surrogate by "?".
+
+    An emoji that JSON escaped is a pair once Python reads it as code, and one that was cut is a lone half.
+    """
+    return text if text.isascii() else _SURROGATES.sub(_join_pair, text)
+
+
+def _join_pair(found: re.Match[str]) -> str:
+    return chr(0x10000 + (ord(found[1]) - 0xD800) * 0x400 + ord(found[2]) - 0xDC00) if found[1] else "?"
 
 
 def read_text(path: Path, fix: str, max_bytes: int = MAX_BYTES) -> str:

@@ -6,8 +6,7 @@ import re
 import types
 import warnings
 
-import gaft.statements  # noqa: F401 - imported once, before the children fork
-from gaft.actions import Action, ActionKind, Point, parse_actions
+from gaft import Action, ActionKind, Point, parse_actions
 
 OPEN = contextlib.ExitStack()
 # pyautogui's parameters, in its order.

@@ -3,18 +3,33 @@
 import contextlib
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from gaft.actions import Action, ActionKind
 from gaft.languages import browser_use, browsergym, pyautogui, tool_calls
+from gaft.languages.arguments import MAX_SIZE
 from gaft.statements import LiteralCall, split_statements
+from harvest_core.files import to_valid_utf8
 
 _CALLS = pyautogui.CALLS | browsergym.CALLS
 _WORDS = ("DONE", "FAIL", "WAIT")
 _NOT_UNDERSTOOD = (TypeError, ValueError, LookupError, AttributeError, OverflowError)
 
 
-def read_actions(source: str) -> Iterator[list[Action]]:
+@lru_cache(maxsize=8192)
+def parse_actions(source: str) -> tuple[Action, ...]:
+    """Read an action in any of the languages. Never executes it and never raises."""
+    source, size = to_valid_utf8(source.strip()), 0
+    actions: list[Action] = []
+    for parsed in _read_actions(source):
+        actions += parsed
+        if (size := size + sum(1 + len(action.keys) + len(action.text) for action in parsed)) > MAX_SIZE:
+            return (Action(ActionKind.code, text=source),)
+    return tuple(actions)
+
+
+def _read_actions(source: str) -> Iterator[list[Action]]:
     """Yield the actions of each statement or JSON object. One that is not understood becomes `code`."""
     if objects := _json_objects(source):
         for each in objects:

@@ -2,8 +2,15 @@
 
 import re
 
-from gaft.actions import MAX_COUNT, MAX_NUMBER, PIXELS_PER_CLICK, Action, ActionKind, ElementRef, Point
-from harvest_core.text import to_valid_utf8
+from gaft.actions import PIXELS_PER_CLICK, Action, ActionKind, ElementRef, Point
+from harvest_core.files import to_valid_utf8
+
+# A larger count of clicks or presses is a mistake, and expanding it could exhaust memory.
+MAX_COUNT = 1000
+# The limit on one source's actions, keys and typed characters together.
+MAX_SIZE = 200_000
+# Any point up to here is merely off the screen. Far beyond it, the distance between two overflows.
+MAX_NUMBER = 1e100
 
 # The web's and X11's names of keys, where they differ from pyautogui's by more than case and underscores.
 _KEY_NAMES = {

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
-from gaft.actions import MAX_SIZE, Action, ActionKind
+from gaft.actions import Action, ActionKind
 from gaft.languages.arguments import (
+    MAX_SIZE,
     as_count,
     as_key_name,
     as_key_names,
@@ -13,7 +14,7 @@ from gaft.languages.arguments import (
     as_point,
     wait_actions,
 )
-from harvest_core.text import to_valid_utf8
+from harvest_core.files import to_valid_utf8
 
 # The builders keep pyautogui's parameter order, so Python binds the arguments; `*_` absorbs timings.
 

@@ -8,8 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from gaft.pixels import why_image_unreadable
-from harvest_core.files import MAX_DEPTH, decode, decode_lines, is_too_deep
-from harvest_core.text import to_valid_utf8
+from harvest_core.files import MAX_DEPTH, decode, decode_lines, is_too_deep, to_valid_utf8
 
 JsonObject = dict[str, object]
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gaft.actions import Action, ActionKind, Point, parse_actions
+from gaft.actions import Action, ActionKind, Point
+from gaft.languages import parse_actions
 from gaft.pixels import Size, frame_size, read_frame
 from gaft.readers.files import (
     IMAGE_SUFFIXES,

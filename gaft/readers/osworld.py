@@ -1,12 +1,11 @@
 """Reads OSWorld's result layout, `<task-id>/traj.jsonl` with screenshots and `result.txt`, in any dialect."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gaft.actions import parse_actions
 from gaft.errors import MissingPathError
-from gaft.readers.action_objects import action_to_source
+from gaft.languages import parse_actions
 from gaft.readers.files import (
     ImageFolder,
     JsonObject,
@@ -25,6 +24,25 @@ LOG = "traj.jsonl"
 RESULT = "result.txt"
 INITIAL_FRAME = r"(screenshot-)?step_(0|reset)(_\d+@\d+)?|initial_state"
 _AGENT_TEXT_KEYS = ("response", "plan", "plan_result_full", "natural_language_action")
+_WORDS = ("DONE", "FAIL", "WAIT")
+# OSWorld's computer_13 space: the function, and the parameters that it takes by keyword.
+_FUNCTIONS = {
+    "MOVE_TO": "moveTo",
+    "CLICK": "click",
+    "RIGHT_CLICK": "rightClick",
+    "DOUBLE_CLICK": "doubleClick",
+    "DRAG_TO": "dragTo",
+    "MOUSE_DOWN": "mouseDown",
+    "MOUSE_UP": "mouseUp",
+}
+_KEYWORDS = {"x": "x", "y": "y", "button": "button", "num_clicks": "clicks"}
+_KEYBOARD = {
+    "TYPING": ("write", "text"),
+    "PRESS": ("press", "key"),
+    "KEY_DOWN": ("keyDown", "key"),
+    "KEY_UP": ("keyUp", "key"),
+    "HOTKEY": ("hotkey", "keys"),
+}
 
 
 def read_run(folder: Path | str, *, max_steps: int | None = None, feasible: bool | None = None) -> Run:
@@ -139,7 +157,7 @@ def _build_steps(
     else:
         frames = [opening or initial, *frames]
     for index, row in enumerate(executed):
-        source, turn = action_to_source(row["action"]), as_step_number(row.get("step_num"))
+        source, turn = _action_to_source(row["action"]), as_step_number(row.get("step_num"))
         yield Step(
             number=index + 1,
             turn=index + 1 if turn is None else turn,
@@ -203,3 +221,37 @@ def _refusal_reason(row: JsonObject) -> str | None:
 
 def _reached_end(steps: Sequence[Step], max_steps: int | None) -> bool:
     return bool(steps) and (steps[-1].ends_run or (max_steps is not None and steps[-1].turn >= max_steps))
+
+
+def _action_to_source(action: object) -> str:
+    """Return a logged action as source. An object of unknown form becomes JSON, which parses as `code`."""
+    if isinstance(action, list):
+        return "\n".join(
+            _action_to_source(item) if isinstance(item, dict) else logged_text(item) for item in action
+        )
+    if not isinstance(action, dict):
+        return logged_text(action)
+    kind = logged_text(action.get("action_type")).upper()
+    if kind in _WORDS:
+        return kind
+    # Anthropic's `input` is on the model's scale; `command` is what ran.
+    for key in ("command", "action"):
+        if isinstance(action.get(key), str):
+            return logged_text(action[key])
+    parameters = action.get("parameters")
+    return _computer_13_to_pyautogui(
+        kind, parameters if isinstance(parameters, dict) else action
+    ) or logged_text(action)
+
+
+def _computer_13_to_pyautogui(kind: str, given: Mapping[str, object]) -> str | None:
+    if kind in _FUNCTIONS:
+        arguments = ", ".join(f"{ours}={given[key]!r}" for key, ours in _KEYWORDS.items() if key in given)
+        return f"pyautogui.{_FUNCTIONS[kind]}({arguments})"
+    if kind in _KEYBOARD:
+        function, key = _KEYBOARD[kind]
+        return f"pyautogui.{function}({given.get(key)!r})"
+    if kind == "SCROLL":
+        axes = {"dx": "hscroll", "dy": "vscroll"}
+        return "\n".join(f"pyautogui.{name}({given[key]!r})" for key, name in axes.items() if given.get(key))
+    return None

@@ -10,8 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gaft.actions import Action, ActionKind, ElementRef, Point
-from gaft.elements import Element
+from gaft.actions import Action, ActionKind, Element, ElementRef, Point
 from gaft.readers.files import ImageFolder, logged_text, read_json_object
 from gaft.run import Exchange, Run, RunStatus, Step
 from harvest_core.errors import NewerFormatError

@@ -10,7 +10,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from gaft import Action, ActionKind, Exchange, Point, Step, parse_actions
-from gaft.elements import complete_target
+from gaft.actions import complete_target
 from harvest.envs import BrowserSharer, Environment, ScriptRunner, masker_for
 from harvest.errors import InfrastructureError, ModelError, StartError
 from harvest.process.scratch import require_disk_space

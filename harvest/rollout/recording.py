@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gaft import Action, Exchange, Run, RunStatus, Step, parse_actions
-from gaft.elements import complete_target
+from gaft.actions import complete_target
 from gaft.readers.recorded import EXCHANGES, FORMATS, RECORD, run_to_json
 from gaft.run import last_answer
 from harvest.records import Observation, StepResult, to_valid_utf8

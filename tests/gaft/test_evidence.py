@@ -5,7 +5,7 @@ import pytest
 from gaft import draw_step
 from gaft.evidence import pack_evidence
 from gaft.images import crop_step
-from gaft.regions import Region
+from gaft.pixels import Region
 
 
 def click(x):

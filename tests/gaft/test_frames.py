@@ -3,7 +3,9 @@ import numpy as np
 import pytest
 
 from gaft import Point, compare_frames
-from gaft.frames import Change, PointerMove, Region
+from gaft.actions import PointerMove
+from gaft.frames import Change
+from gaft.pixels import Region
 
 BROWSER, DESKTOP = (160, 210), (1920, 1080)
 BLACK = (0, 0, 0)

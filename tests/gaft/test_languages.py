@@ -9,8 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gaft import Action, ActionKind, Element, ElementRef, Point, Run, RunStatus, Step, analyse, parse_actions
-from gaft.actions import same_actions
-from gaft.elements import complete_target
+from gaft.actions import complete_target, same_actions
 from gaft.languages import browser_use, browsergym, tool_calls
 from harvest.judge.action_text import describe_actions
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gaft import RunFacts, analyse_all, find_runs
-from gaft.readers import FoundRuns
+from gaft.readers.discovery import FoundRuns
 from gaft.suspicions import Suspicion, find_setup_faults
 from harvest.errors import InputError
 from harvest.progress import Progress

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gaft.actions import ActionKind, parse_actions
+from gaft import ActionKind, parse_actions
 from harvest.envs.browser.chromium import (
     capture_screenshot,
     chromium_version,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gaft import ActionKind, Point, Run, Step, analyse
-from gaft.elements import control_at
+from gaft.actions import control_at
 from gaft.readers.recorded import read_elements
 from harvest.records import Element
 from harvest.report.export.chats import IMAGE, FrameNamer, text_part

@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 from gaft import RunFacts, draw_step
 from gaft.evidence import pack_evidence
 from gaft.images import crop_step
-from gaft.regions import Region
+from gaft.pixels import Region
 from harvest.jpeg import compress_png
 from harvest.models.chat import Conversation, Image, StrictSchema, StructuredModel
 from harvest.models.prompting import clipped, fenced, quoted
