@@ -136,7 +136,7 @@ def test_one_finding_covers_the_runs_that_acted_alike_and_outlives_a_refused_cor
 
 
 @pytest.mark.parametrize("error", [BadReplyError("refused"), RejectedError("too large")])
-def test_a_refused_task_is_recorded_and_reported_unless_the_model_refuses_all(tmp_path, caplog, error):
+def test_a_refused_task_is_recorded_and_reported_unless_the_model_refuses_all(tmp_path, capsys, error):
     tasks = view_of(*(evidence(tmp_path, {f"r{n}": FAILS}, f"lamp-{n}") for n in range(3)))
     one = Scripted(
         lambda conversation: (
@@ -152,7 +152,7 @@ def test_a_refused_task_is_recorded_and_reported_unless_the_model_refuses_all(tm
             analyse_failures(ModelAnalyst(one, RolePrompts()), tasks, ledger, 1, 1)
         assert [(row.task_id, row.reason) for row in ledger.read(NotAnalysed)] == [("lamp-0", str(error))]
         assert len(one.asked) == 3 and len(verified_findings(ledger, 1, 1)) == 2
-    assert f"lamp-0 was not analysed: {error}" in caplog.text
+    assert f"lamp-0 was not analysed: {error}" in capsys.readouterr().err
 
 
 def test_a_refused_batch_is_never_taken_for_a_cure():
