@@ -10,12 +10,8 @@ from harvest.campaign.clean import clean_campaign
 from harvest.campaign.export import export_runs
 from ledger.reader import open_snapshot
 from ledger.writer import Ledger
-from support.version1 import ARCHIVE, CLUSTERER, all_text, unpack
+from support.version1 import ARCHIVE, CLUSTERER, COLUMNS, all_text, unpack
 
-COLUMNS = """
-SELECT table_name, list(column_name || ' ' || data_type ORDER BY column_name) FROM duckdb_columns()
-JOIN duckdb_tables() USING (schema_name, table_name) GROUP BY ALL ORDER BY ALL
-"""
 ROWS = {
     "harnesses": 3,
     "rollouts": 64,

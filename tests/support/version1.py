@@ -22,6 +22,10 @@ from support.campaigns import TESTS, make_campaign
 
 ARCHIVE = TESTS / "formats" / "version-1.tar.xz"
 BACKBONE, CLUSTERER = "support.world.SharedWords:words", "support.version1.Grouper:small"
+COLUMNS = """
+SELECT table_name, list(column_name || ' ' || data_type ORDER BY column_name) FROM duckdb_columns()
+JOIN duckdb_tables() USING (schema_name, table_name) GROUP BY ALL ORDER BY ALL
+"""
 RESET = '"""Begin a new task. This agent remembers nothing between steps."""'
 RANK, ANSWER = "        scores = rerank(", "        return best.description"
 SKIP = "        options = [o for o in options if o.action not in self.done] or options\n"
@@ -94,8 +98,8 @@ def run_campaign(folder):
     return folder
 
 
-def unpack(folder):
-    with tarfile.open(ARCHIVE) as archive:
+def unpack(folder, path=ARCHIVE):
+    with tarfile.open(path) as archive:
         archive.extractall(folder, **({"filter": "data"} if hasattr(tarfile, "data_filter") else {}))
     return folder / "campaign"
 
@@ -118,11 +122,15 @@ def _anonymous(member):
     return member
 
 
-if __name__ == "__main__":
+def pack(run_campaign, path):
     with tempfile.TemporaryDirectory() as scratch:
         text = all_text(made := run_campaign(Path(scratch)))
         for place in (socket.gethostname(), str(TESTS.parent), f"{tempfile.gettempdir()}/"):
             assert not re.search(rf"(?<!\w){re.escape(place)}", text), f"The campaign names {place}."
-        with tarfile.open(ARCHIVE, "w:xz") as archive:
+        with tarfile.open(path, "w:xz") as archive:
             archive.add(made, "campaign", filter=_anonymous)
-    print(f"{ARCHIVE.name}: {ARCHIVE.stat().st_size:,} bytes")
+    print(f"{path.name}: {path.stat().st_size:,} bytes")
+
+
+if __name__ == "__main__":
+    pack(run_campaign, ARCHIVE)
