@@ -51,7 +51,7 @@ class Workspace:
             partial = self._store.with_suffix(".partial")
             shutil.rmtree(partial, ignore_errors=True)
             (partial / "info").mkdir(parents=True)
-            self._run_git("init", "--bare", "--quiet", "--template=", store=partial)
+            self._run_git("init", "--bare", "--quiet", "--template=", GIT_DIR=str(partial))
             (partial / "info" / "exclude").write_text("\n".join(NEVER_STORED) + "\n", encoding="utf-8")
             (partial / "info" / "attributes").write_text(_ATTRIBUTES, encoding="utf-8")
             partial.rename(self._store)
@@ -69,8 +69,8 @@ class Workspace:
             for within in ("", "/*")
         ]
         with self._temporary_index(folder) as variables:
-            self._run_git("add", "--all", "--", ".", *outside, variables=variables, cwd=folder)
-            version = self._run_git("write-tree", variables=variables).decode().strip()
+            self._run_git("add", "--all", "--", ".", *outside, **variables)
+            version = self._run_git("write-tree", **variables).decode().strip()
         if not (self._store / "refs" / "harnesses" / version).exists():
             parents = ["-p", f"refs/harnesses/{parent}"] if parent else []
             commit = self._run_git("commit-tree", version, *parents, "-m", message).decode().strip()
@@ -82,7 +82,7 @@ class Workspace:
         """Write a version's files into a folder."""
         folder.mkdir(parents=True, exist_ok=True)
         with self._temporary_index(folder) as variables:
-            self._run_git("read-tree", "--reset", "-u", version, variables=variables, cwd=folder)
+            self._run_git("read-tree", "--reset", "-u", version, **variables)
 
     @contextlib.contextmanager
     def copy_of(self, version: str) -> Iterator[Path]:
@@ -116,18 +116,11 @@ class Workspace:
         with temporary_folder() as temporary:
             yield {"GIT_INDEX_FILE": f"{temporary}/index", "GIT_WORK_TREE": str(folder.absolute())}
 
-    def _run_git(
-        self,
-        *arguments: str,
-        variables: dict[str, str] | None = None,
-        cwd: Path | None = None,
-        store: Path | None = None,
-    ) -> bytes:
-        place = {"PATH": os.environ.get("PATH", ""), "GIT_DIR": str(store or self._store)}
-        environment = _VARIABLES | place | (variables or {})
-        result = subprocess.run(
-            ["git", *arguments], env=environment, cwd=cwd, capture_output=True, check=False
-        )
+    def _run_git(self, *arguments: str, **variables: str) -> bytes:
+        """Run git on the store, with further environment variables, and in their work tree if any."""
+        variables = _VARIABLES | {"PATH": os.environ.get("PATH", ""), "GIT_DIR": str(self._store)} | variables
+        command, folder = ["git", *arguments], variables.get("GIT_WORK_TREE")
+        result = subprocess.run(command, env=variables, cwd=folder, capture_output=True, check=False)
         if result.returncode:
             reason = result.stderr.decode(errors="replace").strip()
             raise HarvestError(f"git {arguments[0]} failed in {self._store}: {reason}")

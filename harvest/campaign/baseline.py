@@ -108,5 +108,5 @@ class Baselines:
         return [rollout for rollout in self._stored_rollouts(harness) if rollout.id in ids] if ids else []
 
     def _stored_rollouts(self, harness: str) -> list[Rollout]:
-        epoch = self.runner.conditions.epoch
+        epoch = self.runner.epoch
         return self.ledger.read(Rollout, harness=harness, setting=epoch.setting, epoch=epoch.number)

@@ -119,7 +119,7 @@ class SearchSteps:
             campaign=self._campaign.id,
             number=number,
             harness=view.harness,
-            epoch=self._baselines.runner.conditions.epoch.number,
+            epoch=self._baselines.runner.epoch.number,
             search=view.search_score,
             validation=view.validation_score,
         )

@@ -7,39 +7,46 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from harvest.errors import DiskError
 from harvest.process import janitor
 
 MIN_FREE_BYTES = 16 * 2**20
-
-
-@dataclass(frozen=True)
-class _Janitor:
-    """A running janitor.py: the prefix of the folders that it will remove, and its input."""
-
-    prefix: str
-    pipe: int
-
-
-_janitors: dict[str, _Janitor] = {}
+_PREFIX = f"harvest-{secrets.token_hex(3)}"
+_janitor_pipes: dict[str, int] = {}
 _janitors_lock = threading.Lock()
 
 
+def janitor_pipe() -> int:
+    """Return the input of the current temporary directory's janitor, which is started on first use.
+
+    Our temporary folders stay until every child that inherits this descriptor has ended.
+    """
+    with _janitors_lock:
+        if (folder := tempfile.gettempdir()) not in _janitor_pipes:
+            read_end, write_end = os.pipe()
+            streams = [
+                (os.POSIX_SPAWN_DUP2, read_end, 0),
+                (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
+                (os.POSIX_SPAWN_DUP2, 1, 2),
+            ]
+            command = [sys.executable, "-I", "-S", janitor.__file__, folder, _PREFIX]
+            os.posix_spawn(sys.executable, command, os.environ, file_actions=streams, setpgroup=0)
+            os.close(read_end)
+            _janitor_pipes[folder] = write_end
+        return _janitor_pipes[folder]
+
+
 def temporary_folder() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix=_running_janitor().prefix)
+    janitor_pipe()
+    return tempfile.TemporaryDirectory(prefix=_PREFIX)
 
 
 def make_scratch() -> Path:
     """Make a temporary folder, which the caller removes with `remove_tree`."""
-    return Path(tempfile.mkdtemp(prefix=_running_janitor().prefix))
-
-
-def janitor_pipe() -> int:
-    """Return a descriptor for a child to inherit. Our temporary folders stay until that child has ended."""
-    return _running_janitor().pipe
+    janitor_pipe()
+    return Path(tempfile.mkdtemp(prefix=_PREFIX))
 
 
 @contextlib.contextmanager
@@ -66,21 +73,4 @@ def require_disk_space(folder: Path | None = None) -> None:
 
 def _send_to_janitor(line: str) -> None:
     with contextlib.suppress(BrokenPipeError):  # without a janitor, only a kill leaves anything
-        os.write(_running_janitor().pipe, f"{line}\n".encode())
-
-
-def _running_janitor() -> _Janitor:
-    """Return the janitor of the current temporary directory, and start it on first use."""
-    with _janitors_lock:
-        if (folder := tempfile.gettempdir()) not in _janitors:
-            prefix, (read_end, write_end) = f"harvest-{secrets.token_hex(3)}", os.pipe()
-            streams = [
-                (os.POSIX_SPAWN_DUP2, read_end, 0),
-                (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
-                (os.POSIX_SPAWN_DUP2, 1, 2),
-            ]
-            command = [sys.executable, "-I", "-S", janitor.__file__, folder, prefix]
-            os.posix_spawn(sys.executable, command, os.environ, file_actions=streams, setpgroup=0)
-            os.close(read_end)
-            _janitors[folder] = _Janitor(prefix, write_end)
-        return _janitors[folder]
+        os.write(janitor_pipe(), f"{line}\n".encode())

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from gaft.readers.recorded import read_elements
 from harvest.models.prompting import quoted
-from harvest.rollout.observed import COLUMNS
+from harvest.rollout.recording import COLUMNS
 
 
 def describe_elements(frame: Path | None) -> str | None:

@@ -1,26 +1,32 @@
-"""Puts together a gateway, an executor and a runner for one backbone and environment."""
+"""Puts together a runner for one backbone and environment: its epoch, its gateway and its executor.
+
+An epoch is a period in which the models and the environment stay the same, so rollouts can be compared.
+"""
 
 import contextlib
 from collections.abc import Iterator
+from datetime import timedelta
 from pathlib import Path
 
 from harvest.config import Config
+from harvest.config.impact import config_hash
 from harvest.envs import SetupChecker, masker_for, open_environment
 from harvest.importing import load_class
 from harvest.models.client import MeteredClient
 from harvest.models.registry import ModelRegistry
 from harvest.process.scratch import temporary_folder
-from harvest.progress import Progress
+from harvest.progress import Progress, note
 from harvest.rollout.campaign_judge import load_judge
-from harvest.rollout.epochs import Conditions, current_epoch, setup_fingerprint
 from harvest.rollout.gateway.client import GatewayAddress
 from harvest.rollout.gateway.server import Gateway
 from harvest.rollout.jobs import Executor, WorkerSetup
 from harvest.rollout.judging import JudgingExecutor
 from harvest.rollout.runner import Runner
 from harvest.rollout.store import Store
+from harvest.sandbox.interpreter import find_interpreter
 from harvest.workspace import Workspace
 from harvest_core.threads import DaemonPool
+from ledger.records import Epoch, now
 from ledger.writer import Ledger
 from splits import read_split
 
@@ -41,26 +47,23 @@ def open_runner(
     progress: Progress,
 ) -> Iterator[Runner]:
     """Start the gateway and the executor for these settings, and yield the runner that uses them."""
-    backbone, budget = models.client(config.backbone.model), models.budget
+    backbone, budget, store = models.client(config.backbone.model), models.budget, Store(state)
     fingerprint = (environment := open_environment(config.environment)).fingerprint()
     preflight(config, models.folder)
     judge = load_judge(config.judge, models, ledger)
     shared = setup_fingerprint(config, models, fingerprint, judge.accuracy.judge if judge else None)
     epoch = current_epoch(config, f"{backbone.model.fingerprint()}; {shared}", ledger)
-    conditions = Conditions(budget.campaign, config.backbone.model, epoch, shared)
-    with (
-        Gateway(
-            backbone, config.backbone, grounding_client(config, models), masker_for(environment)
-        ) as gateway,
-        temporary_folder() as live_steps,
-    ):
+    grounding, mask = grounding_client(config, models), masker_for(environment)
+    with Gateway(backbone, config.backbone, grounding, mask) as gateway, temporary_folder() as live_steps:
         setup = _worker_setup(config, gateway.address, state, fingerprint)
         if judge and config.judge.kind == "seeking":  # the other kind reads a run all at once
             setup = setup.model_copy(update={"live_steps": Path(live_steps)})
         executor = _build_executor(config, setup, progress)
         if judge:
             executor = JudgingExecutor(executor, setup, judge, budget, ledger)
-        runner = Runner(conditions, executor, budget, ledger, Store(state), workspace, progress)
+        runner = Runner(
+            config.backbone.model, epoch, shared, executor, budget, ledger, store, workspace, progress
+        )
         with contextlib.closing(runner):
             yield runner
 
@@ -109,3 +112,28 @@ def _build_executor(config: Config, setup: WorkerSetup, progress: Progress) -> E
 
 def grounding_client(config: Config, models: ModelRegistry) -> MeteredClient | None:
     return models.client(config.backbone.grounding.model) if config.backbone.grounding else None
+
+
+def setup_fingerprint(config: Config, models: ModelRegistry, environment: str, judge: str | None) -> str:
+    """Join the fingerprints of the environment, and of any grounding model, interpreter and judge."""
+    parts = [environment]
+    if grounding := grounding_client(config, models):
+        parts.append(f"grounding {grounding.model.fingerprint()}")
+    if config.harness.python is not None:
+        parts.append(find_interpreter(config.harness.python).fingerprint())
+    return "; ".join([*parts, f"judge {judge}"] if judge else parts)
+
+
+def current_epoch(config: Config, fingerprint: str, ledger: Ledger) -> Epoch:
+    """Return the latest epoch of these settings, or start one if the fingerprint changed or it is too old."""
+    setting, days = config_hash(config), config.rollouts.epoch_days
+    if last := ledger.last(Epoch, setting=setting):
+        if last.fingerprint != fingerprint:
+            note(f"New epoch: '{last.fingerprint}' became '{fingerprint}'. Baselines will run again.")
+        elif days is not None and now() - last.recorded_at > timedelta(days=days):
+            note(f"New epoch: the last is over {days:g} days old. Baselines will run again.")
+        else:
+            return last
+    epoch = Epoch(setting=setting, number=last.number + 1 if last else 1, fingerprint=fingerprint)
+    ledger.add(epoch)
+    return epoch

@@ -5,8 +5,7 @@ from fnmatch import fnmatchcase
 
 from harvest.config import JudgeSettings
 from harvest.errors import InputError
-from harvest.judge import Calibration, Judge, read_calibration
-from harvest.models.client import MeteredClient
+from harvest.judge import Judge, read_calibration
 from harvest.models.registry import ModelRegistry
 from harvest.records import Task, digest
 from ledger.judgings import JudgeAccuracy, JudgeAccuracyRecord
@@ -28,12 +27,19 @@ def load_judge(settings: JudgeSettings, models: ModelRegistry, ledger: Ledger) -
     if settings.model is None:
         return None
     path, client = models.folder / settings.calibration, models.client(settings.model)
-    calibration, served = read_calibration(path), client.model.fingerprint()
-    if mismatch := _calibration_mismatch(calibration, settings, client, served):
-        raise InputError(
-            f"{path} measured another judge: {mismatch}. Correct [judge], or calibrate this one with "
-            "`harvest judge --calibrate`."
-        )
+    calibration = read_calibration(path)
+    for name, calibrated, configured in (
+        ("model", calibration.design.model, settings.model),
+        ("kind", calibration.design.kind, settings.kind),
+        ("mode", calibration.design.mode, "scorer"),
+        ("served model", calibration.served, client.model.fingerprint()),
+        ("effort", calibration.effort, client.settings.effort),
+    ):
+        if calibrated != configured:
+            raise InputError(
+                f"{path} measured another judge: its {name} is {calibrated!r}, not {configured!r}. "
+                "Correct [judge], or calibrate this one with `harvest judge --calibrate`."
+            )
     judge = calibration.open_judge(models.structured(settings.model, ROLE), models.folder)
     recall = calibration.judge.failure_recall
     if not recall.low > settings.failure_recall:
@@ -75,20 +81,3 @@ def assign_judge(task: Task, settings: JudgeSettings) -> Task:
 
 def task_matches(task: Task, pattern: str) -> bool:
     return fnmatchcase(f"{task.domain}/{task.id}", pattern)
-
-
-def _calibration_mismatch(
-    calibration: Calibration, settings: JudgeSettings, client: MeteredClient, served: str
-) -> str | None:
-    """Return how the calibrated judge differs from the configured one, or None if it does not."""
-    design = calibration.design
-    pairs = {
-        "model": (design.model, settings.model),
-        "kind": (design.kind, settings.kind),
-        "mode": (design.mode, "scorer"),
-        "served model": (calibration.served, served),
-        "effort": (calibration.effort, client.settings.effort),
-    }
-    return next(
-        (f"its {name} is {was!r}, not {now!r}" for name, (was, now) in pairs.items() if was != now), None
-    )

@@ -9,13 +9,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from gaft import Action, ActionKind, Exchange, Point, Step, parse_actions
+from gaft import Action, ActionKind, Exchange, Point, parse_actions
 from gaft.actions import complete_target
 from harvest.envs import BrowserSharer, Environment, ScriptRunner, masker_for
 from harvest.errors import InfrastructureError, ModelError, StartError
 from harvest.process.scratch import require_disk_space
 from harvest.records import Observation, ScriptResult, StepResult, to_valid_utf8
-from harvest.rollout.deadline import HarnessDeadline
 from harvest.rollout.gateway.client import GatewayClient
 from harvest.rollout.harness import (
     HarnessCrashError,
@@ -24,10 +23,8 @@ from harvest.rollout.harness import (
     ShimMessage,
     observation_message,
 )
-from harvest.rollout.jobs import Job, WorkerSetup
-from harvest.rollout.live_steps import LiveStep, write_live_step
-from harvest.rollout.recording import Recording
-from harvest.rollout.screenshots import require_valid_screenshot
+from harvest.rollout.jobs import Job, LiveStep, WorkerSetup
+from harvest.rollout.recording import Recording, require_valid_screenshot
 from harvest.rollout.store import Store
 from ledger.records import NOT_YET_JUDGED, Rollout, RolloutStatus
 
@@ -37,6 +34,7 @@ MAX_CALLS_IN_A_TURN = 50
 MAX_CHARS = 64_000_000
 """In all the responses, actions and scripts of an episode, which are held in memory and then stored."""
 MAX_ERROR_CHARS = 4000
+STALL_SECONDS = 2.0
 
 Watchdog = Callable[[], contextlib.AbstractContextManager[None]]
 """Surrounds each call to the environment, so that one that hangs is noticed."""
@@ -48,24 +46,20 @@ class Episode:
     """Answers the harness's messages until the run ends. It does not matter which of the two has the loop."""
 
     def __init__(
-        self,
-        setup: WorkerSetup,
-        environment: Environment,
-        harness: HarnessProcess,
-        gateway: GatewayClient,
-        watchdog: Watchdog,
+        self, setup: WorkerSetup, environment: Environment, harness: HarnessProcess, watchdog: Watchdog
     ) -> None:
-        self._setup, self._environment, self._harness, self._gateway = setup, environment, harness, gateway
-        self._watchdog, self._mask = watchdog, masker_for(environment)
+        self._setup, self._environment, self._harness = setup, environment, harness
+        self._gateway, self._watchdog, self._mask = harness.gateway, watchdog, masker_for(environment)
         self._scripts: list[dict[str, object]] = []
         self._exchanges: list[Exchange] = []
-        self._deadline = HarnessDeadline(setup.deadline_seconds, gateway)
+        self._deadline = _HarnessDeadline(setup.deadline_seconds, harness.gateway)
         self._characters = self._turn = 0
+        self._max_steps = setup.environment.max_steps
         self._browser: BrowserSharer | None = None
 
     def play(self, job: Job) -> Rollout:
         """Play, score and store the job. If anything but the harness fails, raise and store nothing."""
-        store, self._started = Store(self._setup.state), time.monotonic()
+        store, started = Store(self._setup.state), time.monotonic()
         require_disk_space(store.state)
         require_disk_space()
         with self._environment_call():
@@ -74,12 +68,11 @@ class Episode:
         self._recording = recording = Recording(store, first)
         try:
             self._job, self._last_result = job, StepResult(first)
-            self._send_step_to_judge(None)
-            max_calls = MAX_CALLS_IN_A_TURN * self._setup.environment.max_steps
-            self._gateway.begin(job.key.id, max_calls, keep_exchanges=True)
+            self._send_step_to_judge()
+            self._gateway.begin(job.key.id, MAX_CALLS_IN_A_TURN * self._max_steps, keep_exchanges=True)
             status, error = self._run_harness(job)
             if status != "crashed":  # it may have swallowed its own time-out, and left a call to fail
-                self._gateway.wait_for_calls()
+                self._gateway.read_usage(wait_for_calls=True)
             if fault := (metered := self._gateway.end()).fault:
                 raise ModelError(fault)
             if status == "crashed" and metered.call_in_flight:
@@ -93,7 +86,7 @@ class Episode:
                 score=0.0 if error or judged else self._evaluate(),
                 judge=NOT_YET_JUDGED if judged else None,
                 steps=recording.steps,
-                seconds=time.monotonic() - self._started,
+                seconds=time.monotonic() - started,
                 usage=metered.usage,
                 error=error,
                 path=store.place_for(job.key),
@@ -109,7 +102,11 @@ class Episode:
     def _run_harness(self, job: Job) -> tuple[RolloutStatus, str | None]:
         """Answer the harness until the episode ends, and return its status and any error."""
         try:
-            self._start_harness(job)
+            try:
+                self._harness.begin_episode(job.key.id, self._setup.backbone.model_dump(), self._max_steps)
+            except HarnessCrashError as error:
+                raise StartError(f"The harness no longer starts: {str(error)[-MAX_ERROR_CHARS:]}") from error
+            self._deadline.restart()
             reply: ShimReply = observation_message(self._last_result)
             while reply is not None:
                 reply = self._handle_request(self._harness.next_request(reply, self._deadline.seconds_left))
@@ -119,14 +116,6 @@ class Episode:
         finally:
             self._harness.end_episode()
         return "completed", None
-
-    def _start_harness(self, job: Job) -> None:
-        model, steps = self._setup.backbone.model_dump(), self._setup.environment.max_steps
-        try:
-            self._harness.begin_episode(job.key.id, model, steps)
-        except HarnessCrashError as error:
-            raise StartError(f"The harness no longer starts: {str(error)[-MAX_ERROR_CHARS:]}") from error
-        self._deadline.restart()
 
     def _handle_request(self, message: ShimMessage) -> ShimReply:
         """Do what the harness asks, and return what to tell it."""
@@ -142,7 +131,7 @@ class Episode:
             case "performed":
                 self._turn += not (message.same_turn and self._turn)
                 self._record_performed_action(message)
-                over = self._last_result.done or self._turn > self._setup.environment.max_steps
+                over = self._last_result.done or self._turn > self._max_steps
                 return None if over else observation_message(self._last_result)
             case "finished":
                 self._record_final_answer(message)
@@ -153,7 +142,7 @@ class Episode:
 
     @property
     def _out_of_turns(self) -> bool:
-        return self._last_result.done or self._turn >= self._setup.environment.max_steps
+        return self._last_result.done or self._turn >= self._max_steps
 
     def _execute_prediction(self, prediction: ShimMessage) -> None:
         if len(prediction.actions) > MAX_ACTIONS_IN_A_TURN:
@@ -188,7 +177,7 @@ class Episode:
         """Record an action that the harness carried out in the browser by itself."""
         if self._browser is None:
             raise HarnessCrashError("env.record() needs env.connect() first.")
-        if self._recording.steps >= MAX_ACTIONS_IN_A_TURN * self._setup.environment.max_steps:
+        if self._recording.steps >= MAX_ACTIONS_IN_A_TURN * self._max_steps:
             raise HarnessCrashError(f"The harness took more than {MAX_ACTIONS_IN_A_TURN} actions a turn.")
         action = self._mask("\n".join(message.actions))
         self._count_chars(message.response, action, message.error)
@@ -206,9 +195,8 @@ class Episode:
         self._collect_exchanges()
         if self._exchanges and not (last := self._exchanges[-1]).error:
             self._turn += 1
-            self._record_performed_action(
-                ShimMessage(kind="performed", response=last.text, actions=(last.calls or last.text,))
-            )
+            message = ShimMessage(kind="performed", response=last.text, actions=(last.calls or last.text,))
+            self._record_performed_action(message)
 
     def _record_final_answer(self, message: ShimMessage) -> None:
         """Record the end of a harness's own loop, with what it returned as the answer."""
@@ -222,7 +210,7 @@ class Episode:
         if self._last_result.done:
             return
         self._count_chars(answer := self._mask(answer).strip())
-        self._turn = min(self._turn + 1, self._setup.environment.max_steps)
+        self._turn = min(self._turn + 1, self._max_steps)
         kind = ActionKind.fail if answer.startswith("FAIL") else ActionKind.done
         with self._environment_call():
             result = self._environment.step(kind.upper())
@@ -238,26 +226,24 @@ class Episode:
             self._turn, response, action, result, self._scripts, self._exchanges, actions
         )
         self._scripts, self._exchanges = [], []
-        self._send_step_to_judge(step)
+        self._send_step_to_judge(step.source, step.actions)
 
     def _collect_exchanges(self) -> None:
         with self._deadline.paused():
             self._exchanges += self._gateway.take_exchanges()
 
-    def _send_step_to_judge(self, step: Step | None) -> None:
-        """Let the judge start on a step, or on the first screen for None, while the episode goes on."""
-        if self._setup.live_steps is None or not self._job.task.judged:
-            return
-        with self._deadline.paused(), contextlib.suppress(OSError, ValueError):
-            live = LiveStep(
-                rollout_id=self._job.key.id,
-                number=step.number if step else 0,
-                screenshot=self._last_result.observation.screenshot,
-                action=step.source if step else "",
-                actions=step.actions if step else (),
-                refused=bool(self._last_result.refusal),
-            )
-            write_live_step(self._setup.live_steps, live)
+    def _send_step_to_judge(self, action: str = "", actions: tuple[Action, ...] = ()) -> None:
+        """Let the judge start on the last step, or on the first screen, while the episode goes on."""
+        if self._setup.live_steps and self._job.task.judged:
+            with self._deadline.paused(), contextlib.suppress(OSError, ValueError):
+                LiveStep(
+                    rollout_id=self._job.key.id,
+                    number=self._recording.steps,
+                    screenshot=self._last_result.observation.screenshot,
+                    action=action,
+                    actions=actions,
+                    refused=bool(self._last_result.refusal),
+                ).write_to(self._setup.live_steps)
 
     def _run_script(self, language: str, script: str) -> ScriptResult:
         self._count_chars(script)
@@ -290,6 +276,36 @@ class Episode:
         """Surround a call to the environment: off the harness's clock, and watched for a hang."""
         with self._deadline.paused(), self._watchdog():
             yield
+
+
+class _HarnessDeadline:
+    """Counts down the harness's own time alone, so a slow environment or model never scores against it."""
+
+    def __init__(self, seconds: float, gateway: GatewayClient) -> None:
+        self._seconds, self._gateway = seconds, gateway
+        self.restart()
+
+    def restart(self) -> None:
+        self._since = time.monotonic()
+        self._paused = self._at_gateway = 0.0
+
+    def seconds_left(self) -> float:
+        """Return the time left. The gateway is asked for its share only when none seems to be."""
+        left = self._seconds - (time.monotonic() - self._since - self._paused)
+        if left + self._at_gateway <= 0:
+            asked = time.monotonic()
+            self._at_gateway = self._gateway.read_usage().waited_seconds
+            if time.monotonic() - asked > STALL_SECONDS:
+                raise ModelError(
+                    "The gateway was slow to answer, so the harness cannot be timed. Was Harvest paused?"
+                )
+        return left + self._at_gateway
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        started = time.monotonic()
+        yield
+        self._paused += time.monotonic() - started
 
 
 def _locate_targets(

@@ -5,6 +5,8 @@ import contextlib
 import json
 import os
 import shutil
+import socket
+import socketserver
 import tempfile
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -16,9 +18,9 @@ from harvest.process.json_lines import JsonLinesProcess, SecondsLeft, countdown
 from harvest.process.scratch import make_scratch
 from harvest.records import StepResult
 from harvest.rollout.gateway.client import GatewayClient
-from harvest.rollout.port_forward import PortForwarder
 from harvest.sandbox import Sandbox, SandboxAccess
 from harvest_core.records import FrozenModel
+from harvest_core.threads import start_thread
 
 SHIM = Path(__file__).with_name("shim.py")
 MAX_MESSAGE_BYTES = 16_000_000
@@ -73,10 +75,10 @@ class HarnessProcess:
     """A sandboxed harness that plays episodes in turn, each from a clean state. It restarts as needed."""
 
     def __init__(self, folder: Path, entry: str, gateway: GatewayClient, sandbox: Sandbox) -> None:
-        self.folder, self._entry, self._gateway, self._sandbox = folder, entry, gateway, sandbox
+        self.folder, self._entry, self.gateway, self._sandbox = folder, entry, gateway, sandbox
         self._process: JsonLinesProcess | None = None
         self._shim_is_waiting = False
-        self._forwarder: PortForwarder | None = None
+        self._forwarder: _PortForwarder | None = None
 
     @property
     def homes_folder(self) -> Path:
@@ -103,7 +105,7 @@ class HarnessProcess:
 
     def forward_port(self, port: int) -> str:
         """Return a socket's path that leads from the sandbox to a loopback port, until the episode ends."""
-        self._forwarder = PortForwarder(path := self.homes_folder / "port", port)
+        self._forwarder = _PortForwarder(path := self.homes_folder / "port", port)
         return str(path)
 
     def end_episode(self) -> None:
@@ -128,10 +130,10 @@ class HarnessProcess:
     def _start(self) -> None:
         self._scratch = make_scratch()
         copy = Path(shutil.copytree(self.folder, self._scratch / "harness", symlinks=True))
-        sandbox, socket = self._sandbox, self._gateway.address.socket
-        access = SandboxAccess(readable=(SHIM, Path(socket)) if socket else (SHIM,), writable=(copy,))
-        shim = [sandbox.python, str(SHIM), self._entry, socket, "confined" if sandbox.confined else "open"]
-        keys = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), self._gateway.key)
+        sandbox, gateway = self._sandbox, self.gateway.address.socket
+        access = SandboxAccess(readable=(SHIM, Path(gateway)) if gateway else (SHIM,), writable=(copy,))
+        shim = [sandbox.python, str(SHIM), self._entry, gateway, "confined" if sandbox.confined else "open"]
+        keys = dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), self.gateway.key)
         command = sandbox.wrap(shim, copy, self._scratch, access)
         self._process = JsonLinesProcess(command, copy, sandbox.variables(self._scratch) | keys)
 
@@ -170,3 +172,35 @@ class HarnessProcess:
             raise HarnessCrashError(answer.error or f"The harness answered {answer.kind!r} out of turn.")
         self._shim_is_waiting = answer.kind != "script"
         return answer
+
+
+class _PortForwarder(socketserver.ThreadingUnixStreamServer):
+    """Lets a harness with no network reach a loopback port, by copying bytes through a Unix socket."""
+
+    daemon_threads = True
+    request_queue_size = 256
+
+    def __init__(self, path: Path, port: int) -> None:
+        self._path, self._port = path, port
+        super().__init__(str(path), socketserver.BaseRequestHandler)
+        start_thread(self.serve_forever, 0.05)
+
+    def finish_request(self, request: Any, client_address: Any) -> None:
+        with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", self._port)) as target:
+            target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            upload = start_thread(_copy_until_closed, request, target, socket.SHUT_WR)
+            _copy_until_closed(target, request, socket.SHUT_RDWR)
+            upload.join()
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()
+        self._path.unlink(missing_ok=True)
+
+
+def _copy_until_closed(source: socket.socket, target: socket.socket, shutdown_mode: int) -> None:
+    with contextlib.suppress(OSError):
+        while chunk := source.recv(65536):
+            target.sendall(chunk)
+    with contextlib.suppress(OSError):
+        target.shutdown(shutdown_mode)

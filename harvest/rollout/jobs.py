@@ -1,9 +1,13 @@
-"""What passes between the runner and an executor."""
+"""What passes between the runner, an executor and its workers."""
 
+import time
 from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from pydantic import ConfigDict
+
+from gaft import Action
 from harvest.config import BackboneSettings, EnvironmentSettings, HarnessSettings, SandboxSettings
 from harvest.records import Task
 from harvest.rollout.gateway.client import GatewayAddress
@@ -47,6 +51,25 @@ class JobResult(FrozenModel):
     """Whether the fault is one of many from a single event, so that their number is no sign of an outage."""
 
 
+class LiveStep(FrozenModel):
+    """An action and the screen after it, without the harness's words. Step 0 is the first screen alone."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    rollout_id: str
+    number: int
+    screenshot: bytes
+    action: str
+    actions: tuple[Action, ...]
+    refused: bool
+
+    def write_to(self, folder: Path) -> None:
+        """Leave this step for the judge, as a file. Raises OSError on a machine that lacks the folder."""
+        draft = folder / f"{time.time_ns()}-{self.rollout_id}"
+        draft.write_bytes(self.model_dump_json().encode())
+        draft.rename(draft.with_suffix(".json"))
+
+
 class Executor(Protocol):
     """Plays jobs. It is built from a `WorkerSetup`, `[rollouts]` and a `Progress`, and starts none then."""
 
@@ -60,15 +83,8 @@ def fault_result(
     job: Job, reason: str, source: FaultSource = "environment", *, echo: bool = False
 ) -> JobResult:
     """Return the result of a job that something other than its harness kept from finishing."""
-    key = job.key
-    fault = Fault(
-        campaign=key.campaign,
-        rollout=key.id,
-        harness=key.harness,
-        task_id=key.task_id,
-        source=source,
-        reason=reason,
-    )
+    episode = job.key.model_dump(include={"campaign", "harness", "task_id"})
+    fault = Fault(**episode, rollout=job.key.id, source=source, reason=reason)
     return JobResult(fault=fault, echo=echo)
 
 

@@ -18,8 +18,7 @@ from harvest.judge import EpisodeStep, Judge, JudgedEpisode, Verdict
 from harvest.models.keys import redact_credentials
 from harvest.records import to_valid_utf8
 from harvest.rollout.campaign_judge import CampaignJudge
-from harvest.rollout.jobs import Executor, Job, JobResult, WorkerSetup, fault_result
-from harvest.rollout.live_steps import take_live_steps
+from harvest.rollout.jobs import Executor, Job, JobResult, LiveStep, WorkerSetup, fault_result
 from harvest.rollout.store import Store
 from harvest_core.threads import DaemonPool, start_thread
 from ledger.judgings import StepNote, VerdictRecord
@@ -40,7 +39,7 @@ class JudgingExecutor:
         self._executor, self._judge, self._judge_id = executor, judge.judge, judge.accuracy.judge
         self._store, self._budget, self._ledger = Store(setup.state), budget, ledger
         self._pool = DaemonPool(MAX_CONCURRENT_VERDICTS)
-        self._live = _LiveStepFeeder(judge.judge, setup.live_steps) if setup.live_steps else None
+        self._live = _LiveStepFeeder(judge.judge, setup.live_steps)
 
     def run(self, jobs: Sequence[Job]) -> Generator[JobResult, None, None]:
         """Judge the stored episodes and then play the rest, so none is played while the judge is down."""
@@ -54,7 +53,7 @@ class JudgingExecutor:
                 rollout_id = result.fault.rollout if result.fault else result.rollout and result.rollout.id
                 # A worker may die between storing its episode and saying so.
                 if not (rollout_id and self._submit_if_stored(unplayed.pop(rollout_id), pending)):
-                    self._stop_live_work(rollout_id or "")
+                    self._live.close_episode(rollout_id or "")
                     yield result
                 yield from self._finished_verdicts(pending)
                 if rollout_id and unplayed:
@@ -63,8 +62,7 @@ class JudgingExecutor:
 
     def close(self) -> None:
         self._executor.close()
-        if self._live:
-            self._live.close()
+        self._live.close()
 
     def _submit_if_stored(self, job: Job, pending: PendingVerdicts) -> bool:
         """Start judging the job's episode if the store holds it unscored, and return whether it does."""
@@ -84,7 +82,7 @@ class JudgingExecutor:
                 return Verdict(verdict="failure", reward=0, reason="It gave up on a task that can be done.")
             return self._judge.judge(replace(run, steps=tuple(replace(s, text="") for s in run.steps)))
         finally:
-            self._stop_live_work(episode.id)
+            self._live.close_episode(episode.id)
 
     def _wait_for_verdicts(self, pending: PendingVerdicts) -> Iterator[JobResult]:
         while pending:
@@ -106,15 +104,14 @@ class JudgingExecutor:
 
     def _record_verdict(self, job: Job, episode: Rollout, verdict: Verdict) -> JobResult:
         """Write a verdict to the ledger, and return the scored rollout, or a fault for an abstention."""
+        quotes = (StepNote(step=each.step, text=to_valid_utf8(each.quote)) for each in verdict.evidence)
         record = VerdictRecord(
             rollout=episode.id,
             **episode.model_dump(include={"campaign", "harness", "split", "task_id", "path"}),
             judge=self._judge_id,
             verdict=verdict.verdict,
             reason=to_valid_utf8(redact_credentials(verdict.reason)),
-            evidence=tuple(
-                StepNote(step=each.step, text=to_valid_utf8(each.quote)) for each in verdict.evidence
-            ),
+            evidence=tuple(quotes),
             labels=tuple(StepNote(step=each.step, text=each.label) for each in verdict.labels),
         )
         if verdict.verdict != "abstain":
@@ -128,15 +125,11 @@ class JudgingExecutor:
             self._ledger.add(record, result.fault)
         return result
 
-    def _stop_live_work(self, rollout_id: str) -> None:
-        if self._live:
-            self._live.close_episode(rollout_id)
-
 
 class _LiveStepFeeder:
     """Starts the judge on steps while their episodes play. The verdict later finds its stored replies."""
 
-    def __init__(self, judge: Judge, folder: Path) -> None:
+    def __init__(self, judge: Judge, folder: Path | None) -> None:
         self._judge, self._folder = judge, folder
         self._episodes: dict[str, JudgedEpisode] = {}
         self._lock, self._closed = threading.RLock(), threading.Event()
@@ -162,7 +155,10 @@ class _LiveStepFeeder:
     def _feed_waiting_steps(self) -> None:
         # A step may be lost, as on a full disk or when a cluster plays one episode twice at once.
         with self._lock, contextlib.suppress(InputError, OSError, ValueError):
-            for step in take_live_steps(self._folder):
+            for path in sorted(self._folder.glob("*.json")) if self._folder else ():
+                content = path.read_bytes()
+                path.unlink()
+                step = LiveStep.model_validate_json(content)
                 if step.number == 0:
                     if earlier_try := self._episodes.get(step.rollout_id):
                         earlier_try.close()

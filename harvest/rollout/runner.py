@@ -12,11 +12,10 @@ from harvest.models.keys import redact_credentials
 from harvest.process.scratch import require_disk_space, temporary_folder
 from harvest.progress import Progress
 from harvest.records import Task, digest
-from harvest.rollout.epochs import Conditions
 from harvest.rollout.jobs import Executor, Job, JobResult
 from harvest.rollout.store import Store
 from harvest.workspace import Workspace
-from ledger.records import Fault, Rollout, RolloutKey, SplitName
+from ledger.records import Epoch, Fault, Rollout, RolloutKey, SplitName
 from ledger.writer import Ledger
 
 MAX_TRIES = 3
@@ -35,71 +34,71 @@ class RolloutRequest:
     draw: str = "search"
 
 
+@dataclass(eq=False)
 class Runner:
     """Returns the rollouts that are asked for, playing the missing ones and retrying them after faults."""
 
-    def __init__(
-        self,
-        conditions: Conditions,
-        executor: Executor,
-        budget: Budget,
-        ledger: Ledger,
-        store: Store,
-        workspace: Workspace,
-        progress: Progress,
-    ) -> None:
-        self.conditions, self._executor, self._budget, self._ledger = conditions, executor, budget, ledger
-        self._store, self._workspace, self._progress = store, workspace, progress
+    backbone: str
+    epoch: Epoch
+    setup: str
+    """The epoch's fingerprint without the backbone's part."""
+    executor: Executor
+    budget: Budget
+    ledger: Ledger
+    store: Store
+    workspace: Workspace
+    progress: Progress
+
+    def __post_init__(self) -> None:
         self._harness_copies = temporary_folder()
+        self._done: dict[str, Rollout] = {}
         self._given_up: set[str] = set()
         """The ids of rollouts that get no score: their faults stayed, or the judge abstained."""
         self._known_good: tuple[RolloutKey, Task] | None = None
         """An episode that has worked, with which to probe the environment."""
-        store.discard_drafts()
+        self.store.discard_drafts()
 
     def run(self, requests: Sequence[RolloutRequest], label: str) -> list[Rollout | None]:
         """Return a rollout for each request, or None where it has no score although the environment works."""
         keys = [self._rollout_key(request) for request in requests]
         tasks = {key.id: request.task for key, request in zip(keys, requests, strict=True)}
-        done = {rollout.id: rollout for rollout in self._ledger.read(Rollout, id=[key.id for key in keys])}
+        self._done = done = {rollout.id: rollout for rollout in self.ledger.read(Rollout, id=list(tasks))}
         self._known_good = next(((key, tasks[key.id]) for key in keys if key.id in done), self._known_good)
         missing = {key.id: key for key in keys if key.id not in done and key.id not in self._given_up}
-        done |= self._record_stored_rollouts(missing.values())
+        self._record_stored_rollouts(missing.values())
         if jobs := [self._make_job(key, tasks[key.id]) for key in missing.values() if key.id not in done]:
-            self._progress.begin(label, len(jobs))
-            done |= self._play_with_retries(jobs)
+            self.progress.begin(label, len(jobs))
+            self._play_with_retries(jobs)
         return [done.get(key.id) for key in keys]
 
     def find_unjudged(self, request: RolloutRequest) -> Rollout | None:
         """Return the episode, with a score of 0, for which `run` gave None because the judge abstained."""
-        episode = self._store.find(self._rollout_key(request))
+        episode = self.store.find(self._rollout_key(request))
         return episode if episode and episode.awaits_judge else None
 
     def close(self) -> None:
-        self._executor.close()
+        self.executor.close()
         self._harness_copies.cleanup()
 
-    def _play_with_retries(self, jobs: list[Job]) -> dict[str, Rollout]:
+    def _play_with_retries(self, jobs: list[Job]) -> None:
         """Try each job up to MAX_TRIES times, and give it up only if the environment otherwise works."""
-        done: dict[str, Rollout] = {}
         for attempt in range(1, MAX_TRIES + 1):
-            faults = self._play_each_once(jobs, done)
-            finished = done.keys() | self._given_up
+            faults = self._play_each_once(jobs)
+            finished = self._done.keys() | self._given_up
             if not (jobs := [job for job in jobs if job.key.id not in finished]):
-                return done
+                return
             if attempt == MAX_TRIES and (others := [each for each in faults if each.source != "environment"]):
                 raise _outage_error(others[0])
             self._require_working_environment(jobs, faults)
         self._given_up |= {job.key.id for job in jobs}
-        self._progress.note(f"  {len(jobs)} rollouts met a fault {MAX_TRIES} times: {faults[-1].reason}")
-        return done
+        self.progress.note(f"  {len(jobs)} rollouts met a fault {MAX_TRIES} times: {faults[-1].reason}")
 
-    def _play_each_once(self, jobs: list[Job], done: dict[str, Rollout]) -> list[Fault]:
-        """Give each job one try. Add the rollouts to `done`, and return the faults."""
+    def _play_each_once(self, jobs: list[Job]) -> list[Fault]:
+        """Give each job one try, and return the faults."""
         waiting, faults = {job.key.id: job for job in jobs}, list[Fault]()
         try:
             while waiting:
-                if self._play_until_fault_streak(waiting, done, faults):
+                if self._play_until_fault_streak(waiting, faults):
                     if faults[-1].source != "environment":
                         raise _outage_error(faults[-1])
                     self._require_working_environment(jobs, faults)
@@ -108,15 +107,13 @@ class Runner:
             raise
         return faults
 
-    def _play_until_fault_streak(
-        self, waiting: dict[str, Job], done: dict[str, Rollout], faults: list[Fault]
-    ) -> bool:
+    def _play_until_fault_streak(self, waiting: dict[str, Job], faults: list[Fault]) -> bool:
         """Play the waiting jobs that the budget allows. Return True if it stopped at too many faults."""
-        require_disk_space(self._store.state)
-        allowed, streak = list(waiting.values())[: self._budget.allow_rollouts(len(waiting))], 0
-        with contextlib.closing(self._executor.run(allowed)) as results:
+        require_disk_space(self.store.state)
+        allowed, streak = list(waiting.values())[: self.budget.allow_rollouts(len(waiting))], 0
+        with contextlib.closing(self.executor.run(allowed)) as results:
             for result in results:
-                if fault := self._record_result(result, waiting, done):
+                if fault := self._record_result(result, waiting):
                     faults.append(fault)
                     streak += not result.echo
                 else:
@@ -124,42 +121,39 @@ class Runner:
                 if streak == MAX_FAULTS_IN_A_ROW:
                     return True
                 if waiting:
-                    require_disk_space(self._store.state)
-                    self._budget.require_open()
+                    require_disk_space(self.store.state)
+                    self.budget.require_open()
         return False
 
-    def _record_result(
-        self, result: JobResult, waiting: dict[str, Job], done: dict[str, Rollout]
-    ) -> Fault | None:
+    def _record_result(self, result: JobResult, waiting: dict[str, Job]) -> Fault | None:
         """Write a result to the ledger, and take its job off `waiting`. Return a fault to be retried."""
         rollout, fault = result.rollout, result.fault
         if fault and fault.source == "judge":  # it abstained on a stored episode, and has recorded that
             self._given_up.add(waiting.pop(fault.rollout).key.id)
-            self._progress.advance()
-            return None
+            self.progress.advance()
         # A worker may die between storing its episode and saying so.
-        if fault and not (rollout := self._find_scored(waiting[fault.rollout].key)):
-            self._budget.require_open()  # an episode that a cap cut short is no fault
+        elif fault and not (rollout := self._find_scored(waiting[fault.rollout].key)):
+            self.budget.require_open()  # an episode that a cap cut short is no fault
             fault = fault.model_copy(update={"reason": redact_credentials(fault.reason)})
-            self._ledger.add(fault)
+            self.ledger.add(fault)
             del waiting[fault.rollout]
             return fault
-        if rollout:
-            self._ledger.add(rollout)
+        elif rollout:
+            self.ledger.add(rollout)
             job = waiting.pop(rollout.id)
-            done[rollout.id], self._known_good = rollout, (job.key, job.task)
-            self._progress.advance()
+            self._done[rollout.id], self._known_good = rollout, (job.key, job.task)
+            self.progress.advance()
         return None
 
-    def _record_stored_rollouts(self, keys: Iterable[RolloutKey]) -> dict[str, Rollout]:
-        """Write to the ledger, and return, the episodes that were finished and stored but never reported."""
-        if stored := [rollout for key in keys if (rollout := self._find_scored(key))]:
-            self._ledger.add(*stored)
-        return {rollout.id: rollout for rollout in stored}
+    def _record_stored_rollouts(self, keys: Iterable[RolloutKey]) -> None:
+        """Write to the ledger the episodes that were finished and stored but never reported."""
+        if stored := {key.id: rollout for key in keys if (rollout := self._find_scored(key))}:
+            self.ledger.add(*stored.values())
+            self._done |= stored
 
     def _find_scored(self, key: RolloutKey) -> Rollout | None:
         """Return a stored episode, unless it still awaits its judge."""
-        stored = self._store.find(key)
+        stored = self.store.find(key)
         return None if stored is None or stored.awaits_judge else stored
 
     def _require_working_environment(self, jobs: list[Job], faults: list[Fault]) -> None:
@@ -169,27 +163,19 @@ class Runner:
         job = self._make_job(*self._known_good) if self._known_good else jobs[-1]
         for pause in PROBE_PAUSES_SECONDS:
             time.sleep(pause)
-            (result,) = self._executor.run([job.model_copy(update={"probe": True})])
+            (result,) = self.executor.run([job.model_copy(update={"probe": True})])
             if result.fault is None:
                 return
         raise _outage_error(result.fault or faults[-1])
 
     def _rollout_key(self, request: RolloutRequest) -> RolloutKey:
-        epoch, task = self.conditions.epoch, request.task
-        identity = (
-            request.harness,
-            epoch.setting,
-            epoch.number,
-            task.id,
-            task.content,
-            request.draw,
-            request.repeat,
-        )
+        epoch, task = self.epoch, request.task
+        identity = (request.harness, epoch.setting, epoch.number, task.id, task.content)
         return RolloutKey(
-            id=digest(*identity),
-            campaign=self.conditions.campaign,
+            id=digest(*identity, request.draw, request.repeat),
+            campaign=self.budget.campaign,
             harness=request.harness,
-            backbone=self.conditions.backbone,
+            backbone=self.backbone,
             setting=epoch.setting,
             epoch=epoch.number,
             split=request.split,
@@ -202,7 +188,7 @@ class Runner:
     def _make_job(self, key: RolloutKey, task: Task) -> Job:
         folder = Path(self._harness_copies.name) / key.harness
         if not folder.exists():
-            self._workspace.write_out(key.harness, folder)
+            self.workspace.write_out(key.harness, folder)
         return Job(key=key, task=task, harness_folder=folder)
 
 

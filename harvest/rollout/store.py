@@ -51,11 +51,9 @@ class Store:
 
     def place_for(self, key: RolloutKey) -> str:
         """Return a rollout's relative path. Each repeat of a harness is one result root, as tools expect."""
-        root = (
-            f"rollouts/{key.split}/{key.harness[:12]}/{key.setting[:8]}-{key.epoch}-{key.draw}-{key.repeat}"
-        )
-        usual = f"{root}/{key.domain}/{key.task_id}"
-        taken = self._read_receipt(usual)
+        repeat = f"{key.setting[:8]}-{key.epoch}-{key.draw}-{key.repeat}"
+        root = f"rollouts/{key.split}/{key.harness[:12]}/{repeat}"
+        taken = self._read_receipt(usual := f"{root}/{key.domain}/{key.task_id}")
         # An edited task keeps its name, and its earlier runs keep their folders.
         return usual if taken is None or taken.id == key.id else f"{root}-{key.id}/{key.domain}/{key.task_id}"
 
@@ -124,8 +122,15 @@ class PartialRollout:
         self._new_frames: dict[Path, Path] = {}
 
     def publish(self, rollout: Rollout) -> None:
+        """Flush the files, pool the frames and then move in, so a power cut leaves no record of lost data."""
         self.write(RECEIPT, Receipt(rollout=rollout).model_dump_json().encode())
-        self._sync_to_disk()
+        for name in self._unsynced:
+            with (self.folder / name).open("rb+", buffering=0) as file:
+                os.fsync(file.fileno())
+        for pooled, frame in self._new_frames.items():
+            with contextlib.suppress(OSError):
+                pooled.parent.mkdir(parents=True, exist_ok=True)
+                os.link(frame, pooled)
         target = self._store.state / rollout.path
         target.parent.mkdir(parents=True, exist_ok=True)
         if target.exists() and self._store.find(rollout) is None:
@@ -140,9 +145,7 @@ class PartialRollout:
         with (self.folder / name).open("wb") as file:
             file.write(content)
             file.flush()
-            if (
-                sys.platform == "linux"
-            ):  # starts the write to disk, so that `_sync_to_disk` has little to wait for
+            if sys.platform == "linux":  # starts the write to disk, so that `publish` has little to wait for
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         self._unsynced.append(name)
 
@@ -157,17 +160,6 @@ class PartialRollout:
         else:
             if (self.folder / name).read_bytes() != image:  # damaged: this mends it in earlier rollouts too
                 self.write(name, image)
-
-    def _sync_to_disk(self) -> None:
-        """Flush the files and then pool the new frames, so that a power cut leaves no record of lost data."""
-        for name in self._unsynced:
-            with (self.folder / name).open("rb+", buffering=0) as file:
-                os.fsync(file.fileno())
-        for pooled, frame in self._new_frames.items():
-            with contextlib.suppress(OSError):
-                if not pooled.parent.is_dir():
-                    pooled.parent.mkdir(parents=True, exist_ok=True)
-                os.link(frame, pooled)
 
 
 keep_old_names(__name__)

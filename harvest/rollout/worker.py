@@ -1,6 +1,7 @@
 """A worker process: one environment, playing the jobs on its stdin and answering on its stdout."""
 
 import contextlib
+import math
 import os
 import queue
 import shutil
@@ -10,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 
+from gaft import read_run
 from harvest.envs import open_environment
 from harvest.errors import DiskError, HarvestError, InfrastructureError, InputError, ModelError, StartError
 from harvest.progress import note
@@ -17,7 +19,7 @@ from harvest.rollout.episode import Episode
 from harvest.rollout.gateway.client import GatewayClient
 from harvest.rollout.harness import HarnessProcess
 from harvest.rollout.jobs import Job, JobResult, WorkerSetup, fault_result
-from harvest.rollout.screenshots import require_valid_screenshot
+from harvest.rollout.recording import require_valid_screenshot
 from harvest.rollout.store import Store
 from harvest.sandbox import Sandbox
 from harvest_core.threads import start_thread
@@ -34,13 +36,14 @@ class Worker:
         self._environment = open_environment(setup.environment)
         self._gateway = GatewayClient(setup.gateway)
         self._harness: HarnessProcess | None = None
-        self._call_started: float | None = None
+        self._call_started = math.inf
 
-    @property
-    def hung(self) -> bool:
-        """Whether a call to the environment has outlasted `patience_seconds`."""
-        started = self._call_started
-        return started is not None and time.monotonic() - started > self._setup.environment.patience_seconds
+    def exit_when_hung(self) -> None:
+        """Wait until a call to the environment has outlasted `patience_seconds`, and then end the process."""
+        while time.monotonic() - self._call_started <= self._setup.environment.patience_seconds:
+            time.sleep(0.5)
+        note("The environment did not answer within [environment] patience_seconds.")
+        _kill_self_and_children()
 
     def play(self, job: Job) -> JobResult:
         """Play a job or a probe, and turn any failure that is not the harness's into a fault."""
@@ -48,9 +51,7 @@ class Worker:
             if job.probe:
                 self._probe(job)
                 return JobResult()
-            episode = Episode(
-                self._setup, self._environment, self._harness_for(job), self._gateway, self._watch_for_hang
-            )
+            episode = Episode(self._setup, self._environment, self._harness_for(job), self._watch_for_hang)
             return JobResult(rollout=episode.play(job))
         except ModelError as error:
             return fault_result(job, str(error), "model")
@@ -73,7 +74,9 @@ class Worker:
         """Check the environment by repeating a stored episode's first actions, as it may take no input."""
         with self._watch_for_hang():
             require_valid_screenshot(self._environment.reset(job.task))
-        for action in self._first_stored_actions(job) or ["WAIT"]:
+        stored = Store(self._setup.state).find(job.key)
+        steps = read_run(self._setup.state / stored.path).steps if stored else ()
+        for action in [step.source for step in steps[:MAX_PROBED_ACTIONS]] or ["WAIT"]:
             with self._watch_for_hang():
                 result = self._environment.step(action)
             require_valid_screenshot(result.observation)
@@ -82,13 +85,6 @@ class Worker:
         if not job.task.judged:
             with self._watch_for_hang():
                 self._environment.evaluate()
-
-    def _first_stored_actions(self, job: Job) -> list[str]:
-        from gaft import read_run
-
-        stored = Store(self._setup.state).find(job.key)
-        steps = read_run(self._setup.state / stored.path).steps if stored else ()
-        return [step.source for step in steps[:MAX_PROBED_ACTIONS]]
 
     def _harness_for(self, job: Job) -> HarnessProcess:
         if self._harness is None or self._harness.folder != job.harness_folder:
@@ -110,7 +106,7 @@ class Worker:
         except OSError as error:
             raise InfrastructureError(repr(error)) from error
         finally:
-            self._call_started = None
+            self._call_started = math.inf
 
 
 def _kill_self_and_children() -> None:
@@ -128,13 +124,6 @@ def _read_stdin(lines: queue.SimpleQueue[bytes]) -> None:
     _kill_self_and_children()
 
 
-def _exit_when_hung(worker: Worker) -> None:
-    while not worker.hung:
-        time.sleep(0.5)
-    note("The environment did not answer within [environment] patience_seconds.")
-    _kill_self_and_children()
-
-
 def main() -> None:
     """Read a WorkerSetup and then jobs from stdin, and write each result to stdout, all as JSON lines."""
     answers = os.fdopen(os.dup(1), "wb", buffering=0)
@@ -142,7 +131,7 @@ def main() -> None:
     lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     start_thread(_read_stdin, lines)
     worker = Worker(WorkerSetup.model_validate_json(lines.get()))
-    start_thread(_exit_when_hung, worker)
+    start_thread(worker.exit_when_hung)
     with contextlib.closing(worker), contextlib.suppress(BrokenPipeError):
         for line in iter(lines.get, b""):
             answers.write(worker.play(Job.model_validate_json(line)).model_dump_json().encode() + b"\n")

@@ -71,10 +71,6 @@ def require_paths(paths: Sequence[str], setting: str) -> tuple[Path, ...]:
     return tuple(Path(path).absolute() for path in paths)
 
 
-def _kernel_version() -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
-
-
 class Sandbox:
     """Confines commands and a harness's interpreter. Raises InputError if the settings cannot be met."""
 
@@ -83,13 +79,13 @@ class Sandbox:
             _require_bubblewrap()
         self._settings, self._interpreter = settings, find_interpreter(python)
         self._read_only = require_paths(settings.read_only, "[sandbox] read_only")
-        self.python = str(self._interpreter.executable)
+        self.python = self._interpreter.executable
         self.confined = why_no_sandbox() is None
 
     def variables(self, scratch: Path) -> dict[str, str]:
         """Return the environment variables for a command whose home is in `scratch`."""
         variables = minimal_variables(scratch / "home")
-        path = [str(self._interpreter.executable.parent), variables.get("PATH", os.defpath)]
+        path = [str(Path(self.python).parent), variables.get("PATH", os.defpath)]
         return variables | {"PATH": os.pathsep.join(path)}
 
     def wrap(self, command: Sequence[str], folder: Path, scratch: Path, access: SandboxAccess) -> list[str]:
@@ -97,7 +93,8 @@ class Sandbox:
         settings, interpreter = self._settings, self._interpreter
         for name in ("home", "tmp", "shm"):
             (scratch / name).mkdir(exist_ok=True)
-        counts_processes = self.confined and _kernel_version() >= _MIN_KERNEL_FOR_PROCESS_LIMIT
+        kernel = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+        counts_processes = self.confined and kernel >= _MIN_KERNEL_FOR_PROCESS_LIMIT
         processes = settings.processes if counts_processes else None
         limited = with_resource_limits(command, settings.memory_mb, settings.file_mb, processes)
         if not self.confined:

@@ -44,15 +44,6 @@ def bubblewrap_command(
     Paths keep their names, and the nearest rule decides: a hidden folder may hold a visible one.
     `private` gives folders that stand in for the machine's own, such as /tmp. `options` go to bubblewrap.
     """
-    # Root keeps its capabilities unless told otherwise, and could undo the mounts.
-    isolation = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
-    mounts = _mount_arguments(readable, writable, hidden, private or {})
-    return [shutil.which("bwrap") or "bwrap", *isolation, *options, *mounts, *command]
-
-
-def _mount_arguments(
-    readable: Iterable[Path], writable: Iterable[Path], hidden: Iterable[Path], private: Mapping[str, Path]
-) -> list[str]:
     wanted = [(path, _READ) for path in readable] + [(path, _WRITE) for path in writable]
     wanted = [(path.absolute(), rule) for path, rule in wanted if os.path.exists(path)]  # noqa: PTH110
     rules = {path.resolve(): rule for path, rule in wanted}
@@ -61,8 +52,10 @@ def _mount_arguments(
     def rule_above(path: Path) -> str:
         return next((rules[parent] for parent in path.parents if parent in rules), _HIDE)
 
-    arguments = ["--proc", "/proc", "--dev", "/dev"]
-    for place, stand_in in private.items():
+    # Root keeps its capabilities unless told otherwise, and could undo the mounts.
+    arguments = ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL", *options]
+    arguments += ["--proc", "/proc", "--dev", "/dev"]
+    for place, stand_in in (private or {}).items():
         arguments += [_WRITE, str(stand_in), place]
     read_only = ["/dev", "/"]
     for path, rule in sorted(rules.items()):
@@ -78,7 +71,8 @@ def _mount_arguments(
     for link in sorted({link for path, _ in wanted for link in _symlinks_in_path(path)}):
         if rule_above(link) == _HIDE:
             arguments += ["--symlink", str(link.readlink()), str(link)]
-    return [*arguments, *(word for place in read_only for word in ("--remount-ro", place))]
+    arguments += [word for place in read_only for word in ("--remount-ro", place)]
+    return [shutil.which("bwrap") or "bwrap", *arguments, *command]
 
 
 def _symlinks_in_path(path: Path) -> Iterator[Path]:

@@ -37,19 +37,30 @@ _BENCHMARK_FOLDERS = (
 class Interpreter:
     """A Python installation, as a sandbox needs to know it."""
 
-    executable: Path
-    paths: tuple[Path, ...]
-    """Its library and packages. A checkout that an editable install points to is not among them."""
-    benchmark_paths: tuple[Path, ...]
-    """Where benchmarks among its packages, or ours, keep their tasks and evaluators."""
-    version: str
-    packages: tuple[Path, ...]
+    version: Sequence[int]
+    executable: str
+    prefixes: list[str]
+    package_folders: list[str]
+
+    @property
+    def paths(self) -> list[Path]:
+        """Its library and packages. A checkout that an editable install points to is not among them."""
+        paths = [Path(self.executable), *map(Path, self.package_folders)]
+        for prefix in map(Path, self.prefixes):
+            paths += [prefix / name for name in _FOLDERS + _CONDA_FOLDERS * (prefix / "conda-meta").is_dir()]
+        return paths
+
+    @property
+    def benchmark_paths(self) -> list[Path]:
+        """Where benchmarks among its packages, or ours, keep their tasks and evaluators."""
+        nearby = {*self.package_folders, *site.getsitepackages(self.prefixes), *site.getsitepackages()}
+        return [Path(folder, name) for folder in nearby for name in _BENCHMARK_FOLDERS]
 
     def fingerprint(self) -> str:
         """Describe its version and its packages' versions, but not their place, so a campaign can move."""
-        installed = {entry.stem for folder in self.packages for entry in folder.glob("*.*-info")}
+        installed = {entry.stem for folder in self.package_folders for entry in Path(folder).glob("*.*-info")}
         used = sorted(name.lower() for name in installed if name.partition("-")[0] not in _INSTALLERS)
-        return f"Python {self.version} with packages {digest(used)[:8]}"
+        return f"Python {self.version[0]}.{self.version[1]} with packages {digest(used)[:8]}"
 
 
 @functools.cache
@@ -57,7 +68,7 @@ def find_interpreter(python: str | None) -> Interpreter:
     """Describe the Python of that name or path, or Harvest's own for None."""
     if python is None:
         prefixes = [sys.prefix, sys.base_prefix]
-        return _interpreter_from(sys.version_info[:2], sys.executable, prefixes, site.getsitepackages())
+        return Interpreter(sys.version_info[:2], sys.executable, prefixes, site.getsitepackages())
     fix = "Correct [harness] python in harvest.toml."
     if (found := shutil.which(python)) is None:
         raise InputError(f"There is no program {python}. {fix}")
@@ -70,17 +81,4 @@ def find_interpreter(python: str | None) -> Interpreter:
             raise InputError(f"{python} does not run as Python 3.8 or later. {fix}") from error
     if version < MIN_VERSION:
         raise InputError(f"{python} is older than Python 3.8. {fix}")
-    return _interpreter_from(version, executable, prefixes, packages)
-
-
-def _interpreter_from(
-    version: Sequence[int], executable: str, prefixes: list[str], packages: list[str]
-) -> Interpreter:
-    paths = [Path(executable), *map(Path, packages)]
-    for prefix in map(Path, prefixes):
-        paths += [prefix / name for name in _FOLDERS + _CONDA_FOLDERS * (prefix / "conda-meta").is_dir()]
-    nearby = {*packages, *site.getsitepackages(prefixes), *site.getsitepackages()}
-    benchmarks = tuple(Path(folder, name) for folder in nearby for name in _BENCHMARK_FOLDERS)
-    return Interpreter(
-        Path(executable), tuple(paths), benchmarks, ".".join(map(str, version)), tuple(map(Path, packages))
-    )
+    return Interpreter(version, executable, prefixes, packages)

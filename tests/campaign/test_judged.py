@@ -195,10 +195,10 @@ def test_giving_up_fails_whatever_the_screen_shows_and_another_judge_is_another_
     path = folder / "calibration.json"
     calibration_of(spec_in(folder), low=0.85).write(path)
     with session(folder) as opened:
-        assert opened.runner.conditions.epoch.number == 1
+        assert opened.runner.epoch.number == 1
     calibration_of(spec_in(folder), verdict_line="Verdict: YES|NO").write(path)
     with session(folder) as opened:
-        assert opened.runner.conditions.epoch.number == 2
+        assert opened.runner.epoch.number == 2
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,7 @@ def test_an_osworld_agent_plays_an_episode_with_both_its_models(tmp_path, servic
     with session(campaign) as opened:
         [[rollout]] = opened.runs(opened.campaign.seed, opened.tasks.search, "search", "")
         costs = {(cost.role, cost.model): cost.dollars for cost in read_costs(opened.ledger, 1)}
-        assert "grounding pointer" in opened.runner.conditions.epoch.fingerprint
+        assert "grounding pointer" in opened.runner.epoch.fingerprint
     assert (rollout.status, rollout.usage.calls) == ("completed", 2), rollout.error
     logged = (campaign / "state" / rollout.path / "traj.jsonl").read_text()
     assert "I am gpt-x" in logged and "I am pointer" in logged and "1920" not in logged

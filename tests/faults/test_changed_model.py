@@ -10,5 +10,5 @@ def test_other_weights_behind_the_backbones_name_begin_an_epoch_on_resume(tmp_pa
     with session(make_campaign(tmp_path)):
         monkeypatch.setattr(SharedWords, "fingerprint", lambda _: "tuned")
     with open_session(tmp_path, Progress(said := io.StringIO())) as opened:
-        assert opened.runner.conditions.epoch.number == 2
+        assert opened.runner.epoch.number == 2
     assert "became 'tuned" in said.getvalue()

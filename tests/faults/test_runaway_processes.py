@@ -45,7 +45,7 @@ def test_the_number_of_processes_is_limited(monkeypatch):
     if tuple(map(int, os.uname().release.split("-")[0].split(".")[:2])) < (5, 14):
         pytest.skip("this kernel does not count a sandbox's processes apart")
     user = {"user": NOBODY, "group": NOBODY} if os.getuid() == 0 else {}  # the kernel exempts root
-    no_python = Interpreter(Path("/bin/sh"), (), (), "", ())  # ours may lie where only root can read
+    no_python = Interpreter((), "/bin/sh", [], [])  # ours may lie where only root can read
     monkeypatch.setattr("harvest.sandbox.find_interpreter", lambda _: no_python)
     with tempfile.TemporaryDirectory() as folder:
         command = Sandbox(SandboxSettings(processes=16)).wrap(

@@ -6,7 +6,7 @@ from harvest import Campaign
 from harvest.campaign.search import search
 from harvest.errors import InfrastructureError
 from harvest.records import Observation
-from harvest.rollout.screenshots import require_valid_screenshot
+from harvest.rollout.recording import require_valid_screenshot
 from support.campaigns import make_campaign, session
 from support.world import png
 

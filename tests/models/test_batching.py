@@ -17,7 +17,7 @@ from harvest.models.chat import Image
 from harvest.models.local import batching, generation, padded
 from harvest.models.local.devices import pick_device
 from support.networks import PATIENCE, TEXT, VISION, build, picture, question
-from support.services import admitted, client, open_registry
+from support.services import client, gateway_episode, open_registry
 
 pytestmark = pytest.mark.slow
 torch = pytest.importorskip("torch")
@@ -140,7 +140,7 @@ def test_a_stop_string_or_the_end_token_ends_only_its_own_reply(served):
 
 def test_a_harness_s_stop_string_reaches_the_model_through_the_gateway(folders, ledger):
     spec = f"local:{folders['text']}"
-    with admitted(open_registry(ledger), spec, temperature=0, max_tokens=6) as meter:
+    with gateway_episode(open_registry(ledger), spec, temperature=0, max_tokens=6) as meter:
         create = client(openai, meter).chat.completions.create
         asked = {"model": "any", "messages": [{"role": "user", "content": "w5"}]}
         whole = create(**asked).choices[0].message.content

@@ -8,7 +8,7 @@ from harvest.config import Config
 from harvest.config.impact import config_hash
 from harvest.models.chat import Decoding
 from harvest.models.ranking import RankingGrammar, ranking_request, read_ranking
-from support.services import APIS, Says, admitted, client, open_registry
+from support.services import APIS, Says, client, gateway_episode, open_registry
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_the_gateway_asks_a_chat_model_and_meters_it(service, ledger):
 
     service.usual = Says("2, 1")
     spec = next(spec for spec in APIS.values() if spec.startswith("openai:"))
-    with admitted(open_registry(ledger), spec) as meter:
+    with gateway_episode(open_registry(ledger), spec) as meter:
         body = {"query": "red lamp", "documents": ["blue door", "red\ndoor"]}
         answer = client(openai, meter).post("/rerank", body=body, cast_to=object)
         assert [result["index"] for result in answer["results"]] == [1, 0]

@@ -19,7 +19,7 @@ from harvest.models.chat import ChatMessage, ChatRequest, Conversation, Decoding
 from harvest.models.local.devices import Device
 from ledger.calls import ModelCall
 from support.networks import ask_at_random, generated, random_questions
-from support.services import APIS, admitted, client, open_registry
+from support.services import APIS, client, gateway_episode, open_registry
 
 pytestmark = pytest.mark.skipif("HARVEST_LLAMA_SERVER" not in os.environ, reason="opt in with `nox -s llama`")
 FRANCE = "What is the capital of France?"
@@ -92,7 +92,7 @@ def test_a_reply_that_is_cut_off_is_never_an_answer(url, ledger, api):
 def test_both_sdks_work_through_the_gateway(url, ledger, spec):
     models = reach(url, ledger, "messages" if spec == "anthropic:m" else "chat")
     asked = {"model": "any", "messages": [{"role": "user", "content": FRANCE}], "max_tokens": 1}
-    with admitted(models, spec, temperature=0, max_tokens=10) as meter:
+    with gateway_episode(models, spec, temperature=0, max_tokens=10) as meter:
         assert "Paris" in client(anthropic, meter).messages.create(**asked).content[0].text
         assert "Paris" in client(openai, meter).chat.completions.create(**asked).choices[0].message.content
         assert meter.end().usage.output_tokens > 2

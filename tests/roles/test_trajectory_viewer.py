@@ -3,11 +3,11 @@
 import gzip
 import json
 
-from gaft.readers.recorded import read_elements
+from gaft.readers.recorded import ELEMENTS, read_elements
 from harvest.models.chat import Image
 from harvest.records import Element, Observation
 from harvest.roles.llm.trajectory_viewer import FrameRequest, TrajectoryViewer
-from harvest.rollout.observed import FILE, ElementLog
+from harvest.rollout.recording import ElementLog
 from support.evidence import LAMP, evidence
 
 BUTTON = Element("button", "Go\n\ud800", 1, 2, 3, 4, interactive=True, showing=False)
@@ -25,10 +25,10 @@ def test_a_report_is_stored_once_and_a_damaged_file_reads_as_absent(tmp_path):
     record(tmp_path)
     found = [read_elements(tmp_path / f"step_{number}.png") for number in range(4)]
     assert found == [(BUTTON,), "<tree/>", (BUTTON,), None]
-    whole = (tmp_path / FILE).read_bytes()
+    whole = (tmp_path / ELEMENTS).read_bytes()
     assert len(json.loads(gzip.decompress(whole))["reports"]) == 2
     for damaged in (b"", whole[:-9], bytes(len(whole)), whole[:12] + bytes(30)):
-        (tmp_path / FILE).write_bytes(damaged)
+        (tmp_path / ELEMENTS).write_bytes(damaged)
         assert read_elements(tmp_path / "step_0.png") is None
 
 

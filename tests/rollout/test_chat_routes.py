@@ -7,7 +7,7 @@ import openai
 import pytest
 
 from harvest.config import Price
-from support.services import APIS, KEY, Fails, Says, admitted, client, open_registry
+from support.services import APIS, KEY, Fails, Says, client, gateway_episode, open_registry
 
 HELLO = [{"role": "user", "content": "Hello"}]
 PRICES = dict.fromkeys(APIS.values(), Price(input=1, output=10))
@@ -41,7 +41,7 @@ def say(meter, api, *, stream=False, **extra):
 def test_any_sdk_reaches_any_backbone_and_cannot_switch_model_or_decoding(service, ledger, api, spec):
     service.usual = Says("Hi")
     others = {"temperature": 2, "top_k": 1, "n": 5, "models": ["another"], "thinking": {"type": "another"}}
-    with admitted(open_registry(ledger, prices=PRICES), spec, temperature=0.3, max_tokens=77) as meter:
+    with gateway_episode(open_registry(ledger, prices=PRICES), spec, temperature=0.3, max_tokens=77) as meter:
         assert say(meter, api, **others) == say(meter, api, stream=True) == "Hi"
         usage = meter.end().usage
     assert (usage.calls, usage.input_tokens, usage.output_tokens) == (2, 2000, 200)
@@ -56,7 +56,7 @@ def test_any_sdk_reaches_any_backbone_and_cannot_switch_model_or_decoding(servic
 def test_tools_that_the_harness_runs_and_inline_images_pass(service, ledger):
     image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
     tools = [{"type": "computer_20250124", "name": "computer"}]
-    with admitted(open_registry(ledger), "anthropic:m") as meter:
+    with gateway_episode(open_registry(ledger), "anthropic:m") as meter:
         client(anthropic, meter).beta.messages.create(
             model="m",
             max_tokens=1,
@@ -71,7 +71,7 @@ def test_tools_that_the_harness_runs_and_inline_images_pass(service, ledger):
 
 def test_what_would_reach_past_the_backbone_is_refused(service, ledger):
     linked = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": service.url}}]}]
-    with admitted(open_registry(ledger), "openai:m") as meter:
+    with gateway_episode(open_registry(ledger), "openai:m") as meter:
         for api, extra, words in [
             ("messages", {"tools": [{"type": "advisor", "model": "another"}]}, "at the provider"),
             ("responses", {"tools": [{"type": "web_search"}]}, "at the provider"),
@@ -97,7 +97,7 @@ def test_what_would_reach_past_the_backbone_is_refused(service, ledger):
 )
 def test_all_but_a_bad_request_marks_the_episode(service, ledger, step, caps, fault):
     service.usual = step
-    with admitted(
+    with gateway_episode(
         open_registry(ledger, caps, PRICES, timeout_seconds=0.1 if step == "hang" else 60), "openai:m"
     ) as meter:
         with pytest.raises(REFUSED) as raised:

@@ -101,7 +101,7 @@ def test_a_missing_or_unscored_result_is_a_fault_and_never_a_zero(opened, tmp_pa
     (tmp_path / "args.json").write_text('{"api_key": "sk-of-mine"}')
     if files:
         write(tmp_path / bad.task.id, files)
-    scored, failed = opened.runner._executor.run([bad, good])
+    scored, failed = opened.runner.executor.run([bad, good])
     assert (failed.fault.rollout, reason in failed.fault.reason) == (bad.key.id, True), failed
     kept = opened.state / scored.rollout.path
     assert (scored.rollout.score, (kept / "note.log").read_text()) == (1, "[secret]!")
@@ -118,7 +118,7 @@ def test_a_runner_that_does_not_start_pauses_the_campaign(opened, monkeypatch):
 
 def test_a_runner_that_stalls_is_ended(tmp_path):
     with session(external(tmp_path, rollouts=by_command("sleep 600", stall_seconds=0.1))) as opened:
-        (result,) = opened.runner._executor.run(jobs(opened, 1))
+        (result,) = opened.runner.executor.run(jobs(opened, 1))
     assert "stall_seconds" in result.fault.reason
 
 
@@ -130,7 +130,7 @@ for os.environ['OPENAI_API_KEY'] in {keys}:
     with contextlib.suppress(OSError): reranker.rerank('q', ['d'])"""
     (opened.folder / "runner").write_text(f'cd "$HARVEST_HARNESS"; {sys.executable} -c "{script}"; sleep 600')
     (opened.folder / "model-trouble").write_text("down")
-    results = list(opened.runner._executor.run(jobs(opened, 4)))
+    results = list(opened.runner.executor.run(jobs(opened, 4)))
     (opened.folder / "model-trouble").unlink()
     assert [result.fault.source for result in results] == ["model"] * 4
 

@@ -70,7 +70,7 @@ def trouble(path, text):
 
 def test_each_job_gives_one_rollout_that_is_stored_here_and_metered(opened):
     wanted = jobs(opened, "stored")
-    rollouts = {result.rollout.id: result.rollout for result in opened.runner._executor.run(wanted)}
+    rollouts = {result.rollout.id: result.rollout for result in opened.runner.executor.run(wanted)}
     assert len(rollouts) == len(wanted)
     for job, score in zip(wanted, [1, 0], strict=True):
         rollout = rollouts[job.key.id]
@@ -90,7 +90,7 @@ def test_each_job_gives_one_rollout_that_is_stored_here_and_metered(opened):
 def test_a_broken_environment_gives_a_fault_and_spares_the_other_jobs(opened):
     broken, working = jobs(opened, "broken")
     with trouble(opened.folder / "trouble", f"step {broken.task.id}"):
-        results = list(opened.runner._executor.run([broken, working]))
+        results = list(opened.runner.executor.run([broken, working]))
     (fault,) = [result.fault for result in results if result.fault]
     assert (fault.rollout, fault.source, "step broke" in fault.reason) == (broken.key.id, "environment", True)
     assert [result.rollout.id for result in results if result.rollout] == [working.key.id]
@@ -99,9 +99,9 @@ def test_a_broken_environment_gives_a_fault_and_spares_the_other_jobs(opened):
 
 def test_a_probe_tells_whether_the_environment_works_and_stores_nothing(opened):
     probe = jobs(opened, "probe")[0].model_copy(update={"probe": True})
-    (well,) = opened.runner._executor.run([probe])
+    (well,) = opened.runner.executor.run([probe])
     with trouble(opened.folder / "trouble", "reset"):
-        (ill,) = opened.runner._executor.run([probe])
+        (ill,) = opened.runner.executor.run([probe])
     assert (well.rollout, well.fault, ill.fault.source) == (None, None, "environment")
     assert Store(opened.state).find(probe.key) is None
 
@@ -114,7 +114,7 @@ def test_a_swallowed_failure_of_the_backbone_is_never_scored(opened):
 
 
 def test_stopping_early_keeps_what_is_finished_and_the_rest_can_still_run(opened):
-    with contextlib.closing(opened.runner._executor.run(jobs(opened, "early", 4))) as results:
+    with contextlib.closing(opened.runner.executor.run(jobs(opened, "early", 4))) as results:
         first = next(results).rollout
     rollouts = opened.runner.run(requests(opened, "early", 4), "")
     assert first in rollouts

@@ -22,11 +22,11 @@ from harvest.models.prices import FREE
 from harvest.progress import Progress
 from harvest.rollout.gateway import server
 from harvest.rollout.gateway.client import GatewayAddress, GatewayClient
-from harvest.rollout.gateway.endpoint import MAX_REQUEST_BYTES
 from harvest.rollout.gateway.proxy import GatewayProxy, open_tunnel
+from harvest.rollout.gateway.server import MAX_REQUEST_BYTES
 from ledger.calls import ModelCall
 from support.executors import wait_until
-from support.services import admitted, open_registry
+from support.services import gateway_episode, open_registry
 
 ASKED = {"query": "red lamp", "documents": ["blue door", "red door"]}
 
@@ -88,7 +88,7 @@ def short_pauses(monkeypatch):
 
 @pytest.fixture
 def meter(ledger):
-    with admitted(open_registry(ledger), "support.world.SharedWords:absent") as meter:
+    with gateway_episode(open_registry(ledger), "support.world.SharedWords:absent") as meter:
         yield meter
 
 
@@ -214,7 +214,7 @@ def test_a_harness_that_disconnects_during_a_retry_is_not_scored(
         with contextlib.closing(send(caller, "/v1/rerank", ASKED | {"padding": " " * 10**6})):
             wait_until(lambda: meter.read_usage().call_in_flight)
             assert not requests[0].disconnected()
-        assert "gave up waiting" in caller.wait_for_calls().fault
+        assert "gave up waiting" in caller.read_usage(wait_for_calls=True).fault
 
 
 def test_closing_does_not_wait_for_a_call_in_flight(ledger):

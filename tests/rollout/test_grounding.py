@@ -9,8 +9,7 @@ import pytest
 
 from harvest.config import BackboneSettings, Config, Price
 from harvest.config.impact import config_hash
-from harvest.rollout.assembly import grounding_client
-from harvest.rollout.epochs import setup_fingerprint
+from harvest.rollout.assembly import grounding_client, setup_fingerprint
 from harvest.rollout.gateway.client import GatewayClient
 from harvest.rollout.gateway.server import Gateway
 from support.services import Fails, client, open_registry
@@ -23,7 +22,7 @@ def settings(**more):
 
 
 @contextlib.contextmanager
-def admitted(models, config):
+def gateway_episode(models, config):
     with Gateway(models.client("openai:m"), config.backbone, grounding_client(config, models)) as gateway:
         meter = GatewayClient(gateway.address)
         meter.begin("seed", 10)
@@ -36,7 +35,7 @@ def ask(meter, model, prefix=""):
 
 
 def test_it_is_reached_by_address_or_name_and_pinned(service, ledger):
-    with admitted(open_registry(ledger), settings(grounding=GROUNDING)) as meter:
+    with gateway_episode(open_registry(ledger), settings(grounding=GROUNDING)) as meter:
         for model, prefix in [("other", "/grounding"), ("pointer", ""), ("other", "")]:
             ask(meter, model, prefix)
         assert meter.end().usage.calls == 3
@@ -45,7 +44,7 @@ def test_it_is_reached_by_address_or_name_and_pinned(service, ledger):
 
 
 def test_without_one_the_backbone_answers(service, ledger):
-    with admitted(open_registry(ledger), settings()) as meter:
+    with gateway_episode(open_registry(ledger), settings()) as meter:
         ask(meter, "pointer", "/grounding")
     assert [request["model"] for request in service.requests] == ["m"]
 
@@ -53,7 +52,7 @@ def test_without_one_the_backbone_answers(service, ledger):
 def test_it_spends_from_the_one_budget(service, ledger):
     prices = {"openai:m": Price(input=0, output=0), "openai:pointer": Price(input=0, output=10_000)}
     models = open_registry(ledger, caps={"dollars": 1.1}, prices=prices)
-    with admitted(models, settings(grounding=GROUNDING)) as meter:
+    with gateway_episode(models, settings(grounding=GROUNDING)) as meter:
         ask(meter, "pointer")
         with pytest.raises(openai.APIStatusError, match="grounding's next call"):
             ask(meter, "pointer")
@@ -62,7 +61,7 @@ def test_it_spends_from_the_one_budget(service, ledger):
 
 def test_its_failure_is_a_fault_of_the_episode(service, ledger):
     service.usual = Fails(401)
-    with admitted(open_registry(ledger), settings(grounding=GROUNDING)) as meter:
+    with gateway_episode(open_registry(ledger), settings(grounding=GROUNDING)) as meter:
         with pytest.raises(openai.APIStatusError):
             ask(meter, "pointer")
         assert meter.end().fault.startswith("The grounding model failed")

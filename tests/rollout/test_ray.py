@@ -151,7 +151,7 @@ def test_a_head_that_says_it_reports_usage_is_warned_of(cluster, place):
 
 def test_a_node_that_is_lost_between_batches_causes_no_fault(cluster, place):
     with campaigns.session(make_campaign(place / "c", rollouts=ON_RAY)) as opened:
-        slots, draws = opened.runner._executor._slots, map(str, itertools.count())
+        slots, draws = opened.runner.executor._slots, map(str, itertools.count())
 
         def play():
             draw = next(draws)

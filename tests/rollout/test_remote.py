@@ -29,7 +29,7 @@ def opened(tmp_path_factory):
 
 @pytest.fixture
 def setup(opened):
-    return opened.runner._executor._setup
+    return opened.runner.executor._setup
 
 
 def post(proxy, headers, body):
@@ -106,13 +106,13 @@ def test_a_rollout_is_taken_in_whole_and_once(opened, tmp_path):
 
 
 def test_a_lost_node_with_many_workers_is_no_outage(opened, monkeypatch):
-    run = opened.runner._executor.run
+    run = opened.runner.executor.run
 
     def lose_all(jobs):
-        monkeypatch.setattr(opened.runner._executor, "run", run)
+        monkeypatch.setattr(opened.runner.executor, "run", run)
         yield from (fault_result(job, "A node was lost.", "node", echo=True) for job in jobs)
 
-    monkeypatch.setattr(opened.runner._executor, "run", lose_all)
+    monkeypatch.setattr(opened.runner.executor, "run", lose_all)
     wanted = [
         RolloutRequest(opened.campaign.seed, opened.tasks.search[0], "search", n, "lost")
         for n in range(MAX_FAULTS_IN_A_ROW)

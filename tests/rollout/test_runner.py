@@ -165,7 +165,7 @@ def test_a_model_fault_is_marked_even_if_the_harness_swallows_it(tmp_path):
 
 
 def test_a_harness_that_crashes_on_an_unexpected_error_in_the_gateway_is_not_scored(tmp_path, monkeypatch):
-    monkeypatch.setattr("harvest.rollout.gateway.server.answered_exchange", lambda *_: 1 / 0)
+    monkeypatch.setattr("harvest.rollout.gateway.metering.HarnessRequest.record_answer", lambda *_: 1 / 0)
     with session(make_campaign(tmp_path, search={"repeats": 1})) as opened:
         with pytest.raises(OutageError, match="The gateway failed: ZeroDivisionError"):
             baseline(opened)

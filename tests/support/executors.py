@@ -6,7 +6,7 @@ import shlex
 import sys
 import time
 
-from harvest.rollout.executors.remote import RemoteSetup, RemoteWorker, pack_harness
+from harvest.rollout.executors.remote import RemoteSetup, RemoteWorker, pack_harness, store_remote_result
 from harvest.rollout.gateway.proxy import GatewayProxy
 from harvest.rollout.store import Store
 from support.campaigns import TESTS
@@ -28,9 +28,8 @@ class OneRemote:
 
     def run(self, jobs):
         for job in jobs:
-            yield pickled_copy(
-                self.remote.play(pickled_copy(job), pack_harness(job.harness_folder))
-            ).store_in(self.store)
+            answer = self.remote.play(pickled_copy(job), pack_harness(job.harness_folder))
+            yield store_remote_result(self.store, *pickled_copy(answer))
 
     def close(self):
         self.remote.close()

@@ -152,7 +152,8 @@ def open_registry(ledger, caps=None, prices=None, **settings):
 
 
 @contextlib.contextmanager
-def admitted(models, spec, **decoding):
+def gateway_episode(models, spec, **decoding):
+    """Yield the client of an episode that has begun, on a gateway for this model."""
     with Gateway(models.client(spec), BackboneSettings(model=spec, **decoding)) as gateway:
         meter = GatewayClient(gateway.address)
         meter.begin("seed", 400)

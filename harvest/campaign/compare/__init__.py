@@ -119,7 +119,7 @@ def _runner_for_each(
     for _, group in groupby(arms, lambda arm: (arm.backbone, arm.max_steps)):
         alike = list(group)
         with open_runner(alike[0]) as runner:
-            setups.add(runner.conditions.setup)
+            setups.add(runner.setup)
             if len(setups) > 1:
                 raise OutageError(
                     f"The set-up changed between arms: {' and '.join(sorted(setups))}. "

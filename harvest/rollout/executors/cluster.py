@@ -20,7 +20,7 @@ from harvest.envs.options import validate_options
 from harvest.errors import InputError, MissingExtraError, OutageError
 from harvest.progress import Progress
 from harvest.rollout.executors.local import refuse_external_environment
-from harvest.rollout.executors.remote import RemoteSetup, RemoteWorker, pack_harness
+from harvest.rollout.executors.remote import RemoteSetup, RemoteWorker, pack_harness, store_remote_result
 from harvest.rollout.gateway.proxy import GatewayProxy, ListenAddress, parse_host_port
 from harvest.rollout.jobs import Job, JobResult, WorkerSetup, fault_result
 from harvest.rollout.store import Store
@@ -155,8 +155,7 @@ class RayExecutor:
             return None
         if job:
             self._failed_starts = 0
-            result: JobResult = answer.store_in(self._store)
-            return result
+            return store_remote_result(self._store, *answer)
         slot.usable = answer is None
         if answer is not None:
             if answer not in self._node_problems:
@@ -181,9 +180,8 @@ class RayExecutor:
             while self._busy_slots() and (left := end - time.monotonic()) > 0:
                 for slot in self._wait_for_answers(left):
                     self._handle_answer(slot)
-        self._ray.wait(
-            closing, num_returns=len(closing), timeout=0 if self._busy_slots() else SHUTDOWN_GRACE_SECONDS
-        )
+        grace = 0 if self._busy_slots() else SHUTDOWN_GRACE_SECONDS
+        self._ray.wait(closing, num_returns=len(closing), timeout=grace)
         slots, self._slots, self._node_problems = self._slots, [], []
         for slot in slots:
             self._ray.kill(slot.actor)

@@ -79,10 +79,9 @@ class LocalExecutor:
 
     def _assign_jobs(self, waiting: deque[Job]) -> None:
         while waiting:
-            worker = next((worker for worker in self._workers if worker.job is None), None)
-            if worker is None and len(self._workers) == self._max_workers:
-                return
-            if worker is None:
+            if not (worker := next((each for each in self._workers if each.job is None), None)):
+                if len(self._workers) == self._max_workers:
+                    return
                 self._workers.append(worker := _WorkerProcess(self._setup))
             worker.job = waiting.popleft()
             worker.send_message(worker.job)
@@ -90,10 +89,8 @@ class LocalExecutor:
     def _wait_for_result(self) -> JobResult | None:
         """Return the next worker's answer, a fault if it died during a job, or None if it died idle."""
         ready = wait([worker.fileno() for worker in self._workers])
-        # The job that began first, so that a quick worker starves no other.
-        worker = min(
-            (each for each in self._workers if each.fileno() in ready), key=lambda each: each.sent_at
-        )
+        answered = [worker for worker in self._workers if worker.fileno() in ready]
+        worker = min(answered, key=lambda each: each.sent_at)  # so that a quick worker starves no other
         job, worker.job = worker.job, None
         try:
             return JobResult.model_validate_json(worker.receive())

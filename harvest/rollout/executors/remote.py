@@ -41,17 +41,9 @@ class RemoteSetup:
         return cls(setup, proxy, token, _source_digest(), _interpreter_fingerprint(setup))
 
 
-@dataclass(frozen=True)
-class RemoteResult:
-    """A job's result, with the files of its rollout, on its way back to the coordinator."""
-
-    result: JobResult
-    files: tuple[tuple[str, bytes], ...]
-
-    def store_in(self, store: Store) -> JobResult:
-        if self.result.rollout is None:
-            return self.result
-        return JobResult(rollout=store.take_in(self.result.rollout, self.files))
+def store_remote_result(store: Store, result: JobResult, files: list[tuple[str, bytes]]) -> JobResult:
+    """Store what `RemoteWorker.play` returned, and return the result with its place in the store."""
+    return JobResult(rollout=store.take_in(result.rollout, files)) if result.rollout else result
 
 
 def pack_harness(harness: Path) -> bytes:
@@ -86,7 +78,7 @@ class RemoteWorker:
     def ping(self) -> None:
         """Do nothing. The call fails if this worker's machine has gone."""
 
-    def play(self, job: Job, harness: bytes) -> RemoteResult:
+    def play(self, job: Job, harness: bytes) -> tuple[JobResult, list[tuple[str, bytes]]]:
         """Play a job with the packed harness, and return its result and files."""
         folder = self._harnesses / job.key.harness
         if not folder.exists():
@@ -99,7 +91,7 @@ class RemoteWorker:
             result, shared = JobResult(rollout=rollout), dict[bytes, bytes]()  # pickle sends one object once
             files = [(name, shared.setdefault(data, data)) for name, data in files_in(state / rollout.path)]
         shutil.rmtree(state, ignore_errors=True)
-        return RemoteResult(result, tuple((name, data) for name, data in files if name != RECEIPT))
+        return result, [(name, data) for name, data in files if name != RECEIPT]
 
     def close(self) -> None:
         self._local.close()

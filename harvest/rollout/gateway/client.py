@@ -56,12 +56,9 @@ class GatewayClient:
         """Return the model calls that have ended since this was last called."""
         return _EXCHANGES.validate_json(self._post("/exchanges"))
 
-    def read_usage(self) -> EpisodeUsage:
-        return EpisodeUsage.model_validate_json(self._post("/read"))
-
-    def wait_for_calls(self) -> EpisodeUsage:
-        """Return the usage once no call is in flight. The model's `deadline_seconds` bounds the wait."""
-        return EpisodeUsage.model_validate_json(self._post("/settle"))
+    def read_usage(self, *, wait_for_calls: bool = False) -> EpisodeUsage:
+        """Return the usage, at once or when no call is in flight, which the model's deadline bounds."""
+        return EpisodeUsage.model_validate_json(self._post("/settle" if wait_for_calls else "/read"))
 
     def end(self) -> EpisodeUsage:
         """Make the key invalid, and return the episode's usage."""

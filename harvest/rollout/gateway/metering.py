@@ -1,13 +1,15 @@
 """The gateway's account of one episode: its model calls, their cost and time, and any fault."""
 
 import contextlib
+import json
 import random
 import threading
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from http import HTTPStatus
+from typing import Any, NamedTuple
 
 from starlette.exceptions import HTTPException
 
@@ -15,7 +17,9 @@ from gaft import Exchange
 from harvest.errors import HarvestError, RejectedError
 from harvest.models.keys import redact_credentials
 from harvest.progress import note
+from harvest.records import to_valid_utf8
 from harvest.rollout.gateway.client import EpisodeRegistration, EpisodeUsage
+from harvest_core.files import decode
 from ledger.calls import Tokens
 from ledger.records import Usage
 
@@ -98,3 +102,45 @@ class EpisodeMeter:
         with self._changed:
             taken, self._exchanges = self._exchanges, []
             return taken
+
+
+class HarnessRequest(NamedTuple):
+    """A harness's HTTP request to the gateway, and the meter of its episode."""
+
+    meter: EpisodeMeter
+    path: str
+    body: bytes
+    betas: str
+    """The anthropic-beta header."""
+    disconnected: Callable[[], bool]
+
+    def record_answer(self, answer: Any, text: str = "") -> None:
+        calls = list(_tool_calls(answer))
+        action = json.dumps(calls if calls[1:] else calls[0], ensure_ascii=False) if calls else ""
+        self.record_exchange(reply=json.dumps(answer), text=text, calls=action)
+
+    def record_exchange(self, **outcome: str) -> None:
+        """Give the meter this request, with the fields of an `Exchange` that say how it ended."""
+        valid = {name: to_valid_utf8(text) for name, text in outcome.items()}
+        self.meter.add_exchange(Exchange(self.path, decode(self.body, "replace"), **valid))
+
+
+def _tool_calls(answer: Any) -> Iterator[dict[str, Any]]:
+    """Yield the name and input of each tool call in an answer, in any of the three chat APIs."""
+    message = answer["choices"][0]["message"] if "choices" in answer else answer
+    for part in ("tool_calls", "content", "output"):
+        for block in message[part] if isinstance(message.get(part), list) else ():
+            match block:
+                case {"type": "tool_use", "name": name, "input": given}:
+                    yield {"name": name, "input": given}
+                case {"type": "computer_call", "action": given}:
+                    yield {"name": "computer", "input": given}
+                case {"function": {"name": name, "arguments": text}} | {"name": name, "arguments": text}:
+                    yield {"name": name, "input": _parse_json_or_keep(text)}
+
+
+def _parse_json_or_keep(text: Any) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, TypeError, RecursionError):
+        return text

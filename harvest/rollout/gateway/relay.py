@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from harvest.models.capabilities import PassThroughModel
 from harvest.models.chat import ChatModel, ChatRequest, Decoding, Reply
@@ -19,22 +18,13 @@ from ledger.calls import Tokens
 _DIALECTS: tuple[Dialect, ...] = (Completions(), Responses(), Messages())
 CHAT_ROUTES = {f"/v1{dialect.path}": dialect for dialect in _DIALECTS}
 
-# Any other tool runs at the provider, where it could reach the web or another model, and is billed apart.
-_TOOLS_THE_HARNESS_RUNS = (
-    "function",
-    "custom",
-    "computer",
-    "browser_toolset",
-    "bash_",
-    "text_editor_",
-    "memory_",
-)
+# The harness runs these. Any other runs at the provider, is billed apart, and could reach the web or a model.
+_CLIENT_TOOLS = ("function", "custom", "computer", "browser_toolset", "bash_", "text_editor_", "memory_")
 _ATTACHMENTS = ("document", "file", "input_file", "input_audio", "audio_url", "video_url", "item_reference")
 _SCHEMAS = ("input_schema", "parameters", "schema")
 
 
-@dataclass(frozen=True)
-class PreparedCall:
+class PreparedCall(NamedTuple):
     """A call that is ready to send: the most tokens it can use, one try of it, and how to word its reply."""
 
     token_bound: Tokens
@@ -50,15 +40,14 @@ def prepare_call(
     Raises ValueError, LookupError, TypeError or AttributeError if the request is wrong.
     """
     for tool in request.get("tools") or []:
-        if not (tool.get("type") or "custom").startswith(_TOOLS_THE_HARNESS_RUNS):
+        if not (tool.get("type") or "custom").startswith(_CLIENT_TOOLS):
             raise ValueError(f"The tool {tool['type']} would run at the provider, which is not allowed.")
     if isinstance(model, PassThroughModel) and model.speaks(dialect):
         pinned = model.pin_settings(dialect, request, decoding)
         images = list(_inline_images(pinned))
         text_bytes = len(json.dumps(pinned)) - sum(map(len, images))
-        allowed = ",".join(
-            beta for beta in betas.replace(" ", "").split(",") if beta.startswith("computer-use-")
-        )
+        asked = betas.replace(" ", "").split(",")
+        allowed = ",".join(beta for beta in asked if beta.startswith("computer-use-"))
         return PreparedCall(
             token_upper_bound(text_bytes, len(images), decoding.max_tokens),
             partial(model.send, dialect, pinned, {"anthropic-beta": allowed} if allowed else {}),
@@ -66,13 +55,15 @@ def prepare_call(
         )
     list(_inline_images(dialect.pin_settings(request, spec, decoding)))
     name = f"backbone-{digest(request, decoding.seed)}"
-    question = ChatRequest(
-        dialect.parse_conversation(request), decoding, _output_schema(request), name, _stop_sequences(request)
-    )
+    conversation = dialect.parse_conversation(request)
+    given = request.get("stop") or request.get("stop_sequences") or []
+    stops = (given,) if isinstance(given, str) else tuple(given)
+    if not all(isinstance(stop, str) for stop in stops):
+        raise ValueError("Each stop must be a string.")
+    question = ChatRequest(conversation, decoding, _output_schema(request), name, stops)
+    bound = request_token_bound(question)
     return PreparedCall(
-        request_token_bound(question),
-        partial(model.chat, question),
-        lambda reply: dialect.build_response(reply, spec),
+        bound, partial(model.chat, question), lambda reply: dialect.build_response(reply, spec)
     )
 
 
@@ -94,14 +85,6 @@ def _output_schema(request: Json) -> Json | None:
         ):
             return schema
     return None
-
-
-def _stop_sequences(request: Json) -> tuple[str, ...]:
-    given = request.get("stop") or request.get("stop_sequences") or []
-    stops = (given,) if isinstance(given, str) else tuple(given)
-    if not all(isinstance(stop, str) for stop in stops):
-        raise ValueError("Each stop must be a string.")
-    return stops
 
 
 def _inline_images(node: Any) -> Iterator[str]:

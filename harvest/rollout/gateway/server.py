@@ -7,7 +7,6 @@ import secrets
 from collections.abc import Callable, Sequence
 from functools import partial
 from http import HTTPStatus
-from typing import Self
 
 from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
@@ -27,17 +26,16 @@ from harvest.models.prices import FREE, request_token_bound, token_upper_bound
 from harvest.models.ranking import ranking_request, read_ranking
 from harvest.process.scratch import temporary_folder
 from harvest.rollout.gateway.client import EpisodeRegistration, GatewayAddress
-from harvest.rollout.gateway.endpoint import api_key, error_response, read_body
-from harvest.rollout.gateway.exchanges import HarnessRequest, answered_exchange, refused_exchange
-from harvest.rollout.gateway.metering import EpisodeMeter
+from harvest.rollout.gateway.metering import EpisodeMeter, HarnessRequest
 from harvest.rollout.gateway.relay import CHAT_ROUTES, as_event_stream, prepare_call
-from harvest.serving import HttpServer, json_response, listen_unix, run_in_thread
+from harvest.serving import HttpServer, content_length, json_response, listen_unix, run_in_thread
 from ledger.calls import CallTags, Tokens
 
 GROUNDING_PREFIX = "/grounding"
+MAX_REQUEST_BYTES = 64_000_000
 
 
-class Gateway:
+class Gateway(HttpServer):
     """Serves HTTP on a Unix socket. Workers hold its token; a harness holds only its episode's key."""
 
     def __init__(
@@ -55,15 +53,13 @@ class Gateway:
             self._grounding = pin("grounding", grounding_client, settings.grounding)
         self._mask = mask or Masker()
         self._meters: dict[str, EpisodeMeter] = {}
-
-    def __enter__(self) -> Self:
         self._folder = temporary_folder()
-        self.address = GatewayAddress(socket=f"{self._folder.name}/gateway", token=secrets.token_hex(16))
-        self._server = HttpServer(listen_unix(self.address.socket), self._handle_request, error_response)
-        return self
+        path = f"{self._folder.name}/gateway"
+        super().__init__(listen_unix(path), self._handle_request, error_response)
+        self.address: GatewayAddress = GatewayAddress(socket=path, token=secrets.token_hex(16))
 
-    def __exit__(self, *_: object) -> None:
-        self._server.close()
+    def close(self) -> None:
+        super().close()
         self._folder.cleanup()
 
     async def _handle_request(self, request: Request) -> Response:
@@ -75,8 +71,8 @@ class Gateway:
         if (meter := self._meters.get(key)) is None:
             raise HTTPException(HTTPStatus.UNAUTHORIZED, "Use the key in OPENAI_API_KEY, during an episode.")
         disconnect = asyncio.ensure_future(request.receive())  # after the body, nothing else can come
-        call = HarnessRequest(path, body, request.headers.get("anthropic-beta", ""), disconnect.done)
-        return await run_in_thread(self._answer_harness, meter, call)
+        call = HarnessRequest(meter, path, body, request.headers.get("anthropic-beta", ""), disconnect.done)
+        return await run_in_thread(self._answer_harness, call)
 
     def _answer_worker(self, path: str, body: bytes) -> Response:
         try:
@@ -90,16 +86,16 @@ class Gateway:
             return json_response([vars(each) for each in meter.take_exchanges()])
         return json_response(meter.read_usage(wait_for_calls=path == "/settle").model_dump())
 
-    def _answer_harness(self, meter: EpisodeMeter, request: HarnessRequest) -> Response:
+    def _answer_harness(self, request: HarnessRequest) -> Response:
         try:
             request = request._replace(body=self._mask.in_bytes(request.body))
-            return self._model_for(request).answer(meter, request)
+            return self._model_for(request).answer(request)
         except HTTPException as error:
-            if meter.calls_left > 0:
-                meter.add_exchange(refused_exchange(request, error.detail))
+            if request.meter.calls_left > 0:
+                request.record_exchange(error=error.detail)
             raise
         except Exception as error:  # not the harness's doing, so a crash that follows must not be scored
-            raise meter.record_fault("gateway", error) from None
+            raise request.meter.record_fault("gateway", error) from None
 
     def _model_for(self, request: HarnessRequest) -> "_PinnedModel":
         """Return the grounding model if the request's path or model name asks for it, else the backbone."""
@@ -122,10 +118,8 @@ class RerankRequest(BaseModel):
 
     def build_response(self, scores: Sequence[float], tokens: int) -> Json:
         order = sorted(range(len(scores)), key=lambda index: -scores[index])[: self.top_n]
-        return {
-            "results": [{"index": index, "relevance_score": scores[index]} for index in order],
-            "usage": {"total_tokens": tokens},
-        }
+        results = [{"index": index, "relevance_score": scores[index]} for index in order]
+        return {"results": results, "usage": {"total_tokens": tokens}}
 
 
 class _PinnedModel:
@@ -139,92 +133,99 @@ class _PinnedModel:
         self._constrain_ranking = constrain_ranking
         self.names = settings.model, settings.model.name
 
-    def answer(self, meter: EpisodeMeter, request: HarnessRequest) -> Response:
+    def answer(self, request: HarnessRequest) -> Response:
         """Serve a chat or rerank request, and add the exchange to the episode's meter."""
         model, path = self._client.model, request.path.removeprefix(GROUNDING_PREFIX)
         if path in CHAT_ROUTES and isinstance(model, ChatModel):
-            return self._chat(meter, request, model, CHAT_ROUTES[path])
+            return self._chat(request, model, CHAT_ROUTES[path])
         if path != "/v1/rerank" or not isinstance(model, RankingModel | ChatModel):
-            raise HTTPException(
-                HTTPStatus.NOT_FOUND, f"The {self._title} {self._client.spec} does not serve {path}."
-            )
+            message = f"The {self._title} {self._client.spec} does not serve {path}."
+            raise HTTPException(HTTPStatus.NOT_FOUND, message)
         try:
             rerank = RerankRequest.model_validate_json(request.body)
         except ValidationError as error:
             raise HTTPException(HTTPStatus.BAD_REQUEST, str(error)) from None
         only_chats = isinstance(model, ChatOrRankingModel) and model.only_chats
         if isinstance(model, RankingModel) and not only_chats:
-            answer = self._rerank(meter, request, model, rerank)
+            answer = self._rerank(request, model, rerank)
         else:
             assert isinstance(model, ChatModel)
-            answer = self._rerank_by_chat(meter, request, model, rerank)
-        meter.add_exchange(answered_exchange(request, answer))
+            answer = self._rerank_by_chat(request, model, rerank)
+        request.record_answer(answer)
         return json_response(answer)
 
-    def _chat(
-        self, meter: EpisodeMeter, request: HarnessRequest, model: ChatModel, dialect: Dialect
-    ) -> Response:
-        decoding = self._next_decoding(meter)
+    def _chat(self, request: HarnessRequest, model: ChatModel, dialect: Dialect) -> Response:
+        decoding = self._next_decoding(request)
         try:
             body = json.loads(request.body)
             call = prepare_call(model, self._settings.model, dialect, body, decoding, request.betas)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             message = f"Bad request: {type(error).__name__}: {error}"
             raise HTTPException(HTTPStatus.BAD_REQUEST, message) from None
-        reply = self._call_model(meter, request, call.token_bound, call.send)
+        reply = self._call_model(request, call.token_bound, call.send)
         answer = call.build_response(reply)
-        meter.add_exchange(answered_exchange(request, answer, reply.text))
+        request.record_answer(answer, reply.text)
         if body.get("stream"):
             return Response(as_event_stream(dialect, answer), media_type="text/event-stream")
         return json_response(answer)
 
-    def _rerank(
-        self, meter: EpisodeMeter, request: HarnessRequest, model: RankingModel, rerank: RerankRequest
-    ) -> Json:
+    def _rerank(self, request: HarnessRequest, model: RankingModel, rerank: RerankRequest) -> Json:
         def send(seconds: float) -> Reply:
             ranking = model.rank(rerank.query, rerank.documents)
             return Reply("", tokens=Tokens(input=ranking.input_tokens), body=vars(ranking))
 
         size = sum(len((rerank.query + document).encode()) for document in rerank.documents)
         paid = self._client.price not in (None, FREE)  # else a ledger row would take longer than the call
-        ranking = (
-            self._call_model(meter, request, token_upper_bound(size, 0, 0), send, record=paid).body or {}
-        )
+        ranking = self._call_model(request, token_upper_bound(size, 0, 0), send, record=paid).body or {}
         # With Gumbel noise added, taking the top score is sampling at the pinned temperature.
-        temperature = self._settings.temperature
-        scores = [score - temperature * math.log(meter.rng.expovariate(1)) for score in ranking["scores"]]
+        temperature, rng = self._settings.temperature, request.meter.rng
+        scores = [score - temperature * math.log(rng.expovariate(1)) for score in ranking["scores"]]
         return rerank.build_response(scores, ranking["input_tokens"])
 
-    def _rerank_by_chat(
-        self, meter: EpisodeMeter, request: HarnessRequest, model: ChatModel, rerank: RerankRequest
-    ) -> Json:
+    def _rerank_by_chat(self, request: HarnessRequest, model: ChatModel, rerank: RerankRequest) -> Json:
         """Ask a chat model for the ranking. No noise is added, as its reply is already a sample."""
         if not rerank.documents:
             return rerank.build_response([], 0)
-        decoding = self._next_decoding(meter)
+        decoding = self._next_decoding(request)
         question = ranking_request(rerank.query, rerank.documents, decoding, self._constrain_ranking)
-        reply = self._call_model(meter, request, request_token_bound(question), partial(model.chat, question))
-        scores, tokens = read_ranking(reply.text, len(rerank.documents), meter.rng), reply.tokens or Tokens()
+        reply = self._call_model(request, request_token_bound(question), partial(model.chat, question))
+        scores = read_ranking(reply.text, len(rerank.documents), request.meter.rng)
+        tokens = reply.tokens or Tokens()
         return rerank.build_response(scores, tokens.input + tokens.output)
 
     def _call_model(
-        self,
-        meter: EpisodeMeter,
-        request: HarnessRequest,
-        token_bound: Tokens,
-        send: Callable[[float], Reply],
-        record: bool = True,
+        self, request: HarnessRequest, bound: Tokens, send: Callable[[float], Reply], record: bool = True
     ) -> Reply:
         """Make one call, with the client's retries and limits, and charge it to the episode."""
-        with meter.count_call(self._title):
-            tags = CallTags(role=self._role, rollout=meter.rollout_id)
-            result = self._client.call(tags, token_bound, send, record=record)
-            meter.add_usage(result.reply.tokens or Tokens(), result.dollars)
+        with request.meter.count_call(self._title):
+            tags = CallTags(role=self._role, rollout=request.meter.rollout_id)
+            result = self._client.call(tags, bound, send, record=record)
+            request.meter.add_usage(result.reply.tokens or Tokens(), result.dollars)
             if result.tries > 1 and request.disconnected():
                 raise ModelError("The harness gave up waiting while its call was tried again.")
             return result.reply
 
-    def _next_decoding(self, meter: EpisodeMeter) -> Decoding:
+    def _next_decoding(self, request: HarnessRequest) -> Decoding:
         """Return the pinned decoding, with the episode's next sampling seed."""
-        pins, seed = self._settings, meter.rng.getrandbits(31)
+        pins, seed = self._settings, request.meter.rng.getrandbits(31)
         return Decoding(pins.max_tokens, pins.temperature, pins.top_p, pins.effort, seed)
+
+
+def api_key(request: Request) -> str:
+    """Return the key of a request, whether Anthropic's SDK or OpenAI's sent it."""
+    headers = request.headers
+    return headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
+
+
+async def read_body(request: Request) -> bytes:
+    if (length := content_length(request)) is None or length > MAX_REQUEST_BYTES:
+        raise HTTPException(HTTPStatus.BAD_REQUEST, f"Send a Content-Length of at most {MAX_REQUEST_BYTES}.")
+    return await request.body()
+
+
+def error_response(status: int, message: str) -> Response:
+    """Return an error that both SDKs can read. They must not retry, as the gateway has done that."""
+    error = {"type": "gateway_error", "message": message}
+    response = json_response({"type": "error", "error": error}, status)
+    response.headers["x-should-retry"] = "false"
+    return response

@@ -9,8 +9,13 @@ from gaft import Run
 from gaft.readers.osworld import RESULT
 from harvest.records import digest
 from harvest.rollout.episode import MAX_CALLS_IN_A_TURN
-from harvest.rollout.executors.command.batch import CommandBatch, claim_for
-from harvest.rollout.executors.command.results import find_results, store_run, why_unscored
+from harvest.rollout.executors.command.batch import (
+    CommandBatch,
+    claim_for,
+    find_results,
+    store_run,
+    why_unscored,
+)
 from harvest.rollout.gateway.client import GatewayClient
 from harvest.rollout.jobs import Job, JobResult, WorkerSetup, fault_result
 from harvest.rollout.store import Store
@@ -68,7 +73,7 @@ class BatchMonitor:
         self.batch_fault = self.batch_fault or self._shared_client.read_usage().fault
         for task_id in () if self.batch_fault else sorted(awaited):
             entry, scored = self._open[task_id], not why_unscored(found.get(task_id))
-            entry.fault = (entry.gateway.wait_for_calls() if scored else entry.gateway.read_usage()).fault
+            entry.fault = entry.gateway.read_usage(wait_for_calls=scored).fault
             if entry.fault:
                 batch.release_claim(entry.job)
                 self._failed_in_a_row += 1
@@ -92,9 +97,8 @@ class BatchMonitor:
         for task_id, entry in self._open.items():
             source: FaultSource = "model" if entry.fault else "environment"
             unscored = why_unscored(found.get(task_id)) or "Its result came too late."
-            faults.append(
-                fault_result(entry.job, entry.fault or f"{unscored} {ending}", source, echo=bool(faults))
-            )
+            reason = entry.fault or f"{unscored} {ending}"
+            faults.append(fault_result(entry.job, reason, source, echo=bool(faults)))
         return faults
 
     def _store_result(self, batch: CommandBatch, task_id: str) -> JobResult | None:
@@ -104,9 +108,7 @@ class BatchMonitor:
             entry.scored = None
             return None
         job, usage = entry.job, entry.gateway.read_usage().usage
-        rollout = (
-            None if job.probe else store_run(self._store, job.key, claim_for(job).instruction, run, usage)
-        )
+        rollout = None if job.probe else store_run(self._store, claim_for(job), run, usage)
         del self._open[task_id]
         batch.release_claim(job)
         entry.gateway.end()

@@ -6,13 +6,14 @@ when the command ends, so results that are older than it were played while the g
 
 import contextlib
 import os
+import select
 import signal
 import subprocess
 import sys
-import threading
 import time
 from pathlib import Path
 
+POLL_SECONDS = 0.05
 GRACE_SECONDS = 120
 """The time between SIGTERM and SIGKILL, in which the command can release its machines."""
 
@@ -20,26 +21,15 @@ GRACE_SECONDS = 120
 def main(command: str, stamp: str) -> None:
     """Run the command until it ends or stdin closes, then end its process group and exit with its code."""
     process = subprocess.Popen(command, shell=True, stdin=subprocess.DEVNULL, start_new_session=True)
-    over = threading.Event()
-
-    def wait_for_stdin() -> None:
-        os.read(0, 1)
-        over.set()
-
-    def wait_for_command() -> None:
-        process.wait()
-        over.set()
-
-    for watch in (wait_for_stdin, wait_for_command):
-        threading.Thread(target=watch, daemon=True).start()
-    over.wait()
+    while process.poll() is None and not select.select([sys.stdin], [], [], POLL_SECONDS)[0]:
+        pass
     with contextlib.suppress(OSError):
         Path(stamp).touch()
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGTERM)
         end = time.monotonic() + GRACE_SECONDS
         while time.monotonic() < end and _group_is_alive(process.pid):
-            time.sleep(0.05)
+            time.sleep(POLL_SECONDS)
         os.killpg(process.pid, signal.SIGKILL)
     code = process.wait()
     sys.exit(code if code >= 0 else 128 - code)
