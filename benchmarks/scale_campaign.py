@@ -10,7 +10,7 @@ import cv2
 import duckdb
 import numpy as np
 
-from gaft import analyse, many, read_run
+from gaft import analyse, parallel, read_run
 from harvest.campaign.evidence import FACTS
 from harvest.records import Observation, StepResult
 from harvest.rollout.recording import Recording
@@ -146,7 +146,7 @@ def write_runs(store, rollouts):
     steps = analyse(runs[0]).steps
     seconds = time.process_time() - started
     for run in runs:
-        many._save(store.state / FACTS / f"{many._key(run)}.json", steps)
+        parallel._write_cache_entry(store.state / FACTS / f"{parallel._cache_key(run)}.json", steps)
     return (
         f"A frame has {len(screens[0].screenshot) / 1e3:.0f} KB, and comparing a round's frames, "
         f"which is done once, takes {seconds * len(runs):.0f} s of CPU."

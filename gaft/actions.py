@@ -1,7 +1,5 @@
 """Typed actions, whichever language the agent wrote them in, and the points and elements that they aim at."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +17,7 @@ class Point:
     x: int
     y: int
 
-    def distance_to(self, other: Point) -> float:
+    def distance_to(self, other: "Point") -> float:
         return math.hypot(self.x - other.x, self.y - other.y)
 
     def __str__(self) -> str:
@@ -155,12 +153,11 @@ def control_at(point: Point, elements: Sequence[Element]) -> Element | None:
 
 def complete_target(action: Action, elements: Sequence[Element]) -> Action:
     """Complete an action's target from the screen before it: a point gains its element, and the reverse."""
-    if action.point is not None:
-        found = None if action.relative else control_at(action.point, elements)
-    elif action.element is not None:
+    found = None
+    if action.point and not action.relative:
+        found = control_at(action.point, elements)
+    elif action.element and not action.point:
         found = next((element for element in elements if element.id == action.element.id), None)
-    else:
-        return action
     if found is None or not found.id:
         return action
     point = action.point or (found.centre if found.showing else None)

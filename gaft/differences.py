@@ -1,7 +1,5 @@
 """Finds where two pictures of one size differ beyond compression noise, and whether they merely scrolled."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -51,7 +49,7 @@ class ChangedArea:
     def pixel_count(self) -> int:
         return cv2.countNonZero(self.mask)
 
-    def strongest_part(self) -> ChangedArea:
+    def strongest_part(self) -> "ChangedArea":
         """Return the area without its faint fringe, such as a shadow or a halo from compression."""
         strength = cv2.absdiff(self.old, self.new).max(axis=2)
         strong = (strength > RINGING_SHARE * strength.max()).view("uint8")

@@ -62,23 +62,22 @@ def pack_evidence(
 ) -> EvidencePack:
     """Lay out one task's runs, given by name. Failed runs and their key steps get the budget first.
 
-    Raises:
-        ValueError: the runs are not of exactly one task, or the budget is too small to say anything.
+    Raises ValueError if the runs are not of exactly one task, or the budget is too small to say anything.
     """
     if max_images < 0 or max_characters < MIN_CHARS:
         raise InvalidArgumentError(f"the budget must be at least 0 images and {MIN_CHARS} characters")
     names = list(runs)
-    divergences = {
-        names[d.run]: (names[d.reference], d.step) for d in analyse_task([*runs.values()]).divergences
-    }
+    task = analyse_task([*runs.values()])
+    divergences = {names[each.run]: (names[each.reference], each.step) for each in task.divergences}
     key_steps = {name: _choose_key_steps(name, facts, divergences) for name, facts in runs.items()}
     images, unseen = _choose_images(runs, key_steps, max_images, max_width)
     notes = (f"Key pictures not shown: {_shorten(', '.join(unseen), 300)}.",) if unseen else ()
     head = "\n".join(_summary_lines(runs, divergences))
     numbers = range(1, max(len(facts.steps) for facts in runs.values()) + 1)
+    key_order = [number for _, number in _round_robin(key_steps)]
 
-    for limits in _CHAR_LIMITS:
-        blocks = {number: "\n".join(_step_lines(runs, key_steps, number, limits)) for number in numbers}
+    for key_limit, limit in _CHAR_LIMITS:
+        blocks = {n: "\n".join(_step_lines(runs, n, key_limit if n in key_order else limit)) for n in numbers}
         cut = any("…" in block for block in blocks.values())
         cuts: tuple[str, ...] = ("Words and code that end in … are shortened.",) if cut else ()
         pack = EvidencePack(_join_blocks(head, blocks), images, notes, cuts)
@@ -90,7 +89,7 @@ def pack_evidence(
     head = _shorten(head, room * 2 // 3)
     room -= len(head)
     kept = {}
-    for number in dict.fromkeys([*(n for _, n in _round_robin(key_steps) if n), *reversed(numbers)]):
+    for number in dict.fromkeys([*key_order, *reversed(numbers)]):
         if len(blocks[number]) + 2 <= room:
             kept[number] = blocks[number]
             room -= len(blocks[number]) + 2
@@ -110,25 +109,21 @@ def _choose_key_steps(name: str, facts: RunFacts, divergences: Mapping[str, tupl
     signalled = [] if facts.run.score == 1 else sorted(firsts.values())
     changes = {step.step.number: step.change.fraction for step in facts.steps if step.change and step.changed}
     largest = [max(changes, key=changes.__getitem__)] if changes and facts.run.score != 1 else []
-    return [
-        number for number in dict.fromkeys([len(facts.steps), *diverging, *signalled, *largest]) if number
-    ]
+    return list(filter(None, dict.fromkeys([len(facts.steps), *diverging, *signalled, *largest])))
 
 
 def _round_robin(key_steps: Mapping[str, Sequence[int]]) -> Iterator[tuple[str, int]]:
-    """Yield each run's first key step, then each run's second, and so on, with 0 for none."""
+    """Yield each run's first key step, then each run's second, and so on."""
     for numbers in zip_longest(*key_steps.values(), fillvalue=0):
-        yield from zip(key_steps, numbers, strict=True)
+        yield from ((name, number) for name, number in zip(key_steps, numbers, strict=True) if number)
 
 
 def _choose_images(
     runs: Mapping[str, RunFacts], key_steps: Mapping[str, Sequence[int]], max_images: int, max_width: int
 ) -> tuple[tuple[EvidenceImage, ...], list[str]]:
     """Return the key pictures that fit, and a description of each one left out."""
-    failed_first = {
-        name: key_steps[name] for name in sorted(runs, key=lambda name: runs[name].run.score or 0)
-    }
-    steps = [(name, runs[name].steps[number - 1]) for name, number in _round_robin(failed_first) if number]
+    failed_first = dict(sorted(key_steps.items(), key=lambda item: runs[item[0]].run.score or 0))
+    steps = [(name, runs[name].steps[number - 1]) for name, number in _round_robin(failed_first)]
     wanted: list[tuple[str, StepFacts, View]] = [(n, s, "after") for n, s in steps if s is runs[n].steps[-1]]
     for name, step in steps:
         if step.step.inputs:
@@ -180,29 +175,23 @@ def _describe_signals(signals: Sequence[Signal]) -> str:
     return " ".join([*sentences[:MAX_DETAILS], *more])
 
 
-def _step_lines(
-    runs: Mapping[str, RunFacts], key_steps: Mapping[str, Sequence[int]], number: int, limits: tuple[int, int]
-) -> Iterator[str]:
+def _step_lines(runs: Mapping[str, RunFacts], number: int, limit: int) -> Iterator[str]:
     yield f"Step {number}"
     seen: dict[tuple[str, str, str, str | None], str] = {}
     for name, facts in runs.items():
         if number > len(facts.steps):
             continue
         step, effect = facts.steps[number - 1].step, facts.steps[number - 1].effect
-        twin = seen.setdefault((step.text, step.source, effect, step.error), name)
-        if twin != name:
+        if (twin := seen.setdefault((step.text, step.source, effect, step.error), name)) != name:
             yield f"  {name}: as {twin}"
             continue
-        limit = limits[0] if any(number in steps for steps in key_steps.values()) else limits[1]
         yield f"  {name}:"
         if step.text.strip() and (number == 1 or facts.steps[number - 2].step.turn != step.turn):
             yield f"    said: {_shorten(' '.join(step.text.split()), limit)}"
         if step.url and (number == 1 or facts.steps[number - 2].step.url != step.url):
             yield f"    page: {_shorten(step.url, limit)}"
         yield f"    did: {_shorten(' '.join(step.code.split()), limit)}"
-        if targets := [
-            str(action.element) for action in step.actions if action.element and action.element.role
-        ]:
+        if targets := [str(each.element) for each in step.actions if each.element and each.element.role]:
             yield f"    target: {_shorten(', '.join(targets), limit)}"
         if step.feedback:
             yield f"    feedback: {_shorten(' '.join(step.feedback.split()), limit)}"

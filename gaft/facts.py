@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gaft.actions import same_actions
-from gaft.detectors import detect_signals
+from gaft.detectors import DETECTORS
 from gaft.errors import InvalidArgumentError
 from gaft.run import Run
 from gaft.signals import Signal, SignalKind
@@ -28,10 +28,7 @@ class RunFacts:
 
 @dataclass(frozen=True)
 class Divergence:
-    """Where a failing run first leaves a passing one.
-
-    `run` and `reference` index `TaskFacts.runs`, and both runs have a step numbered `step`.
-    """
+    """Where a failing run first leaves a passing one. Both index `TaskFacts.runs`, and have that step."""
 
     run: int
     reference: int
@@ -53,14 +50,14 @@ def analyse(run: Run) -> RunFacts:
 
 
 def build_run_facts(run: Run, steps: tuple[StepFacts, ...]) -> RunFacts:
-    return RunFacts(run, steps, find_ending(run), detect_signals(run, steps))
+    signals = (signal for detect in DETECTORS for signal in detect(run, steps))
+    return RunFacts(run, steps, find_ending(run), tuple(sorted(signals, key=lambda signal: signal.step)))
 
 
 def analyse_task(runs: Sequence[RunFacts]) -> TaskFacts:
     """Find where each run below the best score diverges from the best run that it follows longest.
 
-    Raises:
-        ValueError: the runs are not of exactly one task.
+    Raises ValueError unless the runs are of exactly one task.
     """
     task_ids = {facts.run.task_id for facts in runs}
     if len(task_ids) != 1:

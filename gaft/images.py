@@ -1,8 +1,7 @@
 """Draws a step's frames, marked with its action and with what changed."""
 
-from __future__ import annotations
-
-from typing import Literal, cast
+from collections.abc import Sequence
+from typing import Literal
 
 from gaft.actions import Point
 from gaft.errors import InvalidArgumentError
@@ -28,9 +27,7 @@ def draw_step(
 
     The before frame has a ring at each point of the action, and the after frame a box around each changed
     region. `region` crops it. A picture wider than `max_width` is shrunk; none is enlarged.
-
-    Raises:
-        ValueError: `region` lies outside the frame, or another argument is out of range.
+    A `region` outside the frame, or another argument out of range, raises ValueError.
     """
     canvas = _annotated_frame(facts, side, max_width, region)
     return None if canvas is None else _encode_png(canvas)
@@ -39,15 +36,12 @@ def draw_step(
 def crop_step(facts: StepFacts, region: Region | None = None, max_width: int = 1280) -> bytes | None:
     """Return a PNG of one place before the step (left) and after it (right); None without both frames.
 
-    The place is `region`, or else `default_crop_region(facts)`.
+    The place is `region`, or else the surroundings of the action or of the largest change.
     """
     import numpy as np
 
-    if (
-        facts.change is None
-        or facts.change.resized
-        or (region := region or default_crop_region(facts)) is None
-    ):
+    region = region or _default_crop_region(facts)
+    if facts.change is None or facts.change.resized or region is None:
         return None
     half = max(1, (max_width - CROP_GAP) // 2)
     before, after = (_annotated_frame(facts, side, half, region) for side in ("before", "after"))
@@ -56,7 +50,7 @@ def crop_step(facts: StepFacts, region: Region | None = None, max_width: int = 1
     return _encode_png(np.hstack([before, np.full((before.shape[0], CROP_GAP, 3), 128, np.uint8), after]))
 
 
-def default_crop_region(facts: StepFacts) -> Region | None:
+def _default_crop_region(facts: StepFacts) -> Region | None:
     """Return the surroundings of the action or, if it has no place on the screen, of the largest change."""
     size, point = facts.size, facts.step.point
     if size is None:
@@ -71,7 +65,7 @@ def default_crop_region(facts: StepFacts) -> Region | None:
     return Region(x, min(max(point.y - height // 2, 0), size.height - height), width, height)
 
 
-def _annotated_frame(facts: StepFacts, side: Side, max_width: int, region: Region | None) -> Pixels | None:
+def _annotated_frame(facts: StepFacts, side: Side, max_width: int, region: Region | None) -> "Pixels | None":
     import cv2
 
     if side not in ("before", "after"):
@@ -79,8 +73,7 @@ def _annotated_frame(facts: StepFacts, side: Side, max_width: int, region: Regio
     if max_width < 1:
         raise InvalidArgumentError(f"max_width must be positive, not {max_width}")
     data = read_frame(facts.step.before if side == "before" else facts.step.after)
-    frame = None if data is None else decode_image(data)
-    if frame is None:
+    if data is None or (frame := decode_image(data)) is None:
         return None
 
     height, width = frame.shape[:2]
@@ -88,11 +81,11 @@ def _annotated_frame(facts: StepFacts, side: Side, max_width: int, region: Regio
     if view is None:
         raise InvalidArgumentError(f"{region} lies outside the {width}x{height} frame")
     scale = min(1.0, max_width / view.width)
-    canvas = cast(Pixels, cv2.resize(frame, _scaled_size(width, height, scale), interpolation=cv2.INTER_AREA))
+    canvas = cv2.resize(frame, _scaled_size(width, height, scale), interpolation=cv2.INTER_AREA)
     if side == "before":
-        _draw_points(canvas, facts.step.points, scale)
+        _draw_marks(canvas, facts.step.points, (), scale)
     elif facts.change is not None:
-        _draw_regions(canvas, facts.change.regions[:MAX_REGIONS], scale)
+        _draw_marks(canvas, (), facts.change.regions[:MAX_REGIONS], scale)
     across, down = _scaled_size(view.width, view.height, scale)
     return canvas[int(view.y * scale) :, int(view.x * scale) :][:down, :across]
 
@@ -107,35 +100,21 @@ def _encode_png(canvas: Pixels) -> bytes:
     return cv2.imencode(".png", canvas, [cv2.IMWRITE_PNG_COMPRESSION, 3])[1].tobytes()
 
 
-def _line_thickness(canvas: Pixels) -> int:
-    return max(1, round(int(canvas.shape[1]) / 500))
-
-
-def _nearest_pixel(canvas: Pixels, x: float, y: float) -> tuple[int, int]:
-    """Return the nearest pixel, so that a point outside the screen shows on its edge."""
-    height, width = canvas.shape[:2]
-    return min(max(round(x), 0), width - 1), min(max(round(y), 0), height - 1)
-
-
-def _draw_points(canvas: Pixels, points: tuple[Point, ...], scale: float) -> None:
+def _draw_marks(canvas: Pixels, points: Sequence[Point], regions: Sequence[Region], scale: float) -> None:
+    """Ring the points and box the regions. What lies outside the screen shows on its edge."""
     import cv2
 
-    stroke = _line_thickness(canvas)
-    centres = [_nearest_pixel(canvas, point.x * scale, point.y * scale) for point in points]
+    size = Size(canvas.shape[1], canvas.shape[0])
+    stroke = max(1, round(size.width / 500))
+    centres = [size.nearest_pixel(point.x * scale, point.y * scale) for point in points]
     for index, centre in enumerate(centres):
         if index:
             cv2.line(canvas, centres[index - 1], centre, ACTION_COLOUR, stroke, cv2.LINE_AA)
         cv2.circle(canvas, centre, 4 + 4 * stroke, ACTION_COLOUR, stroke + 1, cv2.LINE_AA)
         cv2.circle(canvas, centre, stroke, ACTION_COLOUR, cv2.FILLED)
-
-
-def _draw_regions(canvas: Pixels, regions: tuple[Region, ...], scale: float) -> None:
-    import cv2
-
-    stroke = _line_thickness(canvas)
     # The box stands clear of the region, which may be a single character.
     gap = stroke + 2
     for region in regions:
-        first = _nearest_pixel(canvas, region.x * scale - gap, region.y * scale - gap)
-        last = _nearest_pixel(canvas, region.right * scale + gap, region.bottom * scale + gap)
+        first = size.nearest_pixel(region.x * scale - gap, region.y * scale - gap)
+        last = size.nearest_pixel(region.right * scale + gap, region.bottom * scale + gap)
         cv2.rectangle(canvas, first, last, CHANGE_COLOUR, stroke)

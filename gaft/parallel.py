@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import Any
 
 from gaft.actions import Point
-from gaft.facts import RunFacts, build_run_facts
+from gaft.facts import RunFacts, analyse, build_run_facts
 from gaft.frames import Change
 from gaft.pixels import Region, Size
 from gaft.run import Run, Step
-from gaft.steps import StepFacts, compare_step_frames
+from gaft.steps import StepFacts
 from harvest_core.errors import InputError
 from harvest_core.files import write_atomically
 from harvest_core.threads import DaemonPool
@@ -35,9 +35,7 @@ def analyse_all(runs: Iterable[Run], *, cache: Path | str | None = None) -> Iter
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     # Threads suffice: decoding and comparing release the interpreter's lock.
     pool = DaemonPool(min(cores, MAX_WORKERS))
-    futures = deque(
-        pool.submit(_analyse_with_cache, None if cache is None else Path(cache), run) for run in runs
-    )
+    futures = deque(pool.submit(_analyse_with_cache, cache, run) for run in runs)
     # Python aborts if it exits while a thread is in OpenCV, so this also runs at exit.
     stop = weakref.finalize(pool, lambda: wait([future for future in futures if not future.cancel()]))
     try:
@@ -48,14 +46,16 @@ def analyse_all(runs: Iterable[Run], *, cache: Path | str | None = None) -> Iter
         stop()
 
 
-def _analyse_with_cache(folder: Path | None, run: Run) -> RunFacts:
-    entry = None if folder is None else folder / f"{_cache_key(run)}.json"
-    steps = None if entry is None else _read_cache_entry(entry, run)
-    if steps is None:
-        steps = tuple(compare_step_frames(run))
-        if entry is not None:
-            _write_cache_entry(entry, steps)
-    return build_run_facts(run, steps)
+def _analyse_with_cache(folder: Path | str | None, run: Run) -> RunFacts:
+    if folder is None:
+        return analyse(run)
+    entry = Path(folder, f"{_cache_key(run)}.json")
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        pairs = zip(run.steps, json.loads(entry.read_bytes()), strict=True)
+        return build_run_facts(run, tuple(_step_facts_from_row(step, row) for step, row in pairs))
+    facts = analyse(run)
+    _write_cache_entry(entry, facts.steps)
+    return facts
 
 
 @cache
@@ -71,14 +71,12 @@ def _cache_key(run: Run) -> str:
 
 def _file_signature(path: Path | None) -> tuple[str, int, int, int] | None:
     """Return what changes when a file does: its path, size and times."""
-    if path is None:
-        return None
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    changed = status.st_ctime_ns if status.st_nlink == 1 else 0  # each further hard link moves it
-    return str(path.absolute()), status.st_size, status.st_mtime_ns, changed
+    with contextlib.suppress(OSError):
+        if path is not None:
+            status = path.stat()
+            changed = status.st_ctime_ns if status.st_nlink == 1 else 0  # each further hard link moves it
+            return str(path.absolute()), status.st_size, status.st_mtime_ns, changed
+    return None
 
 
 def _write_cache_entry(entry: Path, steps: tuple[StepFacts, ...]) -> None:
@@ -87,16 +85,6 @@ def _write_cache_entry(entry: Path, steps: tuple[StepFacts, ...]) -> None:
     ]
     with contextlib.suppress(InputError):  # a cache that cannot be written costs only time
         write_atomically(entry, json.dumps(rows).encode())
-
-
-def _read_cache_entry(entry: Path, run: Run) -> tuple[StepFacts, ...] | None:
-    try:
-        return tuple(
-            _step_facts_from_row(*pair)
-            for pair in zip(run.steps, json.loads(entry.read_bytes()), strict=True)
-        )
-    except (OSError, ValueError, TypeError):
-        return None
 
 
 def _step_facts_from_row(step: Step, row: Any) -> StepFacts:

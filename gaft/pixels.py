@@ -29,8 +29,6 @@ _JPEG_SIZE_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 
 
 class Size(NamedTuple):
-    """A frame's extent in pixels."""
-
     width: int
     height: int
 
@@ -121,9 +119,8 @@ def why_image_unreadable(path: Path) -> str | None:
         if path.stat().st_size > MAX_IMAGE_BYTES:
             return f"is over the limit of {MAX_IMAGE_BYTES >> 20} MB"
         with path.open("rb") as file:
+            is_png = file.peek().startswith(_PNG_START)
             size = _size_from_header(file)
-            file.seek(0)
-            is_png = file.read(len(_PNG_START)) == _PNG_START
             file.seek(max(0, path.stat().st_size - 64))
             cut_off = is_png and _PNG_END not in file.read()
     except OSError as error:
@@ -137,10 +134,8 @@ def why_image_unreadable(path: Path) -> str | None:
 
 def read_frame(path: Path | str | None) -> bytes | None:
     """Return the file's bytes, still encoded."""
-    if path is None or why_image_unreadable(Path(path)):
-        return None
     try:
-        return Path(path).read_bytes()
+        return None if path is None or why_image_unreadable(Path(path)) else Path(path).read_bytes()
     except OSError:
         return None
 
@@ -168,7 +163,12 @@ def _size_from_header(file: BinaryIO) -> Size | None:
     if head.startswith(_PNG_START):
         return Size(*struct.unpack_from(">II", head, len(_PNG_START)))
     if head.startswith(b"RIFF") and head[8:12] == b"WEBP":
-        return _webp_size(head)
+        if head[12:16] == b"VP8X":
+            return Size(*(int.from_bytes(head[at : at + 3], "little") + 1 for at in (24, 27)))
+        if head[12:16] == b"VP8L":
+            bits = int.from_bytes(head[21:25], "little")
+            return Size((bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1)
+        return Size(*(side & 0x3FFF for side in struct.unpack_from("<HH", head, 26)))
     if not head.startswith(b"\xff\xd8"):
         return None
     file.seek(2)
@@ -178,12 +178,3 @@ def _size_from_header(file: BinaryIO) -> Size | None:
             return Size(width, height)
         file.seek(length - 7, io.SEEK_CUR)
     return None
-
-
-def _webp_size(head: bytes) -> Size:
-    if head[12:16] == b"VP8X":
-        return Size(*(int.from_bytes(head[at : at + 3], "little") + 1 for at in (24, 27)))
-    if head[12:16] == b"VP8L":
-        bits = int.from_bytes(head[21:25], "little")
-        return Size((bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1)
-    return Size(*(side & 0x3FFF for side in struct.unpack_from("<HH", head, 26)))

@@ -5,7 +5,7 @@ import operator
 import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate
 
 # No action that is only input comes near these limits.
@@ -16,7 +16,6 @@ MAX_ARGUMENTS = 100
 # Set-of-marks runners put hundreds of these before each action, and a pattern reads them fastest.
 _TAG = re.compile(r"(tag_\d+) ?= ?\((-?\d{1,6}), ?(-?\d{1,6})\)\r?\n")
 _MODULES = ("pyautogui", "time")
-_SETTINGS = frozenset({"pyautogui.FAILSAFE", "pyautogui.PAUSE"})
 _ARITHMETIC: dict[type, Callable[[float, float], float]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -28,20 +27,13 @@ _NOT_READABLE = (SyntaxError, ValueError, TypeError, ArithmeticError, IndexError
 
 
 @dataclass(frozen=True)
-class LiteralCall:
-    """A call by dotted name, with the values of its arguments."""
-
-    name: str
-    args: tuple[object, ...]
-    kwargs: Mapping[str, object]
-
-
-@dataclass(frozen=True)
 class Statement:
-    """One top-level statement. `call` is set when it is a single call with constant arguments."""
+    """One top-level statement. `function` is a dotted name, if it is one call with constant arguments."""
 
     source: str
-    call: LiteralCall | None = None
+    function: str = ""
+    args: tuple[object, ...] = ()
+    kwargs: Mapping[str, object] = field(default_factory=dict)
 
 
 def split_statements(source: str) -> list[Statement]:
@@ -74,13 +66,13 @@ def _read_statements(tree: ast.Module, source: str, constants: dict[str, object]
     for node in tree.body:
         if _apply_import(node, constants) or _apply_assignment(node, constants):
             continue
-        call = _literal_call(node, constants)
-        if call is None or not call.name.startswith(("pyautogui.", "time.")):
-            constants.clear()  # code that is not understood may have changed any name
         decorators = node.decorator_list if isinstance(node, ast.FunctionDef | ast.ClassDef) else []
         start = line_starts[decorators[0].lineno if decorators else node.lineno] + node.col_offset
         end = line_starts[node.end_lineno or 0] + (node.end_col_offset or 0)
-        yield Statement(data[start:end].decode(), call)
+        statement = _read_call(node, data[start:end].decode(), constants)
+        if not statement.function.startswith(("pyautogui.", "time.")):
+            constants.clear()  # code that is not understood may have changed any name
+        yield statement
 
 
 def _apply_import(node: ast.stmt, constants: dict[str, object]) -> bool:
@@ -108,7 +100,7 @@ def _apply_assignment(node: ast.stmt, constants: dict[str, object]) -> bool:
     except _NOT_READABLE:
         return False
     if not all(isinstance(part, ast.Name) and part.id not in _MODULES for part in parts):
-        return ast.unparse(target) in _SETTINGS
+        return ast.unparse(target) in ("pyautogui.FAILSAFE", "pyautogui.PAUSE")
     values = value if isinstance(target, ast.Tuple) else [value]
     if not isinstance(values, list | tuple) or len(values) != len(parts):
         return False
@@ -133,10 +125,10 @@ def _evaluate_constant(node: ast.expr, constants: Mapping[str, object]) -> objec
     return ast.literal_eval(node)
 
 
-def _literal_call(node: ast.stmt, constants: Mapping[str, object]) -> LiteralCall | None:
-    """Return the statement as a call, if it is one and all its arguments are constants."""
+def _read_call(node: ast.stmt, source: str, constants: Mapping[str, object]) -> Statement:
+    """Return the statement, with its function and arguments if it is a call on constants alone."""
     if not (isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call)):
-        return None
+        return Statement(source)
     args: list[object] = []
     try:
         for argument in call.args:
@@ -145,9 +137,9 @@ def _literal_call(node: ast.stmt, constants: Mapping[str, object]) -> LiteralCal
                 continue
             values = _evaluate_constant(argument.value, constants)
             if not isinstance(values, list | tuple) or len(args) + len(values) > MAX_ARGUMENTS:
-                return None
+                return Statement(source)
             args += values
         kwargs = {each.arg or "**": _evaluate_constant(each.value, constants) for each in call.keywords}
     except _NOT_READABLE:
-        return None
-    return None if "**" in kwargs else LiteralCall(ast.unparse(call.func), tuple(args), kwargs)
+        return Statement(source)
+    return Statement(source, "" if "**" in kwargs else ast.unparse(call.func), tuple(args), kwargs)

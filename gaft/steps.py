@@ -10,7 +10,7 @@ from gaft.pixels import Frame, Size
 from gaft.run import Run, RunStatus, Step
 
 _THIN_CHARACTERS = frozenset("il1Ij|!.,:;'`()[] ")
-_ERASING_KEYS = frozenset({"backspace", "delete", "del"})
+ERASING_KEYS = frozenset({"backspace", "delete", "del"})
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,8 @@ def find_ending(run: Run) -> Ending:
         return Ending.no_steps
     last = run.steps[-1]
     kinds = {action.kind for action in last.actions}
-    if ActionKind.done in kinds:
-        return Ending.done
-    if ActionKind.fail in kinds:
-        return Ending.fail
+    if kinds & {ActionKind.done, ActionKind.fail}:
+        return Ending.done if ActionKind.done in kinds else Ending.fail
     if last.done:
         return Ending.environment
     if run.max_steps is not None and last.turn >= run.max_steps:
@@ -95,7 +93,7 @@ def _types_thin_marks(step: Step) -> bool:
     keys = [key for action in step.inputs for key in action.keys]
     typed = [action.text for action in step.inputs if action.kind is ActionKind.type]
     marks = "".join([*typed, *(key for key in keys if len(key) == 1)])
-    return bool(marks.strip() and set(marks) <= _THIN_CHARACTERS) or not _ERASING_KEYS.isdisjoint(keys)
+    return bool(marks.strip() and set(marks) <= _THIN_CHARACTERS) or not ERASING_KEYS.isdisjoint(keys)
 
 
 def _pointer_after(step: Step, pointer: Point | None, size: Size | None) -> Point | None:

@@ -1,8 +1,9 @@
 """Patterns across runs that point at the set-up, and not at the agent."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Literal
 
 from gaft.run import Run, RunStatus
@@ -30,36 +31,32 @@ def find_setup_faults(runs: Sequence[Run]) -> tuple[Suspicion, ...]:
     domains: dict[str, list[Run]] = defaultdict(list)
     for run in runs:
         domains[run.domain].append(run)
-    stops = [*_flag_same_last_step(None, runs)] or [
-        s for name, own in domains.items() for s in _flag_same_last_step(name, own)
-    ]
-    return (*stops, *(found for name, own in domains.items() for found in _flag_domain_at_zero(name, own)))
+    everywhere = _flag_same_last_step(None, runs)
+    stops = [everywhere] if everywhere else starmap(_flag_same_last_step, domains.items())
+    return tuple(filter(None, [*stops, *starmap(_flag_domain_at_zero, domains.items())]))
 
 
-def _flag_domain_at_zero(domain: str, runs: Sequence[Run]) -> Iterator[Suspicion]:
+def _flag_domain_at_zero(domain: str, runs: Sequence[Run]) -> Suspicion | None:
     # Giving up passes an infeasible task even when the application never opened.
     scored = [run for run in runs if run.score is not None and run.feasible is not False]
     tasks = len({run.task_id for run in scored})
-    if tasks >= MIN_AT_ZERO and not any(run.score for run in scored):
-        detail = (
-            f"All {len(scored)} scored runs of {tasks} feasible tasks in {domain} scored 0. "
-            "Check that its application starts, its files download and its evaluator runs."
-        )
-        yield Suspicion("domain_at_zero", domain, len(scored), detail)
+    if tasks < MIN_AT_ZERO or any(run.score for run in scored):
+        return None
+    cause = f"All {len(scored)} scored runs of {tasks} feasible tasks in {domain} scored 0."
+    fix = "Check that its application starts, its files download and its evaluator runs."
+    return Suspicion("domain_at_zero", domain, len(scored), f"{cause} {fix}")
 
 
-def _flag_same_last_step(domain: str | None, runs: Sequence[Run]) -> Iterator[Suspicion]:
+def _flag_same_last_step(domain: str | None, runs: Sequence[Run]) -> Suspicion | None:
     turns = {run.steps[-1].turn if run.steps else 0 for run in runs}
     if len({run.task_id for run in runs}) < MIN_STOPPING or len(turns) != 1:
-        return
+        return None
     turn = turns.pop()
     if any(_stopped_normally(run, turn) for run in runs):
-        return
-    detail = (
-        f"All {len(runs)} runs{f' in {domain}' if domain else ''} stop at step {turn}. "
-        "Check the model's key and quota, its limits on images and context, and the runner's time limit."
-    )
-    yield Suspicion("same_stop", domain, len(runs), detail)
+        return None
+    cause = f"All {len(runs)} runs{f' in {domain}' if domain else ''} stop at step {turn}."
+    fix = "Check the model's key and quota, its limits on images and context, and the runner's time limit."
+    return Suspicion("same_stop", domain, len(runs), f"{cause} {fix}")
 
 
 def _stopped_normally(run: Run, turn: int) -> bool:

@@ -11,11 +11,12 @@ from harvest_core.old_names import keep_old_names
 
 class MissingExtraError(HarvestError):
     def __init__(self, what: str, extra: str) -> None:
-        super().__init__(f"{what} is not installed. It comes with the `{extra}` extra. {_adding(extra)}")
+        advice = _install_advice(extra)
+        super().__init__(f"{what} is not installed. It comes with the `{extra}` extra. {advice}")
 
 
-def _adding(extra: str) -> str:
-    """Names the extra's libraries, never Harvest: its source may be gone, and an index has no Harvest."""
+def _install_advice(extra: str) -> str:
+    """Say how to install an extra's libraries. Harvest's own source may be gone, and no index has it."""
     from importlib import metadata
 
     ours = next(iter(metadata.distributions(name="harvest-gui")), None)
@@ -23,13 +24,9 @@ def _adding(extra: str) -> str:
     libraries = [name.strip() for name, _, marker in marked if f"extra == '{extra}'" in marker]
     if ours is None or not libraries or any(name.startswith("harvest") for name in libraries):
         return "Install Harvest again from the same clone, wheel or git URL, with that extra."
-    # An environment that uv made has no pip.
-    by_uv = ["uv", "pip", "install", "--python", sys.executable]
-    command = (
-        by_uv
-        if (ours.read_text("INSTALLER") or "").strip() == "uv"
-        else [sys.executable, "-m", "pip", "install"]
-    )
+    command = [sys.executable, "-m", "pip", "install"]
+    if (ours.read_text("INSTALLER") or "").strip() == "uv":  # an environment that uv made has no pip
+        command = ["uv", "pip", "install", "--python", sys.executable]
     return f"Run: {shlex.join([*command, *libraries])}"
 
 

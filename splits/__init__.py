@@ -19,5 +19,4 @@ __all__ = [
     "write_suite",
 ]
 
-
 keep_old_names(__name__)

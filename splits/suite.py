@@ -85,16 +85,16 @@ def parse_suite(value: object, source: Path) -> Suite:
         raise InputError(f"{source}: {error}") from None
 
 
-def check_split_parts(**suites: Suite) -> None:
-    """Refuse the named parts of a split if one is empty or two share a task id."""
+def check_split_parts(prefix: str = "", **suites: Suite) -> None:
+    """Refuse the named parts of a split if one is empty or two share a task id. `prefix` opens the error."""
     owners: dict[str, str] = {}
     for name, suite in suites.items():
         if not suite:
-            raise InputError(f"the {name} part has no tasks. Give it at least one.")
+            raise InputError(f"{prefix}the {name} part has no tasks. Give it at least one.")
         for _, task in suite:
-            owner = owners.setdefault(_fold_name(task), name)
-            if owner != name:
-                raise InputError(f"the task {task!r} is in both {owner} and {name}. Keep it in one of them.")
+            if (owner := owners.setdefault(_fold_name(task), name)) != name:
+                cause = f"{prefix}the task {task!r} is in both {owner} and {name}"
+                raise InputError(f"{cause}. Keep it in one of them.")
 
 
 def _check_task_names(tasks: Iterable[tuple[str, str]]) -> None:
@@ -103,8 +103,7 @@ def _check_task_names(tasks: Iterable[tuple[str, str]]) -> None:
     for domain, task in tasks:
         _check_folder_name(domain, "the domain")
         _check_folder_name(task, f"in {domain!r}, the task id")
-        spelling = spellings.setdefault(_fold_name(domain), domain)
-        if spelling != domain:
+        if (spelling := spellings.setdefault(_fold_name(domain), domain)) != domain:
             raise InputError(
                 f"the domains {spelling!r} and {domain!r} differ only in case or encoding. Merge them."
             )

@@ -1,24 +1,24 @@
-"""Signals of inputs that went wrong."""
+"""Signals of inputs and endings that went wrong."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from textwrap import shorten
 
-from gaft.actions import Action, ActionKind, Point, same_place
+from gaft.actions import Action, ActionKind
 from gaft.run import Run, Step
 from gaft.signals import Signal, SignalKind
-from gaft.steps import StepFacts
+from gaft.steps import Ending, StepFacts, find_ending
 
 # Agent S3 sleeps for exactly this long when it cannot evaluate its own plan.
 UNPARSED_SLEEP = 1.333
 MAX_PLACES_NAMED = 4
+GRID = 1000
+# Many tasks stay in the top left of a wide screen, so this needs many places, mostly without effect.
+MIN_PLACES = 6
+NO_EFFECT_SHARE = 0.6
+MIN_OUTSIDE = 3
 
-_CLEARING_KEYS = frozenset({"backspace", "delete", "del"})
-_COMMAND_KEYS = frozenset({"ctrl", "command", "cmd", "meta"})
-_CARET_KEYS = frozenset({"home", "end", "left", "right"})
 
-
-def had_no_effect(facts: StepFacts) -> bool:
+def _had_no_effect(facts: StepFacts) -> bool:
     """Whether an input left the screen as it was. Ending the run is an effect, and a mere move needs none."""
     pressed = any(action.kind is not ActionKind.move for action in facts.step.inputs)
     # A download or a dialog shows in the environment's answer, and not on the screen.
@@ -31,22 +31,16 @@ def detect_failed_inputs(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signa
         step = facts.step
         if facts.off_screen:
             screen = f"{facts.size.width}x{facts.size.height} " if facts.size else ""
-            yield Signal(
-                SignalKind.off_screen,
-                step.number,
-                f"Aiming at {_format_points(step)} leaves the {screen}screen.",
-            )
+            detail = f"Aiming at {_format_points(step)} leaves the {screen}screen."
+            yield Signal(SignalKind.off_screen, step.number, detail)
         if step.error:
             reason = shorten(step.error, 160).rstrip(".")
             yield Signal(SignalKind.refused, step.number, f"The environment refused the action: {reason}.")
-        elif had_no_effect(facts):
-            target = next((action.element for action in step.inputs if action.element), None)
-            where = (f" on {target}" if target else "") + (
-                f" at {_format_points(step)}" if step.points else ""
-            )
-            yield Signal(
-                SignalKind.no_effect, step.number, f"The input{where} changed nothing on the screen."
-            )
+        elif _had_no_effect(facts):
+            where = next((f" on {action.element}" for action in step.inputs if action.element), "")
+            where += f" at {_format_points(step)}" if step.points else ""
+            detail = f"The input{where} changed nothing on the screen."
+            yield Signal(SignalKind.no_effect, step.number, detail)
 
 
 def _format_points(step: Step) -> str:
@@ -68,80 +62,49 @@ def detect_unparsed_plans(run: Run, steps: Sequence[StepFacts]) -> Iterator[Sign
             yield Signal(SignalKind.unparsed_plan, step.number, detail)
 
 
-def detect_retyped_fields(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
-    """Signal typing into a field that still holds earlier text."""
-    fields, url = _FieldTracker(), ""
-    for step in (facts.step for facts in steps if not facts.step.error):
-        if step.url != url:
-            fields, url = _FieldTracker(), step.url
-        for action in step.inputs:
-            if earlier := fields.apply_action(action, step.number):
-                detail = f"Text goes into {earlier.place} again, with step {earlier.step}'s text not cleared."
-                yield Signal(SignalKind.retyped, step.number, detail)
+def detect_wrong_scale(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
+    """Signal coordinates that were never converted to the screen's pixels."""
+    aimed = [facts for facts in steps if facts.step.points and facts.size]
+    if not aimed or (size := aimed[-1].size) is None:
+        return
+    points = {point for facts in aimed for point in facts.step.points}
+    right, bottom = max(point.x for point in points), max(point.y for point in points)
+    outside = [facts for facts in aimed if facts.off_screen]
+    ineffective = [facts for facts in aimed if facts.changed is False]
+    screen = f"{size.width}x{size.height}"
+
+    if max(right, bottom) <= 1 and len(aimed) > 1:
+        detail = f"Every position is between 0 and 1: fractions were sent as pixels of a {screen} screen."
+        yield Signal(SignalKind.wrong_scale, aimed[0].step.number, detail)
+    elif len({facts.step.point for facts in outside}) >= MIN_OUTSIDE and right > size.width:
+        detail = f"Positions reach x={right} and y={bottom}, as on a larger screen than this {screen} one."
+        yield Signal(SignalKind.wrong_scale, outside[0].step.number, detail)
+    elif (
+        size.width >= 1.5 * GRID
+        and 0.9 * GRID <= right <= GRID >= bottom
+        and len({facts.step.point for facts in ineffective}) >= max(MIN_PLACES, NO_EFFECT_SHARE * len(points))
+    ):
+        detail = (
+            f"No position passes {GRID} on a {screen} screen and {len(ineffective)} of {len(aimed)} had no "
+            f"effect, as if a grid of {GRID} were sent as pixels."
+        )
+        yield Signal(SignalKind.wrong_scale, ineffective[0].step.number, detail)
 
 
-@dataclass(frozen=True)
-class _TypedText:
-    """Text that a step typed at a place."""
-
-    place: Point
-    step: int
-    text: str
-
-
-@dataclass
-class _FieldTracker:
-    """Follows the keyboard focus by where the agent clicked, and remembers which places hold text."""
-
-    pointer: Point | None = None
-    focus: Point | None = None
-    just_clicked: bool = False
-    entries: list[_TypedText] = field(default_factory=list)
-
-    def apply_action(self, action: Action, step: int) -> _TypedText | None:
-        """Apply one action. Return the entry that it typed on top of, if any."""
-        if action.point is not None:
-            self.pointer = None if action.relative else action.point
-        if action.kind is ActionKind.type:
-            if action.element is not None:  # it focuses the field by itself
-                self.focus, self.just_clicked = action.point, True
-            if action.replaces:
-                self._clear_focused_field()
-            return self._type_text(action.text, step)
-        if action.kind is ActionKind.click:
-            self.focus, self.just_clicked = self.pointer, True
-            if action.clicks > 1:
-                self._clear_focused_field()
-        elif action.kind is ActionKind.hotkey:
-            self._press_keys({key.lower() for key in action.keys})
-        elif action.kind in (ActionKind.scroll, ActionKind.navigate, ActionKind.tab):
-            # Other fields now lie at the places remembered.
-            self.entries.clear()
-        elif action.kind is not ActionKind.move:
-            # A drag, a held key or unread code may have selected the text, or moved the focus.
-            self._clear_focused_field()
-            self.focus = None
-        return None
-
-    def _type_text(self, text: str, step: int) -> _TypedText | None:
-        if self.focus is None or not text:
-            return None
-        earlier = next((entry for entry in self.entries if same_place(entry.place, self.focus)), None)
-        # New words straight after the last ones only continue them.
-        continues = earlier is not None and not self.just_clicked and earlier.text != text
-        self._clear_focused_field()
-        self.entries.append(_TypedText(self.focus, step, text))
-        self.just_clicked = False
-        if "\n" in text or "\t" in text:
-            self.focus = None
-        return None if continues else earlier
-
-    def _press_keys(self, keys: set[str]) -> None:
-        selects = ("a" in keys and keys & _COMMAND_KEYS) or ("shift" in keys and keys & _CARET_KEYS)
-        if selects or keys & _CLEARING_KEYS:
-            self._clear_focused_field()
-        elif not keys <= _CARET_KEYS:
-            self.focus = None
-
-    def _clear_focused_field(self) -> None:
-        self.entries = [entry for entry in self.entries if not same_place(entry.place, self.focus)]
+def detect_bad_ending(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
+    """Signal a crash, giving up, or DONE after an input that changed nothing."""
+    ending = find_ending(run)
+    last = steps[-1].step.number if steps else 0
+    if ending is Ending.crashed:
+        # A traceback names its cause on the last line.
+        cause = ((run.error or "").strip() or "no reason was recorded").splitlines()[-1]
+        yield Signal(SignalKind.crashed, last, f"The run crashed: {shorten(cause, 160).rstrip('.')}.")
+    elif ending is Ending.fail and run.feasible is not False:
+        detail = "The agent declared FAIL on a task not known to be infeasible."
+        yield Signal(SignalKind.gave_up, last, detail)
+    elif ending is Ending.done:
+        acting = [index for index, facts in enumerate(steps) if facts.step.inputs]
+        # An effect may arrive late, while the agent waits.
+        if acting and _had_no_effect(steps[acting[-1]]) and not any(f.changed for f in steps[acting[-1] :]):
+            detail = f"The agent declared DONE although step {steps[acting[-1]].step.number} changed nothing."
+            yield Signal(SignalKind.done_after_no_effect, last, detail)

@@ -9,16 +9,19 @@ from gaft.signals import Signal, SignalKind
 from gaft.steps import StepFacts
 
 STALL_STEPS = 3
+_NAVIGATING_KINDS = (ActionKind.scroll, ActionKind.hotkey)
 
 
 def detect_repeats(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
     acting = [facts for facts in steps if facts.step.inputs]
     for index, facts in enumerate(acting):
+        # It is normal to repeat scrolling or keys that move the screen on.
+        navigating = facts.changed and all(action.kind in _NAVIGATING_KINDS for action in facts.step.inputs)
         for earlier in reversed(acting[:index]):
             if not same_actions(earlier.step.inputs, facts.step.inputs):
                 continue
             same_screen = _same_screen(earlier.screen_before, facts.screen_before)
-            if same_screen or (earlier is acting[index - 1] and not _is_navigating(facts)):
+            if same_screen or (earlier is acting[index - 1] and not navigating):
                 where = " on the same screen" if same_screen else ""
                 detail = f"The action repeats step {earlier.step.number}{where}."
                 yield Signal(SignalKind.repeat, facts.step.number, detail)
@@ -29,12 +32,11 @@ def detect_stalls(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
     """Signal each stretch of steps that left the screen unchanged."""
     for still, group in groupby(steps, key=lambda facts: facts.changed is False and not facts.step.ends_run):
         stretch = [facts.step for facts in group]
-        numbers = [step.number for step in stretch]
-        if still and len(numbers) >= STALL_STEPS:
+        if still and len(stretch) >= STALL_STEPS:
             places = len({step.point for step in stretch if step.point})
             aimed = f", while it aimed at {places} different places" if places > 1 else ""
-            detail = f"The screen did not change in steps {numbers[0]} to {numbers[-1]}{aimed}."
-            yield Signal(SignalKind.stall, numbers[0], detail)
+            detail = f"The screen did not change in steps {stretch[0].number} to {stretch[-1].number}{aimed}."
+            yield Signal(SignalKind.stall, stretch[0].number, detail)
 
 
 def detect_cycles(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
@@ -51,12 +53,6 @@ def detect_cycles(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
 
 def _same_screen(first: str | None, second: str | None) -> bool:
     return first is not None and first == second
-
-
-def _is_navigating(facts: StepFacts) -> bool:
-    """Whether a step only scrolled or pressed keys, and the screen moved. Repeating that is normal."""
-    kinds = {action.kind for action in facts.step.inputs}
-    return facts.changed is True and kinds <= {ActionKind.scroll, ActionKind.hotkey}
 
 
 def _steps_alternate(a: StepFacts, b: StepFacts, c: StepFacts, d: StepFacts) -> bool:

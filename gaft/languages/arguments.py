@@ -1,8 +1,9 @@
 """Converts an action's arguments. Each function raises TypeError or ValueError on a bad one."""
 
 import re
+from dataclasses import replace
 
-from gaft.actions import PIXELS_PER_CLICK, Action, ActionKind, ElementRef, Point
+from gaft.actions import PIXELS_PER_CLICK, Action, ActionKind, Point
 from harvest_core.files import to_valid_utf8
 
 # A larger count of clicks or presses is a mistake, and expanding it could exhaust memory.
@@ -17,8 +18,7 @@ _KEY_NAMES = {
     **dict.fromkeys(("control", "controlormeta", "controlleft", "controll"), "ctrl"),
     **dict.fromkeys(("meta", "cmd", "super"), "command"),
     **{f"arrow{way}": way for way in ("up", "down", "left", "right")},
-    "return": "enter",
-    "kpenter": "enter",
+    **dict.fromkeys(("return", "kpenter"), "enter"),
     "next": "pagedown",
     "prior": "pageup",
     "minus": "-",
@@ -58,16 +58,15 @@ def as_mouse_button(value: object) -> str:
     return name
 
 
-def as_key_name(value: object) -> str:
-    if not isinstance(value, str) or not 0 < len(value) <= MAX_COUNT:
-        raise TypeError("expected a key name")
-    # Case matters for a character ("A" is shifted) but not for a name ("Enter").
-    key = to_valid_utf8(value)
-    return key.lower() if len(key) > 1 else key
-
-
 def as_key_names(value: object) -> tuple[str, ...]:
     return tuple(map(as_key_name, value)) if isinstance(value, list | tuple) else (as_key_name(value),)
+
+
+def as_key_name(value: object) -> str:
+    if not 0 < len(key := as_text(value)) <= MAX_COUNT:
+        raise TypeError("expected a key name")
+    # Case matters for a character ("A" is shifted) but not for a name ("Enter").
+    return key.lower() if len(key) > 1 else key
 
 
 def as_text(value: object) -> str:
@@ -81,11 +80,7 @@ def as_lines(value: object) -> str:
     return "\n".join(map(as_text, value)) if isinstance(value, list | tuple) else as_text(value)
 
 
-def as_element(value: object) -> ElementRef:
-    return ElementRef(as_text(value))
-
-
-def as_key_combination(value: object) -> tuple[str, ...]:
+def as_hotkey(value: object) -> tuple[str, ...]:
     """Read keys that are pressed together, as in Control+Shift+T, into pyautogui's names."""
     keys = as_key_names(re.split(r"(?<=[^+])\+", as_text(value)))
     plain = (re.sub(r"^(key|digit)(?=.$)|(?<=.)_", "", key) for key in keys)
@@ -99,19 +94,15 @@ def with_keys_held(keys: tuple[str, ...], actions: list[Action]) -> list[Action]
     return [Action(ActionKind.key_down, keys=keys), *actions, Action(ActionKind.key_up, keys=keys)]
 
 
-def scroll_actions(right: object, down: object, point: Point | None = None) -> list[Action]:
+def scroll_actions(right: object, down: object, point: Point | None) -> list[Action]:
     """Return the actions that scroll by a distance in pixels."""
-    return [
-        Action(
-            ActionKind.scroll,
-            point,
-            amount=round(pixels / PIXELS_PER_CLICK) or (1 if pixels > 0 else -1),
-            horizontal=horizontal,
-            pixels=pixels,
-        )
-        for horizontal, pixels in ((True, round(as_number(right))), (False, -round(as_number(down))))
-        if pixels
-    ] or [Action(ActionKind.scroll, point)]
+    scroll = Action(ActionKind.scroll, point)
+    actions = []
+    for horizontal, pixels in ((True, round(as_number(right))), (False, -round(as_number(down)))):
+        if pixels:
+            clicks = round(pixels / PIXELS_PER_CLICK) or (1 if pixels > 0 else -1)
+            actions.append(replace(scroll, amount=clicks, horizontal=horizontal, pixels=pixels))
+    return actions or [scroll]
 
 
 def wait_actions(seconds: object) -> list[Action]:

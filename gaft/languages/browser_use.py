@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from gaft.actions import Action, ActionKind, ElementRef
-from gaft.languages.arguments import as_key_combination, as_number, as_point, as_text, wait_actions
+from gaft.languages.arguments import as_hotkey, as_number, as_point, as_text, wait_actions
 
 Arguments = dict[str, Any]
 CLICKS_PER_PAGE = 7
@@ -21,29 +21,27 @@ def parse_action(given: Arguments) -> list[Action]:
     return [Action(ActionKind.look, text=name)] if name in _READ_ONLY else _PARSERS[name](arguments)
 
 
-def _indexed_element(given: Arguments) -> ElementRef:
-    return ElementRef(str(int(as_number(given["index"]))))
+def _element_action(kind: ActionKind, given: Arguments, **fields: Any) -> list[Action]:
+    return [Action(kind, element=ElementRef(str(int(as_number(given["index"])))), **fields)]
 
 
 def _parse_click(given: Arguments) -> list[Action]:
     if given.get("index") is not None:
-        return [Action(ActionKind.click, element=_indexed_element(given))]
+        return _element_action(ActionKind.click, given)
     return [Action(ActionKind.click, as_point(as_number(given["coordinate_x"]), given["coordinate_y"]))]
 
 
 def _parse_input(given: Arguments) -> list[Action]:
     replaces = bool(given.get("clear", True))
-    return [
-        Action(
-            ActionKind.type, text=as_text(given["text"]), element=_indexed_element(given), replaces=replaces
-        )
-    ]
+    return _element_action(ActionKind.type, given, text=as_text(given["text"]), replaces=replaces)
 
 
 def _parse_scroll(given: Arguments) -> list[Action]:
     clicks = round(as_number(given.get("pages", 1)) * CLICKS_PER_PAGE)
-    pane = _indexed_element(given) if given.get("index") else None
-    return [Action(ActionKind.scroll, amount=-clicks if given.get("down", True) else clicks, element=pane)]
+    amount = -clicks if given.get("down", True) else clicks
+    if given.get("index"):
+        return _element_action(ActionKind.scroll, given, amount=amount)
+    return [Action(ActionKind.scroll, amount=amount)]
 
 
 def _parse_navigate(given: Arguments) -> list[Action]:
@@ -59,13 +57,9 @@ def _parse_done(given: Arguments) -> list[Action]:
 _PARSERS: dict[str, Callable[[Arguments], list[Action]]] = {
     "click": _parse_click,
     "input": _parse_input,
-    "select_dropdown": lambda given: [
-        Action(ActionKind.select, text=as_text(given["text"]), element=_indexed_element(given))
-    ],
-    "upload_file": lambda given: [
-        Action(ActionKind.upload, text=as_text(given["path"]), element=_indexed_element(given))
-    ],
-    "send_keys": lambda given: [Action(ActionKind.hotkey, keys=as_key_combination(given["keys"]))],
+    "select_dropdown": lambda given: _element_action(ActionKind.select, given, text=as_text(given["text"])),
+    "upload_file": lambda given: _element_action(ActionKind.upload, given, text=as_text(given["path"])),
+    "send_keys": lambda given: [Action(ActionKind.hotkey, keys=as_hotkey(given["keys"]))],
     "scroll": _parse_scroll,
     "find_text": lambda given: [Action(ActionKind.scroll, text=as_text(given["text"]))],
     "navigate": _parse_navigate,

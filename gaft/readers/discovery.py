@@ -1,21 +1,26 @@
-"""Finds every run under some folders, whichever runner wrote them and however deep they lie."""
+"""Finds every run under some folders, and completes each from its task file and its runner's args.json."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gaft.errors import MissingPathError
-from gaft.readers.files import logged_text, real_path
+from gaft.readers.files import as_step_number, logged_text, read_json_object, real_path
 from gaft.readers.osreward import read_trace
-from gaft.readers.osworld import INITIAL_FRAME, LOG, RESULT, read_episodes
-from gaft.readers.settings import RunnerSettings, RunnerSettingsFinder
-from gaft.readers.tasks import TaskFiles
+from gaft.readers.osworld import INITIAL_FRAME, LOG, RESULT, parse_task_info, read_episodes
 from gaft.run import Run
 
 _TASK_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}.*", re.IGNORECASE)
 _LONE_FRAME = re.compile(rf"({INITIAL_FRAME})\.\w+")
+# From a task's folder: an attempt, the task, the domain, a trial, and a model's name with a slash in it.
+LEVELS_UP = 6
+MIN_SECRET_CHARS = 6
+_SECRET_NAME = re.compile(r"key|token|secret|passw|credential|auth", re.IGNORECASE)
+_IN_URL = re.compile(
+    r"://[^/:@\s]*:([^/@\s]+)@|[?&](?=[\w-]*(?:key|token|sig))[\w-]*+=([^&\s]+)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -26,15 +31,26 @@ class FoundRuns:
     warnings: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class RunnerSettings:
+    max_steps: int | None = None
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+
+    def redact(self, text: str) -> str:
+        """Replace each secret in the text, as error messages and agents may repeat them."""
+        for secret in self.secrets:
+            text = text.replace(secret, "[secret]")
+        return text
+
+
 def find_runs(*paths: Path | str, tasks: Path | str | None = None, max_steps: int | None = None) -> FoundRuns:
     """Read all the runs under `paths`. A broken file gives a warning, and the rest is still read.
 
     `tasks` is a folder of OSWorld's task files. `max_steps` defaults to the value in the runner's args.json.
-
-    Raises:
-        FileNotFoundError: one of the paths, or `tasks`, does not exist.
+    A path that does not exist raises FileNotFoundError.
     """
-    task_files, finder = TaskFiles(None if tasks is None else Path(tasks)), RunnerSettingsFinder()
+    task_files = {} if tasks is None else _find_task_files(Path(tasks))
+    settings_by_folder: dict[Path, RunnerSettings] = {}
     runs: list[Run] = []
     warnings: list[str] = []
     seen: set[Path] = set()
@@ -43,7 +59,7 @@ def find_runs(*paths: Path | str, tasks: Path | str | None = None, max_steps: in
             raise MissingPathError(f"{root} does not exist. Check the path.")
         for run_path in _candidate_run_paths(root, seen, warnings):
             problems: list[str] = []
-            settings = finder.find(run_path, problems)
+            settings = find_runner_settings(run_path, problems, settings_by_folder)
             try:
                 found = list(_read_runs_at(run_path, root, max_steps or settings.max_steps, problems))
             except OSError as error:
@@ -80,17 +96,13 @@ def _candidate_run_paths(root: Path, seen: set[Path], warnings: list[str]) -> It
         folders[:] = sorted(child for child in folders if not child.startswith("."))
         # A runner makes the folder first, so a task's empty folder is a run that never got going.
         emptied = not folders and _TASK_ID.fullmatch(folder.name) and set(files) <= {"runtime.log"}
-        if LOG in files or RESULT in files or emptied or _has_only_initial_frame(files):
+        frames = [file for file in files if file.endswith((".png", ".jpg"))]
+        never_acted = len(frames) == 1 and _LONE_FRAME.fullmatch(frames[0]) and "instruction.txt" in files
+        if LOG in files or RESULT in files or emptied or never_acted:
             yield folder
         else:
             traces = (folder / file for file in sorted(files) if file.endswith(".json"))
             yield from filter(is_first_visit, (trace for trace in traces if trace.name != "args.json"))
-
-
-def _has_only_initial_frame(files: Iterable[str]) -> bool:
-    """Whether a folder's files are those of a run that stopped before its first action."""
-    frames = [file for file in files if file.endswith((".png", ".jpg"))]
-    return len(frames) == 1 and bool(_LONE_FRAME.fullmatch(frames[0])) and "instruction.txt" in files
 
 
 def _read_runs_at(run_path: Path, root: Path, max_steps: int | None, problems: list[str]) -> Iterator[Run]:
@@ -101,23 +113,60 @@ def _read_runs_at(run_path: Path, root: Path, max_steps: int | None, problems: l
         yield run
 
 
-def _with_task_info(run: Run, task_files: TaskFiles, problems: list[str]) -> Run:
+def _find_task_files(folder: Path) -> dict[str, list[Path]]:
+    """Return the `<task-id>.json` files at any depth under a folder, by id."""
+    if not folder.is_dir():
+        raise MissingPathError(f"{folder} is not a folder of task files. Check the path.")
+    paths: dict[str, list[Path]] = {}
+    for path in sorted(folder.rglob("*.json")):
+        paths.setdefault(path.stem, []).append(path)
+    return paths
+
+
+def _with_task_info(run: Run, task_files: dict[str, list[Path]], problems: list[str]) -> Run:
     """Return the run with the instruction, feasibility and domain from its task file."""
-
-    def is_task(name: str) -> bool:
-        return name in task_files or _TASK_ID.fullmatch(name) is not None
-
-    if not is_task(run.task_id) and is_task(run.domain):
+    is_task, in_task = (name in task_files or _TASK_ID.fullmatch(name) for name in (run.task_id, run.domain))
+    if in_task and not is_task:
         # One fork puts a folder for each attempt under the task's.
         run = replace(run, task_id=run.domain, domain=logged_text(run.path.resolve().parent.parent.name))
-    task = task_files.find(run.task_id, run.domain, problems)
-    if task is None:
-        return run
-    # What lies with the run comes first: task files drift between versions.
-    feasible = task.feasible if run.feasible is None else run.feasible
-    return replace(
-        run, instruction=run.instruction or task.instruction, feasible=feasible, domain=task.domain
-    )
+    # If two suites have the task, the run's domain decides.
+    for path in sorted(task_files.get(run.task_id, ()), key=lambda path: path.parent.name != run.domain):
+        instruction, feasible = parse_task_info(read_json_object(path, problems))
+        if instruction is not None:
+            # What lies with the run comes first: task files drift between versions.
+            instruction = run.instruction or instruction
+            feasible = feasible if run.feasible is None else run.feasible
+            return replace(run, instruction=instruction, feasible=feasible, domain=path.parent.name)
+    return run
+
+
+def find_runner_settings(run: Path, problems: list[str], cache: dict[Path, RunnerSettings]) -> RunnerSettings:
+    """Return the nearest step limit at or above a run, and the secrets of every args.json there."""
+    run = real_path(run)
+    folders = [run, *run.parents][: LEVELS_UP + 1]
+    for folder in folders:
+        if folder not in cache:
+            arguments = read_json_object(folder / "args.json", problems)
+            limit = as_step_number(arguments.get("max_steps"))
+            cache[folder] = RunnerSettings(limit, tuple(_find_secrets("", arguments)))
+    found = [cache[folder] for folder in folders]
+    secrets = {secret for each in found for secret in each.secrets if len(secret) >= MIN_SECRET_CHARS}
+    limit = next((each.max_steps for each in found if each.max_steps and each.max_steps > 0), None)
+    return RunnerSettings(limit, tuple(sorted(secrets, key=len, reverse=True)))
+
+
+def _find_secrets(name: str, value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _find_secrets(f"{name}.{key}", inner)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _find_secrets(name, inner)
+    # "password" is OSWorld's published default, and redacting the word would garble instructions.
+    elif isinstance(value, str) and value != "password":
+        if _SECRET_NAME.search(name):
+            yield value
+        yield from ("".join(groups) for groups in _IN_URL.findall(value))
 
 
 def _without_secrets(run: Run, settings: RunnerSettings) -> Run:

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gaft.pixels import why_image_unreadable
@@ -64,9 +64,8 @@ def read_json_lines(path: Path, problems: list[str]) -> list[JsonObject]:
                 damaged.append(number)
     if damaged:
         more = f" (and {len(damaged) - 1} more)" if damaged[1:] else ""
-        problems.append(
-            f"line {damaged[0]}{more} of {path.name} is cut off, too deep or not a JSON object; skipped"
-        )
+        first = f"line {damaged[0]}{more} of {path.name}"
+        problems.append(f"{first} is cut off, too deep or not a JSON object; skipped")
     return rows
 
 
@@ -99,15 +98,12 @@ def _check_decoded(text: str, path: Path, problems: list[str]) -> str:
 
 
 def _parse_row(line: str) -> JsonObject | None:
-    try:
-        row = json.loads(line)
-    except (ValueError, RecursionError):
-        return None
-    if not isinstance(row, dict):
-        return None
-    # Nothing reads the logged conversation, and it can outweigh the rest a thousand times.
-    row.pop("messages", None)
-    return None if is_too_deep(row) else row
+    with suppress(ValueError, RecursionError):
+        if isinstance(row := json.loads(line), dict):
+            # Nothing reads the logged conversation, and it can outweigh the rest a thousand times.
+            row.pop("messages", None)
+            return None if is_too_deep(row) else row
+    return None
 
 
 def as_step_number(value: object) -> int | None:
@@ -143,26 +139,20 @@ class ImageFolder:
     def __init__(self, folder: Path) -> None:
         paths = sorted(path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES)
         self._by_name = {path.name: path for path in paths}
-        self._by_stem = {path.stem: path for path in paths}
+        self.by_stem = {path.stem: path for path in paths}
 
     def find(self, name: object) -> Path | None:
         """Return the file of that name or, since images get converted afterwards, of another format."""
         if not isinstance(name, str):
             return None
         last = re.split(r"[/\\]", name)[-1]
-        return self._by_name.get(last) or self._by_stem.get(last.rpartition(".")[0])
+        return self._by_name.get(last) or self.by_stem.get(last.rpartition(".")[0])
 
-    def problems_with(self, names: Sequence[object]) -> list[str]:
-        """Say which of the named files are missing, and which cannot be read."""
+    def find_all(self, names: Sequence[object], problems: list[str]) -> list[Path | None]:
+        """Return each named file, and note in `problems` which are missing and which cannot be read."""
         frames = [self.find(name) for name in names]
-        problems = [
-            f"{frame.name} {reason}" for frame in frames if frame and (reason := why_image_unreadable(frame))
-        ]
         if missing := [name for name, frame in zip(names, frames, strict=True) if name and frame is None]:
-            problems.insert(
-                0, f"{len(missing)} of the screenshots are missing, from {logged_text(missing[0])[:80]}"
-            )
-        return problems
-
-    def matching(self, pattern: str) -> list[Path]:
-        return [path for stem, path in self._by_stem.items() if re.fullmatch(pattern, stem)]
+            first = logged_text(missing[0])[:80]
+            problems.append(f"{len(missing)} of the screenshots are missing, from {first}")
+        problems += [f"{path.name} {why}" for path in frames if path and (why := why_image_unreadable(path))]
+        return frames

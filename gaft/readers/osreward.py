@@ -8,18 +8,11 @@ from pathlib import Path
 from gaft.actions import Action, ActionKind, Point
 from gaft.languages import parse_actions
 from gaft.pixels import Size, frame_size, read_frame
-from gaft.readers.files import (
-    IMAGE_SUFFIXES,
-    JsonObject,
-    logged_text,
-    parse_score,
-    read_json_object,
-    real_path,
-)
+from gaft.readers import files
+from gaft.readers.files import JsonObject, logged_text
 from gaft.run import Run, RunStatus, Step
 
 GRID = 1000
-_LABELS = {"success": "1", "fail": "0", "failure": "0"}
 # Each agent in the collection has its own action language, so only the verb is read.
 _VERBS = {
     ActionKind.fail: r"\bfail|infeasible|impossible",
@@ -33,20 +26,19 @@ _VERBS = {
 def read_trace(path: Path, root: Path, problems: list[str]) -> Run | None:
     """Return the file's run, or None if it is no trace. Images must lie under `root`."""
     unreadable: list[str] = []
-    trace = read_json_object(path, unreadable)
+    trace = files.read_json_object(path, unreadable)
     entries = trace.get("trajectory")
     if not isinstance(entries, list) or not {"trace_id", "task_id"} & trace.keys():
         problems += unreadable
         return None
     rows = [entry for entry in entries if isinstance(entry, dict)]
     frames = [_screenshot_path(path, root, row) for row in rows]
-    warnings = []
-    if None in frames:
-        warnings.append(f"{frames.count(None)} of the screenshots are missing, or lie outside {root}")
+    missing = frames.count(None)
+    error = f"{missing} of the screenshots are missing, or lie outside {root}" if missing else None
     after_action = logged_text(trace.get("frame_semantics")).lower().startswith(("post", "after"))
     frames = [None, *frames] if after_action else [*frames, None]
     label = str(trace.get("human_label")).lower()
-    score = parse_score(_LABELS.get(label, label))
+    score = files.parse_score({"success": "1", "fail": "0", "failure": "0"}.get(label, label))
     return Run(
         path=path,
         task_id=logged_text(trace.get("task_id")) or logged_text(path.stem),
@@ -57,8 +49,8 @@ def read_trace(path: Path, root: Path, problems: list[str]) -> Run | None:
         steps=tuple(_build_step(n + 1, row, frames[n], frames[n + 1]) for n, row in enumerate(rows)),
         max_steps=None,
         feasible=None,
-        error=next(iter(warnings), None),
-        warnings=tuple(warnings),
+        error=error,
+        warnings=(error,) if error else (),
     )
 
 
@@ -66,9 +58,9 @@ def _screenshot_path(path: Path, root: Path, row: JsonObject) -> Path | None:
     state = row.get("state")
     name = (state if isinstance(state, dict) and "screenshot_path" in state else row).get("screenshot_path")
     try:
-        frame = real_path(path.parent / logged_text(name).replace("\\", "/"))
+        frame = files.real_path(path.parent / logged_text(name).replace("\\", "/"))
         inside = frame.is_relative_to(root.resolve())
-        return frame if inside and frame.suffix.lower() in IMAGE_SUFFIXES and frame.is_file() else None
+        return frame if inside and frame.suffix.lower() in files.IMAGE_SUFFIXES and frame.is_file() else None
     except (OSError, ValueError):
         return None
 

@@ -3,10 +3,10 @@
 import gzip
 import json
 import zlib
-from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,15 +22,15 @@ _DEFAULTS = {field.name: field.default for field in fields(Action)}
 Item = TypeVar("Item")
 
 
-class Lazy(Sequence[Item]):
+@dataclass
+class _LazySequence(Sequence[Item]):
     """A sequence that is read from disk when it is first used."""
 
-    @abstractmethod
-    def _read(self) -> Sequence[Item]: ...
+    read: Callable[[], Sequence[Item]]
 
     @cached_property
     def _items(self) -> Sequence[Item]:
-        return self._read()
+        return self.read()
 
     def __getitem__(self, index: Any) -> Any:
         return self._items[index]
@@ -38,38 +38,13 @@ class Lazy(Sequence[Item]):
     def __len__(self) -> int:
         return len(self._items)
 
-    def __iter__(self) -> Iterator[Item]:
-        return iter(self._items)
-
-
-@dataclass
-class _StoredElements(Lazy[Element]):
-    """The elements on one frame."""
-
-    frame: Path
-
-    def _read(self) -> Sequence[Element]:
-        return found if isinstance(found := read_elements(self.frame), tuple) else ()
-
-
-@dataclass
-class _StoredExchanges(Lazy[Exchange]):
-    """The model calls of one step."""
-
-    folder: Path
-    step_index: int
-
-    def _read(self) -> Sequence[Exchange]:
-        document = _read_gzipped_json(self.folder / EXCHANGES)
-        return tuple(Exchange(**each) for each in document["steps"][self.step_index]) if document else ()
-
 
 def run_to_json(run: Run) -> bytes:
-    """Return the content of `run.json`, in which a frame is its file's name."""
+    """Return the content of `run.json`, in which a frame is its file's name and an action omits defaults."""
     steps = [
         {name: getattr(step, name) for name in _PLAIN_FIELDS}
         | {"before": step.before and step.before.name, "after": step.after and step.after.name}
-        | {"actions": [_action_to_json(action) for action in step.actions]}
+        | {"actions": [{k: v for k, v in asdict(a).items() if v != _DEFAULTS[k]} for a in step.actions]}
         for step in run.steps
     ]
     head = {name: getattr(run, name) for name in ("instruction", "status", "score", "error", "answer")}
@@ -84,11 +59,10 @@ def read_run_json(folder: Path, max_steps: int | None, problems: list[str]) -> R
     if document["harvest_run"] != FORMATS[RECORD]:
         problems.append(f"{RECORD} has a newer format than this Harvest reads. Upgrade Harvest")
         return None
-    try:
+    with suppress(LookupError, TypeError, ValueError):
         return _run_from_json(document, folder, max_steps)
-    except (LookupError, TypeError, ValueError):
-        problems.append(f"{RECORD} is damaged")
-        return None
+    problems.append(f"{RECORD} is damaged")
+    return None
 
 
 def read_elements(frame: Path) -> tuple[Element, ...] | str | None:
@@ -103,7 +77,16 @@ def read_elements(frame: Path) -> tuple[Element, ...] | str | None:
 
 
 def lazy_elements(frame: Path | None) -> Sequence[Element]:
-    return () if frame is None else _StoredElements(frame)
+    return () if frame is None else _LazySequence(partial(_read_elements_only, frame))
+
+
+def _read_elements_only(frame: Path) -> Sequence[Element]:
+    return found if isinstance(found := read_elements(frame), tuple) else ()
+
+
+def _read_exchanges(folder: Path, step_index: int) -> Sequence[Exchange]:
+    document = _read_gzipped_json(folder / EXCHANGES)
+    return tuple(Exchange(**each) for each in document["steps"][step_index]) if document else ()
 
 
 def _read_gzipped_json(path: Path) -> Any:
@@ -115,10 +98,6 @@ def _read_gzipped_json(path: Path) -> Any:
     if document["format"] > FORMATS[path.name]:
         raise NewerFormatError(path)
     return document
-
-
-def _action_to_json(action: Action) -> dict[str, Any]:
-    return {name: value for name, value in asdict(action).items() if value != _DEFAULTS[name]}
 
 
 def _action_from_json(given: dict[str, Any]) -> Action:
@@ -134,18 +113,19 @@ def _action_from_json(given: dict[str, Any]) -> Action:
 
 def _run_from_json(document: Any, folder: Path, max_steps: int | None) -> Run:
     images, place, rows = ImageFolder(folder), folder.resolve(), document["steps"]
+    warnings: list[str] = []
+    frames_after = images.find_all([row["after"] for row in rows], warnings)
     steps = tuple(
         Step(
             **{name: row[name] for name in _PLAIN_FIELDS},
             actions=tuple(map(_action_from_json, row["actions"])),
             before=images.find(row["before"]),
-            after=images.find(row["after"]),
+            after=frames_after[index],
             elements=lazy_elements(images.find(row["before"])),
-            exchanges=_StoredExchanges(folder, index),
+            exchanges=_LazySequence(partial(_read_exchanges, folder, index)),
         )
         for index, row in enumerate(rows)
     )
-    warnings = images.problems_with([row["after"] for row in rows])
     return Run(
         path=folder,
         task_id=logged_text(place.name),

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from gaft.readers.tasks import parse_task_info
+from gaft.readers.osworld import parse_task_info
 from harvest.envs.options import validate_options
 from harvest.envs.task_files import read_json_task
 from harvest.errors import InputError
@@ -41,10 +41,8 @@ class ExternalEnvironment:
 
     def load_task(self, domain: str, task_id: str) -> Task:
         _, spec = read_json_task(_ExternalTaskFile, self._options.tasks, domain, task_id)
-        file = parse_task_info(spec)
-        assert file is not None
-        feasible = file.feasible is not False
-        return Task(task_id, domain, digest(spec), feasible, {"instruction": file.instruction})
+        instruction, feasible = parse_task_info(spec)
+        return Task(task_id, domain, digest(spec), feasible is not False, {"instruction": instruction})
 
     def reset(self, task: Task) -> Observation:
         raise InputError(NEEDS_A_RUNNER)

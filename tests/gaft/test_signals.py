@@ -1,7 +1,7 @@
 import pytest
 
 from gaft import SignalKind
-from gaft.vocabulary import quoted_values_and_names
+from gaft.detectors.words import quoted_values_and_names
 
 HERE, THERE, ELSEWHERE = "pyautogui.click(40, 80)", "pyautogui.click(40, 120)", "pyautogui.click(90, 20)"
 WRITE = "pyautogui.write('abc')"

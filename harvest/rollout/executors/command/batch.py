@@ -12,8 +12,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from gaft import Run, RunStatus, read_run
+from gaft.readers.discovery import find_runner_settings
 from gaft.readers.osworld import LOG, RESULT
-from gaft.readers.settings import RunnerSettingsFinder
 from harvest.errors import NewerFormatError
 from harvest.models.keys import redact_keys
 from harvest.process import TAIL_BYTES
@@ -153,7 +153,7 @@ def why_unscored(run: Run | None) -> str | None:
         return "Your runner left no result for it."
     # A runner's error line looks the same for a lost machine as for a harness that raised.
     if run.status is RunStatus.crashed and not run.score:
-        error = RunnerSettingsFinder().find(run.path, []).redact(run.error or "")
+        error = find_runner_settings(run.path, [], {}).redact(run.error or "")
         return f"Your runner logged an error: {error}"
     if run.score is None:
         return f"Your runner did not score it: {run.error or f'there is no {RESULT}'}."
@@ -179,7 +179,7 @@ def store_run(store: Store, claim: JobClaim, run: Run, usage: Usage) -> Rollout:
 
 def _redacted_files(run: Run, instruction: str) -> Iterator[tuple[str, bytes]]:
     """Yield a run's files with API keys removed, since the args.json that names them is not stored."""
-    settings = RunnerSettingsFinder().find(run.path, [])
+    settings = find_runner_settings(run.path, [], {})
     for name, content in files_in(run.path):
         if name.endswith(_TEXT_SUFFIXES) and name != RECEIPT:
             yield name, redact_keys(settings.redact(decode(content, "replace"))).encode()
