@@ -20,8 +20,7 @@ from harvest.budget import Budget
 from harvest.config import BudgetSettings, ModelSettings
 from harvest.errors import BadReplyError
 from harvest.judge import Judge, JudgeDesign
-from harvest.judge.measuring import calibrate, select_labelled_runs
-from harvest.judge.stored_runs import judge_runs
+from harvest.judge.measuring import calibrate, judge_runs, select_labelled_runs
 from harvest.models import local, open_model, structured
 from harvest.models.chat import TextReply
 from harvest.models.client import MeteredClient

@@ -33,7 +33,7 @@ class Budget:
         cap_option: str = "",
     ) -> None:
         """`count_from_zero` ignores earlier spending. `cap_option` is the flag that sets the cap, if any."""
-        self._raised_by = cap_option
+        self._cap_option = cap_option
         self._ledger, self.campaign, self.caps = ledger, campaign, caps
         self.reached: Cap | None = None
         self._spent = 0.0 if count_from_zero else read_known_dollars(ledger, campaign)
@@ -54,7 +54,10 @@ class Budget:
         try:
             yield
         except Exception:  # but not Ctrl-C, which must not wait
-            self._wait_for_paid_calls()
+            # Paid calls in flight may finish, so that their replies are stored.
+            with self._changed:
+                self._ending = True
+                self._changed.wait_for(lambda: all(dollars == 0 for dollars in self._reserved.values()))
             raise
         finally:
             self.close()
@@ -101,16 +104,6 @@ class Budget:
     @contextlib.contextmanager
     def reserve(self, reservation: Reservation) -> Iterator[None]:
         """Set aside the most that a call can cost. If the block does not `settle` it, all of it is spent."""
-        self._wait_and_reserve(reservation)
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._spent += self._reserved.pop(reservation.id, None) or 0
-                self._changed.notify_all()
-
-    def _wait_and_reserve(self, reservation: Reservation) -> None:
-        """Record a reservation, after waiting for calls in flight if theirs leave no room for it."""
         cap, needed = math.inf if self.caps.dollars is None else self.caps.dollars, reservation.dollars or 0
         with self._changed:
             self.require_open()
@@ -121,11 +114,17 @@ class Budget:
                         f"${self._spent:,.2f} of ${cap:,.2f} is spent, and the {reservation.role}'s next "
                         f"call could cost ${needed:,.2f}.",
                     )
-                self._changed.wait(POLL_SECONDS)
+                self._changed.wait(POLL_SECONDS)  # calls in flight may cost less than they reserved
                 self.require_open()
             if reservation.dollars != 0:
                 self._ledger.add(reservation)
             self._reserved[reservation.id] = reservation.dollars
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._spent += self._reserved.pop(reservation.id, None) or 0
+                self._changed.notify_all()
 
     def settle(self, call: ModelCall) -> None:
         """Record a finished call, whose real cost takes the place of its reservation."""
@@ -139,19 +138,11 @@ class Budget:
         with self._changed:
             self._spent += dollars
 
-    def _wait_for_paid_calls(self) -> None:
-        """Let paid calls in flight finish after a failure elsewhere, so that their replies are stored."""
-        with self._changed:
-            self._ending = True
-            self._changed.wait_for(lambda: all(dollars == 0 for dollars in self._reserved.values()))
-
     def _stop_at_cap(self, cap: Cap, cause: str) -> NoReturn:
         with self._changed:
             if self.reached is None:
-                setting = self._raised_by or f"[budget] {cap}"
-                self._stop_message = (
-                    f"{cause} All finished work is kept. To go on, raise {setting} and run again."
-                )
+                advice = f"To go on, raise {self._cap_option or f'[budget] {cap}'} and run again."
+                self._stop_message = f"{cause} All finished work is kept. {advice}"
                 self.reached = cap
         raise BudgetError(self._stop_message)
 
@@ -162,9 +153,8 @@ class Budget:
 
     def _record_time(self) -> None:
         since, self._recorded_until = self._recorded_until, time.monotonic()
-        self._ledger.add(
-            WallTime(campaign=self.campaign, seconds=self._recorded_until - since, cap=self.reached)
-        )
+        seconds = self._recorded_until - since
+        self._ledger.add(WallTime(campaign=self.campaign, seconds=seconds, cap=self.reached))
 
 
 def rollouts_used(reader: LedgerReader, campaign: int) -> int:

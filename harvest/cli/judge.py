@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from harvest.config import Price
     from harvest.judge import Calibration, Judge, JudgeDesign
     from harvest.judge.calibration import Rate
-    from harvest.judge.stored_runs import JudgedRun
+    from harvest.judge.measuring import JudgedRun
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -90,10 +90,11 @@ class _JudgeArguments:
 @click.pass_obj
 def judge(folder: Path, /, **given: Any) -> None:
     """Have a model decide whether runs succeeded, or measure how well it does."""
+    from harvest.config import STATE_FOLDER
     from harvest.judge import Judge, read_calibration
-    from harvest.judge.measuring import calibrate
-    from harvest.judge.standalone import open_judge_model
-    from harvest.judge.stored_runs import judge_runs
+    from harvest.judge.measuring import calibrate, judge_runs
+    from harvest.models.registry import StandaloneModel
+    from ledger.writer import Ledger
 
     options = _JudgeArguments(**given)
     _check_arguments(options, folder)
@@ -104,7 +105,11 @@ def judge(folder: Path, /, **given: Any) -> None:
     runs = _load_runs(options, folder, design.mode)
     overrides = {"concurrency": options.concurrency, "max_tokens": options.max_tokens}
     out = folder / options.out
-    with open_judge_model(design.model, folder, out, options.dollars, options.price, **overrides) as model:
+    standalone = StandaloneModel(
+        design.model, folder, out, options.dollars, options.price, check_provider=True, **overrides
+    )
+    with Ledger(out / STATE_FOLDER) as ledger, standalone.open_registry(ledger, 0) as models:
+        model = models.structured(design.model, "judge")
         client = model.client
         served, effort, threads = client.fingerprint(), client.settings.effort, client.concurrency
         if known and (known.served, known.effort) != (served, effort):
@@ -147,9 +152,8 @@ def _choose_design(options: _JudgeArguments, folder: Path, known: Calibration | 
 
     given = {k: v for k, v in vars(options).items() if k in JudgeDesign.model_fields and v is not None}
     if options.prompt:
-        given["prompt"] = read_text(
-            folder / options.prompt, "Give --prompt a text file that holds one."
-        ).strip()
+        text = read_text(folder / options.prompt, "Give --prompt a text file that holds one.")
+        given["prompt"] = text.strip()
     if known:
         if other := [name for name, value in given.items() if getattr(known.design, name) != value]:
             flag = f"--{other[0].replace('_', '-')}"
@@ -226,16 +230,13 @@ def _print_calibration(calibration: Calibration, path: Path) -> None:
         f"and {calibration.failures} failures of {calibration.tasks} tasks{fitted}.\n"
     )
     names = ("judge", "always_fail", "believe_the_agent")
-    rows = [
-        (name.replace("_", " "), *(cell(rate) for _, rate in getattr(calibration, name))) for name in names
-    ]
+    rows = [(name.replace("_", " "), *map(cell, dict(getattr(calibration, name)).values())) for name in names]
     print_table(("95% intervals", "success recall", "failure recall", "balanced accuracy", "coverage"), rows)
-    dollars = (
-        cost.dollars and f", ${cost.dollars.value:.4f} ({cost.dollars.low:.4f} to {cost.dollars.high:.4f})"
-    )
+    paid = cost.dollars
+    dollars = f", ${paid.value:.4f} ({paid.low:.4f} to {paid.high:.4f})" if paid else ""
     click.echo(
         f"\nA run takes {cost.calls.value:.1f} calls ({cost.calls.low:.1f} to {cost.calls.high:.1f}), "
-        f"{cost.tokens.value:,.0f} tokens{dollars or ''}."
+        f"{cost.tokens.value:,.0f} tokens{dollars}."
     )
     if calibration.disagreements:
         click.echo("\nJudge and verifier disagree on these, and either may be wrong:\n")

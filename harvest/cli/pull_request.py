@@ -35,9 +35,8 @@ def pr(folder: Path, /, repo: Path | None, no_push: bool, as_json: bool, **chose
     """
     from harvest.campaign.pull_request import PullRequestOptions, propose_pull_request
 
-    proposed = propose_pull_request(
-        folder, PullRequestOptions(repo=repo and folder / repo, push=not no_push, **chosen)
-    )
+    options = PullRequestOptions(repo=repo and folder / repo, push=not no_push, **chosen)
+    proposed = propose_pull_request(folder, options)
     if as_json:
         print_json(proposed.model_dump())
     else:

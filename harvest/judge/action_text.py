@@ -1,7 +1,6 @@
 """Describes a step's actions in fixed phrases, so that a scorer reads nothing that the harness wrote."""
 
 import re
-from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from gaft import Action, ActionKind, Step
@@ -37,7 +36,13 @@ _PLAIN = {
 
 def describe_actions(step: Step, instruction: str) -> str:
     """Describe a step's actions, or return "" if it has none but DONE. An answer needs the instruction."""
-    phrases = list(_action_phrases([a for a in step.actions if a.kind is not ActionKind.done], instruction))
+    phrases = []
+    for typing, group in groupby((a for a in step.actions if a.kind is not ActionKind.done), _is_typing):
+        if typing:
+            text = "".join(action.text + "".join(action.keys) for action in group)
+            phrases.append(f"types {_quote_masked(text, instruction)}")
+        else:
+            phrases += [_action_phrase(action, instruction) for action in group]
     if len(phrases) > MAX_ACTIONS:
         phrases[MAX_ACTIONS:] = [f"and {len(phrases) - MAX_ACTIONS} more actions"]
     if instruction and step.answer and step.actions[-1].kind is ActionKind.done:
@@ -47,8 +52,8 @@ def describe_actions(step: Step, instruction: str) -> str:
     return "; ".join(phrases)
 
 
-def mask_typed_text(typed: str, instruction: str) -> str:
-    """Mask all but the instruction's words, numbers, cell addresses and punctuation."""
+def _quote_masked(typed: str, instruction: str) -> str:
+    """Quote a text, and mask all but the instruction's words, numbers, cell addresses and punctuation."""
     asked = instruction.casefold()
     words = set(_WORD_OR_SYMBOL.findall(asked))
 
@@ -58,20 +63,7 @@ def mask_typed_text(typed: str, instruction: str) -> str:
         given = word in words or (not word.isascii() and word in asked)
         return found[0] if given or _NUMBER_OR_CELL.fullmatch(found[0]) else MASK * len(found[0])
 
-    return _WORD_OR_SYMBOL.sub(mask, typed)
-
-
-def _action_phrases(actions: Sequence[Action], instruction: str) -> Iterator[str]:
-    for typing, group in groupby(actions, _is_typing):
-        if typing:
-            text = "".join(action.text + "".join(action.keys) for action in group)
-            yield f"types {_quote_masked(text, instruction)}"
-        else:
-            yield from (_action_phrase(action, instruction) for action in group)
-
-
-def _quote_masked(text: str, instruction: str) -> str:
-    return quoted(clipped(mask_typed_text(text, instruction), MAX_TYPED))
+    return quoted(clipped(_WORD_OR_SYMBOL.sub(mask, typed), MAX_TYPED))
 
 
 def _is_typing(action: Action) -> bool:
@@ -90,18 +82,14 @@ def _action_phrase(action: Action, instruction: str) -> str:
         names = [key if len(key) == 1 or _NAMED_KEY.fullmatch(key) else "(another key)" for key in others]
         return f"{_KEYS[action.kind]} {quoted('+'.join(modifiers + names))}"
     place = "" if action.point is None else f" {'by' if action.relative else 'at'} {action.point}"
-    if action.kind is ActionKind.type:
-        return (
-            f"{'fills in' if action.replaces else 'types'} {_quote_masked(action.text, instruction)}{place}"
-        )
-    if action.kind in _WITH_TEXT:
-        return f"{_WITH_TEXT[action.kind]} {_quote_masked(action.text, instruction)}{place}"
+    if action.kind is ActionKind.type or action.kind in _WITH_TEXT:
+        verb = _WITH_TEXT.get(action.kind, "fills in" if action.replaces else "types")
+        return f"{verb} {_quote_masked(action.text, instruction)}{place}"
     if action.kind is ActionKind.scroll:
         ways = ("left", "right") if action.horizontal else ("down", "up")
         return f"scrolls {ways[action.amount > 0]} by {abs(action.amount)}{place}"
     if action.kind is ActionKind.click:
         verb = "clicks" if action.button == "left" else f"{action.button}-clicks"
         return verb + (f" {action.clicks} times" if action.clicks > 1 else "") + place
-    return _POINTER[action.kind] + place.replace(
-        " at ", " to " if action.kind in ("move", "drag") else " at "
-    )
+    moves = action.kind in (ActionKind.move, ActionKind.drag)
+    return _POINTER[action.kind] + (place.replace(" at ", " to ") if moves else place)

@@ -1,18 +1,35 @@
-"""Prepares the text and screenshots of a step that a judge may see."""
+"""What both kinds of judge work with: a model, prompts, and the text and screenshots of each step."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from gaft import Point, Run, RunStatus, Step, StepFacts, draw_step
+from gaft import Point, Step
 from gaft.pixels import decode_image, read_frame
-from gaft.steps import compare_step_frames
 from harvest.judge.action_text import describe_actions
-from harvest.models.chat import Image
-from harvest.models.prompting import Verbatim, clipped
+from harvest.judge.verdict import JudgeDesign
+from harvest.models.chat import Image, StructuredModel
+from harvest.models.prompting import PromptFiles, Verbatim, clipped
+from harvest_core.threads import DaemonPool
 
 MAX_CHARS = 1500
 FULL_WIDTH = 1920
 RED = (0, 0, 255)
+
+
+class JudgePrompts(PromptFiles):
+    """The judges' prompt files."""
+
+    builtin_folder = Path(__file__).parent / "prompts"
+
+
+@dataclass(frozen=True)
+class JudgeContext:
+    """A judge's design, model and prompts, and the threads that make its calls."""
+
+    design: JudgeDesign
+    model: StructuredModel
+    prompts: JudgePrompts
+    pool: DaemonPool
 
 
 @dataclass(frozen=True)
@@ -34,24 +51,11 @@ def describe_step(step: Step, instruction: str, mode: str) -> StepText:
     return StepText(step.number, did, said, error)
 
 
-def step_facts(step: Step) -> StepFacts:
-    """Analyse a step from its own two frames alone, so that the order in which steps arrive is irrelevant."""
-    return next(
-        compare_step_frames(Run(Path(), "", "", None, RunStatus.unscored, None, (step,), None, None, None))
-    )
-
-
 def last_frame(steps: list[Step]) -> tuple[int, Path] | None:
     """Return the number and path of the last readable frame. Frame N is the screen after step N."""
     last = steps[-1]
     found = [(last.number, last.after), (last.number - 1, last.before)]
     return next(((number, path) for number, path in found if path and read_frame(path)), None)
-
-
-def annotated_frame(step: Step) -> Image | None:
-    """Return the screen before a step, with the places of its pointer actions marked."""
-    png = draw_step(StepFacts(step, None, False), "before")
-    return None if png is None else Image(png)
 
 
 def load_screenshot(frame: Path | None, clicks: tuple[Point, ...] = ()) -> Image | None:
@@ -64,10 +68,8 @@ def load_screenshot(frame: Path | None, clicks: tuple[Point, ...] = ()) -> Image
     height, width = pixels.shape[:2]
     side = min(height, width)
     for point in clicks:
-        inside = replace(point, x=min(max(point.x, 0), width - 1), y=min(max(point.y, 0), height - 1))
-        cv2.circle(
-            pixels, (inside.x, inside.y), max(10, round(side * 0.05)), RED, max(4, round(side * 0.008))
-        )
+        inside = (min(max(point.x, 0), width - 1), min(max(point.y, 0), height - 1))
+        cv2.circle(pixels, inside, max(10, round(side * 0.05)), RED, max(4, round(side * 0.008)))
     size = (FULL_WIDTH, max(1, height * FULL_WIDTH // width))
     shown = pixels if width <= FULL_WIDTH else cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
     return Image(cv2.imencode(".png", shown, [cv2.IMWRITE_PNG_COMPRESSION, 3])[1].tobytes())

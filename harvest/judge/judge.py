@@ -11,12 +11,10 @@ from typing import Self
 
 from gaft import Action, Run, Step, parse_actions
 from harvest.errors import InputError
-from harvest.judge.context import JudgeContext, JudgePrompts
-from harvest.judge.inputs import last_frame
+from harvest.judge.inputs import JudgeContext, JudgePrompts, last_frame
 from harvest.judge.reward import RewardModel, RewardTrainingSet
-from harvest.judge.seeking import SeekingJudge, StepDescriptions
+from harvest.judge.seeking import SeekingJudge, describe_change, describe_target
 from harvest.judge.single import judge_in_one_call
-from harvest.judge.timeline import describe_change, describe_target
 from harvest.judge.verdict import JudgeDesign, Verdict, abstention
 from harvest.models.chat import REQUEST_REFUSED, StructuredModel
 from harvest.process.scratch import temporary_folder
@@ -54,11 +52,10 @@ class Judge:
     ) -> None:
         """Files in `folder`/prompts/judge replace the built-in prompts."""
         self.design = design
-        self._context = JudgeContext(
-            design, model, JudgePrompts(folder / OVERRIDES if folder else None), DaemonPool(max_concurrency)
-        )
+        prompts = JudgePrompts(folder / OVERRIDES if folder else None)
+        self._context = JudgeContext(design, model, prompts, DaemonPool(max_concurrency))
         self._reward = RewardModel(fit) if fit else None
-        self.prompts = digest(PROTOCOL, self._context.prompts.sources())
+        self.prompts = digest(PROTOCOL, prompts.sources())
 
     def with_model(self, model: StructuredModel) -> Self:
         """Return a copy of this judge that calls another client."""
@@ -114,7 +111,13 @@ class JudgedEpisode:
             self._received[step.number] = entry
             for number in (step.number, step.number + 1):
                 if number in self._received and number - 1 in self._received:
-                    self.add_recorded(self._build_step(number))
+                    (_, before), (new, after) = self._received[number - 1], self._received[number]
+                    actions = parse_actions(new.action) if new.actions is None else new.actions
+                    self.add_recorded(
+                        Step(
+                            number, number, new.words, new.action, actions, before, after, False, new.refusal
+                        )
+                    )
 
     def add_recorded(self, step: Step) -> None:
         """Take a step of a stored run, which comes with both of its frames."""
@@ -123,16 +126,11 @@ class JudgedEpisode:
             if self._context.design.kind == "seeking":
                 self._describe_in_background(step)
 
-    def missing_steps(self, steps: int) -> list[int]:
-        """Return the numbers of the steps that an episode of this length still lacks."""
-        with self._lock:
-            known = {*self._received, *self._steps, *(number - 1 for number in self._steps)}
-            return [number for number in range(steps + 1) if number not in known] if steps else []
-
     def verdict(self, instruction: str, steps: int) -> Verdict:
         """Wait for the verdict. After a ModelError, a second call asks only what is still unanswered."""
         with self._lock:
-            if missing := self.missing_steps(steps):
+            known = {*self._received, *self._steps, *(number - 1 for number in self._steps)}
+            if steps and (missing := [number for number in range(steps + 1) if number not in known]):
                 raise InputError(
                     f"Step {missing[0]} and {len(missing) - 1} more have not come. Send them first."
                 )
@@ -148,24 +146,14 @@ class JudgedEpisode:
         try:
             if self._context.design.kind == "single":
                 return judge_in_one_call(self._context, instruction, run)
-            verdict = SeekingJudge(self._context, instruction, run).verdict(
-                [self._describe_in_background(step) for step in run]
-            )
+            descriptions = [self._describe_in_background(step) for step in run]
+            verdict = SeekingJudge(self._context, instruction, run).verdict(descriptions)
         except REQUEST_REFUSED as error:
             return abstention(str(error))
         return self._reward.rescore(verdict) if self._reward else verdict
 
-    def _build_step(self, number: int) -> Step:
-        (_, before), (received, after) = self._received[number - 1], self._received[number]
-        actions = parse_actions(received.action) if received.actions is None else received.actions
-        return Step(
-            number, number, received.words, received.action, actions, before, after, False, received.refusal
-        )
-
-    def _describe_in_background(self, step: Step) -> StepDescriptions:
-        return StepDescriptions(
-            self._submit_once(describe_target, step), self._submit_once(describe_change, step)
-        )
+    def _describe_in_background(self, step: Step) -> tuple[Future[str], Future[str]]:
+        return self._submit_once(describe_target, step), self._submit_once(describe_change, step)
 
     def _submit_once(self, describe: Callable[[JudgeContext, Step], str], step: Step) -> Future[str]:
         """Start a description of a step, unless it is under way or has succeeded."""

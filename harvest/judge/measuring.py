@@ -1,9 +1,10 @@
-"""Calibrates a judge: measures its verdicts against known outcomes."""
+"""Judges stored runs, and calibrates a judge by measuring its verdicts against known outcomes."""
 
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from concurrent.futures import as_completed
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from gaft import Ending, Run, RunStatus
@@ -12,10 +13,48 @@ from harvest.errors import InputError
 from harvest.judge.calibration import Calibration, Disagreement, JudgeCost, JudgeRates, Rate
 from harvest.judge.judge import Judge
 from harvest.judge.reward import MIN_OF_EACH, RewardExample, RewardModel, RewardTrainingSet
-from harvest.judge.stored_runs import JudgedRun
-from harvest.judge.verdict import VerdictKind
+from harvest.judge.verdict import Verdict, VerdictKind
+from harvest.models.structured import StructuredClient
+from harvest.progress import Progress
 from harvest.records import digest, to_valid_utf8
 from harvest.stats import Estimate, binomial_interval, cluster_mean, mean_of_rates
+from harvest_core.threads import DaemonPool
+from ledger.records import Usage
+
+
+@dataclass(frozen=True)
+class JudgedRun:
+    """A stored run, its verdict, and what the verdict cost."""
+
+    run: Run
+    verdict: Verdict
+    usage: Usage
+
+    @property
+    def task(self) -> str:
+        return f"{self.run.domain}/{self.run.task_id}"
+
+
+def judge_runs(
+    judge: Judge, client: StructuredClient, runs: Sequence[Run], max_concurrency: int, progress: Progress
+) -> list[JudgedRun]:
+    """Judge the runs in parallel, and return them in order. The first error cancels the rest."""
+
+    def judge_one(run: Run) -> JudgedRun:
+        own = client.with_own_usage()
+        return JudgedRun(run, judge.with_model(own).judge(run), own.usage())
+
+    pool = DaemonPool(max_concurrency)
+    progress.begin("Judging", len(runs))
+    work = [pool.submit(judge_one, run) for run in runs]
+    try:
+        for finished in as_completed(work):
+            finished.result()
+            progress.advance()
+    finally:
+        for each in work:
+            each.cancel()
+    return [each.result() for each in work]
 
 
 def select_labelled_runs(runs: Sequence[Run], mode: str = "scorer") -> list[Run]:
@@ -41,12 +80,12 @@ def calibrate(
     judge: Judge, judged: Sequence[JudgedRun], served: str = "", effort: str | None = None
 ) -> tuple[Calibration, list[JudgedRun]]:
     """Measure a judge. Also return the runs, rescored by the reward model if there were enough to fit."""
-    held_out = [each for each in judged if not _is_for_fitting(each.run)]
+    held_out = [each for each in judged if not _is_for_fitting(each.task)]
     fit = _training_set(judged) if len({_true_verdict(each.run) for each in held_out}) == 2 else None
     if fit:
         model = RewardModel(fit)
         judged = [replace(each, verdict=model.rescore(each.verdict)) for each in judged]
-    held_out = [each for each in judged if not (fit and _is_for_fitting(each.run))]
+    held_out = [each for each in judged if not (fit and _is_for_fitting(each.task))]
     successes = sum(each.run.score == 1 for each in held_out)
     calibration = Calibration(
         design=judge.design,
@@ -54,7 +93,7 @@ def calibrate(
         served=served,
         effort=effort,
         fit=fit,
-        tasks=len({_task_name(each.run) for each in held_out}),
+        tasks=len({each.task for each in held_out}),
         successes=successes,
         failures=len(held_out) - successes,
         judge=_measure_rates(held_out, lambda each: each.verdict.verdict),
@@ -64,7 +103,7 @@ def calibrate(
         disagreements=tuple(
             Disagreement(
                 path=to_valid_utf8(str(each.run.path)),
-                task=_task_name(each.run),
+                task=each.task,
                 score=each.run.score or 0,
                 verdict=each.verdict.verdict,
                 reason=each.verdict.reason,
@@ -84,10 +123,6 @@ def rate_over_tasks(hits: Iterable[tuple[str, bool]]) -> Estimate:
     return binomial_interval(math.fsum(map(fmean, tasks.values())), len(tasks))
 
 
-def _task_name(run: Run) -> str:
-    return f"{run.domain}/{run.task_id}"
-
-
 def _true_verdict(run: Run) -> VerdictKind:
     return "success" if run.score == 1 else "failure"
 
@@ -97,35 +132,29 @@ def _agents_own_verdict(judged: JudgedRun) -> VerdictKind:
     return "success" if find_ending(judged.run) in (Ending.done, Ending.environment) else "failure"
 
 
-def _is_for_fitting(run: Run) -> bool:
+def _is_for_fitting(task: str) -> bool:
     """Put half of the tasks in the training set, by name, so that none changes sides as runs are added."""
-    return int(digest(_task_name(run)), 16) % 2 == 0
+    return int(digest(task), 16) % 2 == 0
 
 
 def _training_set(judged: Sequence[JudgedRun]) -> RewardTrainingSet | None:
     examples = [
-        RewardExample(task=_task_name(each.run), scores=each.verdict.scores, success=each.run.score == 1)
+        RewardExample(task=each.task, scores=each.verdict.scores, success=each.run.score == 1)
         for each in judged
-        if _is_for_fitting(each.run) and each.verdict.scores and each.verdict.verdict != "abstain"
+        if _is_for_fitting(each.task) and each.verdict.scores and each.verdict.verdict != "abstain"
     ]
     successes = sum(example.success for example in examples)
-    return (
-        RewardTrainingSet(examples=tuple(examples))
-        if min(successes, len(examples) - successes) >= MIN_OF_EACH
-        else None
-    )
+    enough = min(successes, len(examples) - successes) >= MIN_OF_EACH
+    return RewardTrainingSet(examples=tuple(examples)) if enough else None
 
 
 def _measure_rates(judged: Sequence[JudgedRun], verdict_of: Callable[[JudgedRun], VerdictKind]) -> JudgeRates:
-    success, failure = (
-        rate_over_tasks(
-            (_task_name(each.run), verdict_of(each) == truth)
-            for each in judged
-            if _true_verdict(each.run) == truth
-        )
-        for truth in ("success", "failure")
-    )
-    coverage = rate_over_tasks((_task_name(each.run), verdict_of(each) != "abstain") for each in judged)
+    def recall(truth: VerdictKind) -> Estimate:
+        runs = [each for each in judged if _true_verdict(each.run) == truth]
+        return rate_over_tasks((each.task, verdict_of(each) == truth) for each in runs)
+
+    success, failure = recall("success"), recall("failure")
+    coverage = rate_over_tasks((each.task, verdict_of(each) != "abstain") for each in judged)
     return JudgeRates(
         success_recall=Rate(**vars(success)),
         failure_recall=Rate(**vars(failure)),
@@ -135,12 +164,10 @@ def _measure_rates(judged: Sequence[JudgedRun], verdict_of: Callable[[JudgedRun]
 
 
 def _measure_cost(judged: Sequence[JudgedRun]) -> JudgeCost:
-    def mean(values: Iterable[float]) -> Estimate:
-        return cluster_mean(values, [_task_name(each.run) for each in judged])
-
+    tasks = [each.task for each in judged]
     dollars = [each.usage.dollars for each in judged if each.usage.dollars is not None]
     return JudgeCost(
-        calls=mean(each.usage.calls for each in judged),
-        tokens=mean(each.usage.input_tokens + each.usage.output_tokens for each in judged),
-        dollars=mean(dollars) if len(dollars) == len(judged) else None,
+        calls=cluster_mean((each.usage.calls for each in judged), tasks),
+        tokens=cluster_mean((each.usage.input_tokens + each.usage.output_tokens for each in judged), tasks),
+        dollars=cluster_mean(dollars, tasks) if len(dollars) == len(judged) else None,
     )

@@ -39,25 +39,21 @@ class RewardModel:
         try:
             from sklearn.ensemble import GradientBoostingClassifier
         except ImportError as error:
-            raise MissingExtraError(
-                "scikit-learn, which maps a judge's scores to a reward,", "judge"
-            ) from error
+            missing = "scikit-learn, which maps a judge's scores to a reward,"
+            raise MissingExtraError(missing, "judge") from error
+        features = [list(dict(each.scores).values()) for each in fit.examples]
         # Shallow trees and full leaves, as a user has hundreds of labelled runs at best.
         self._trees: Any = GradientBoostingClassifier(
             n_estimators=100, learning_rate=0.05, max_depth=2, min_samples_leaf=5, random_state=0
-        ).fit([_features(each.scores) for each in fit.examples], [each.success for each in fit.examples])
+        ).fit(features, [each.success for each in fit.examples])
 
     def rescore(self, verdict: Verdict) -> Verdict:
         """Return the verdict with the predicted probability as its reward, and as a success from 0.5 up."""
         if verdict.scores is None or verdict.verdict == "abstain":
             return verdict
-        probability = float(self._trees.predict_proba([_features(verdict.scores)])[0][1])
+        probability = float(self._trees.predict_proba([list(dict(verdict.scores).values())])[0][1])
         outcome = "success" if probability >= 0.5 else "failure"
         reason = verdict.reason
         if outcome != verdict.verdict:
             reason = f"The fitted model overrules the judge, which found a {verdict.verdict}: {reason}"
         return verdict.model_copy(update={"verdict": outcome, "reward": probability, "reason": reason})
-
-
-def _features(scores: Scores) -> list[int]:
-    return [getattr(scores, name) for name in Scores.model_fields]

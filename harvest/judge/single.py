@@ -6,14 +6,12 @@ from typing import ClassVar, Self
 from pydantic import model_validator
 
 from gaft import ActionKind, Step
-from harvest.judge.context import JudgeContext
-from harvest.judge.inputs import describe_step, load_screenshot
+from harvest.judge.inputs import JudgeContext, describe_step, load_screenshot
 from harvest.judge.verdict import VERDICT_LINE_FORM, Verdict, VerdictKind, reward_of
 from harvest.models.chat import Conversation, TextReply
 from harvest.models.prompting import clipped
 
 LAST_FRAMES = 5
-UNSURE = "UNSURE"
 GRADES = (0.0, 0.5, 1.0)
 
 
@@ -23,18 +21,15 @@ def judge_in_one_call(context: JudgeContext, instruction: str, steps: list[Step]
     label, passed, failed = _split_verdict_line(design.verdict_line)
     described = [(step, describe_step(step, instruction, design.mode)) for step in steps]
     shown = [(step, words) for step, words in described if words.did or words.said]
-    frames = [
-        (f"before step {step.number}", step.before, tuple(p for p in step.points if _has_click(step)))
-        for step, _ in shown
-    ]
+    frames = []
+    for step, _ in shown:
+        has_click = any(action.kind is ActionKind.click for action in step.actions)
+        frames.append((f"before step {step.number}", step.before, step.points if has_click else ()))
     last = steps[-1]
     if last.after or last not in dict(shown):
         frames.append(("at the end", last.after or last.before, ()))
-    images = {
-        name: image
-        for name, path, clicks in frames[-LAST_FRAMES:]
-        if (image := load_screenshot(path, clicks))
-    }
+    loaded = {name: load_screenshot(path, clicks) for name, path, clicks in frames[-LAST_FRAMES:]}
+    images = {name: image for name, image in loaded.items() if image}
 
     class VerdictText(TextReply):
         temperature: ClassVar[float | None] = 0.0 if design.prompt else None
@@ -48,10 +43,8 @@ def judge_in_one_call(context: JudgeContext, instruction: str, steps: list[Step]
     system = design.prompt or context.prompts.render("single", label=label, passed=passed, failed=failed)
     history = [words for _, words in shown]
     text = context.prompts.render("single_run", instruction=instruction, steps=history, frames=list(images))
-    verdict = parse_verdict(
-        context.model.ask(Conversation.opening(system, *images.values(), text), VerdictText).text,
-        design.verdict_line,
-    )
+    reply = context.model.ask(Conversation.opening(system, *images.values(), text), VerdictText)
+    verdict = parse_verdict(reply.text, design.verdict_line)
     assert verdict is not None
     return verdict
 
@@ -59,25 +52,18 @@ def judge_in_one_call(context: JudgeContext, instruction: str, steps: list[Step]
 def parse_verdict(reply: str, verdict_line: str) -> Verdict | None:
     """Read the verdict from a reply's last verdict line. Return None if that line makes no choice."""
     label, passed, failed = _split_verdict_line(verdict_line)
-    outcomes: dict[str, VerdictKind] = {UNSURE.casefold(): "abstain"}
+    outcomes: dict[str, VerdictKind] = {"unsure": "abstain"}
     outcomes |= {passed.casefold(): "success", failed.casefold(): "failure"}
-    if (outcome := outcomes.get(_labelled_value(reply, label).casefold())) is None:
+    start, choice = _last_labelled_line(reply, label)
+    if (outcome := outcomes.get(choice.casefold())) is None:
         return None
-    grades = [
-        _parse_grade(reply, name) if outcome == "success" else None for name in ("Alignment", "Efficiency")
-    ]
-    thought = list(_labelled_line_pattern(label).finditer(reply))[-1].start()
     return Verdict(
         verdict=outcome,
         reward=reward_of(outcome),
-        reason=clipped(reply[:thought].strip().removeprefix("Thought:").strip(), 2000),
-        alignment=grades[0],
-        efficiency=grades[1],
+        reason=clipped(reply[:start].strip().removeprefix("Thought:").strip(), 2000),
+        alignment=_parse_grade(reply, "Alignment") if outcome == "success" else None,
+        efficiency=_parse_grade(reply, "Efficiency") if outcome == "success" else None,
     )
-
-
-def _has_click(step: Step) -> bool:
-    return any(action.kind is ActionKind.click for action in step.actions)
 
 
 def _split_verdict_line(verdict_line: str) -> tuple[str, str, str]:
@@ -87,18 +73,15 @@ def _split_verdict_line(verdict_line: str) -> tuple[str, str, str]:
     return found[1].strip(), found[2].strip(), found[3].strip()
 
 
-def _labelled_line_pattern(label: str) -> re.Pattern[str]:
-    return re.compile(rf"^[ \t*#`-]*{re.escape(label)}[ *`]*:(.*)$", re.IGNORECASE | re.MULTILINE)
-
-
-def _labelled_value(reply: str, label: str) -> str:
-    values: list[str] = _labelled_line_pattern(label).findall(reply)
-    return values[-1].strip(" \t\r*`.\"'") if values else ""
+def _last_labelled_line(reply: str, label: str) -> tuple[int, str]:
+    """Return where the last line with this label starts, and its value, which is "" if there is none."""
+    lines = list(re.finditer(rf"(?im)^[ \t*#`-]*{re.escape(label)}[ *`]*:(.*)$", reply))
+    return (lines[-1].start(), lines[-1][1].strip(" \t\r*`.\"'")) if lines else (0, "")
 
 
 def _parse_grade(reply: str, name: str) -> float | None:
     try:
-        grade = float(_labelled_value(reply, name))
+        grade = float(_last_labelled_line(reply, name)[1])
     except ValueError:
         return None
     return grade if grade in GRADES else None

@@ -67,6 +67,15 @@ class ConcurrentModel(Protocol):
     concurrency: int
 
 
+@runtime_checkable
+class ChatOrRankingModel(Protocol):
+    """A model class that has both `chat` and `rank`, though some of the weights it loads cannot rank."""
+
+    @property
+    def only_chats(self) -> bool:
+        """Whether the gateway must ask for rankings through `chat`."""
+
+
 def open_model(spec: str, settings: ModelSettings | None = None, folder: Path = Path()) -> Model:
     """Build and configure the model that `PROVIDER:NAME` names."""
     if not (spec := ModelSpec(spec)).name:

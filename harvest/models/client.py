@@ -6,8 +6,8 @@ import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import wait
-from dataclasses import dataclass, replace
-from typing import TypeVar, get_args
+from dataclasses import dataclass
+from typing import get_args
 
 from harvest.budget import POLL_SECONDS, Budget
 from harvest.config import ModelSettings, Price
@@ -22,8 +22,6 @@ from harvest.retries import with_retries
 from harvest_core.threads import DaemonPool
 from ledger.calls import CallTags, FinishReason, ModelCall, Reservation, Tokens
 
-T = TypeVar("T")
-
 MAX_TRIES = 8
 
 
@@ -33,7 +31,7 @@ class CallResult:
 
     reply: Reply
     dollars: float | None
-    tries: int = 1
+    tries: int
 
 
 class MeteredClient:
@@ -72,39 +70,34 @@ class MeteredClient:
 
         Without `record` the budget and the ledger are not told, which suits quick calls that cost nothing.
         """
-        if not record:
-            reply, tries = self._send_with_retries(
-                lambda seconds: self._run_with_timeout(seconds, lambda: send(seconds))
-            )
+        tries = 0
+
+        def try_once(seconds: float) -> CallResult:
+            nonlocal tries
+            tries += 1
+            if record:
+                return CallResult(*self._send_metered(tags, max_tokens, send, seconds), tries)
+            reply = self._send_with_timeout(send, seconds)
             return CallResult(reply, cost_of(reply.tokens or Tokens(), self.price), tries)
-        result, tries = self._send_with_retries(
-            lambda seconds: self._send_metered(tags, max_tokens, send, seconds)
-        )
-        return replace(result, tries=tries)
 
-    def _send_with_retries(self, try_once: Callable[[float], T]) -> tuple[T, int]:
-        """Call `try_once(seconds)` until it raises no TransientError. Return its result and the tries."""
         if self._untimed:
-            return try_once(math.inf), 1
+            return try_once(math.inf)
         with self._slots:
-            settings, tries = self.settings, 0
-            deadline = time.monotonic() + settings.deadline_seconds
+            deadline = time.monotonic() + self.settings.deadline_seconds
 
-            def next_try() -> tuple[T, int]:
-                nonlocal tries
-                tries += 1
-                return try_once(min(settings.timeout_seconds, deadline - time.monotonic())), tries
+            def next_try() -> CallResult:
+                return try_once(min(self.settings.timeout_seconds, deadline - time.monotonic()))
 
             try:
                 return with_retries(
-                    next_try, self.spec, MAX_TRIES, settings.deadline_seconds, self.budget.sleep
+                    next_try, self.spec, MAX_TRIES, self.settings.deadline_seconds, self.budget.sleep
                 )
             except TransientError as error:
                 raise ModelError(f"{self.spec} gave no answer by try {tries}: {error}") from None
 
-    def _run_with_timeout(self, seconds: float, work: Callable[[], T]) -> T:
+    def _send_with_timeout(self, send: Callable[[float], Reply], seconds: float) -> Reply:
         """Run a provider's code on a thread, since an SDK's own time-out restarts with each byte it gets."""
-        outcome, end = DaemonPool(1).submit(work), time.monotonic() + seconds
+        outcome, end = DaemonPool(1).submit(send, seconds), time.monotonic() + seconds
         while not wait([outcome], max(0, min(POLL_SECONDS, end - time.monotonic()))).done:
             self.budget.require_time()
             if time.monotonic() >= end:
@@ -121,8 +114,8 @@ class MeteredClient:
 
     def _send_metered(
         self, tags: CallTags, max_tokens: Tokens, send: Callable[[float], Reply], seconds: float
-    ) -> CallResult:
-        """Make one try: reserve the most that it can cost, send it, and record what it did cost."""
+    ) -> tuple[Reply, float | None]:
+        """Make one try: reserve the most that it can cost, send it, and record and return what it cost."""
         reserved = Reservation(
             **tags.model_dump(),
             id=uuid.uuid4().hex,
@@ -139,7 +132,7 @@ class MeteredClient:
         with self.budget.reserve(reserved):
             started = time.monotonic()
             try:
-                reply = self._run_with_timeout(seconds, lambda: send(seconds))
+                reply = self._send_with_timeout(send, seconds)
             except HarvestError as error:
                 billed = error.billed if isinstance(error, TransientError) else isinstance(error, BudgetError)
                 dollars = reserved.dollars if billed else 0
@@ -155,7 +148,7 @@ class MeteredClient:
                 ending=reply.ending,
                 reply=to_valid_utf8(reply.text) if tags.question else None,
             )
-        return CallResult(reply, call.dollars)
+        return reply, call.dollars
 
 
 def _check_reply(reply: object) -> str | None:

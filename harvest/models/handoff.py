@@ -72,14 +72,8 @@ class HandoffModel:
                 _HOW_TO_ANSWER.format(name=question.name),
                 _markdown_section("Instructions", [question.conversation.system]),
             ]
-            images = 0
             for number, turn in enumerate(question.conversation.turns, start=1):
-                parts = []
-                for part in turn.parts:
-                    if not isinstance(part, str):
-                        name = f"image-{(images := images + 1)}.png"
-                        (draft / name).write_bytes(_as_png(part))
-                    parts.append(part if isinstance(part, str) else f"![image {images}]({name})")
+                parts = [part if isinstance(part, str) else _save_image(part, draft) for part in turn.parts]
                 sections.append(_markdown_section(f"Turn {number}: {turn.speaker}", parts))
             for name, text in (
                 (REQUEST, "\n".join(sections)),
@@ -93,16 +87,17 @@ class HandoffModel:
                 draft.rename(folder)
 
 
-def _as_png(image: Image) -> bytes:
-    """Convert an image to PNG, since whoever answers may be able to open no other format."""
-    if image.kind == "png":
-        return image.data
+def _save_image(image: Image, folder: Path) -> str:
+    """Write the folder's next image and return its link. As PNG, since whoever answers may open no other."""
     import cv2
 
     from gaft.pixels import decode_image
 
-    pixels = decode_image(image.data)
-    return image.data if pixels is None else cv2.imencode(".png", pixels)[1].tobytes()
+    pixels = None if image.kind == "png" else decode_image(image.data)
+    png = image.data if pixels is None else cv2.imencode(".png", pixels)[1].tobytes()
+    number = len(list(folder.glob("image-*"))) + 1
+    (folder / f"image-{number}.png").write_bytes(png)
+    return f"![image {number}](image-{number}.png)"
 
 
 def _markdown_section(title: str, parts: list[str]) -> str:

@@ -15,8 +15,7 @@ from json import JSONDecoder
 
 _NO_CREDIT_CODE = re.compile(r"insufficient_quota|credit_balance\w+|billing_\w+|\w+_(spend|usage)_limit\w+")
 _NO_CREDIT = re.compile(
-    r"credit balance is too low|reached your specified (workspace )?API usage limits|insufficient_quota",
-    re.IGNORECASE,
+    r"(?i)credit balance is too low|reached your specified (workspace )?API usage limits|insufficient_quota"
 )
 _SETTING_PARAM = re.compile(r"model|temperature|top_p|[\w.]*effort|max_\w*tokens")
 _BAD_SETTING = re.compile(

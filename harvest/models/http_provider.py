@@ -1,6 +1,5 @@
 """What `anthropic:` and `openai:` share: keys, one try through an SDK, and the errors that it raises."""
 
-import abc
 import contextlib
 import functools
 import importlib
@@ -24,18 +23,18 @@ from harvest.retries import with_retries
 MAX_ERROR_CHARS = 600
 LOOKUP_SECONDS = 30
 
-_ABOUT_SCHEMA = re.compile(
-    r"schema|response_format|output_config|text\.format|structured output|grammar", re.IGNORECASE
-)
+_ABOUT_SCHEMA = re.compile(r"(?i)schema|response_format|output_config|text\.format|structured output|grammar")
 
 
-class HttpProvider(abc.ABC):
+class HttpProvider:
     """The base of the providers that call a chat API through its vendor's SDK."""
 
     provider: str
     """Also the name of the SDK's module, and the start of its environment variables."""
     prefix = ""
     """What the SDK's base URL lacks of /v1."""
+    dialect: Dialect
+    """The chat API that Harvest's own requests are sent in."""
 
     def __init__(self, name: str) -> None:
         self.name, self.spec = name, f"{self.provider}:{name}"
@@ -43,7 +42,11 @@ class HttpProvider(abc.ABC):
 
     def configure(self, settings: ModelSettings, folder: Path) -> None:
         self._settings, vendor = settings, self.provider.upper()
-        self._base_url = settings.base_url or _url_from_environment(f"{vendor}_BASE_URL")
+        self._base_url = settings.base_url or os.environ.get(f"{vendor}_BASE_URL", "").strip() or None
+        if self._base_url and not self._base_url.startswith(("http://", "https://")):
+            raise InputError(
+                f"{vendor}_BASE_URL is not a URL. Begin it with http:// or https://, or unset it."
+            )
         self._key_variable = settings.key_variable or f"{vendor}_API_KEY"
         # The provider's key is never sent to a server that only this model uses.
         keyless = settings.base_url and not settings.key_variable
@@ -56,14 +59,6 @@ class HttpProvider(abc.ABC):
     @property
     def _sdk(self) -> Any:
         return importlib.import_module(self.provider)
-
-    @property
-    @abc.abstractmethod
-    def dialect(self) -> Dialect:
-        """The chat API that Harvest's own requests are sent in."""
-
-    @abc.abstractmethod
-    def speaks(self, dialect: Dialect) -> bool: ...
 
     def pin_settings(self, dialect: Dialect, request: Json, decoding: Decoding) -> Json:
         return dialect.pin_settings(request, self.name, decoding)
@@ -88,12 +83,9 @@ class HttpProvider(abc.ABC):
         """Send a request once, and parse the reply."""
         # Half a surrogate pair, as text from a screen may hold, cannot be sent.
         content = to_valid_utf8(json.dumps(request, ensure_ascii=False)).encode()
+        path, options = self.prefix + dialect.path, {"timeout": seconds, "headers": headers}
         with self._translating_errors():
-            options = {"timeout": seconds, "headers": headers}
-            text = self._client.post(
-                self.prefix + dialect.path, cast_to=str, content=content, options=options
-            )
-        text = redact_keys(text)
+            text = redact_keys(self._client.post(path, cast_to=str, content=content, options=options))
         try:
             return dialect.parse_reply(json.loads(text))
         except (ValueError, LookupError, TypeError, AttributeError):
@@ -149,10 +141,3 @@ class HttpProvider(abc.ABC):
         if status in (400, 413, 422) and not error.blames_settings:
             return RejectedError(f"{spec} rejected the request. {detail}")
         return ModelError(f"{spec} cannot be used. Check its name, base URL and decoding settings. {detail}")
-
-
-def _url_from_environment(variable: str) -> str | None:
-    url = os.environ.get(variable, "").strip()
-    if url and not url.startswith(("http://", "https://")):
-        raise InputError(f"{variable} is not a URL. Begin it with http:// or https://, or unset it.")
-    return url or None

@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cache
-from typing import Any
 from urllib.parse import urlsplit
 
 from harvest.config import BudgetSettings, ModelSettings, Price
@@ -48,21 +47,6 @@ def price_of(
     return None if own_server or spec.provider not in _VENDOR_HOSTS else _list_price(spec)
 
 
-def price_for_cap(
-    spec: str,
-    given: Price | None,
-    prices: Mapping[str, Price],
-    models: Mapping[str, ModelSettings] | None = None,
-) -> Price:
-    """Return the price from --price, or else the known one. With neither, --dollars cannot be enforced."""
-    if (price := given or price_of(spec, prices, models)) is None:
-        raise InputError(
-            f"The price of {spec} is unknown, so spending cannot be capped. Give its dollars for a million "
-            "tokens in and out, as in --price 2 10, or --price 0 0 for a server of your own."
-        )
-    return price
-
-
 def require_price(spec: str, price: Price | None, caps: BudgetSettings) -> None:
     """Refuse a dollar cap if the model's price is unknown."""
     if caps.dollars is not None and price is None:
@@ -90,6 +74,7 @@ def _is_vendor_url(spec: ModelSpec, url: str) -> bool:
 def _list_price(spec: ModelSpec) -> ListPrice | None:
     """Look a model up in the table that comes with genai-prices. Nothing is fetched."""
     from genai_prices.data import providers
+    from genai_prices.types import TieredPrices
 
     model = next(each for each in providers if each.id == spec.provider).find_model(spec.name)
     if model is None or model.id.startswith("gpt-oss"):  # open weights, which each host prices itself
@@ -103,13 +88,7 @@ def _list_price(spec: ModelSpec) -> ListPrice | None:
     rates = {kind: rate for kind in Price.model_fields if (rate := listed.get(f"{kind}_mtok")) is not None}
     if not {"input", "output"} <= rates.keys() or any("image" in key for key in listed):
         return None  # it is not billed by the two kinds of token that calls are metered in
-    return _with_tiers(rates)
-
-
-def _with_tiers(rates: Mapping[str, Any]) -> ListPrice:
-    """Convert genai-prices' rates, each of which is a number or has tiers of its own."""
-    from genai_prices.types import TieredPrices
-
+    # Each rate is a number, or has tiers of its own.
     tiered = {kind: rate for kind, rate in rates.items() if isinstance(rate, TieredPrices)}
     base = {kind: float(tiered[kind].base if kind in tiered else rate) for kind, rate in rates.items()}
     current, tiers = dict(base), {}
@@ -156,8 +135,6 @@ def request_token_bound(request: ChatRequest) -> Tokens:
     parts = [part for turn in request.conversation.turns for part in turn.parts]
     # The system prompt counts twice, as the schema in it is also sent apart.
     texts = [request.system, request.system, *(part for part in parts if isinstance(part, str))]
-    return token_upper_bound(
-        sum(len(to_valid_utf8(text).encode()) for text in texts),
-        sum(isinstance(part, Image) for part in parts),
-        request.decoding.max_tokens,
-    )
+    text_bytes = sum(len(to_valid_utf8(text).encode()) for text in texts)
+    images = sum(isinstance(part, Image) for part in parts)
+    return token_upper_bound(text_bytes, images, request.decoding.max_tokens)

@@ -42,24 +42,21 @@ def clipped(text: str, max_chars: int) -> str:
     """Shorten a text by cutting out its middle, since conclusions and errors come last."""
     if len(text) <= max_chars:
         return text
-    return (
-        f"{text[: max_chars // 2]} [{len(text) - max_chars} characters left out] {text[-(max_chars // 2) :]}"
-    )
+    half = max_chars // 2
+    return f"{text[:half]} [{len(text) - max_chars} characters left out] {text[-half:]}"
 
 
 class PromptFiles:
     """A folder of built-in prompts, each of which a file of the same name in `overrides` replaces."""
 
     builtin_folder: ClassVar[Path]
-    """The folder of the prompts that ship."""
 
     def __init__(self, overrides: Path | None = None) -> None:
         self._overrides = overrides
         self._override_texts: dict[str, str] = {}
+        loaders = [jinja2.DictLoader(self._override_texts), jinja2.FileSystemLoader(self.builtin_folder)]
         self._jinja = jinja2.Environment(
-            loader=jinja2.ChoiceLoader(
-                [jinja2.DictLoader(self._override_texts), jinja2.FileSystemLoader(self.builtin_folder)]
-            ),
+            loader=jinja2.ChoiceLoader(loaders),
             undefined=jinja2.StrictUndefined,
             finalize=_quote_unless_verbatim,
             trim_blocks=True,

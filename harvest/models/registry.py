@@ -1,19 +1,22 @@
-"""Opens each of a campaign's models once, and puts them all on one budget."""
+"""Opens the models of a campaign, or of a command outside one, and puts them all on one budget."""
 
+import contextlib
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from harvest.budget import Budget
-from harvest.config import ModelSettings, Price
+from harvest.config import FILE_NAME, BudgetSettings, ModelSettings, Price, read_config
 from harvest.config.types import ModelSpec
+from harvest.errors import InputError
 from harvest.models import open_model
 from harvest.models.client import MeteredClient
 from harvest.models.prices import cost_of, price_of, require_price, warn_if_price_is_assumed
 from harvest.models.structured import StructuredClient
 from ledger.calls import read_unpriced
 from ledger.reader import LedgerReader
+from ledger.writer import Ledger
 
 
 @dataclass
@@ -47,3 +50,44 @@ class ModelRegistry:
     ) -> StructuredClient:
         """Return a client that gives validated replies. Each call is tagged with what `attempt` returns."""
         return StructuredClient(self.client(spec), self.ledger, role, attempt)
+
+
+class StandaloneModel:
+    """The model, if any, of a command that runs outside a campaign and has a cap of --dollars."""
+
+    def __init__(
+        self,
+        spec: str | None,
+        folder: Path,
+        out: Path,
+        dollars: float,
+        price: Price | None,
+        *,
+        check_provider: bool = False,
+        **overrides: int | None,
+    ) -> None:
+        """Check the options. `price` and `overrides` replace those of any harvest.toml in `folder`."""
+        if (out / FILE_NAME).exists():
+            raise InputError(f"{out} holds a campaign. Give --out a folder of its own.")
+        self.spec, self._folder, self._dollars = spec, folder, dollars
+        self._models: dict[str, ModelSettings] = {}
+        self._prices: dict[str, Price] = {}
+        if spec is None:
+            return
+        config = read_config(folder) if (folder / FILE_NAME).exists() else None
+        settings = (config.models if config else {}).get(spec, ModelSettings())
+        self._models[spec] = settings.model_copy(update={name: n for name, n in overrides.items() if n})
+        if check_provider:  # so that a wrong spec or key is refused before `out` is made
+            open_model(spec, self._models[spec], folder)
+        if (price := price or price_of(spec, config.prices if config else {}, self._models)) is None:
+            raise InputError(
+                f"The price of {spec} is unknown, so spending cannot be capped. Give its dollars for a "
+                "million tokens in and out, as in --price 2 10, or --price 0 0 for a server of your own."
+            )
+        self._prices[spec] = price
+
+    @contextlib.contextmanager
+    def open_registry(self, ledger: Ledger, campaign: int) -> Iterator[ModelRegistry]:
+        budget = Budget(ledger, campaign, BudgetSettings(dollars=self._dollars), cap_option="--dollars")
+        with budget.track_time():
+            yield ModelRegistry(budget, ledger, self._folder, self._models, self._prices)

@@ -12,11 +12,11 @@ from pydantic import ValidationError
 
 from harvest.errors import BadReplyError, InputError
 from harvest.models.chat import (
-    ChatMessage,
     ChatModel,
     ChatRequest,
     Conversation,
     Decoding,
+    Image,
     Reply,
     ResponseModel,
     TextReply,
@@ -74,7 +74,7 @@ class StructuredClient:
             request = ChatRequest(conversation, replace(decoding, temperature=shape.temperature))
         else:
             request = ChatRequest(conversation, decoding, shape.model_json_schema())
-        messages = [_message_identity(turn) for turn in conversation.turns]
+        messages = [[turn.speaker, *map(_hash_if_image, turn.parts)] for turn in conversation.turns]
         key = digest(*self.client.reply_cache_key(), request.system, messages)
         self._request_keys.add(key)
         with self._request_locks.setdefault(key, threading.Lock()):
@@ -129,10 +129,8 @@ def parse_answer(reply: Reply, shape: type[ResponseModel]) -> ResponseModel | st
         try:
             return shape.model_validate_json(text)
         except ValidationError as error:
-            problems = [
-                f"{'.'.join(map(str, each['loc'])) or 'the object'}: {each['msg']}"
-                for each in error.errors()[:MAX_PROBLEMS_NAMED]
-            ]
+            named = error.errors()[:MAX_PROBLEMS_NAMED]
+            problems = [f"{'.'.join(map(str, each['loc'])) or 'the object'}: {each['msg']}" for each in named]
             problem = f"It does not fit the schema: {'; '.join(problems)}."
     return problem
 
@@ -155,9 +153,5 @@ def find_json_objects(text: str) -> list[str]:
     return found
 
 
-def _message_identity(turn: ChatMessage) -> list[object]:
-    """Return a message as JSON data to hash, with a digest in place of each image."""
-    parts = [
-        part if isinstance(part, str) else [hashlib.sha256(part.data).hexdigest()] for part in turn.parts
-    ]
-    return [turn.speaker, *parts]
+def _hash_if_image(part: str | Image) -> str | list[str]:
+    return part if isinstance(part, str) else [hashlib.sha256(part.data).hexdigest()]

@@ -8,8 +8,7 @@ import pytest
 from gaft import Run, RunStatus, Step, parse_actions
 from harvest.errors import InputError
 from harvest.judge import Judge, JudgeDesign, Verdict, read_calibration
-from harvest.judge.measuring import calibrate, rate_over_tasks, select_labelled_runs
-from harvest.judge.stored_runs import JudgedRun
+from harvest.judge.measuring import JudgedRun, calibrate, rate_over_tasks, select_labelled_runs
 from harvest.judge.verdict import Scores
 from ledger.records import Usage
 from support.judging import calibration_of, honest, moves

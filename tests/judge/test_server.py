@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from harvest.errors import BudgetError, InputError, ModelError
-from harvest.judge import Judge, JudgeDesign, episodes
+from harvest.judge import Judge, JudgeDesign
 from harvest.judge.server import MAX_REQUEST_BYTES, JudgeServer
 from support.judging import honest, moves
 from support.scripted import Scripted
@@ -67,7 +67,7 @@ def test_a_failure_is_no_verdict_and_loses_no_step(error, status):
 
 
 def test_bad_requests_are_refused_with_the_reason(monkeypatch):
-    monkeypatch.setattr(episodes, "MAX_OPEN", 1)
+    monkeypatch.setattr("harvest.judge.server.MAX_OPEN", 1)
     good = body_of(RUN[1])
     with serving() as call:
         for path, body, status, complaint in [
@@ -83,7 +83,7 @@ def test_bad_requests_are_refused_with_the_reason(monkeypatch):
             assert answer[0] == status and complaint in answer[1]["error"]
         assert call("PUT", "e/steps/1", good, Origin="null")[0] == 403
         assert [call("PUT", f"{name}/steps/1", good)[0] for name in "ef"] == [200, 507]
-        monkeypatch.setattr(episodes, "IDLE_SECONDS", -1)
+        monkeypatch.setattr("harvest.judge.server.IDLE_SECONDS", -1)
         assert call("PUT", "f/steps/1", good)[0] == 200
 
 

@@ -111,12 +111,11 @@ def test_a_greedy_reply_is_that_of_plain_generate(served):
 
 
 def test_samples_follow_the_temperature_and_top_p():
-    from harvest.models.local.sampling import Sampler
-
     def shares(**decoding):
         jobs = [batching.GenerationJob(question("", seed=n, **decoding), {}, 1, 1, 0) for n in range(2000)]
         scores = torch.tensor([[0.1, 0.6, 0.3]]).log().expand(len(jobs), 3)
-        return (Sampler(jobs, "cpu", [])(None, scores).argmax(1).bincount(minlength=3) / len(jobs)).tolist()
+        sampled = batching.Sampler(jobs, "cpu", [])(None, scores).argmax(1)
+        return (sampled.bincount(minlength=3) / len(jobs)).tolist()
 
     assert shares(temperature=1.0) == pytest.approx([0.1, 0.6, 0.3], abs=0.04)
     assert shares(temperature=0.5) == pytest.approx([1 / 46, 36 / 46, 9 / 46], abs=0.04)

@@ -12,8 +12,7 @@ from harvest.config import ModelSettings, Price
 from harvest.errors import BadReplyError, InputError, ModelError, RejectedError
 from harvest.models import open_model
 from harvest.models.chat import ChatRequest, Decoding, Image
-from harvest.models.dialects.completions import Completions
-from harvest.models.dialects.content import strict_schema
+from harvest.models.openai import Completions, strict_schema
 from ledger.calls import ModelCall, Tokens, read_costs
 from support.services import APIS, KEY, Count, Fails, Says, asking, open_registry
 

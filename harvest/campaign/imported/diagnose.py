@@ -8,22 +8,11 @@ from pathlib import Path
 from statistics import fmean
 
 from gaft import RunFacts, analyse_task
-from harvest.budget import Budget
 from harvest.campaign.diagnosis import analyse_failures, verified_findings
 from harvest.campaign.imported.results import AnalysedRuns
-from harvest.config import (
-    FILE_NAME,
-    STATE_FOLDER,
-    BudgetSettings,
-    ModelSettings,
-    Price,
-    RoleSettings,
-    RoleSpec,
-    read_config,
-)
+from harvest.config import STATE_FOLDER, Price, RoleSettings, RoleSpec
 from harvest.errors import InputError
-from harvest.models.prices import price_for_cap
-from harvest.models.registry import ModelRegistry
+from harvest.models.registry import StandaloneModel
 from harvest.records import digest, to_valid_utf8
 from harvest.report.diagnosis import write_diagnosis
 from harvest.roles import open_roles
@@ -47,53 +36,26 @@ class DiagnoseResult:
     report: Path
 
 
-@dataclass(frozen=True)
-class DiagnoseModel:
-    """Who plays the Analyst and the Clusterer, how that model is reached, and what it may cost."""
-
-    spec: RoleSpec
-    folder: Path
-    dollars: float
-    settings: ModelSettings
-    price: Price | None
-
-
 def check_arguments(
     folder: Path, out: Path, model: str | None, dollars: float, price: Price | None, max_tokens: int | None
-) -> DiagnoseModel:
-    """Check the options before any frame is read. A harvest.toml in `folder` gives [models] and [prices]."""
-    if (out / FILE_NAME).exists():
-        raise InputError(f"{out} holds a campaign. Give --out a folder of its own.")
-    if (spec := RoleSpec(model or "builtin")).builtin:
-        return DiagnoseModel(spec, folder, dollars, ModelSettings(), None)
-    if spec.model is None:
+) -> StandaloneModel:
+    """Check the options before any frame is read, and return the Analyst's and the Clusterer's model."""
+    if not (spec := RoleSpec(model or "builtin")).builtin and spec.model is None:
         raise InputError(
             f"--model {model} names no provider. Use anthropic:NAME, openai:NAME, local:NAME or handoff:DIR."
         )
-    config = read_config(folder) if (folder / FILE_NAME).exists() else None
-    settings = (config.models if config else {}).get(spec, ModelSettings())
-    settings = settings.model_copy(update={"max_tokens": max_tokens} if max_tokens else {})
-    return DiagnoseModel(
-        spec,
-        folder,
-        dollars,
-        settings,
-        price_for_cap(spec, price, config.prices if config else {}, {spec: settings}),
-    )
+    return StandaloneModel(spec.model, folder, out, dollars, price, max_tokens=max_tokens)
 
 
-def diagnose_results(results: AnalysedRuns, out: Path, model: DiagnoseModel) -> DiagnoseResult:
+def diagnose_results(results: AnalysedRuns, out: Path, model: StandaloneModel) -> DiagnoseResult:
     """Write a ledger and a report under `out`. The same runs and model resume, and pay for nothing twice."""
-    state, spec = out / STATE_FOLDER, model.spec
+    state, spec = out / STATE_FOLDER, RoleSpec(model.spec or "builtin")
     view = _search_view(results.runs)
     with Ledger(state) as ledger:
         imported = _record_import(ledger, view, results, spec, state)
         number = imported.id
-        budget = Budget(ledger, number, BudgetSettings(dollars=model.dollars), cap_option="--dollars")
-        prices: dict[str, Price] = {spec: model.price} if model.price else {}
-        models = ModelRegistry(budget, ledger, model.folder, {spec: model.settings}, prices)
-        roles = open_roles(RoleSettings(analyst=spec, clusterer=spec), models.structured, out)
-        with budget.track_time():
+        with model.open_registry(ledger, number) as models:
+            roles = open_roles(RoleSettings(analyst=spec, clusterer=spec), models.structured, out)
             analyse_failures(roles.analyst, view, ledger, number, ROUND)
             findings = verified_findings(ledger, number, ROUND)
             modes = ledger.read(Mode, campaign=number)

@@ -2,23 +2,21 @@
 
 import contextlib
 import json
-import tempfile
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from gaft import read_run
 from harvest.campaign.frozen_config import comparable, frozen_config
-from harvest.campaign.pull_request.branch import ConflictError, Rebaser
+from harvest.campaign.pull_request.branch import CommitHarnesses, ConflictError, Rebaser
 from harvest.campaign.pull_request.github import GitHub
-from harvest.campaign.pull_request.recheck import CommitHarnesses, recheck_commits
 from harvest.campaign.pull_request.repository import Repository
 from harvest.campaign.seed import campaign_files
 from harvest.campaign.status import open_ledger
 from harvest.config import HARNESS_STORE, STATE_FOLDER, Config, read_config
 from harvest.errors import HarvestError, InputError
 from harvest.gates.static import LeakPatterns
+from harvest.process.scratch import temporary_folder
 from harvest.report.pull_request import BranchPlacement, format_body, format_title, hidden_marker
 from harvest.report.pull_request.evidence import PullRequestEvidence, read_evidence
 from harvest.workspace import Workspace
@@ -46,7 +44,7 @@ class PullRequestOptions:
 class PullRequestResult(FrozenModel):
     """What `harvest pr` did. Its fields are the command's JSON keys."""
 
-    outcome: Literal["nothing", "branch", "opened", "updated"]
+    outcome: Literal["nothing", "branch", "opened", "updated"] = "nothing"
     note: str
     branch: str | None = None
     commit: str | None = None
@@ -55,16 +53,14 @@ class PullRequestResult(FrozenModel):
     url: str | None = None
 
 
-@dataclass(frozen=True)
-class _SelectedPatches:
+class _SelectedPatches(NamedTuple):
     evidence: PullRequestEvidence
     leak_patterns: LeakPatterns
     from_latest_campaign: bool
     """False if later campaigns have run and promoted nothing."""
 
 
-@dataclass(frozen=True)
-class _BaseBranch:
+class _BaseBranch(NamedTuple):
     name: str
     commit: str
 
@@ -75,26 +71,20 @@ def propose_pull_request(folder: Path, options: PullRequestOptions) -> PullReque
     with open_ledger(folder) as reader:
         selected = _read_selected_patches(reader, folder, config)
     repository = Repository(options.repo or folder / config.harness.path)
-    github = _open_github(repository, options) if options.push else None
+    github = GitHub(repository.remote_url(options.remote), options.github) if options.push else None
     base = _find_base(repository, options)
     if selected is None:
-        return PullRequestResult(
-            outcome="nothing", note="No campaign on this split and backbone has promoted a patch."
-        )
+        return PullRequestResult(note="No campaign on this split and backbone has promoted a patch.")
     requests = github.list_pull_requests(options.branch, base.name) if github else []
     current = next((request for request in requests if request.state == "open"), None)
     for request in requests:
         if request.state != "open" and hidden_marker(selected.evidence) in (request.body or ""):
-            return PullRequestResult(
-                outcome="nothing", note=f"These patches were merged or closed in {request.html_url}."
-            )
+            return PullRequestResult(note=f"These patches were merged or closed in {request.html_url}.")
     try:
         result = _make_commits(folder, config, selected, repository, base, options)
     except ConflictError as error:
         if not selected.from_latest_campaign and current is None:
-            return PullRequestResult(
-                outcome="nothing", note=f"An earlier campaign's patches no longer fit. {error}"
-            )
+            return PullRequestResult(note=f"An earlier campaign's patches no longer fit. {error}")
         raise HarvestError(
             f"{error}\nThe branch and the request are unchanged. `harvest run --new` searches again from "
             "the harness as it is now; closing the request turns these patches down."
@@ -109,10 +99,8 @@ def propose_pull_request(folder: Path, options: PullRequestOptions) -> PullReque
         return result
     if pushed != result.commit:
         repository.push(options.remote, options.branch, result.commit, replacing=pushed)
-    same = False
-    if current:
-        reworded = github.update(current, result.title, result.body)
-        same = pushed == result.commit and not reworded
+    reworded = current and github.update(current, result.title, result.body)
+    same = current and pushed == result.commit and not reworded
     url = (current or github.create(options.branch, base.name, result.title, result.body)).html_url
     outcome = "updated" if current else "opened"
     note = f"Already up to date: {url}" if same else f"{outcome.title()} {url}"
@@ -128,30 +116,14 @@ def _read_selected_patches(reader: LedgerReader, folder: Path, config: Config) -
     for campaign in reversed(campaigns):
         history = read_history(reader, campaign)
         if history.incumbent != campaign.seed:
-            return _SelectedPatches(
-                read_evidence(reader, history, search, validation),
-                LeakPatterns(
-                    [*search, *validation], _read_instructions(reader, folder / STATE_FOLDER, search)
-                ),
-                from_latest_campaign=campaign is campaigns[-1],
-            )
+            instructions = []
+            for rollout in {r.task_id: r for r in reader.read(Rollout, task_id=search)}.values():
+                with contextlib.suppress(FileNotFoundError):  # the campaign checked the patch against all
+                    instructions.append(read_run(folder / STATE_FOLDER / rollout.path).instruction or "")
+            evidence = read_evidence(reader, history, search, validation)
+            leak_patterns = LeakPatterns([*search, *validation], instructions)
+            return _SelectedPatches(evidence, leak_patterns, from_latest_campaign=campaign is campaigns[-1])
     return None
-
-
-def _read_instructions(reader: LedgerReader, state: Path, search: Collection[str]) -> list[str]:
-    instructions = []
-    for rollout in {r.task_id: r for r in reader.read(Rollout, task_id=list(search))}.values():
-        with contextlib.suppress(FileNotFoundError):  # the campaign has checked the patch against all of them
-            instructions.append(read_run(state / rollout.path).instruction or "")
-    return instructions
-
-
-def _open_github(repository: Repository, options: PullRequestOptions) -> GitHub:
-    if not (url := repository.try_git("config", "--get", f"remote.{options.remote}.url")):
-        raise InputError(
-            f"{repository.root} has no remote named {options.remote}. Give --remote, or --no-push."
-        )
-    return GitHub(url, options.github)
 
 
 def _find_base(repository: Repository, options: PullRequestOptions) -> _BaseBranch:
@@ -204,27 +176,26 @@ def _make_commits(
     rebaser = Rebaser(repository, Workspace(folder / STATE_FOLDER / HARNESS_STORE), in_repo)
     merged = rebaser.count_merged(evidence, base.commit)
     if not (patches := evidence.patches[merged:]):
-        return PullRequestResult(outcome="nothing", note=f"{base.name} already has every promoted patch.")
-    applied = rebaser.apply(evidence, patches, base.commit)
-    campaign_paths = [path.resolve() for path in campaign_files(folder, config)]
-    excluded = [
-        in_repo / path.relative_to(harness) for path in campaign_paths if path.is_relative_to(harness)
-    ]
-    with tempfile.TemporaryDirectory(prefix="harvest-") as temporary:
+        return PullRequestResult(note=f"{base.name} already has every promoted patch.")
+    commits = rebaser.apply(evidence, patches, base.commit)
+    by_commit = dict(zip(commits, patches, strict=True))
+    own_files = [path.resolve() for path in campaign_files(folder, config)]
+    excluded = [in_repo / path.relative_to(harness) for path in own_files if path.is_relative_to(harness)]
+    with temporary_folder() as temporary:
         versions = CommitHarnesses(repository, in_repo, excluded, Workspace(Path(temporary) / "versions.git"))
         placement = BranchPlacement(
             base=base.name,
             base_commit=base.commit,
-            checks=recheck_commits(versions, base.commit, applied, config, selected.leak_patterns),
+            checks=versions.recheck(base.commit, by_commit, config, selected.leak_patterns),
             measured_on=versions.find_commit(evidence.history.campaign.seed, base.commit),
-            as_measured=versions.version_at(applied[-1].commit) == evidence.history.incumbent,
+            as_measured=versions.version_at(commits[-1]) == evidence.history.incumbent,
             merged=merged,
         )
     return PullRequestResult(
         outcome="branch",
         note=f"Made the branch {options.branch} in {repository.root}.",
         branch=options.branch,
-        commit=applied[-1].commit,
+        commit=commits[-1],
         title=format_title(evidence, patches),
         body=format_body(evidence, placement, options.max_looks),
     )

@@ -1,18 +1,27 @@
-"""Applies patches from Harvest's store to the user's repository, by a three-way merge of each file."""
+"""Applies patches from Harvest's store to the user's repository, by a three-way merge of each file.
+
+The static (L0) and smoke (L1) checks are then repeated on the branch as it will be merged.
+"""
 
 import os
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from harvest.campaign.pull_request.repository import EMAIL, Repository
+from harvest.config import Config
 from harvest.errors import HarvestError
+from harvest.gates.smoke import check_smoke
+from harvest.gates.static import LeakPatterns, check_static
+from harvest.process.scratch import temporary_folder
 from harvest.report.pull_request import commit_trailer, format_commit_message
 from harvest.report.pull_request.evidence import PromotedPatch, PullRequestEvidence
 from harvest.workspace import Workspace
+from ledger.records import CheckResult
 
+RECENT_COMMITS = 50
 _PLAIN_MODES = ("100644", "100755")
 
 
@@ -20,18 +29,9 @@ class ConflictError(HarvestError):
     """The patches no longer apply to the base branch, or no longer pass their checks on it."""
 
 
-@dataclass(frozen=True)
-class _GitFile:
+class _GitFile(NamedTuple):
     mode: str
     blob: str
-
-
-@dataclass(frozen=True)
-class PatchCommit:
-    """A promoted patch, and the commit that holds it in the user's repository."""
-
-    patch: PromotedPatch
-    commit: str
 
 
 @dataclass(frozen=True)
@@ -45,22 +45,19 @@ class Rebaser:
 
     def count_merged(self, evidence: PullRequestEvidence, base: str) -> int:
         """Count the leading patches that the base already has, going by its log or else by its content."""
+        git = self.repository.git
         for count in range(len(evidence.patches), 0, -1):
             patch = evidence.patches[count - 1]
-            if self.repository.git(
-                "log", "-1", "--format=%H", "-F", f"--grep={commit_trailer(patch)}", base, "--"
-            ):
+            if git("log", "-1", "--format=%H", "-F", f"--grep={commit_trailer(patch)}", base, "--"):
                 return count
             tree, conflicts = self._merge_change(base, evidence.history.campaign.seed, patch.harness)
-            if not conflicts and tree == self._tree_of(base):
+            if not conflicts and tree == git("rev-parse", f"{base}^{{tree}}"):
                 return count
         return 0
 
-    def apply(
-        self, evidence: PullRequestEvidence, patches: Sequence[PromotedPatch], base: str
-    ) -> list[PatchCommit]:
-        """Make one commit for each patch, on top of `base`. Raise ConflictError if one does not apply."""
-        applied, tip = [], base
+    def apply(self, evidence: PullRequestEvidence, patches: Sequence[PromotedPatch], base: str) -> list[str]:
+        """Commit each patch in turn, on top of `base`. Raise ConflictError if one does not apply."""
+        git, commits, tip = self.repository.git, [], base
         for patch in patches:
             plan = patch.attempt.plan
             tree, conflicts = self._merge_change(tip, plan.base, patch.harness)
@@ -70,21 +67,14 @@ class Rebaser:
                     f'Attempt {plan.attempt}, "{message.splitlines()[0]}", conflicts with commit {base[:12]} '
                     f"in {', '.join(conflicts)}."
                 )
-            tip = self._commit(tree, tip, message, int(plan.recorded_at.replace(tzinfo=UTC).timestamp()))
-            applied.append(PatchCommit(patch, tip))
-        return applied
-
-    def _commit(self, tree: str, parent: str, message: str, planned_at: int) -> str:
-        """Commit a tree. Its date comes from its inputs, so that a rerun gives the same commit."""
-        moment = max(
-            planned_at, int(self.repository.git("log", "-1", "--no-show-signature", "--format=%ct", parent))
-        )
-        identity = {"NAME": "Harvest", "EMAIL": EMAIL, "DATE": f"@{moment} +0000"}
-        env = {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in identity.items()}
-        return self.repository.git("commit-tree", tree, "-p", parent, stdin=message.encode(), env=env)
-
-    def _tree_of(self, commit: str) -> str:
-        return self.repository.git("rev-parse", f"{commit}^{{tree}}")
+            # The date comes from the inputs, so that a rerun gives the same commit.
+            planned_at = int(plan.recorded_at.replace(tzinfo=UTC).timestamp())
+            moment = max(planned_at, int(git("log", "-1", "--no-show-signature", "--format=%ct", tip)))
+            identity = {"NAME": "Harvest", "EMAIL": EMAIL, "DATE": f"@{moment} +0000"}
+            env = {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in identity.items()}
+            tip = git("commit-tree", tree, "-p", tip, stdin=message.encode(), env=env)
+            commits.append(tip)
+        return commits
 
     def _merge_change(self, onto: str, before: str, after: str) -> tuple[str, list[str]]:
         """Apply the change between two harness versions to `onto`. Return the tree and any conflicts."""
@@ -124,7 +114,7 @@ class Rebaser:
             return patched
         if original is None or patched is None or current is None or current.mode not in _PLAIN_MODES:
             raise ConflictError
-        with tempfile.TemporaryDirectory(prefix="harvest-") as temporary:
+        with temporary_folder() as temporary:
             sides = [Path(temporary, name) for name in ("current", "original", "patched")]
             for side, file in zip(sides, (current, original, patched), strict=True):
                 side.write_bytes(self.repository.run("cat-file", "blob", file.blob).stdout)
@@ -133,3 +123,41 @@ class Rebaser:
             raise ConflictError
         blob = self.repository.git("hash-object", "-w", "--stdin", stdin=merged.stdout)
         return _GitFile(current.mode if patched.mode == original.mode else patched.mode, blob)
+
+
+@dataclass(frozen=True)
+class CommitHarnesses:
+    """Gives the harness in the user's commits the version ids that a campaign would, and checks it."""
+
+    repository: Repository
+    folder: str
+    excluded: Sequence[Path]
+    """The campaign's own files, from the repository's root."""
+    scratch: Workspace
+
+    def version_at(self, commit: str) -> str:
+        with self.repository.copy_of(commit, self.folder) as root:
+            excluded = [root / path for path in self.excluded]
+            return self.scratch.freeze(root / self.folder, commit, leave_out=excluded)
+
+    def find_commit(self, version: str, base: str) -> str | None:
+        """Return the latest commit, from `base` back, that holds this version of the harness."""
+        changed = self.repository.git("rev-list", f"--max-count={RECENT_COMMITS}", base, "--", self.folder)
+        return next((each for each in (base, *changed.split()) if self.version_at(each) == version), None)
+
+    def recheck(
+        self, base: str, commits: Mapping[str, PromotedPatch], config: Config, leak_patterns: LeakPatterns
+    ) -> tuple[CheckResult, ...]:
+        """Run L0 on each commit, since its limits are for one patch, and L1 on the last."""
+        version = self.version_at(base)
+        for commit, patch in commits.items():
+            parent, version = version, self.version_at(commit)
+            static = check_static(self.scratch, parent, version, config.harness, leak_patterns)
+            if not static.passed:
+                number = patch.attempt.plan.attempt
+                raise ConflictError(f"On commit {base[:12]}, attempt {number} fails L0: {static.reason}")
+        with self.scratch.copy_of(version) as copy:
+            smoke = check_smoke(copy, config)
+        if not smoke.passed:
+            raise ConflictError(f"On commit {base[:12]}, the patched harness fails L1: {smoke.reason}")
+        return CheckResult(gate="L0", passed=True, reason="Each commit keeps the rules for a patch."), smoke

@@ -59,10 +59,8 @@ class GitHub:
     def update(self, request: PullRequest, title: str, body: str) -> bool:
         """Set a pull request's title and body, and return whether either changed."""
         if differs := (request.title, request.body) != (title, body):
-            send = partial(
-                self._send, PullRequest, "PATCH", f"pulls/{request.number}", title=title, body=body
-            )
-            with_retries(send, "GitHub")
+            route = f"pulls/{request.number}"
+            with_retries(partial(self._send, PullRequest, "PATCH", route, title=title, body=body), "GitHub")
         return differs
 
     def _send(self, answer_type: type[T], method: str, route: str, **fields: str) -> T:
@@ -100,9 +98,8 @@ def find_api_and_token(host: str) -> tuple[str, str]:
         api = f"https://api.{host}" if in_cloud else f"https://{host}/api/v3"
     if not (token.isascii() and token.isprintable()):
         raise InputError("GH_TOKEN or GITHUB_TOKEN holds something other than a token. Set it again.")
-    if not (
-        api.startswith("https://") or (api.startswith("http://") and urlsplit(api).hostname == "127.0.0.1")
-    ):
+    on_loopback = api.startswith("http://") and urlsplit(api).hostname == "127.0.0.1"
+    if not (api.startswith("https://") or on_loopback):
         raise InputError(
             "The remote is not on github.com, or GITHUB_API_URL is not an https address. Set that "
             "variable to your server's API, or use --no-push."

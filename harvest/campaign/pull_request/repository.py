@@ -3,11 +3,11 @@
 import contextlib
 import os
 import subprocess
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from harvest.errors import HarvestError, InputError
+from harvest.process.scratch import temporary_folder
 from harvest_core.files import decode
 
 EMAIL = "harvest@localhost"
@@ -64,6 +64,11 @@ class Repository:
     def list_files(self, commit: str, folder: str = ".") -> list[str]:
         return self.git("ls-tree", "-r", "-z", "--name-only", commit, "--", folder).split("\0")[:-1]
 
+    def remote_url(self, remote: str) -> str:
+        if not (url := self.try_git("config", "--get", f"remote.{remote}.url")):
+            raise InputError(f"{self.root} has no remote named {remote}. Give --remote, or --no-push.")
+        return url
+
     def default_branch(self, remote: str) -> str:
         for line in self.git("ls-remote", "--symref", "--", remote, "HEAD").splitlines():
             if line.startswith("ref: refs/heads/"):
@@ -101,7 +106,7 @@ class Repository:
     @contextlib.contextmanager
     def temporary_index(self, commit: str) -> Iterator[dict[str, str]]:
         """Yield the environment variables that give git a temporary index, filled from a commit."""
-        with tempfile.TemporaryDirectory(prefix="harvest-") as temporary:
+        with temporary_folder() as temporary:
             env = {"GIT_INDEX_FILE": f"{temporary}/index"}
             self.git("read-tree", "--no-sparse-checkout", commit, env=env)
             yield env
@@ -109,10 +114,7 @@ class Repository:
     @contextlib.contextmanager
     def copy_of(self, commit: str, folder: str) -> Iterator[Path]:
         """Check out one folder of a commit under a temporary root, and yield that root."""
-        with (
-            self.temporary_index(commit) as index,
-            tempfile.TemporaryDirectory(prefix="harvest-") as temporary,
-        ):
+        with self.temporary_index(commit) as index, temporary_folder() as temporary:
             names = os.fsencode("".join(f"{name}\0" for name in self.list_files(commit, folder)))
             self.git("checkout-index", "-z", "--stdin", f"--prefix={temporary}/", stdin=names, env=index)
             (Path(temporary) / folder).mkdir(parents=True, exist_ok=True)

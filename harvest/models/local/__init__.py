@@ -17,11 +17,10 @@ from harvest.errors import InputError, MissingExtraError
 from harvest.models import Ranking
 from harvest.models.chat import ChatRequest, Reply
 from harvest.models.local.devices import pick_device
-from harvest.models.local.embedding import POOLING, Embedder
 from harvest.models.local.generation import ReplyGenerator
-from harvest.models.local.loading import progress_bars, require_memory
+from harvest.models.local.loading import fingerprint_of, progress_bars, require_memory
+from harvest.models.local.rankers import POOLING, Ranker
 from harvest.models.local.shutdown import using_torch
-from harvest.models.local.weights import fingerprint_of
 
 RANKING_BATCH = 64
 MAX_CACHED_SCORES = 200_000
@@ -64,12 +63,11 @@ class LocalModel:
 
     def fingerprint(self) -> str:
         """Identify the weights and their precision. As the first call, it also refuses a model too big."""
-        precision = "float32"
+        suffix = ""
         if self.only_chats:
             device = pick_device()
             require_memory(self._name, self._folder, device, device.memory().total)
-            precision = device.precision
-        suffix = "" if precision == "float32" else f" {precision}"
+            suffix = "" if device.precision == "float32" else f" {device.precision}"
         if self._folder.parent.name == "snapshots":
             return self._folder.name + suffix
         return fingerprint_of(self._folder) + suffix
@@ -86,7 +84,7 @@ class LocalModel:
             new = [text for text in dict.fromkeys(documents) if (query, text) not in self._score_cache]
             for start in range(0, len(new), RANKING_BATCH):
                 batch = new[start : start + RANKING_BATCH]
-                for text, scored in zip(batch, self._score(query, batch), strict=True):
+                for text, scored in zip(batch, self._ranker.score(query, batch), strict=True):
                     self._score_cache[query, text] = scored
             known = [self._score_cache[query, document] for document in documents]
         return Ranking(tuple(score for score, _ in known), sum(tokens for _, tokens in known))
@@ -96,20 +94,6 @@ class LocalModel:
         with contextlib.nullcontext() if "_generator" in vars(self) else _LOADING, using_torch():
             generator = self._generator
         return generator.reply(question, deadline)
-
-    def _score(self, query: str, documents: list[str]) -> list[tuple[float, int]]:
-        """Return each document's logit, with the number of tokens in it and the query."""
-        import torch
-
-        if self._embedder:
-            return self._embedder.score(query, documents)
-        tokenizer, network = self._cross_encoder
-        batch = tokenizer(
-            [query] * len(documents), documents, padding=True, truncation=True, return_tensors="pt"
-        ).to(network.device)
-        with torch.inference_mode():
-            scores = network(**batch).logits[:, -1].tolist()
-        return list(zip(scores, batch["attention_mask"].sum(1).tolist(), strict=True))
 
     @functools.cached_property
     def _folder(self) -> Path:
@@ -128,23 +112,11 @@ class LocalModel:
             ) from error
 
     @functools.cached_property
-    def _cross_encoder(self) -> tuple[Any, Any]:
-        import transformers
-
-        self._prepare_to_load(
-            "ForSequenceClassification", problem="is no cross-encoder or embedding model, so it cannot rank"
-        )
+    def _ranker(self) -> Ranker:
+        kind = "" if (self._folder / POOLING).is_file() else "ForSequenceClassification"
+        self._prepare_to_load(kind, problem="is no cross-encoder or embedding model, so it cannot rank")
         with progress_bars(shown=False):
-            network = transformers.AutoModelForSequenceClassification.from_pretrained(self._folder)
-        return transformers.AutoTokenizer.from_pretrained(self._folder), network.to(_ranking_device()).eval()
-
-    @functools.cached_property
-    def _embedder(self) -> Embedder | None:
-        if not (self._folder / POOLING).is_file():
-            return None
-        self._prepare_to_load("", problem="cannot embed")
-        with progress_bars(shown=False):
-            return Embedder(self._folder, _ranking_device())
+            return Ranker(self._folder, pick_device())
 
     @functools.cached_property
     def _generator(self) -> ReplyGenerator:
@@ -152,9 +124,8 @@ class LocalModel:
         if (generator := _GENERATORS.get(folder := self._folder.resolve())) is None:
             device = pick_device()
             rows, has_vision = self._max_batch or device.max_batch, "vision_config" in self._config
-            generator = _GENERATORS[folder] = ReplyGenerator(
-                self._name, folder, device, rows, has_vision=has_vision
-            )
+            generator = ReplyGenerator(self._name, folder, device, rows, has_vision=has_vision)
+            _GENERATORS[folder] = generator
         return generator
 
     @functools.cached_property
@@ -173,9 +144,3 @@ class LocalModel:
         if not all(name.endswith(kinds) for name in self._config.get("architectures") or []):
             raise InputError(f"local:{self._name} {problem}. Choose another model.")
         torch.set_num_threads(max(1, (os.cpu_count() or 1) // 2))  # the environments need cores too
-
-
-def _ranking_device() -> str:
-    """Return the device for rankers. They keep their precision on a GPU, and so their fingerprint."""
-    device = pick_device()
-    return device.name if device.runs_tuned_path else "cpu"

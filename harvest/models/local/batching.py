@@ -1,4 +1,4 @@
-"""The queue in which the requests of many threads wait for one network."""
+"""What both generation paths share: jobs, their queue, and sampling with each job's own settings."""
 
 import abc
 import threading
@@ -31,6 +31,16 @@ class GenerationJob:
     run_alone: bool = False
     future: Future[Reply] = field(default_factory=Future)
 
+    def fail(self, error: Exception) -> None:
+        if not self.future.done():
+            self.future.set_exception(error)
+
+    def fail_if_overdue(self) -> bool:
+        """Fail the job if it is past its deadline, and return whether it was."""
+        if late := time.monotonic() >= self.deadline:
+            self.fail(TransientError("It timed out.", billed=True))
+        return late
+
 
 @dataclass(eq=False)
 class GenerationPath(abc.ABC):
@@ -62,14 +72,42 @@ class GenerationPath(abc.ABC):
     def _serve_queue(self) -> None:
         """Resolve the queued jobs' futures. Clear `_has_thread`, under the lock, before returning."""
 
+    def _out_of_memory_error(self) -> TransientError:
+        cause = f"One request does not fit in the {self.device.name} memory that is free."
+        return TransientError(f"{cause} Free some, or use a smaller model.")
 
-def out_of_memory_error(device: Device) -> TransientError:
-    cause = f"One request does not fit in the {device.name} memory that is free."
-    return TransientError(f"{cause} Free some, or use a smaller model.")
 
+class Sampler:
+    """A logits processor after which the top score is a sample. A row's noise depends on that row alone."""
 
-def fail_if_overdue(job: GenerationJob) -> bool:
-    """Fail a job that is past its deadline, and return whether it was."""
-    if late := time.monotonic() >= job.deadline:
-        job.future.set_exception(TransientError("It timed out.", billed=True))
-    return late
+    def __init__(self, jobs: Sequence[GenerationJob], device: str, banned_tokens: Sequence[int]) -> None:
+        import torch
+
+        self._jobs, self._banned_tokens = jobs, torch.tensor(banned_tokens, dtype=torch.long, device=device)
+        self._rng = torch.Generator(device)
+        decodings = [job.request.decoding for job in jobs]
+        self._temperatures = torch.tensor([[d.temperature or 1.0] for d in decodings], device=device)
+        # Above 1, as a sum of probabilities may be rounded past it.
+        top_ps = [d.top_p if d.temperature and d.top_p and d.top_p < 1 else 2.0 for d in decodings]
+        self._top_ps = torch.tensor(top_ps, device=device)[:, None] if min(top_ps) < 1 else None
+
+    def __call__(self, _: Any, scores: Any) -> Any:
+        import torch
+
+        scores = scores.index_fill(1, self._banned_tokens, -torch.inf) / self._temperatures
+        for row, job in enumerate(self._jobs):
+            if job.allowed_tokens and not job.future.done():
+                kept = scores[row, allowed_tokens := job.allowed_tokens(job.generated)]
+                scores[row] = -torch.inf
+                scores[row, allowed_tokens] = kept
+        if self._top_ps is not None:
+            ranked, order = scores.softmax(1).sort(dim=1, descending=True, stable=True)
+            beyond = ranked.cumsum(1) - ranked >= self._top_ps
+            scores = scores.masked_fill(beyond.scatter(1, order, beyond), -torch.inf)
+        noise = torch.ones_like(scores)
+        for row, job in enumerate(self._jobs):
+            if job.request.decoding.temperature and not job.future.done():
+                # Seeded for each token, so that a reply can go on in another batch.
+                self._rng.manual_seed(hash((job.request.decoding.seed or 0, len(job.generated))) % 2**63)
+                noise[row].exponential_(generator=self._rng)
+        return scores - noise.clamp_min(1e-30).log()

@@ -1,7 +1,7 @@
 """Runs a Llama-style network's own layers over the shared cache, with no padding and no masks."""
 
-import functools
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -36,31 +36,32 @@ class Decoder:
         self._graphs: dict[tuple[int, int], tuple[Any, Any, Any]] = {}
         self._project_qkv, self._finish_layer = _project_qkv, _finish_layer
         if self._flash:
-            self._compile()
+            # Fuse the small operations between matrix products. All layers share the compiled code.
+            self._project_qkv = _compile_or_fall_back(_project_qkv)
+            self._finish_layer = _compile_or_fall_back(_finish_layer)
+            for block in getattr(getattr(network.model, "visual", None), "blocks", ()):
+                block.forward = _compile_or_fall_back(block.forward)
 
     def prefill(self, inputs: Any, positions: Any, start: int, cached_length: int) -> Any:
         """Add a prompt's uncached tokens to the span at `start`, and return the next token's logits."""
         parts = -(-inputs.shape[1] // MAX_CHUNK_TOKENS)
-        for chunk, where in zip(
-            inputs.tensor_split(parts, 1), positions.to(self._device).tensor_split(parts, 1), strict=True
-        ):
+        positions = positions.to(self._device)
+        for chunk, where in zip(inputs.tensor_split(parts, 1), positions.tensor_split(parts, 1), strict=True):
             count = chunk.shape[1]
             places = torch.arange(start + cached_length, start + cached_length + count, device=self._device)
             cached_length += count
             if self._flash:
                 bounds = torch.tensor([[0, count], [start, start + cached_length]]).int().to(self._device)
-                attend: Attend = functools.partial(
-                    _flash_attention, bounds[0], bounds[1], count, cached_length, None
-                )
+                attend: Attend = partial(_flash_attention, bounds[0], bounds[1], count, cached_length, None)
             else:
-                attend = functools.partial(_attention_by_row, [(start, cached_length)])
+                attend = partial(_attention_by_row, [(start, cached_length)])
             hidden = self._run_layers(chunk, where, places, attend)
         return self._network.lm_head(self._text.norm(hidden[-1:]))
 
     def step(self, rows: Sequence[RowState]) -> Any:
         """Add one token to each row. Return the logits, which the next call may overwrite."""
         if not self._flash:
-            attend = functools.partial(_attention_by_row, [(start, length) for _, _, start, length in rows])
+            attend = partial(_attention_by_row, [(start, length) for _, _, start, length in rows])
             return self._run_step(torch.tensor(rows, device=self._device), attend)
         size = max(2, _next_power_of_two(len(rows)))
         longest = max(MIN_GRAPH_TOKENS, _next_power_of_two(max(length for *_, length in rows)))
@@ -103,9 +104,7 @@ class Decoder:
             rows = torch.arange(len(state) + 1, dtype=torch.int32, device=self._device)
             starts = torch.nn.functional.pad(state[:, 2].int(), (0, 1))
             lengths = state[:, 3].int()
-            return self._run_step(
-                state, functools.partial(_flash_attention, rows, starts, 1, longest, lengths)
-            )
+            return self._run_step(state, partial(_flash_attention, rows, starts, 1, longest, lengths))
 
         step()
         graph = torch.cuda.CUDAGraph()
@@ -115,22 +114,11 @@ class Decoder:
             logits = step()
         return graph, state, logits
 
-    def _compile(self) -> None:
-        """Fuse the small operations between matrix products. All layers share the compiled code."""
-        self._project_qkv, self._finish_layer = (
-            _compile_or_fall_back(_project_qkv),
-            _compile_or_fall_back(_finish_layer),
-        )
-        for block in getattr(getattr(self._network.model, "visual", None), "blocks", ()):
-            block.forward = _compile_or_fall_back(block.forward)
-
 
 def _project_qkv(layer: Any, hidden: Any, cos: Any, sin: Any) -> tuple[Any, Any, Any]:
     attention, hidden = layer.self_attn, layer.input_layernorm(hidden)
-    query, key, value = (
-        linear(hidden).unflatten(1, (-1, attention.head_dim))
-        for linear in (attention.q_proj, attention.k_proj, attention.v_proj)
-    )
+    projections = (attention.q_proj, attention.k_proj, attention.v_proj)
+    query, key, value = (linear(hidden).unflatten(1, (-1, attention.head_dim)) for linear in projections)
     if hasattr(attention, "q_norm"):
         query, key = attention.q_norm(query), attention.k_norm(key)
     return _apply_rope(query, cos, sin), _apply_rope(key, cos, sin), value
@@ -165,19 +153,9 @@ def _flash_attention(
     rows: Any, starts: Any, max_queries: int, max_keys: int, lengths: Any, query: Any, keys: Any, values: Any
 ) -> Any:
     """Attend for all rows at once. `varlen_attn` wraps this operator, but older ones take no lengths."""
-    return torch.ops.aten._flash_attention_forward(
-        query,
-        keys,
-        values,
-        rows,
-        starts,
-        max_queries,
-        max_keys,
-        0.0,
-        max_queries > 1,
-        False,
-        seqused_k=lengths,
-    )[0]
+    operator, causal = torch.ops.aten._flash_attention_forward, max_queries > 1
+    options = (max_queries, max_keys, 0.0, causal, False)
+    return operator(query, keys, values, rows, starts, *options, seqused_k=lengths)[0]
 
 
 def _compile_or_fall_back(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -38,10 +38,15 @@ class Device:
     def memory(self) -> Memory:
         import torch
 
-        if self.name != "cuda":
-            return _host_memory()
-        free, total = torch.cuda.mem_get_info()
-        return Memory(free + torch.cuda.memory_reserved() - torch.cuda.memory_allocated(), total)
+        if self.name == "cuda":
+            free, total = torch.cuda.mem_get_info()
+            return Memory(free + torch.cuda.memory_reserved() - torch.cuda.memory_allocated(), total)
+        free = total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        with contextlib.suppress(OSError, IndexError):
+            free = 1024 * int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0])
+        with contextlib.suppress(OSError, ValueError):  # past a container's limit, the process is killed
+            total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+        return Memory(min(free, total), total)
 
     def free_memory(self) -> None:
         import torch
@@ -60,16 +65,6 @@ def pick_device() -> Device:
     if torch.backends.mps.is_available():
         return Device("mps", "bfloat16" if torch.backends.mps.is_macos_or_newer(14, 0) else "float32", 8)
     return Device("cpu", "float32", 8)  # half precision is slower on most CPUs
-
-
-def _host_memory() -> Memory:
-    """Return the host's memory, within any container's limit, past which the process is killed."""
-    free = total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with contextlib.suppress(OSError, IndexError):
-        free = 1024 * int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0])
-    with contextlib.suppress(OSError, ValueError):
-        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return Memory(min(free, total), total)
 
 
 def is_out_of_memory(error: Exception) -> bool:

@@ -1,7 +1,6 @@
 """Replies from a chat or vision model that runs in this process."""
 
 import functools
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -49,8 +48,10 @@ class ReplyGenerator:
         if (max_new_tokens := min(limit, context - length if context else limit)) <= 0:
             raise RejectedError(f"The request has {length} tokens, and this model takes {context}.")
         job = GenerationJob(request, inputs, length, max_new_tokens, deadline)
-        if request.options and self._ranking_grammar.is_usable and not self._starts_with_reasoning(tokens):
-            job.allowed_tokens = functools.partial(self._ranking_grammar.next_tokens, request.options)
+        if request.options and self._ranking_grammar.is_usable:
+            tail = self._tokenizer.hf_tokenizer.decode([token for token in tokens[-8:] if token >= 0])
+            if not tail.rstrip().endswith("<think>"):  # reasoning that the template opens must stay free
+                job.allowed_tokens = functools.partial(self._ranking_grammar.next_tokens, request.options)
         self._path.submit(job)
         return job.future.result()
 
@@ -78,11 +79,6 @@ class ReplyGenerator:
     @functools.cached_property
     def _ranking_grammar(self) -> RankingGrammar:
         return RankingGrammar(self._tokenizer.hf_tokenizer.get_vocab(), self._end_tokens)
-
-    def _starts_with_reasoning(self, tokens: Sequence[int]) -> bool:
-        """Tell whether the template opens the reply with reasoning, which must not be constrained."""
-        tail = self._tokenizer.hf_tokenizer.decode([token for token in tokens[-8:] if token >= 0])
-        return bool(tail.rstrip().endswith("<think>"))
 
     def _append_token(self, job: GenerationJob, token: int) -> None:
         """Add a token to a job, and deliver the reply at once if that ends it."""

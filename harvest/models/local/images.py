@@ -19,8 +19,6 @@ from harvest.models.local.tokenizing import PromptTokenizer
 class EncodedImage:
     """An image's tokens and pixels and, once the vision tower has run, its features."""
 
-    key: int
-    """Stands for its placeholders in a prompt's tokens. It is negative, and so no token."""
     tokens: TokenIds
     """What the processor writes for the image: placeholders, and any markers around them."""
     grid: Any
@@ -37,9 +35,6 @@ class TokenizedPrompt:
     positions: Any
     """Axes by tokens. Qwen's vision models have three axes, and others one."""
     frames: Sequence[EncodedImage]
-
-    def __len__(self) -> int:
-        return len(self.tokens)
 
     def followed_by(self, generated: Sequence[int]) -> "TokenizedPrompt":
         added = (self.positions.max() + 1 + torch.arange(len(generated))).expand(len(self.positions), -1)
@@ -90,6 +85,7 @@ class ImageEncoder:
             self._recent.clear()
 
     def _cached_image(self, image: Image) -> EncodedImage:
+        # The key stands for the image's placeholders in a prompt's tokens. It is negative, and so no token.
         key = -1 - (int.from_bytes(hashlib.sha256(image.data).digest()[:8]) >> 1)
         with self._lock:
             frame = self._recent.get(key)
@@ -109,7 +105,7 @@ class ImageEncoder:
         pixels = {name: tensor for name, tensor in inputs.items() if name.startswith(("pixel", "image"))}
         pixels["pixel_values"] = pixels["pixel_values"].to(self._network.dtype)
         tokens = np.where(tokens == self._placeholder, key, tokens)
-        return EncodedImage(key, tokens, inputs.get("image_grid_thw"), pixels)
+        return EncodedImage(tokens, inputs.get("image_grid_thw"), pixels)
 
     def _encode(self, frame: EncodedImage) -> Any:
         if frame.features is None:

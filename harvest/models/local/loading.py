@@ -1,6 +1,9 @@
-"""Loads a chat or vision model's network, if it fits."""
+"""Identifies and sizes the weights in a model's folder without reading gigabytes, and loads them."""
 
 import contextlib
+import hashlib
+import json
+import math
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,14 +11,23 @@ from typing import Any
 
 from harvest.errors import InputError
 from harvest.models.local.devices import Device
-from harvest.models.local.weights import loaded_bytes
 from harvest.progress import note
+from harvest.records import digest
 
+SAMPLES = 256
+SAMPLE_BYTES = 4096
+MAX_HEADER_BYTES = 100_000_000
 GIB = 2**30
 WORKING_SHARE = 0.1
 """The least memory for activations and the cache, as a share of the weights."""
 MIN_ANNOUNCED_BYTES = GIB // 4
 OTHER_ENGINE = "Serve a large model, or one with code of its own, with vLLM, and write openai:NAME."
+
+
+def fingerprint_of(folder: Path) -> str:
+    """Hash samples of the files' bytes. Training changes no name or size, and copying changes times."""
+    files = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+    return digest([(path.name, path.stat().st_size, _sampled_checksum(path)) for path in files])
 
 
 def require_memory(name: str, folder: Path, device: Device, available: int) -> None:
@@ -35,11 +47,9 @@ def load_network(name: str, folder: Path, device: Device, *, has_vision: bool) -
     if slow := (size := _weights_bytes(folder, device)) >= MIN_ANNOUNCED_BYTES:
         note(f"  Loading local:{name} on {device.name}: {size / GIB:.1f} GiB in {device.precision}.")
     kind = transformers.AutoModelForImageTextToText if has_vision else transformers.AutoModelForCausalLM
+    dtype = getattr(torch, device.precision)
     with progress_bars(shown=slow and sys.stderr.isatty()):
-        network = kind.from_pretrained(
-            folder, dtype=getattr(torch, device.precision), trust_remote_code=False
-        )
-    return network.to(device.name).eval()
+        return kind.from_pretrained(folder, dtype=dtype, trust_remote_code=False).to(device.name).eval()
 
 
 @contextlib.contextmanager
@@ -57,4 +67,26 @@ def progress_bars(*, shown: bool) -> Iterator[None]:
 
 
 def _weights_bytes(folder: Path, device: Device) -> int:
-    return loaded_bytes(folder, 4 if device.precision == "float32" else 2)
+    """Return the weights' size in memory, from the files' headers. Quantized ones keep their size."""
+    total, float_bytes = 0, 4 if device.precision == "float32" else 2
+    for path in folder.glob("model*.safetensors"):
+        try:
+            with path.open("rb") as file:
+                header = json.loads(file.read(min(int.from_bytes(file.read(8), "little"), MAX_HEADER_BYTES)))
+            for name, tensor in header.items():
+                if name != "__metadata__":
+                    start, end = tensor["data_offsets"]
+                    converted = tensor["dtype"] in ("F16", "BF16", "F32", "F64")
+                    total += float_bytes * math.prod(tensor["shape"]) if converted else end - start
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            continue  # loading says what is wrong with it
+    return total
+
+
+def _sampled_checksum(path: Path) -> str:
+    size, checksum = path.stat().st_size, hashlib.sha256()
+    with path.open("rb") as file:
+        for start in range(0, size, max(SAMPLE_BYTES, size // SAMPLES)):
+            file.seek(start)
+            checksum.update(file.read(SAMPLE_BYTES))
+    return checksum.hexdigest()

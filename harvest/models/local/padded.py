@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from harvest.models.chat import ChatRequest
-from harvest.models.local.batching import GenerationJob, GenerationPath, fail_if_overdue, out_of_memory_error
+from harvest.models.local.batching import GenerationJob, GenerationPath, Sampler
 from harvest.models.local.devices import is_out_of_memory
-from harvest.models.local.sampling import Sampler, collate
 from harvest.models.local.shutdown import using_torch
 from harvest.progress import note
 
@@ -35,7 +34,7 @@ class PaddedBatches(GenerationPath):
     def _serve_queue(self) -> None:
         while batch := self._next_batch():
             started = time.monotonic()
-            if live := [job for job in batch if not fail_if_overdue(job)]:
+            if live := [job for job in batch if not job.fail_if_overdue()]:
                 with using_torch():
                     self._run_batch(live)
             with self._changed:
@@ -49,9 +48,8 @@ class PaddedBatches(GenerationPath):
                 self._has_thread = False
                 return []
             # Without this wait, the first caller to come back would always get a batch to itself.
-            self._changed.wait_for(
-                lambda: len(self._queue) >= min(self._expected, self.limit), self._wait_seconds
-            )
+            wanted = min(self._expected, self.limit)
+            self._changed.wait_for(lambda: len(self._queue) >= wanted, self._wait_seconds)
             size = 1 if self._queue[0].run_alone else self.limit
             batch, self._queue = self._queue[:size], self._queue[size:]
             return batch
@@ -64,7 +62,9 @@ class PaddedBatches(GenerationPath):
                 self._retry_separately(batch, error)
                 return
         else:
-            self._regrow_batch_limit(len(batch))
+            self._full_batches += len(batch) == self.limit
+            if self._full_batches >= BATCHES_BEFORE_GROWING:  # a lack of memory may have been brief
+                self.limit, self._full_batches = min(self.limit + 1 + self.limit // 4, self.max_rows), 0
             return
         self._halve_batch_limit(batch)  # out here, since the error's traceback held on to the tensors
 
@@ -72,8 +72,8 @@ class PaddedBatches(GenerationPath):
         """Have each job of a failed batch run by itself, so that one bad request fails no other."""
         for job in batch:
             job.run_alone = True
-        if len(batch) == 1 and not batch[0].future.done():
-            batch[0].future.set_exception(error)
+        if len(batch) == 1:
+            batch[0].fail(error)
 
     def _halve_batch_limit(self, batch: list[GenerationJob]) -> None:
         try:
@@ -83,14 +83,8 @@ class PaddedBatches(GenerationPath):
         if len(batch) > 1:
             self.limit, self._full_batches = len(batch) // 2, 0
             note(f"  Out of memory on {self.device.name}. Batches now hold {self.limit}.")
-        elif not batch[0].future.done():
-            batch[0].future.set_exception(out_of_memory_error(self.device))
-
-    def _regrow_batch_limit(self, size: int) -> None:
-        """Raise the limit after many full batches, since a lack of memory may have been brief."""
-        self._full_batches += size == self.limit
-        if self._full_batches >= BATCHES_BEFORE_GROWING:
-            self.limit, self._full_batches = min(self.limit + 1 + self.limit // 4, self.max_rows), 0
+        else:
+            batch[0].fail(self._out_of_memory_error())
 
     def _generate_batch(self, jobs: list[GenerationJob]) -> None:
         import torch
@@ -99,7 +93,7 @@ class PaddedBatches(GenerationPath):
         device, network = self.device.name, self.network
         inputs = {
             name: tensor.to(device, network.dtype if tensor.is_floating_point() else tensor.dtype)
-            for name, tensor in collate(jobs, network.generation_config.pad_token_id).items()
+            for name, tensor in _collate(jobs, network.generation_config.pad_token_id).items()
         }
         width = inputs["input_ids"].shape[1]
         max_steps = max(job.max_new_tokens - len(job.generated) for job in jobs)
@@ -110,7 +104,7 @@ class PaddedBatches(GenerationPath):
         def stopping_criterion(tokens: Any, *_: object, **__: object) -> Any:
             nonlocal halted  # on MPS, one more step of mere padding follows the last
             for job, token in zip(jobs, tokens[:, -1].tolist(), strict=True):
-                if not halted and not job.future.done() and not fail_if_overdue(job):
+                if not halted and not job.future.done() and not job.fail_if_overdue():
                     self.append_token(job, token)
             done, steps = [job.future.done() for job in jobs], tokens.shape[1] - width
             running = done.count(False)
@@ -130,3 +124,32 @@ class PaddedBatches(GenerationPath):
 
 def context_length(network: Any) -> int | None:
     return getattr(network.config.get_text_config(), "max_position_embeddings", None)
+
+
+def _collate(jobs: Sequence[GenerationJob], pad_token: int) -> dict[str, Any]:
+    """Join the jobs' inputs into one batch. Token rows are padded on the left, and images kept in order."""
+
+    by_name: dict[str, list[Any]] = {}
+    width = max(job.inputs["input_ids"].shape[1] + len(job.generated) for job in jobs)
+    for job in jobs:
+        shape = job.inputs["input_ids"].shape
+        for name, tensor in job.inputs.items():
+            row = tensor
+            if tensor.shape[:2] == shape and not name.startswith(("pixel", "image")):
+                start = width - shape[1] - len(job.generated)
+                row = tensor.new_full((1, width, *tensor.shape[2:]), pad_token if name == "input_ids" else 0)
+                row[:, start : start + shape[1]] = tensor
+                generated = tensor.new_tensor(job.generated) if name == "input_ids" else tensor[:, -1:]
+                row[:, start + shape[1] :] = generated
+            by_name.setdefault(name, []).append(row)
+    return {name: _pad_and_join(tensors) for name, tensors in by_name.items()}
+
+
+def _pad_and_join(tensors: list[Any]) -> Any:
+    """Concatenate tensors. Their other axes end in zeros, as processors make them for missing tiles."""
+
+    shape = [max(axis) for axis in zip(*(tensor.shape[1:] for tensor in tensors), strict=True)]
+    joined = tensors[0].new_zeros((sum(map(len, tensors)), *shape))
+    for rows, tensor in zip(joined.split([len(tensor) for tensor in tensors]), tensors, strict=True):
+        rows[tuple(map(slice, tensor.shape))] = tensor
+    return joined

@@ -7,12 +7,11 @@ import numpy as np
 import torch
 
 from harvest.models.chat import ChatRequest
-from harvest.models.local.batching import GenerationJob, GenerationPath, fail_if_overdue, out_of_memory_error
+from harvest.models.local.batching import GenerationJob, GenerationPath, Sampler
 from harvest.models.local.decoder import Decoder, RowState
 from harvest.models.local.devices import is_out_of_memory
 from harvest.models.local.images import ImageEncoder, TokenizedPrompt
 from harvest.models.local.kv_cache import KVCache, Span
-from harvest.models.local.sampling import Sampler
 from harvest.models.local.shutdown import using_torch
 
 MAX_CACHE_BYTES = 20 * 2**30
@@ -74,7 +73,7 @@ class Scheduler(GenerationPath):
         if not self._queue or len(self._rows) >= self.max_rows:
             return False
         job = self._queue[0]
-        if not fail_if_overdue(job):
+        if not job.fail_if_overdue():
             self._run_or_fail_jobs([job], lambda: self._prefill(job))
         if taken := job.future.done() or any(row.job is job for row in self._rows):
             self._queue.pop(0)
@@ -82,9 +81,8 @@ class Scheduler(GenerationPath):
 
     def _prefill(self, job: GenerationJob) -> None:
         prompt = job.inputs.followed_by(job.generated)
-        size = len(prompt) + min(
-            job.max_new_tokens - len(job.generated), max(RESERVED_TOKENS, len(job.generated))
-        )
+        room = min(job.max_new_tokens - len(job.generated), max(RESERVED_TOKENS, len(job.generated)))
+        size = len(prompt.tokens) + room
         if size > self._cache.capacity and not self._rows:
             self._grow_cache(size)
         if (span := self._cache.allocate(prompt.tokens, size)) is None:
@@ -94,7 +92,7 @@ class Scheduler(GenerationPath):
         sampler = Sampler([job], self.device.name, self.banned_tokens)
         inputs = self._images.embed(prompt, cached_length)
         logits = self._decoder.prefill(inputs, prompt.positions[:, cached_length:], span.start, cached_length)
-        span.tokens, row.length = prompt.tokens, len(prompt)
+        span.tokens, row.length = prompt.tokens, len(prompt.tokens)
         self.append_token(job, int(sampler(None, logits.float()).argmax()))
 
     def _grow_cache(self, size: int) -> None:
@@ -115,7 +113,7 @@ class Scheduler(GenerationPath):
         logits = self._decoder.step([row.state() for row in self._rows])
         for row, token in zip(self._rows, sampler(None, logits.float()).argmax(1).tolist(), strict=True):
             row.position, row.length = row.position + 1, row.length + 1
-            if not fail_if_overdue(row.job):
+            if not row.job.fail_if_overdue():
                 self.append_token(row.job, token)
 
     def _release_finished_rows(self) -> None:
@@ -135,5 +133,4 @@ class Scheduler(GenerationPath):
             if full := is_out_of_memory(error):
                 self._images.clear()
             for job in jobs:
-                if not job.future.done():
-                    job.future.set_exception(out_of_memory_error(self.device) if full else error)
+                job.fail(self._out_of_memory_error() if full else error)

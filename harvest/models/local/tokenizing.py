@@ -44,14 +44,8 @@ class PromptTokenizer:
     def prepare_image(self, image: Image) -> dict[str, Any]:
         """Return one image's pixels, and the tokens that replace its placeholder."""
         try:
-            return dict(
-                self.processor(
-                    text=self.processor.image_token,
-                    images=[_open_image(image)],
-                    add_special_tokens=False,
-                    return_tensors="pt",
-                )
-            )
+            inputs = {"text": self.processor.image_token, "images": [_open_image(image)]}
+            return dict(self.processor(**inputs, add_special_tokens=False, return_tensors="pt"))
         except ValueError as error:
             raise RejectedError(f"{_UNREADABLE}: {error}") from error
 
@@ -77,11 +71,9 @@ class PromptTokenizer:
             raise RejectedError(f"{_UNREADABLE}: {error}") from error
 
     def _messages(self, request: ChatRequest) -> list[dict[str, Any]]:
-        turns = [("system", (request.system,))] if request.system else []
-        return [
-            {"role": role, "content": self._message_content(parts)}
-            for role, parts in (*turns, *((turn.speaker, turn.parts) for turn in request.conversation.turns))
-        ]
+        system = [("system", (request.system,))] if request.system else []
+        turns = [(turn.speaker, turn.parts) for turn in request.conversation.turns]
+        return [{"role": role, "content": self._message_content(parts)} for role, parts in (*system, *turns)]
 
     def _message_content(self, parts: tuple[str | Image, ...]) -> str | list[dict[str, Any]]:
         if self.has_vision:
@@ -89,9 +81,8 @@ class PromptTokenizer:
                 {"type": "text", "text": part} if isinstance(part, str) else {"type": "image", "image": part}
                 for part in parts
             ]
-        return "\n\n".join(
-            part if isinstance(part, str) else "[an image, which you cannot see]" for part in parts
-        )
+        texts = [part if isinstance(part, str) else "[an image, which you cannot see]" for part in parts]
+        return "\n\n".join(texts)
 
 
 def _processor_class(folder: Path) -> Any:

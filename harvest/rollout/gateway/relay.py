@@ -5,12 +5,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from harvest.models.capabilities import PassThroughModel
+from harvest.models.anthropic import Messages
 from harvest.models.chat import ChatModel, ChatRequest, Decoding, Reply
-from harvest.models.dialects import Dialect, Json
-from harvest.models.dialects.completions import Completions
-from harvest.models.dialects.messages import Messages
-from harvest.models.dialects.responses import Responses
+from harvest.models.dialects import Dialect, Json, PassThroughModel
+from harvest.models.openai import Completions, Responses
 from harvest.models.prices import request_token_bound, token_upper_bound
 from harvest.records import digest
 from ledger.calls import Tokens

@@ -17,8 +17,7 @@ from harvest.config import BackboneSettings
 from harvest.config.models import PinnedSettings
 from harvest.errors import ModelError
 from harvest.masking import Masker
-from harvest.models import RankingModel
-from harvest.models.capabilities import ChatOrRankingModel
+from harvest.models import ChatOrRankingModel, RankingModel
 from harvest.models.chat import ChatModel, Decoding, Reply
 from harvest.models.client import MeteredClient
 from harvest.models.dialects import Dialect, Json
