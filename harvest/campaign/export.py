@@ -7,7 +7,8 @@ from harvest.campaign.frozen_config import SPLIT, frozen_config, stored_config
 from harvest.campaign.status import open_ledger
 from harvest.config import FILE_NAME, STATE_FOLDER, read_config
 from harvest.errors import InputError
-from harvest.report.export import Manifest, write_export
+from harvest.report.export import write_export
+from harvest.report.export.rows import Manifest
 from ledger.reader import LedgerReader
 from ledger.records import Analysis, CampaignRecord, Rollout, SealOpening
 from splits import read_split
@@ -20,9 +21,7 @@ def export_runs(folder: Path, out: Path, *, screens: int, judged: bool) -> Manif
     with open_ledger(folder) as reader:
         rollouts = reader.read(Rollout)
         tasks = _never_held_out(reader, rollouts, folder)
-    return write_export(
-        rollouts, tasks, folder / STATE_FOLDER, out, max_screens=screens, include_judged=judged
-    )
+    return write_export(rollouts, tasks, folder / STATE_FOLDER, out, max_screens=screens, judged=judged)
 
 
 def _never_held_out(reader: LedgerReader, rollouts: list[Rollout], folder: Path) -> set[str]:

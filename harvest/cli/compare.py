@@ -51,7 +51,7 @@ def compare_arms(folder: Path, /, suite: Path | None, as_json: bool, **options: 
     from harvest.campaign.frozen_config import read_config_with_gate
     from harvest.campaign.session import open_session
     from harvest.progress import Progress
-    from harvest.report.comparison import write_plot
+    from harvest.report.html import write_page
 
     with open_session(folder, Progress(), config=read_config_with_gate(folder)) as session:
         result = compare(session, CompareOptions(suite=suite and folder / suite, **options))
@@ -60,7 +60,7 @@ def compare_arms(folder: Path, /, suite: Path | None, as_json: bool, **options: 
         print_json(result)
     else:
         _print_comparison(result)
-    write_plot(result, plot)
+    write_page("comparison.svg", result, plot)
     click.echo(f"Plot: {plot}", err=True)
 
 

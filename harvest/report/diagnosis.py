@@ -3,7 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
@@ -13,23 +13,12 @@ from harvest.config.types import RoleSpec
 from harvest.report.failures import describe_failure
 from harvest.report.gallery import Gallery
 from harvest.report.html import write_page
+from harvest.stats import group_by
 from ledger.imports import ImportedRun, RunImport
 from ledger.reader import LedgerReader
 from ledger.records import Finding, Mode
 
 PICTURE_BYTES = 20_000_000
-
-
-@dataclass(frozen=True)
-class DomainSummary:
-    """The score of one domain's imported runs, and how many passed, failed or have no score."""
-
-    name: str
-    score: float | None
-    """The mean of the tasks' means, over scored runs."""
-    passed: int
-    failed: int
-    unscored: int
 
 
 def write_diagnosis(
@@ -52,7 +41,6 @@ def write_diagnosis(
             verified[finding.rollout].append(finding)
     mode_of = {name: mode for mode in modes for name in mode.findings}
     top = Path(os.path.commonpath([place.parent for place in run_folders.values()]))
-    repeats, passes = Counter(r.task_id for r in runs), Counter(r.task_id for r in runs if r.score == 1)
 
     def display_order(run: ImportedRun) -> tuple[bool, int]:
         """Sort members of the largest modes first, so they keep their pictures if the gallery fills up."""
@@ -62,21 +50,16 @@ def write_diagnosis(
     gallery = Gallery(PICTURE_BYTES)
     builtin = RoleSpec(imported.analyst).builtin
     failures = [
-        replace(
-            describe_failure(run, facts.get(run.id), verified[run.id], builtin, gallery),
-            place=str(run_folders[run.id].relative_to(top)),
-            repeats=repeats[run.task_id],
-            passes=passes[run.task_id],
-        )
+        describe_failure(run, facts.get(run.id), verified[run.id], builtin, gallery)
         for run in sorted(shown, key=display_order)
     ]
-    domains = sorted({run.domain for run in runs})
+    domains = [(name, [r for r in runs if r.domain == name]) for name in sorted({r.domain for r in runs})]
     page = {
         "imported": imported,
-        "overall": _summarise_domain("All", runs),
-        "domains": tuple(
-            _summarise_domain(name, [run for run in runs if run.domain == name]) for name in domains
-        ),
+        "domains": [_summarise_scores(name, members) for name, members in [*domains, ("All", runs)]],
+        "places": {name: str(path.relative_to(top)) for name, path in run_folders.items()},
+        "repeats": Counter(run.task_id for run in runs),
+        "passes": Counter(run.task_id for run in runs if run.score == 1),
         "builtin": builtin,
         "modes": modes,
         "failed": [failure for failure in failures if failure.run.score is not None],
@@ -99,11 +82,11 @@ def _reread_facts(runs: Sequence[ImportedRun], run_folders: Mapping[str, Path]) 
     return dict(zip(found, analyse_all(found.values()), strict=True))
 
 
-def _summarise_domain(name: str, runs: Sequence[ImportedRun]) -> DomainSummary:
-    by_task = defaultdict(list)
-    for run in runs:
-        if run.score is not None:
-            by_task[run.task_id].append(run.score)
-    scores = [score for task in by_task.values() for score in task]
-    mean = fmean(map(fmean, by_task.values())) if by_task else None
-    return DomainSummary(name, mean, scores.count(1), len(scores) - scores.count(1), len(runs) - len(scores))
+def _summarise_scores(name: str, runs: Sequence[ImportedRun]) -> dict[str, object]:
+    """Return a row of the table by domain. Its score is the mean of the tasks' means, over scored runs."""
+    scores = [run.score for run in runs if run.score is not None]
+    by_task = group_by(scores, [run.task_id for run in runs if run.score is not None])
+    mean = fmean(map(fmean, by_task.values())) if scores else None
+    passed, failed = scores.count(1), len(scores) - scores.count(1)
+    unscored = len(runs) - len(scores)
+    return {"name": name, "score": mean, "passed": passed, "failed": failed, "unscored": unscored}

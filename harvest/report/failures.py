@@ -1,14 +1,12 @@
 """Describes one imported run that did not pass, in a line of text and a few screenshots."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
-from typing import Literal
 
 from gaft import Ending, RunFacts, SignalKind
-from harvest.report.gallery import Gallery, Screenshot
-from harvest.report.unexplained import explains_failure
+from harvest.report.gallery import EmbeddedImage, Gallery, Screenshot
+from harvest.report.modes import explains_failure
 from ledger.imports import ImportedRun
 from ledger.records import Finding
 
@@ -36,44 +34,33 @@ class FailureView:
     """What the diagnosis page shows of one failed or unscored run."""
 
     run: ImportedRun
-    certainty: Literal["cause", "hint", "unknown"]
+    certainty: str
+    """Whether the headline is a "cause", a "hint" or "unknown"."""
     headline: str
     summary: str
     findings: Sequence[Finding]
     facts: RunFacts | None
-    shots: tuple[tuple[str, Screenshot], ...]
-    place: str = ""
-    repeats: int = 1
-    passes: int = 0
+    shots: dict[str, Screenshot]
 
 
 def describe_failure(
-    run: ImportedRun,
-    facts: RunFacts | None,
-    findings: Sequence[Finding],
-    builtin_analyst: bool,
-    gallery: Gallery,
+    run: ImportedRun, facts: RunFacts | None, findings: Sequence[Finding], builtin: bool, gallery: Gallery
 ) -> FailureView:
-    finding = next(filter(explains_failure, findings), None)
-    certainty: Literal["cause", "hint", "unknown"]
+    """Describe a run from its verified findings. `builtin` says that the built-in Analyst wrote them."""
+    finding, certainty = next(filter(explains_failure, findings), None), "unknown"
     if run.score is None:
-        reason = _WITHOUT_SCORE.get(run.status, "")
-        certainty, headline = "unknown", f"{reason} {run.error or ''}".strip()
+        headline = f"{_WITHOUT_SCORE.get(run.status, '')} {run.error or ''}".strip()
     elif finding is None:
-        certainty = "unknown"
-        headline = "Nothing is mechanically wrong." if builtin_analyst else "No account passed verification."
+        headline = "Nothing is mechanically wrong." if builtin else "No account passed verification."
     else:
-        certainty, headline = (
-            "hint" if builtin_analyst and _is_only_a_hint(finding) else "cause",
-            finding.mechanism,
-        )
+        headline, certainty = finding.mechanism, "hint" if builtin and _is_only_a_hint(finding) else "cause"
     decisive = finding or next(iter(findings), None)
-    shots = _key_screenshots(facts, decisive.step if decisive else 0, gallery) if facts else ()
+    shots = _key_screenshots(facts, decisive.step if decisive else 0, gallery) if facts else {}
     return FailureView(run, certainty, headline, _summarise_run(run, facts), findings, facts, shots)
 
 
 def _is_only_a_hint(finding: Finding) -> bool:
-    count = Counter(claim.signal for claim in finding.claims)[finding.signal or ""]
+    count = sum(claim.signal == finding.signal for claim in finding.claims)
     return finding.signal in WEAK_HINTS or (finding.signal in HINTS and count < MIN_COUNT_FOR_CAUSE)
 
 
@@ -91,14 +78,14 @@ def _summarise_run(run: ImportedRun, facts: RunFacts | None) -> str:
     return text
 
 
-def _key_screenshots(facts: RunFacts, decisive: int, gallery: Gallery) -> tuple[tuple[str, Screenshot], ...]:
+def _key_screenshots(facts: RunFacts, decisive: int, gallery: Gallery) -> dict[str, Screenshot]:
     if not facts.steps:
-        return ()
+        return {}
     if gallery.left_out:
         # It is full, and drawing a picture only to leave it out takes time.
         gallery.left_out += 1
-        return ()
-    shots = []
+        return {}
+    shots = {}
     step = facts.steps[decisive - 1]
     label = f"Before step {decisive}"
     unchanged = list(takewhile(lambda each: each.changed is False, facts.steps[decisive - 1 :]))
@@ -108,9 +95,9 @@ def _key_screenshots(facts: RunFacts, decisive: int, gallery: Gallery) -> tuple[
         label = f"Steps {decisive} to {unchanged[-1].step.number}, which changed nothing"
         step = replace(step, step=replace(step.step, actions=actions))
     if decisive and step.step.inputs:
-        shots.append((label, gallery.screenshot(step, "before")))
+        shots[label] = gallery.screenshot(step, "before")
     last = facts.steps[-1]
-    shots.append(("The last screen", gallery.screenshot(last, "after" if last.step.after else "before")))
-    if decisive and step.step.inputs and not step.off_screen and (close := gallery.close_up(step)).picture:
-        shots.append((f"Close up: before step {decisive}, and after it", close))
-    return tuple(shots)
+    shots["The last screen"] = gallery.screenshot(last, "after" if last.step.after else "before")
+    if label in shots and not step.off_screen and isinstance(close := gallery.close_up(step), EmbeddedImage):
+        shots[f"Close up: before step {decisive}, and after it"] = close
+    return shots

@@ -26,25 +26,17 @@ class EmbeddedImage:
     image: Image
 
 
-@dataclass(frozen=True)
-class Screenshot:
-    """A screenshot on a page, or the reason why it is absent."""
-
-    picture: EmbeddedImage | None
-    why_absent: str = ""
+Screenshot = EmbeddedImage | str
+"""A screenshot on a page, or the reason why it is absent."""
 
 
 class Gallery:
     """Collects a page's screenshots, each distinct one once, until their budget of bytes is spent."""
 
     def __init__(self, max_bytes: int | None = None) -> None:
-        self._pictures: dict[bytes, EmbeddedImage] = {}
+        self.pictures: dict[bytes, EmbeddedImage] = {}
         self._bytes_left = max_bytes or BUDGET_BYTES
         self.left_out = 0
-
-    @property
-    def pictures(self) -> tuple[EmbeddedImage, ...]:
-        return tuple(self._pictures.values())
 
     def screenshot(self, step: StepFacts, side: Literal["before", "after"]) -> Screenshot:
         return self._embed(draw_step(step, side, max_width=MAX_WIDTH))
@@ -54,12 +46,12 @@ class Gallery:
 
     def _embed(self, png: bytes | None) -> Screenshot:
         if png is None or (size := frame_size(png)) is None:
-            return Screenshot(None, "Frame missing")
-        if png not in self._pictures:
+            return "Frame missing"
+        if png not in self.pictures:
             image = Image(compress_png(png, MAX_PNG_BYTES, JPEG_QUALITY))
             if (needed := len(image.encoded)) > self._bytes_left:
                 self.left_out += 1
-                return Screenshot(None, "Left out to keep this file small")
+                return "Left out to keep this file small"
             self._bytes_left -= needed
-            self._pictures[png] = EmbeddedImage(f"picture-{len(self._pictures) + 1}", *size, image)
-        return Screenshot(self._pictures[png])
+            self.pictures[png] = EmbeddedImage(f"picture-{len(self.pictures) + 1}", *size, image)
+        return self.pictures[png]

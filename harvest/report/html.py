@@ -4,9 +4,9 @@ import base64
 import hashlib
 import re
 from collections.abc import Callable, Collection
-from dataclasses import is_dataclass
 from functools import partial
 from pathlib import Path
+from statistics import fmean
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.utils import htmlsafe_json_dumps
@@ -33,8 +33,8 @@ def write_page(template: str, page: object, out: Path, hidden: Collection[str] =
         lstrip_blocks=True,
     )
     jinja.filters.update(percent=percent, points=_signed_points, counted=counted, digest=_script_hash)
-    jinja.filters["explain_stop"] = explain_stop
-    jinja.filters["as_data"] = lambda data: htmlsafe_json_dumps(_to_json(data, redact), separators=",:")
+    jinja.filters.update(explain_stop=explain_stop, mean=fmean)
+    jinja.filters["as_data"] = lambda data: htmlsafe_json_dumps(_redact_all(data, redact), separators=",:")
     text = jinja.get_template(template).render(page=page)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -58,11 +58,10 @@ def _redact(held_out: re.Pattern[str], value: object) -> object:
     return f"{text[:MAX_TEXT_CHARS]}… [{counted(extra, 'more character')}]" if extra > 0 else text
 
 
-def _to_json(value: object, redact: Callable[[object], object]) -> object:
-    """Convert dataclasses to JSON's types, and redact their text."""
-    if is_dataclass(value):
-        return {name: _to_json(field, redact) for name, field in vars(value).items()}
-    return [_to_json(each, redact) for each in value] if isinstance(value, tuple | list) else redact(value)
+def _redact_all(value: object, redact: Callable[[object], object]) -> object:
+    if isinstance(value, dict):
+        return {name: _redact_all(field, redact) for name, field in value.items()}
+    return [_redact_all(each, redact) for each in value] if isinstance(value, tuple | list) else redact(value)
 
 
 def _script_hash(script: str) -> Markup:

@@ -14,7 +14,7 @@ class LineageNode:
     """One row of the tree. Row 0 is the seed. `parents` are rows: the base, and then a crossover's donor."""
 
     attempt: Attempt | None
-    parents: tuple[int, ...]
+    parents: Sequence[int]
     depth: int
     status: str
     variant: int | None
@@ -30,25 +30,18 @@ class Lineage:
     """The largest change that a bar must show."""
     harness_names: Mapping[str, str]
 
-    def status_of(self, attempt: int) -> str:
-        return next(n.status for n in self.nodes if n.attempt and n.attempt.plan.attempt == attempt)
-
 
 def trace_lineage(history: History) -> Lineage:
-    variants = history.variants
-    by_attempt = {variant.attempt: variant for variant in variants}
+    by_attempt = {variant.attempt: variant for variant in history.variants}
     seed = history.campaign.seed
-    nodes = [LineageNode(None, (), 0, "seed", 1 if variants else None)]
+    nodes = [LineageNode(None, (), 0, "seed", 1 if history.variants else None)]
     selected = history.attempt_that_made(history.stop.selected) if history.stop else None
     if selected and selected.outcome == "promoted" and history.ancestry() == list(history.promotions):
         selected = None  # a chain of promotions plainly ends in the selected harness
     by_harness, by_variant, harness_names = {seed: 0}, {1: 0}, {seed: "the seed harness"}
     for row, attempt in enumerate(history.attempts, 1):
         plan, child = attempt.plan, by_attempt.get(attempt.plan.attempt)
-        if child:
-            parents = tuple(by_variant[number] for number in child.parents)
-        else:
-            parents = (by_harness.get(plan.base, 0),)
+        parents = [by_variant[n] for n in child.parents] if child else [by_harness.get(plan.base, 0)]
         status = "selected" if attempt is selected else attempt.outcome
         number = child.number if child else None
         nodes.append(LineageNode(attempt, parents, nodes[parents[0]].depth + 1, status, number))

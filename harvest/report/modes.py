@@ -1,12 +1,13 @@
-"""The page's section on failure modes: each one's size by round, and findings that show it."""
+"""The page's sections on failures: the modes, with findings that show them, and what no finding explains."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from gaft.categories import Category, Outcome
 from harvest.report.gallery import Gallery, Screenshot
 from harvest.report.runs import SearchRuns
-from ledger.records import Finding, Mode
+from ledger.records import Analysis, Finding, Mode, Round
 
 MAX_MODES = 20
 MAX_EXAMPLES = 3
@@ -23,84 +24,63 @@ class ModeExample:
 
 
 @dataclass(frozen=True)
-class ModeSize:
-    """A mode's number of tasks in one round."""
-
-    round: int
-    tasks: int | None
-    """None in the rounds before the mode was recognised."""
-    share: float
-    """Of the largest size that any mode had, so that bars compare across modes."""
-
-
-@dataclass(frozen=True)
 class ModeView:
     """What the page shows of one failure mode."""
 
     mode: Mode
     """The mode in the round in which it had most tasks, which is where the examples come from."""
-    sizes: tuple[ModeSize, ...]
-    first: int
-    last: int
-    examples: tuple[ModeExample, ...]
-    members: tuple[Finding, ...]
+    sizes: dict[int, int]
+    """Its number of tasks in each round since it was recognised."""
+    examples: list[ModeExample]
+    members: list[Finding]
     """One for each of its tasks."""
 
 
 def describe_modes(
     modes: Sequence[Mode], findings: Sequence[Finding], runs: SearchRuns, gallery: Gallery
-) -> list[ModeView]:
-    """Describe the largest modes, given every round's records of them."""
-    by_id: dict[str, list[Mode]] = defaultdict(list)
+) -> Iterator[ModeView]:
+    """Describe the largest modes, largest first, given every round's records of them."""
+    by_id = defaultdict(list)
     for mode in modes:
         by_id[mode.id].append(mode)
-    peaks = sorted(
-        (max(records, key=_task_count) for records in by_id.values()), key=_task_count, reverse=True
-    )
-    rounds = range(1, max((mode.round for mode in modes), default=0) + 1)
-    largest = max([1, *map(_task_count, peaks)])
+    peaks = [max(records, key=lambda mode: len(mode.tasks)) for records in by_id.values()]
     verified = {finding.id: finding for finding in findings if finding.dropped is None}
-    shown = []
-    for peak in peaks[:MAX_MODES]:
-        records = by_id[peak.id]
-        tasks = {mode.round: _task_count(mode) for mode in records}
+    for peak in sorted(peaks, key=lambda mode: -len(mode.tasks))[:MAX_MODES]:
+        sizes = {mode.round: len(mode.tasks) for mode in by_id[peak.id]}
         members = [verified[name] for name in peak.findings if name in verified]
         by_task = {finding.task_id: finding for finding in members if runs.get(finding.rollout)}
-        shown.append(
-            ModeView(
-                mode=peak,
-                sizes=tuple(ModeSize(n, tasks.get(n), tasks.get(n, 0) / largest) for n in rounds),
-                first=_task_count(records[0]),
-                last=_task_count(records[-1]),
-                examples=_pick_examples(members, runs, gallery),
-                members=tuple(by_task.values()),
-            )
-        )
-    return shown
+        yield ModeView(peak, sizes, _pick_examples(members, runs, gallery), list(by_task.values()))
 
 
-def _task_count(mode: Mode) -> int:
-    return len(mode.tasks)
-
-
-def _pick_examples(
-    findings: Sequence[Finding], runs: SearchRuns, gallery: Gallery
-) -> tuple[ModeExample, ...]:
+def _pick_examples(findings: Sequence[Finding], runs: SearchRuns, gallery: Gallery) -> list[ModeExample]:
     """Pick one finding for each of a few tasks, from different domains where possible."""
     firsts = {finding.domain: finding.id for finding in reversed(findings)}
     examples: dict[str, ModeExample] = {}
     for finding in sorted(findings, key=lambda finding: firsts[finding.domain] != finding.id):
         rollout = runs.get(finding.rollout)
-        if rollout is None or finding.task_id in examples:
+        if rollout is None or finding.task_id in examples or len(examples) == MAX_EXAMPLES:
             continue
         facts = runs.facts(rollout)
-        before = after = Screenshot(None, "Frame missing" if finding.step else "No step was taken")
+        shots: list[Screenshot] = ["Frame missing" if finding.step else "No step was taken"] * 2
         if facts and 1 <= finding.step <= len(facts.steps):
             step = facts.steps[finding.step - 1]
-            before, after = gallery.screenshot(step, "before"), gallery.screenshot(step, "after")
-        examples[finding.task_id] = ModeExample(
-            finding, facts.run.instruction if facts else None, before, after
-        )
-        if len(examples) == MAX_EXAMPLES:
-            break
-    return tuple(examples.values())
+            shots = [gallery.screenshot(step, "before"), gallery.screenshot(step, "after")]
+        examples[finding.task_id] = ModeExample(finding, facts.run.instruction if facts else None, *shots)
+    return list(examples.values())
+
+
+def count_unexplained(
+    round: Round, analyses: Sequence[Analysis], findings: Sequence[Finding], runs: SearchRuns
+) -> dict[str, int]:
+    """Count a round's failed runs, those that no finding explains, and the findings that were dropped."""
+    found = [finding for finding in findings if finding.round == round.number]
+    tasks = [analysis.task_id for analysis in analyses if analysis.round == round.number]
+    failed = {run.id for task in tasks for run in runs.seen_by_analyst(round, task) if run.score < 1}
+    unexplained = failed - {finding.rollout for finding in found if explains_failure(finding)}
+    dropped = sum(finding.dropped is not None for finding in found)
+    return {"round": round.number, "failed": len(failed), "unexplained": len(unexplained), "dropped": dropped}
+
+
+def explains_failure(finding: Finding) -> bool:
+    placed = finding.outcome != Outcome.unknown or finding.category == Category.infeasibility_missed
+    return finding.dropped is None and (finding.signal is not None or placed)

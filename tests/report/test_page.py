@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from harvest.errors import InputError
-from harvest.report import frames, gallery, write_report
+from harvest.report import gallery, viewer, write_report
 from ledger.records import CampaignRecord, NotAnalysed
 from ledger.writer import Ledger
 
@@ -152,7 +152,7 @@ def test_large_frames_are_shrunk_and_kept_within_the_budget(story, monkeypatch):
     story.size = (1920, 1080)
     story.round(1, "a" * 40, [story.finding(story.run("a" * 40, "search-one", 0), 1)])
     path = story.report()
-    assert widths(path) == {gallery.MAX_WIDTH, frames.MAX_WIDTH}
+    assert widths(path) == {gallery.MAX_WIDTH, viewer.MAX_WIDTH}
     assert [kind for kind, _ in embedded(path)] == ["jpeg", "jpeg"]
     monkeypatch.setattr(gallery, "BUDGET_BYTES", len(embedded(path)[0][1]))
     assert len(embedded(story.report())) == 1

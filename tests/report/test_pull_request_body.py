@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from harvest.report.html import task_id_pattern
 from harvest.report.pull_request import (
     MAX_BODY_CHARS,
     BranchPlacement,
@@ -13,7 +14,7 @@ from harvest.report.pull_request import (
     format_commit_message,
     format_title,
 )
-from harvest.report.pull_request.escaping import Redactor, escape_markdown
+from harvest.report.pull_request.escaping import escape_markdown, redacted_line
 from harvest.report.pull_request.evidence import read_evidence
 from ledger.history import read_history
 from ledger.reader import open_snapshot
@@ -98,7 +99,7 @@ def test_markup_mentions_and_formulas_stay_text(evidence, tmp_path):
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(st.lists(st.sampled_from([*"`*_~[]()<>!#@$&;:|\\-+=.1aé \n", "www.", "://", "GH-"])).map("".join))
 def test_any_text_renders_as_itself(text):
-    line = Redactor(()).one_line(text, 1000)
+    line = redacted_line(text, task_id_pattern(()), 1000)
     shown = inline(escape_markdown(line))
     assert {token.type for token in shown} <= {"text", "code_inline"}
     assert "".join(token.content for token in shown) == line
@@ -108,7 +109,12 @@ def test_any_text_renders_as_itself(text):
 @pytest.mark.slow
 def test_a_long_campaign_fits_githubs_limit(tmp_path):
     long = story(tmp_path, words="\U0001f600` a " * 3000, title="\u9577" * 3000)
-    patches = tuple(replace(s, targets=s.targets * 9, outcomes=s.outcomes * 9) for s in long.patches) * 100
+    patches = []
+    for patch in long.patches:
+        plan = patch.attempt.plan.model_copy(update={"predictions": patch.attempt.plan.predictions * 9})
+        patches += [
+            replace(patch, targets=patch.targets * 9, attempt=replace(patch.attempt, plan=plan))
+        ] * 100
     body = format_body(replace(long, patches=patches, rejected=long.rejected * 500), PLACE, 50)
     assert len(body.encode()) <= MAX_BODY_CHARS
     assert "described in their commits" in body and "## Cost and checks" in body

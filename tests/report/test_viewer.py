@@ -2,7 +2,7 @@
 
 import pytest
 
-from harvest.report import frames
+from harvest.report import viewer
 from ledger import records
 from ledger.trials import Variant
 
@@ -51,7 +51,7 @@ def test_a_citation_opens_its_tasks_runs_side_by_side_at_its_step(story, view):
 
 @pytest.mark.slow
 def test_every_citation_leads_to_runs_even_once_the_pictures_run_out(story, view, monkeypatch):
-    monkeypatch.setattr(frames, "BUDGET_BYTES", 1)
+    monkeypatch.setattr(viewer, "BUDGET_BYTES", 1)
     story.search()
     page = view(story.report())
     assert "no pictures for 7 of its 8 sets" in texts(page, "footer")[0]

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
+from statistics import fmean, pstdev
 
 from gaft import Run, Step
-from harvest.records import to_valid_utf8
-from harvest.report.export.rows import ChatRow, ExportMessage, MessagePart, Provenance
+from harvest.records import digest, to_valid_utf8
+from harvest.report.export.rows import AdvantageRow, ChatRow, ExportMessage, MessagePart, Provenance
 
 FrameNamer = Callable[[Path | None], str]
 """Returns the path that a frame will have in the export."""
@@ -54,3 +55,20 @@ def _assistant_reply(turn: Sequence[Step]) -> str:
 
 def _code_block(actions: Sequence[str]) -> str:
     return "\n".join(["```python", *actions, "```"])
+
+
+def advantage_rows(runs: Sequence[Sequence[ChatRow]]) -> Iterator[AdvantageRow]:
+    """Add its advantage to the rows of each run of a group whose scores are not all equal."""
+    scores = [run[0].provenance.score for run in runs]
+    mean, spread = fmean(scores), pstdev(scores)
+    name = digest(sorted(run[0].provenance.rollout for run in runs))
+    for run, score in zip(runs, scores, strict=True):
+        for segment in run:
+            yield AdvantageRow(
+                **dict(segment),
+                group=name,
+                group_size=len(runs),
+                reward=score,
+                advantage=score - mean,
+                normalised_advantage=(score - mean) / spread,
+            )

@@ -59,9 +59,7 @@ class ExportFolder:
     def write_manifest(self, left_out: dict[str, int]) -> Manifest:
         """Write the manifest, and the README in whose header `datasets` finds the non-empty tables."""
         manifest = Manifest(
-            train=self.rows["train"],
-            groups=self.rows["groups"],
-            grounding=self.rows["grounding"],
+            **{table: self.rows[table] for table in TABLES},
             images=len(self._images),
             runs=len(self._runs),
             tasks=tuple(sorted({run.task_id for run in self._runs.values()})),
@@ -84,7 +82,12 @@ class ExportFolder:
 def replace_export_folder(out: Path) -> Iterator[ExportFolder]:
     """Yield a new export, which replaces `out` if the block succeeds. `out` may hold only an export."""
     out = out.resolve()
-    _refuse_newer_format(out / MANIFEST)
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):  # a damaged export is replaced
+        if (written := json.loads((out / MANIFEST).read_bytes())["format"]) > FORMAT:
+            raise InputError(
+                f"{out / MANIFEST} has format {written}, newer than this Harvest writes. Upgrade Harvest, or "
+                "give --out another folder."
+            )
     names = {entry.name for entry in out.iterdir()} if out.is_dir() else set()
     if names and not (MANIFEST in names and names <= _EXPORT_FILES):
         raise InputError(
@@ -99,12 +102,3 @@ def replace_export_folder(out: Path) -> Iterator[ExportFolder]:
         (draft / "new").rename(out)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-
-
-def _refuse_newer_format(manifest: Path) -> None:
-    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):  # a damaged export is replaced
-        if (written := json.loads(manifest.read_bytes())["format"]) > FORMAT:
-            raise InputError(
-                f"{manifest} has format {written}, newer than this Harvest writes. Upgrade Harvest, or give "
-                "--out another folder."
-            )

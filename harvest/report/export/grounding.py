@@ -2,10 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 
-from gaft import ActionKind, Point, Run, Step, analyse
+from gaft import ActionKind, Run, Step, analyse
 from gaft.actions import control_at
 from gaft.readers.recorded import read_elements
 from harvest.records import Element
@@ -16,13 +15,6 @@ MAX_DESCRIPTION_CHARS = 200
 _CODE = re.compile(r"```.*?(```|\Z)", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class _GroundingTarget:
-    point: Point
-    instruction: str
-    control: Element | None = None
-
-
 def grounding_pairs(run: Run, provenance: Provenance, name_frame: FrameNamer) -> Iterator[GroundingRow]:
     """Yield a row for each click that changed the screen and whose target can be described."""
     # A harness says what it aimed at. Only a success suggests that it hit it.
@@ -30,9 +22,10 @@ def grounding_pairs(run: Run, provenance: Provenance, name_frame: FrameNamer) ->
     targets = {s.number: _click_target(s, provenance.score == 1 and actions[s.turn] == 1) for s in run.steps}
     for facts in analyse(run).steps if any(targets.values()) else ():
         step, target = facts.step, targets[facts.step.number]
-        if target is None or not facts.changed or facts.off_screen or facts.size is None:
+        if target is None or not facts.changed or facts.off_screen or not facts.size or not step.point:
             continue
-        x, y, control, (width, height) = target.point.x, target.point.y, target.control, facts.size
+        instruction, control = target
+        x, y, (width, height) = step.point.x, step.point.y, facts.size
         box = (x, y, x + 1, y + 1)
         if control is not None:
             right, bottom = control.x + control.width, control.y + control.height
@@ -40,7 +33,7 @@ def grounding_pairs(run: Run, provenance: Provenance, name_frame: FrameNamer) ->
         yield GroundingRow(
             id=f"{provenance.rollout}-click-{step.number}",
             messages=(
-                ExportMessage(role="user", content=(IMAGE, text_part(target.instruction))),
+                ExportMessage(role="user", content=(IMAGE, text_part(instruction))),
                 ExportMessage(role="assistant", content=(text_part(f"pyautogui.click({x}, {y})"),)),
             ),
             images=(name_frame(step.before),),
@@ -53,28 +46,24 @@ def grounding_pairs(run: Run, provenance: Provenance, name_frame: FrameNamer) ->
         )
 
 
-def _click_target(step: Step, trust_agent_text: bool) -> _GroundingTarget | None:
-    """Describe the target of a step that only clicks. If it also types, the effect may be the typing's."""
+def _click_target(step: Step, trust_agent_text: bool) -> tuple[str, Element | None] | None:
+    """Return an instruction to make the step's click, and the control if the environment reported it."""
+    # If the step also types, the effect may be the typing's.
     if [action.kind for action in step.inputs] != [ActionKind.click] or step.error:
         return None
     if (point := step.point) is None or step.before is None:
         return None
     if isinstance(elements := read_elements(step.before), tuple):
-        return _target_from_elements(point, elements)
+        control = control_at(point, elements)
+        if control is None or not 0 < len(control.name.strip()) <= MAX_DESCRIPTION_CHARS:
+            return None
+        instruction = _click_instruction(control)
+        alike = sum(_click_instruction(e) == instruction for e in elements if e.interactive and e.showing)
+        return (instruction, control) if alike <= 1 else None
     said = " ".join(_CODE.sub("", step.text).split())
     has_coordinates = {str(point.x), str(point.y)} <= set(re.findall(r"\d+", said))
     usable = trust_agent_text and 0 < len(said) <= MAX_DESCRIPTION_CHARS
-    return _GroundingTarget(point, said) if usable and not has_coordinates else None
-
-
-def _target_from_elements(point: Point, elements: Sequence[Element]) -> _GroundingTarget | None:
-    controls = [element for element in elements if element.interactive and element.showing]
-    control = control_at(point, elements)
-    if control is None or not 0 < len(control.name.strip()) <= MAX_DESCRIPTION_CHARS:
-        return None
-    if sum(_click_instruction(other) == _click_instruction(control) for other in controls) > 1:
-        return None
-    return _GroundingTarget(point, _click_instruction(control), control)
+    return (said, None) if usable and not has_coordinates else None
 
 
 def _click_instruction(control: Element) -> str:

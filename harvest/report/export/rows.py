@@ -8,16 +8,12 @@ FORMAT = 1
 
 
 class MessagePart(FrozenModel):
-    """Text or an image in a message."""
-
     type: Literal["text", "image"]
     text: str | None = None
     """Left out of an image's part, which stands for the next of the row's `images`."""
 
 
 class ExportMessage(FrozenModel):
-    """One message of a chat row."""
-
     role: Literal["user", "assistant"]
     content: tuple[MessagePart, ...]
 

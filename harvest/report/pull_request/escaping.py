@@ -1,10 +1,7 @@
 """Escapes text from tasks and models for GitHub, so that it holds no markup, link, mention or formula."""
 
 import re
-from collections.abc import Collection
 from itertools import groupby
-
-from harvest.report.html import task_id_pattern
 
 _PLAIN_WORD = re.compile(r"""[("']*[+-]?[^\W_]+(?:['\u2019,/-][^\W_]+|\.\d+)*%?[)"'.,;:?!]*""")
 _REFERENCE = re.compile(r"gh-\d|www\.|\b[0-9a-f]{7,40}\b", re.IGNORECASE)
@@ -12,16 +9,11 @@ _LIST_MARKER = re.compile(r"\d+[.)]")
 _ACTIVE_IN_COMMITS = re.compile(r"@(?=\w)|#(?=\d)|gh-(?=\d)|://|\[|skip-(?=checks)", re.IGNORECASE)
 
 
-class Redactor:
-    """Puts text on one line, removes held-out task ids from it, and cuts it to length."""
-
-    def __init__(self, held_out: Collection[str]) -> None:
-        self._pattern = task_id_pattern(held_out)
-
-    def one_line(self, text: str, max_chars: int) -> str:
-        printable = "".join(character if character.isprintable() else " " for character in text)
-        line = " ".join(self._pattern.sub("(a held-out task)", printable).split())
-        return line if len(line) <= max_chars else f"{line[: max_chars - 3]}..."
+def redacted_line(text: str, held_out: re.Pattern[str], max_chars: int) -> str:
+    """Put text on one line, remove the ids of held-out tasks from it, and cut it to length."""
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    line = " ".join(held_out.sub("(a held-out task)", printable).split())
+    return line if len(line) <= max_chars else f"{line[: max_chars - 3]}..."
 
 
 def escape_markdown(line: str) -> str:
@@ -40,9 +32,9 @@ def escape_markdown(line: str) -> str:
     return " ".join(parts)
 
 
-def escape_commit_text(line: str) -> str:
-    """Break up mentions, "fixes #1" and "[skip ci]", on which GitHub acts in a commit or a title."""
-    return _ACTIVE_IN_COMMITS.sub(r"\g<0> ", line)
+def escape_commit_text(text: str, held_out: re.Pattern[str], max_chars: int) -> str:
+    """Return a redacted line with mentions, "fixes #1" and "[skip ci]" broken up, as GitHub acts on them."""
+    return _ACTIVE_IN_COMMITS.sub(r"\g<0> ", redacted_line(text, held_out, max_chars))
 
 
 def _code_span(text: str) -> str:

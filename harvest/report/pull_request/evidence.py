@@ -1,10 +1,13 @@
 """Reads from the ledger what a reviewer needs to know about a campaign's patches."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
+from statistics import fmean
 
-from harvest.report.attempts import PredictionOutcome, prediction_outcomes
-from harvest.report.pull_request.scores import SplitChange, compare_split, count_validation_uses
+from harvest.report.html import task_id_pattern
+from harvest.stats import Estimate, paired_mean
 from ledger.calls import read_costs, read_seconds
 from ledger.history import Attempt, History, read_history
 from ledger.judgings import JudgeSummary, read_judge_summary
@@ -19,7 +22,7 @@ class TargetedMode:
     mode: Mode
     tasks_after: int | None
     """None if the patched harness was never diagnosed."""
-    evidence: tuple[Finding, ...]
+    evidence: list[Finding]
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,20 @@ class PromotedPatch:
 
     attempt: Attempt
     harness: str
-    targets: tuple[TargetedMode, ...]
-    outcomes: tuple[PredictionOutcome, ...]
+    targets: list[TargetedMode]
+
+
+@dataclass(frozen=True)
+class SplitChange:
+    """One split's scores with the seed and with the selected harness."""
+
+    tasks: int
+    before: float
+    after: float
+    change: Estimate
+    rose: int
+    fell: list[tuple[str, float, float]]
+    """Each task that fell, with its scores before and after, the largest fall first."""
 
 
 @dataclass(frozen=True)
@@ -37,18 +52,19 @@ class PullRequestEvidence:
     """A campaign's patches, scores and costs, as its pull request reports them."""
 
     history: History
-    patches: tuple[PromotedPatch, ...]
+    patches: list[PromotedPatch]
     search: SplitChange | None
     validation: SplitChange | None
     rejected: tuple[Attempt, ...]
     superseded: tuple[str, ...]
     """Titles that earlier campaigns promoted on the same seed, and that this one does not have."""
     looks: int
+    """The most harness versions that any validation task has scored, over all campaigns."""
     rollouts: int
     seconds: float
     dollars: float | None
-    held_out: frozenset[str]
-    judged: JudgeSummary | None = None
+    held_out: re.Pattern[str]
+    judged: JudgeSummary | None
 
 
 def read_evidence(
@@ -63,47 +79,63 @@ def read_evidence(
     settings = {r.setting for r in rollouts if r.id in cited} or {r.setting for r in own if r.split != "test"}
     comparable = [rollout for rollout in rollouts if rollout.setting in settings]
     shown = [finding for finding in findings if finding.task_id not in held_out]
-    patches = tuple(
-        _describe_patch(history, a, a.patch.harness, shown) for a in history.ancestry() if a.patch
-    )
+    patches = [_describe_patch(a, a.patch.harness, history, shown) for a in history.ancestry() if a.patch]
     kept = {patch.attempt.plan.attempt for patch in patches}
+    kept_titles = {patch.attempt.plan.title for patch in patches}
+    earlier = [other for other in reader.read(CampaignRecord, seed=campaign.seed) if other.id < campaign.id]
+    titles = [a.plan.title for other in earlier for a in read_history(reader, other).promotions]
+    scored = {(rollout.task_id, rollout.harness) for rollout in rollouts if rollout.task_id in validation}
     dollars = [cost.dollars for cost in read_costs(reader, campaign.id)]
     return PullRequestEvidence(
         history=history,
         patches=patches,
-        search=compare_split("Search", search, comparable, campaign.seed, history.incumbent),
-        validation=compare_split("Validation", validation, comparable, campaign.seed, history.incumbent),
+        search=_compare_split(search, comparable, history),
+        validation=_compare_split(validation, comparable, history),
         rejected=tuple(a for a in history.attempts if a.decision and a.plan.attempt not in kept),
-        superseded=_superseded_titles(reader, campaign, {patch.attempt.plan.title for patch in patches}),
-        looks=count_validation_uses(validation, rollouts),
+        superseded=tuple(title for title in dict.fromkeys(titles) if title not in kept_titles),
+        looks=max(Counter(task for task, _ in scored).values(), default=0),
         rollouts=len(own),
         seconds=read_seconds(reader, campaign.id),
         dollars=None if None in dollars else sum(amount or 0 for amount in dollars),
-        held_out=frozenset(held_out),
+        held_out=task_id_pattern(held_out),
         judged=read_judge_summary(reader, campaign),
     )
 
 
-def _describe_patch(
-    history: History, attempt: Attempt, harness: str, findings: Sequence[Finding]
-) -> PromotedPatch:
+def _describe_patch(attempt: Attempt, harness: str, history: History, shown: list[Finding]) -> PromotedPatch:
     plan, rounds = attempt.plan, {round.harness: round.number for round in history.rounds}
     after = {mode.id: len(mode.tasks) for mode in history.modes if mode.round == rounds.get(harness)}
-    targets = tuple(
-        TargetedMode(
-            mode,
-            after.get(mode.id),
-            tuple({f.task_id: f for f in findings if f.id in mode.findings}.values()),
-        )
-        for mode in history.modes
-        if mode.round == rounds.get(plan.base, plan.round) and mode.id in plan.modes
+    targets = []
+    for mode in history.modes:
+        if mode.round == rounds.get(plan.base, plan.round) and mode.id in plan.modes:
+            by_task = {finding.task_id: finding for finding in shown if finding.id in mode.findings}
+            targets.append(TargetedMode(mode, after.get(mode.id), list(by_task.values())))
+    return PromotedPatch(attempt, harness, targets)
+
+
+def _compare_split(tasks: Collection[str], rollouts: list[Rollout], history: History) -> SplitChange | None:
+    """Compare the seed with the selected harness, in the latest epoch of those where both ran most tasks."""
+    seed, selected = history.campaign.seed, history.incumbent
+    scores = defaultdict(list)
+    for rollout in rollouts:
+        if rollout.draw != "test":
+            scores[rollout.epoch, rollout.harness, rollout.task_id].append(rollout.score)
+    by_epoch = [
+        [
+            (task, fmean(scores[epoch, seed, task]), fmean(scores[epoch, selected, task]))
+            for task in sorted(tasks)
+            if (epoch, seed, task) in scores and (epoch, selected, task) in scores
+        ]
+        for epoch in sorted({rollout.epoch for rollout in rollouts}, reverse=True)
+    ]
+    if not (rows := max(by_epoch, key=len, default=None)):
+        return None
+    changes = {task: after - before for task, before, after in rows}
+    return SplitChange(
+        tasks=len(rows),
+        before=fmean(before for _, before, _ in rows),
+        after=fmean(after for _, _, after in rows),
+        change=paired_mean(list(changes.values())),
+        rose=sum(change > 0 for change in changes.values()),
+        fell=sorted((row for row in rows if changes[row[0]] < 0), key=lambda row: changes[row[0]]),
     )
-    return PromotedPatch(attempt, harness, targets, prediction_outcomes(attempt))
-
-
-def _superseded_titles(
-    reader: LedgerReader, campaign: CampaignRecord, kept: Collection[str]
-) -> tuple[str, ...]:
-    earlier = [other for other in reader.read(CampaignRecord, seed=campaign.seed) if other.id < campaign.id]
-    titles = (a.plan.title for other in earlier for a in read_history(reader, other).promotions)
-    return tuple(title for title in dict.fromkeys(titles) if title not in kept)
