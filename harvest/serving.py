@@ -23,7 +23,6 @@ from harvest_core.threads import DaemonPool, start_thread
 
 T = TypeVar("T")
 
-MAX_HEADER_BYTES = 65536
 HEADER_SECONDS = DRAIN_SECONDS = 30.0
 # A machine that loses power closes nothing, and a model call can be silent for minutes.
 _KEEPALIVE = {"TCP_NODELAY": 1, "TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 6}
@@ -133,14 +132,8 @@ class _StoppableUvicorn(uvicorn.Server):
     def __init__(self, app: Callable[[Scope, Receive, Send], Awaitable[None]]) -> None:
         plain: dict[str, Any] = {"interface": "asgi3", "loop": "asyncio", "ws": "none", "lifespan": "off"}
         silent: dict[str, Any] = {"log_config": None, "log_level": "critical"}
-        config = uvicorn.Config(
-            app,
-            http=_HeaderTimeoutProtocol,
-            h11_max_incomplete_event_size=MAX_HEADER_BYTES,
-            **plain,
-            **silent,
-        )
-        super().__init__(config)
+        http: dict[str, Any] = {"http": _HeaderTimeoutProtocol, "h11_max_incomplete_event_size": 65536}
+        super().__init__(uvicorn.Config(app, **plain, **silent, **http))
         self.stopped: Future[None] = Future()
 
     async def main_loop(self) -> None:

@@ -79,7 +79,6 @@ class Workspace:
         return version
 
     def write_out(self, version: str, folder: Path) -> None:
-        """Write a version's files into a folder."""
         folder.mkdir(parents=True, exist_ok=True)
         with self._temporary_index(folder) as variables:
             self._run_git("read-tree", "--reset", "-u", version, **variables)
@@ -88,8 +87,8 @@ class Workspace:
     def copy_of(self, version: str) -> Iterator[Path]:
         """Yield a temporary folder with a version's files, to read or edit."""
         with temporary_folder() as temporary:
-            self.write_out(version, Path(temporary) / "harness")
-            yield Path(temporary) / "harness"
+            self.write_out(version, folder := Path(temporary, "harness"))
+            yield folder
 
     def read(self, version: str, path: str) -> bytes:
         return self._run_git("cat-file", "blob", f"{version}:{path}")

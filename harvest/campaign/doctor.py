@@ -25,7 +25,7 @@ from harvest.roles import open_roles
 from harvest.roles.remedies import library_for
 from harvest.roles.remedies.fit import describe_fit
 from harvest.rollout.assembly import check_executor, open_runner, preflight
-from harvest.rollout.campaign_judge import load_judge
+from harvest.rollout.judging import load_judge
 from harvest.rollout.runner import RolloutRequest
 from harvest.sandbox import Sandbox, require_sandbox, why_no_sandbox
 from harvest.workspace import Workspace

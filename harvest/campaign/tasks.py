@@ -6,7 +6,7 @@ from harvest.config import Config
 from harvest.envs import open_environment
 from harvest.errors import InputError
 from harvest.records import Task
-from harvest.rollout.campaign_judge import assign_judge, task_matches
+from harvest.rollout.judging import assign_judge, task_matches
 from splits import OpenSplit, Suite
 
 

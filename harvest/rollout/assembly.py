@@ -16,11 +16,10 @@ from harvest.models.client import MeteredClient
 from harvest.models.registry import ModelRegistry
 from harvest.process.scratch import temporary_folder
 from harvest.progress import Progress, note
-from harvest.rollout.campaign_judge import load_judge
 from harvest.rollout.gateway.client import GatewayAddress
 from harvest.rollout.gateway.server import Gateway
 from harvest.rollout.jobs import Executor, WorkerSetup
-from harvest.rollout.judging import JudgingExecutor
+from harvest.rollout.judging import JudgingExecutor, load_judge
 from harvest.rollout.runner import Runner
 from harvest.rollout.store import Store
 from harvest.sandbox.interpreter import find_interpreter
@@ -47,7 +46,7 @@ def open_runner(
     progress: Progress,
 ) -> Iterator[Runner]:
     """Start the gateway and the executor for these settings, and yield the runner that uses them."""
-    backbone, budget, store = models.client(config.backbone.model), models.budget, Store(state)
+    backbone, budget = models.client(model := config.backbone.model), models.budget
     fingerprint = (environment := open_environment(config.environment)).fingerprint()
     preflight(config, models.folder)
     judge = load_judge(config.judge, models, ledger)
@@ -61,9 +60,7 @@ def open_runner(
         executor = _build_executor(config, setup, progress)
         if judge:
             executor = JudgingExecutor(executor, setup, judge, budget, ledger)
-        runner = Runner(
-            config.backbone.model, epoch, shared, executor, budget, ledger, store, workspace, progress
-        )
+        runner = Runner(model, epoch, shared, executor, budget, ledger, Store(state), workspace, progress)
         with contextlib.closing(runner):
             yield runner
 

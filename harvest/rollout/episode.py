@@ -15,14 +15,7 @@ from harvest.envs import BrowserSharer, Environment, ScriptRunner, masker_for
 from harvest.errors import InfrastructureError, ModelError, StartError
 from harvest.process.scratch import require_disk_space
 from harvest.records import Observation, ScriptResult, StepResult, to_valid_utf8
-from harvest.rollout.gateway.client import GatewayClient
-from harvest.rollout.harness import (
-    HarnessCrashError,
-    HarnessProcess,
-    HarnessTimeoutError,
-    ShimMessage,
-    observation_message,
-)
+from harvest.rollout.harness import HarnessCrashError, HarnessProcess, ShimMessage, observation_message
 from harvest.rollout.jobs import Job, LiveStep, WorkerSetup
 from harvest.rollout.recording import Recording, require_valid_screenshot
 from harvest.rollout.store import Store
@@ -52,7 +45,7 @@ class Episode:
         self._gateway, self._watchdog, self._mask = harness.gateway, watchdog, masker_for(environment)
         self._scripts: list[dict[str, object]] = []
         self._exchanges: list[Exchange] = []
-        self._deadline = _HarnessDeadline(setup.deadline_seconds, harness.gateway)
+        self._deadline = self._model_seconds = 0.0
         self._characters = self._turn = 0
         self._max_steps = setup.environment.max_steps
         self._browser: BrowserSharer | None = None
@@ -106,13 +99,12 @@ class Episode:
                 self._harness.begin_episode(job.key.id, self._setup.backbone.model_dump(), self._max_steps)
             except HarnessCrashError as error:
                 raise StartError(f"The harness no longer starts: {str(error)[-MAX_ERROR_CHARS:]}") from error
-            self._deadline.restart()
+            self._deadline = time.monotonic() + self._setup.deadline_seconds
             reply: ShimReply = observation_message(self._last_result)
             while reply is not None:
-                reply = self._handle_request(self._harness.next_request(reply, self._deadline.seconds_left))
+                reply = self._handle_request(self._harness.next_request(reply, self._seconds_left))
         except HarnessCrashError as error:
-            status: RolloutStatus = "timed_out" if isinstance(error, HarnessTimeoutError) else "crashed"
-            return status, self._mask(str(error))[-MAX_ERROR_CHARS:]
+            return error.status, self._mask(str(error))[-MAX_ERROR_CHARS:]
         finally:
             self._harness.end_episode()
         return "completed", None
@@ -222,20 +214,19 @@ class Episode:
         require_valid_screenshot(result.observation)
         self._last_result = result = replace(result, refusal=result.refusal and self._mask(result.refusal))
         response, action = self._mask(response), self._mask(action)
-        step = self._recording.add(
-            self._turn, response, action, result, self._scripts, self._exchanges, actions
-        )
-        self._scripts, self._exchanges = [], []
+        scripts, self._scripts = self._scripts, []
+        exchanges, self._exchanges = self._exchanges, []
+        step = self._recording.add(self._turn, response, action, result, scripts, exchanges, actions)
         self._send_step_to_judge(step.source, step.actions)
 
     def _collect_exchanges(self) -> None:
-        with self._deadline.paused():
+        with self._off_the_clock():
             self._exchanges += self._gateway.take_exchanges()
 
     def _send_step_to_judge(self, action: str = "", actions: tuple[Action, ...] = ()) -> None:
         """Let the judge start on the last step, or on the first screen, while the episode goes on."""
         if self._setup.live_steps and self._job.task.judged:
-            with self._deadline.paused(), contextlib.suppress(OSError, ValueError):
+            with self._off_the_clock(), contextlib.suppress(OSError, ValueError):
                 LiveStep(
                     rollout_id=self._job.key.id,
                     number=self._recording.steps,
@@ -262,7 +253,6 @@ class Episode:
             raise HarnessCrashError(f"The harness gave over {MAX_CHARS:,} characters in one episode.")
 
     def _evaluate(self) -> float:
-        """Return the environment's score for the episode."""
         evaluate: Callable[..., float] = self._environment.evaluate
         takes_answer = "answer" in inspect.signature(evaluate).parameters
         with self._environment_call():
@@ -271,41 +261,29 @@ class Episode:
             raise InfrastructureError(f"The evaluator gave {score}, which is not a score from 0 to 1.")
         return score
 
-    @contextlib.contextmanager
-    def _environment_call(self) -> Iterator[None]:
-        """Surround a call to the environment: off the harness's clock, and watched for a hang."""
-        with self._deadline.paused(), self._watchdog():
-            yield
-
-
-class _HarnessDeadline:
-    """Counts down the harness's own time alone, so a slow environment or model never scores against it."""
-
-    def __init__(self, seconds: float, gateway: GatewayClient) -> None:
-        self._seconds, self._gateway = seconds, gateway
-        self.restart()
-
-    def restart(self) -> None:
-        self._since = time.monotonic()
-        self._paused = self._at_gateway = 0.0
-
-    def seconds_left(self) -> float:
-        """Return the time left. The gateway is asked for its share only when none seems to be."""
-        left = self._seconds - (time.monotonic() - self._since - self._paused)
-        if left + self._at_gateway <= 0:
-            asked = time.monotonic()
-            self._at_gateway = self._gateway.read_usage().waited_seconds
+    def _seconds_left(self) -> float:
+        """Return the harness's time left. The gateway is asked for its share only when none seems to be."""
+        left = self._deadline - (asked := time.monotonic())
+        if left + self._model_seconds <= 0:
+            self._model_seconds = self._gateway.read_usage().waited_seconds
             if time.monotonic() - asked > STALL_SECONDS:
                 raise ModelError(
                     "The gateway was slow to answer, so the harness cannot be timed. Was Harvest paused?"
                 )
-        return left + self._at_gateway
+        return left + self._model_seconds
 
     @contextlib.contextmanager
-    def paused(self) -> Iterator[None]:
+    def _off_the_clock(self) -> Iterator[None]:
+        """Push the deadline back by the block's time, so a slow service never scores against a harness."""
         started = time.monotonic()
         yield
-        self._paused += time.monotonic() - started
+        self._deadline += time.monotonic() - started
+
+    @contextlib.contextmanager
+    def _environment_call(self) -> Iterator[None]:
+        """Surround a call to the environment: off the harness's clock, and watched for a hang."""
+        with self._off_the_clock(), self._watchdog():
+            yield
 
 
 def _locate_targets(

@@ -21,6 +21,7 @@ from harvest.rollout.gateway.client import GatewayClient
 from harvest.sandbox import Sandbox, SandboxAccess
 from harvest_core.records import FrozenModel
 from harvest_core.threads import start_thread
+from ledger.records import RolloutStatus
 
 SHIM = Path(__file__).with_name("shim.py")
 MAX_MESSAGE_BYTES = 16_000_000
@@ -31,11 +32,11 @@ RequestKind = Literal["prediction", "script", "connect", "calling", "performed",
 
 
 class HarnessCrashError(Exception):
-    """The harness raised, exited or broke the protocol."""
+    """The harness raised, exited, broke the protocol or ran past its deadline."""
 
-
-class HarnessTimeoutError(HarnessCrashError):
-    """The harness ran past its deadline."""
+    def __init__(self, message: str, status: RolloutStatus = "crashed") -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class ShimMessage(FrozenModel):
@@ -79,11 +80,6 @@ class HarnessProcess:
         self._process: JsonLinesProcess | None = None
         self._shim_is_waiting = False
         self._forwarder: _PortForwarder | None = None
-
-    @property
-    def homes_folder(self) -> Path:
-        """The folder that holds the episode's home. It has the same path inside the sandbox."""
-        return self._scratch / "home"
 
     def begin_episode(self, seed: str, backbone: dict[str, Any], max_steps: int = 1) -> None:
         """Start the process if need be, and have it build and reset the agent."""
@@ -129,6 +125,8 @@ class HarnessProcess:
 
     def _start(self) -> None:
         self._scratch = make_scratch()
+        self.homes_folder = self._scratch / "home"
+        """The folder that holds the episode's home. It has the same path inside the sandbox."""
         copy = Path(shutil.copytree(self.folder, self._scratch / "harness", symlinks=True))
         sandbox, gateway = self._sandbox, self.gateway.address.socket
         access = SandboxAccess(readable=(SHIM, Path(gateway)) if gateway else (SHIM,), writable=(copy,))
@@ -161,13 +159,12 @@ class HarnessProcess:
         except EOFError:
             raise HarnessCrashError(f"The harness exited. {self._process.stderr.text()}") from None
         except TimeoutError:
-            raise HarnessTimeoutError("The harness ran past its deadline.") from None
+            raise HarnessCrashError("The harness ran past its deadline.", "timed_out") from None
         except ValidationError as error:
             raise HarnessCrashError(f"The harness gave an unreadable answer: {line[:200]!r}") from error
         except BufferError:
-            raise HarnessCrashError(
-                f"The harness gave an answer of over {MAX_MESSAGE_BYTES:,} bytes."
-            ) from None
+            problem = f"The harness gave an answer of over {MAX_MESSAGE_BYTES:,} bytes."
+            raise HarnessCrashError(problem) from None
         if answer.kind not in expected_kinds:
             raise HarnessCrashError(answer.error or f"The harness answered {answer.kind!r} out of turn.")
         self._shim_is_waiting = answer.kind != "script"

@@ -105,16 +105,8 @@ class Recording(PartialRollout):
         self.write("traj.jsonl", "".join(json.dumps(row) + "\n" for row in rows).encode())
         if not rollout.awaits_judge:
             self.write("result.txt", f"{rollout.score}\n".encode())
-        self.write(RECORD, run_to_json(self._as_run(rollout)))
-        self._elements.write(self.folder)
-        if any(step.exchanges for step in self._steps):
-            steps = [[vars(each) for each in step.exchanges] for step in self._steps]
-            self.write(EXCHANGES, _gzipped_json(EXCHANGES, steps=steps))
-        self.publish(rollout)
-
-    def _as_run(self, rollout: Rollout) -> Run:
         ended = RunStatus.unscored if rollout.awaits_judge else RunStatus.scored
-        return Run(
+        run = Run(
             path=Path(rollout.path),
             task_id=rollout.task_id,
             domain=rollout.domain,
@@ -127,6 +119,12 @@ class Recording(PartialRollout):
             error=rollout.error,
             answer=self.answer,
         )
+        self.write(RECORD, run_to_json(run))
+        self._elements.write(self.folder)
+        if any(step.exchanges for step in self._steps):
+            steps = [[vars(each) for each in step.exchanges] for step in self._steps]
+            self.write(EXCHANGES, _gzipped_json(EXCHANGES, steps=steps))
+        self.publish(rollout)
 
     def _store_screen(self, frame: str, observation: Observation) -> None:
         self.write_frame(frame, observation.screenshot)

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import functools
 import gc
 import importlib
 import inspect
@@ -81,10 +82,8 @@ class Env:
 
     def step(self, action: Any, response: Any = "") -> Any:
         """Have one action carried out, or a list of them as one turn, and return the new observation."""
-        actions = list(action) if isinstance(action, (list, tuple)) else [action]
-        return self._request_observation(
-            kind="prediction", response=as_text(response), actions=[*map(as_text, actions)]
-        )
+        actions = [as_text(each) for each in (action if isinstance(action, (list, tuple)) else [action])]
+        return self._request_observation(kind="prediction", response=as_text(response), actions=actions)
 
     def connect(self) -> str:
         """Return the DevTools address of a browser that shows the task's first page."""
@@ -99,7 +98,7 @@ class Env:
             listener = socket.create_server(("127.0.0.1", 0))
             threading.Thread(target=relay_connections, args=(listener, shared["socket"]), daemon=True).start()
             self._address = f"http://127.0.0.1:{listener.getsockname()[1]}"
-            self._announce_model_calls()
+            sys.addaudithook(functools.partial(self._announce_model_call, os.getpid()))
         return self._address
 
     def record(
@@ -145,23 +144,17 @@ class Env:
         return self.observe()
 
     def _notify_worker(self, kind: str, **message: Any) -> None:
-        self._channel.ask(
-            kind=kind, records_steps=bool(getattr(self._agent, "records_steps", False)), **message
-        )
+        records_steps = bool(getattr(self._agent, "records_steps", False))
+        self._channel.ask(kind=kind, records_steps=records_steps, **message)
 
     def _run_script(self, language: str, script: str) -> Any:
         result = self._channel.ask(kind="script", language=language, script=script)
         return dict(result, status="error" if result["returncode"] else "success")
 
-    def _announce_model_calls(self) -> None:
-        """Tell the worker before each model call. Each is a new connection, whichever library makes it."""
-        port, process = GATEWAY["port"], os.getpid()
-
-        def on_audit_event(event: str, arguments: Any) -> None:
-            if event == "socket.connect" and arguments[1][1:2] == (port,) and os.getpid() == process:
-                self._notify_worker("calling")
-
-        sys.addaudithook(on_audit_event)
+    def _announce_model_call(self, process: int, event: str, arguments: Any) -> None:
+        """Tell the worker of an audit event that opens a model call, which is always a new connection."""
+        if event == "socket.connect" and arguments[1][1:2] == (GATEWAY["port"],) and os.getpid() == process:
+            self._notify_worker("calling")
 
 
 def as_text(value: Any) -> str:
@@ -257,10 +250,8 @@ def play_episode(factory: Any, channel: WorkerChannel, begin: Any) -> None:
 
 
 def report_failure(channel: WorkerChannel) -> None:
-    channel.send(
-        kind="failed",
-        error=traceback.format_exc().replace(sys.path[0] + os.sep, "").replace(__file__, "shim"),
-    )
+    error = traceback.format_exc().replace(sys.path[0] + os.sep, "").replace(__file__, "shim")
+    channel.send(kind="failed", error=error)
 
 
 def process_ids() -> set[str]:

@@ -53,10 +53,8 @@ class Worker:
                 return JobResult()
             episode = Episode(self._setup, self._environment, self._harness_for(job), self._watch_for_hang)
             return JobResult(rollout=episode.play(job))
-        except ModelError as error:
-            return fault_result(job, str(error), "model")
-        except StartError as error:
-            return fault_result(job, str(error), "start")
+        except (ModelError, StartError) as error:
+            return fault_result(job, str(error), "model" if isinstance(error, ModelError) else "start")
         except (DiskError, OSError) as error:  # a probe stores nothing, so it would never show this
             self.close()
             return fault_result(job, str(error), "node")

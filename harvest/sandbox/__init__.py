@@ -15,7 +15,7 @@ from harvest.errors import InputError
 from harvest.process import CommandResult, minimal_variables, run_with_timeout
 from harvest.process.janitor import remove_tree
 from harvest.process.scratch import make_scratch
-from harvest.sandbox.bubblewrap import NETWORK_FILES, SYSTEM_PATHS, bubblewrap_command, with_resource_limits
+from harvest.sandbox.bubblewrap import SYSTEM_PATHS, bubblewrap_command, with_resource_limits
 from harvest.sandbox.interpreter import find_interpreter
 from harvest_core.files import decode
 
@@ -99,7 +99,7 @@ class Sandbox:
         limited = with_resource_limits(command, settings.memory_mb, settings.file_mb, processes)
         if not self.confined:
             return limited
-        network_files = NETWORK_FILES if access.network else ()
+        network_files = [Path("/etc/resolv.conf")] if access.network else []
         return bubblewrap_command(
             limited,
             readable=[*SYSTEM_PATHS, *interpreter.paths, *self._read_only, *access.readable, *network_files],

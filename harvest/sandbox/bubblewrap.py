@@ -16,7 +16,6 @@ SYSTEM_PATHS = (
     *(Path("/etc", name) for name in _ETC_FILES),
     Path("/sys/devices/system/cpu"),
 )
-NETWORK_FILES = (Path("/etc/resolv.conf"),)
 
 _READ, _WRITE, _HIDE = "--ro-bind", "--bind", "--tmpfs"
 

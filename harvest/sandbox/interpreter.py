@@ -14,7 +14,6 @@ from harvest.process import minimal_variables, run_with_timeout
 from harvest.process.scratch import temporary_folder
 from harvest.records import digest
 
-MIN_VERSION = [3, 8]
 STARTING_SECONDS = 120
 _DESCRIBE_SCRIPT = (
     "import json, site, sys; print('\\n' + json.dumps("
@@ -79,6 +78,6 @@ def find_interpreter(python: str | None) -> Interpreter:
             version, executable, prefixes, packages = json.loads(answer.output.rpartition("\n")[2])
         except (OSError, ValueError, TypeError) as error:
             raise InputError(f"{python} does not run as Python 3.8 or later. {fix}") from error
-    if version < MIN_VERSION:
+    if version < [3, 8]:
         raise InputError(f"{python} is older than Python 3.8. {fix}")
     return Interpreter(version, executable, prefixes, packages)

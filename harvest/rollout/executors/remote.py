@@ -70,10 +70,10 @@ class RemoteWorker:
     def find_problem(self) -> str | None:
         """Return why this node cannot play episodes that compare with the others, or None if it can."""
         try:
-            self._check_node()
+            problem = self._node_problem()
         except HarvestError as error:
-            return f"{socket.gethostname()}: {error}"
-        return None
+            problem = str(error)
+        return problem and f"{socket.gethostname()}: {problem}"
 
     def ping(self) -> None:
         """Do nothing. The call fails if this worker's machine has gone."""
@@ -98,28 +98,25 @@ class RemoteWorker:
         self._tunnel.close()
         self._scratch.cleanup()
 
-    def _check_node(self) -> None:
+    def _node_problem(self) -> str | None:
         setup = self._setup
         if _source_digest() != self._remote_setup.source_digest:
-            raise HarvestError("It has another version of Harvest. Install the same one on every node.")
+            return "It has another version of Harvest. Install the same one on every node."
         if (found := open_environment(setup.environment).fingerprint()) != setup.fingerprint:
-            raise HarvestError(
-                f"Its environment is '{found}', not '{setup.fingerprint}'. Install the same on every node."
-            )
+            return f"Its environment is '{found}', not '{setup.fingerprint}'. Install the same on every node."
         if (found := _interpreter_fingerprint(setup)) != self._remote_setup.interpreter:
-            raise HarvestError(
-                f"Its [harness] python is {found}, not {self._remote_setup.interpreter}. Install the same."
-            )
+            return f"Its [harness] python is {found}, not {self._remote_setup.interpreter}. Install the same."
         Sandbox(setup.sandbox, setup.harness.python)
         client, (host, port) = GatewayClient(setup.gateway), self._remote_setup.proxy
         try:
             client.begin("", 0)
             client.end()
-        except ModelError as error:
-            raise HarvestError(
+        except ModelError:
+            return (
                 f"It cannot reach the gateway at {host}, port {port}. Set [rollouts.options] listen to an "
                 "address and port of this machine that the nodes can reach."
-            ) from error
+            )
+        return None
 
 
 def _interpreter_fingerprint(setup: WorkerSetup) -> str:

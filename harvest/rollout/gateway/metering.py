@@ -42,12 +42,10 @@ class EpisodeMeter:
     def read_usage(self, *, wait_for_calls: bool = False) -> EpisodeUsage:
         with self._changed:
             self._changed.wait_for(lambda: not (wait_for_calls and self._in_flight))
-            waited = self._waited_seconds + (time.monotonic() - self._busy_since if self._in_flight else 0)
+            busy = self._in_flight > 0
+            waited = self._waited_seconds + (time.monotonic() - self._busy_since if busy else 0)
             return EpisodeUsage(
-                usage=self._usage,
-                fault=self._fault,
-                waited_seconds=waited,
-                call_in_flight=self._in_flight > 0,
+                usage=self._usage, fault=self._fault, waited_seconds=waited, call_in_flight=busy
             )
 
     @contextlib.contextmanager

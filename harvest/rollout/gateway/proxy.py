@@ -18,7 +18,6 @@ from harvest.rollout.gateway.server import api_key, error_response, read_body
 from harvest.serving import TCP_OPTIONS, HttpServer, listen_tcp, listen_unix
 
 TOKEN_HEADER = "x-harvest-token"
-CONNECT_SECONDS = 30.0
 
 HostPort = tuple[str, int]
 
@@ -71,7 +70,7 @@ class _Upstream:
     def __init__(self, url: str, headers: Mapping[str, str], **transport_options: Any) -> None:
         self._url = httpx2.URL(url)
         transport = httpx2.AsyncHTTPTransport(trust_env=False, limits=httpx2.Limits(), **transport_options)
-        timeout = httpx2.Timeout(None, connect=CONNECT_SECONDS)
+        timeout = httpx2.Timeout(None, connect=30)
         self._client = httpx2.AsyncClient(transport=transport, headers=headers, timeout=timeout)
 
     async def forward(self, request: Request) -> Response:

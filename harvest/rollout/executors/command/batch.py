@@ -30,7 +30,6 @@ from splits import Suite, write_suite
 FORMAT = 1
 FOLDER = "batches"
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
-_TEXT_SUFFIXES = (".jsonl", ".json", ".txt", ".log", ".html")
 
 
 class JobClaim(FrozenModel):
@@ -181,7 +180,7 @@ def _redacted_files(run: Run, instruction: str) -> Iterator[tuple[str, bytes]]:
     """Yield a run's files with API keys removed, since the args.json that names them is not stored."""
     settings = find_runner_settings(run.path, [], {})
     for name, content in files_in(run.path):
-        if name.endswith(_TEXT_SUFFIXES) and name != RECEIPT:
+        if name.endswith((".jsonl", ".json", ".txt", ".log", ".html")) and name != RECEIPT:
             yield name, redact_keys(settings.redact(decode(content, "replace"))).encode()
         elif name != RECEIPT:
             yield name, content
