@@ -19,8 +19,9 @@ from gaft import find_runs
 from harvest.budget import Budget
 from harvest.config import BudgetSettings, ModelSettings
 from harvest.errors import BadReplyError
-from harvest.judge import Judge, JudgeDesign
+from harvest.judge import Judge
 from harvest.judge.measuring import calibrate, judge_runs, select_labelled_runs
+from harvest.judge.verdict import JudgeDesign
 from harvest.models import local, open_model, structured
 from harvest.models.chat import TextReply
 from harvest.models.client import MeteredClient
@@ -83,10 +84,12 @@ def main():
                 continue
             settings, began = ModelSettings(max_tokens=tokens, **unhurried), time.process_time()
             client = MeteredClient(spec, Rationed(model), settings, FREE, Budget(ledger, 0, BudgetSettings()))
-            structured_client = structured.StructuredClient(client, ledger, "judge")
+            structured_client = structured.StructuredClient(client, ledger, "judge", lambda: None)
             judge = Judge(JudgeDesign(kind=kind, model=spec), structured_client, max_concurrency=BATCH)
             if kind == "seeking":
-                judge_runs(judge, Postponing(client, ledger, "judge"), runs, len(runs), Progress())
+                judge_runs(
+                    judge, Postponing(client, ledger, "judge", lambda: None), runs, len(runs), Progress()
+                )
             calibration, _ = calibrate(
                 judge, judge_runs(judge, structured_client, runs, len(runs), Progress())
             )

@@ -24,8 +24,8 @@ from pathlib import Path
 from statistics import median
 
 from gaft import find_runs
-from harvest.judge import Judge, JudgeDesign
-from harvest.judge.verdict import Scores
+from harvest.judge import Judge
+from harvest.judge.verdict import JudgeDesign, Scores
 from harvest.models.chat import Image, TextReply
 
 SCORES = dict.fromkeys(Scores.model_fields, 0)

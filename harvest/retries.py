@@ -1,6 +1,5 @@
 """Tries a call to a service again after a transient failure, with growing pauses."""
 
-import math
 import random
 import time
 from collections.abc import Callable
@@ -39,7 +38,7 @@ def with_retries(
         return isinstance(error, TransientError)
 
     def pause_seconds(state: tenacity.RetryCallState) -> float:
-        backoff = min(math.ldexp(FIRST_PAUSE_SECONDS, state.attempt_number - 1), MAX_PAUSE_SECONDS)
+        backoff = min(FIRST_PAUSE_SECONDS * 2.0 ** (state.attempt_number - 1), MAX_PAUSE_SECONDS)
         return max(backoff * random.uniform(0.5, 1), errors[-1].retry_after)
 
     def announce(state: tenacity.RetryCallState) -> None:

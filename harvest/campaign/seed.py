@@ -6,7 +6,7 @@ from harvest.config import FILE_NAME, STATE_FOLDER, Config
 from harvest.envs import masker_for, open_environment
 from harvest.errors import InputError
 from harvest.gates.smoke import check_smoke
-from harvest.judge.judge import OVERRIDES
+from harvest.judge import OVERRIDES
 from harvest.masking import Masker
 from harvest.validation import closest_match
 from harvest.workspace import Workspace

@@ -19,9 +19,10 @@ from harvest.progress import Progress, note
 if TYPE_CHECKING:
     from gaft import Run
     from harvest.config import Price
-    from harvest.judge import Calibration, Judge, JudgeDesign
-    from harvest.judge.calibration import Rate
+    from harvest.judge import Judge
+    from harvest.judge.calibration import Calibration, Rate
     from harvest.judge.measuring import JudgedRun
+    from harvest.judge.verdict import JudgeDesign
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -91,7 +92,8 @@ class _JudgeArguments:
 def judge(folder: Path, /, **given: Any) -> None:
     """Have a model decide whether runs succeeded, or measure how well it does."""
     from harvest.config import STATE_FOLDER
-    from harvest.judge import Judge, read_calibration
+    from harvest.judge import Judge
+    from harvest.judge.calibration import read_calibration
     from harvest.judge.measuring import calibrate, judge_runs
     from harvest.models.registry import StandaloneModel
     from ledger.writer import Ledger
@@ -102,7 +104,7 @@ def judge(folder: Path, /, **given: Any) -> None:
     if options.calibration and not options.calibrate:
         known = read_calibration(folder / options.calibration)
     design = _choose_design(options, folder, known)
-    runs = _load_runs(options, folder, design.mode)
+    runs = () if options.serve else _load_runs(options, folder, design.mode)
     overrides = {"concurrency": options.concurrency, "max_tokens": options.max_tokens}
     out = folder / options.out
     standalone = StandaloneModel(
@@ -124,15 +126,17 @@ def judge(folder: Path, /, **given: Any) -> None:
             _serve(chosen, options)
             return
         judged = judge_runs(chosen, model, runs, threads, Progress())
-    if not options.calibrate:
-        _print_verdicts(judged, options.as_json)
-        return
-    calibration, judged = calibrate(chosen, judged, served, effort)
-    calibration.write(path := folder / (options.calibration or "calibration.json"))
+    measured = {}
+    if options.calibrate:
+        calibration, judged = calibrate(chosen, judged, served, effort)
+        calibration.write(path := folder / (options.calibration or "calibration.json"))
+        measured = {"calibration": calibration.model_dump(), "path": path}
     if options.as_json:
-        print_json({"runs": [*map(_run_json, judged)], "calibration": calibration.model_dump(), "path": path})
-    else:
+        print_json({"runs": [*map(_run_json, judged)], **measured})
+    elif options.calibrate:
         _print_calibration(calibration, path)
+    else:
+        _print_verdicts(judged)
 
 
 def _check_arguments(options: _JudgeArguments, folder: Path) -> None:
@@ -147,7 +151,7 @@ def _check_arguments(options: _JudgeArguments, folder: Path) -> None:
 def _choose_design(options: _JudgeArguments, folder: Path, known: Calibration | None) -> JudgeDesign:
     from pydantic import ValidationError
 
-    from harvest.judge import JudgeDesign
+    from harvest.judge.verdict import JudgeDesign
     from harvest_core.files import read_text
 
     given = {k: v for k, v in vars(options).items() if k in JudgeDesign.model_fields and v is not None}
@@ -179,8 +183,6 @@ def _load_runs(options: _JudgeArguments, folder: Path, mode: str) -> Sequence[Ru
     from harvest.campaign.imported.results import find_results
     from harvest.judge.measuring import select_labelled_runs
 
-    if options.serve:
-        return ()
     roots, tasks = [folder / path for path in options.paths], options.tasks and folder / options.tasks
     runs = find_results(roots, tasks, None, Progress()).runs
     if not any(run.instruction for run in runs):
@@ -207,10 +209,7 @@ def _run_json(judged: JudgedRun) -> dict[str, object]:
     return {**named, "score": run.score, **judged.verdict.model_dump(), "usage": judged.usage.model_dump()}
 
 
-def _print_verdicts(judged: Sequence[JudgedRun], as_json: bool) -> None:
-    if as_json:
-        print_json({"runs": [*map(_run_json, judged)]})
-        return
+def _print_verdicts(judged: Sequence[JudgedRun]) -> None:
     rows = [
         (j.run.domain, j.run.task_id, j.verdict.verdict, j.verdict.reward, j.verdict.reason) for j in judged
     ]

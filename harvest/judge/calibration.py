@@ -6,9 +6,8 @@ from typing import Annotated
 from pydantic import Field
 
 from harvest.errors import InputError
-from harvest.judge.judge import OVERRIDES, Judge
-from harvest.judge.reward import RewardTrainingSet
-from harvest.judge.verdict import JudgeDesign, VerdictKind
+from harvest.judge import OVERRIDES, Judge
+from harvest.judge.verdict import JudgeDesign, RewardTrainingSet, VerdictKind
 from harvest.models.chat import StructuredModel
 from harvest.stats import Estimate
 from harvest.validation import validate_document

@@ -17,8 +17,6 @@ RED = (0, 0, 255)
 
 
 class JudgePrompts(PromptFiles):
-    """The judges' prompt files."""
-
     builtin_folder = Path(__file__).parent / "prompts"
 
 
@@ -51,11 +49,11 @@ def describe_step(step: Step, instruction: str, mode: str) -> StepText:
     return StepText(step.number, did, said, error)
 
 
-def last_frame(steps: list[Step]) -> tuple[int, Path] | None:
-    """Return the number and path of the last readable frame. Frame N is the screen after step N."""
+def last_frame_number(steps: list[Step]) -> int | None:
+    """Return the number of the last readable frame. Frame N is the screen after step N."""
     last = steps[-1]
     found = [(last.number, last.after), (last.number - 1, last.before)]
-    return next(((number, path) for number, path in found if path and read_frame(path)), None)
+    return next((number for number, path in found if path and read_frame(path)), None)
 
 
 def load_screenshot(frame: Path | None, clicks: tuple[Point, ...] = ()) -> Image | None:

@@ -1,7 +1,6 @@
 """Judges stored runs, and calibrates a judge by measuring its verdicts against known outcomes."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import as_completed
 from dataclasses import dataclass, replace
@@ -10,22 +9,22 @@ from statistics import fmean
 from gaft import Ending, Run, RunStatus
 from gaft.steps import find_ending
 from harvest.errors import InputError
+from harvest.judge import Judge
 from harvest.judge.calibration import Calibration, Disagreement, JudgeCost, JudgeRates, Rate
-from harvest.judge.judge import Judge
-from harvest.judge.reward import MIN_OF_EACH, RewardExample, RewardModel, RewardTrainingSet
-from harvest.judge.verdict import Verdict, VerdictKind
+from harvest.judge.verdict import RewardExample, RewardModel, RewardTrainingSet, Verdict, VerdictKind
 from harvest.models.structured import StructuredClient
 from harvest.progress import Progress
 from harvest.records import digest, to_valid_utf8
-from harvest.stats import Estimate, binomial_interval, cluster_mean, mean_of_rates
+from harvest.stats import Estimate, binomial_interval, cluster_mean, group_by, mean_of_rates
 from harvest_core.threads import DaemonPool
 from ledger.records import Usage
+
+MIN_OF_EACH = 30
+"""Successes, and failures, to fit a RewardModel on."""
 
 
 @dataclass(frozen=True)
 class JudgedRun:
-    """A stored run, its verdict, and what the verdict cost."""
-
     run: Run
     verdict: Verdict
     usage: Usage
@@ -42,7 +41,7 @@ def judge_runs(
 
     def judge_one(run: Run) -> JudgedRun:
         own = client.with_own_usage()
-        return JudgedRun(run, judge.with_model(own).judge(run), own.usage())
+        return JudgedRun(run, judge.judge(run, own), own.usage())
 
     pool = DaemonPool(max_concurrency)
     progress.begin("Judging", len(runs))
@@ -117,10 +116,8 @@ def calibrate(
 
 def rate_over_tasks(hits: Iterable[tuple[str, bool]]) -> Estimate:
     """Return the share of (task, hit) pairs that hit. A task is one trial, since its repeats err together."""
-    tasks = defaultdict(list)
-    for task, hit in hits:
-        tasks[task].append(hit)
-    return binomial_interval(math.fsum(map(fmean, tasks.values())), len(tasks))
+    tasks, outcomes = zip(*hits, strict=True)
+    return binomial_interval(math.fsum(map(fmean, group_by(outcomes, tasks).values())), len(set(tasks)))
 
 
 def _true_verdict(run: Run) -> VerdictKind:

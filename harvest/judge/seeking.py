@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gaft import Run, RunStatus, Step, StepFacts, draw_step
 from gaft.steps import compare_step_frames
-from harvest.judge.inputs import JudgeContext, StepText, describe_step, last_frame, load_screenshot
+from harvest.judge.inputs import JudgeContext, StepText, describe_step, last_frame_number, load_screenshot
 from harvest.judge.verdict import Citation, Scores, StepLabel, Verdict, VerdictKind, abstention, reward_of
 from harvest.models.chat import REQUEST_REFUSED, Conversation, Image, StrictSchema, TextReply
 from harvest.models.prompting import clipped
@@ -49,8 +49,6 @@ class Thinking(StrictSchema):
 
 @dataclass(frozen=True)
 class TimelineEntry:
-    """One step as the seeking judge reads it: the action, its target and its result."""
-
     step: StepText
     target: str
     result: str
@@ -79,9 +77,8 @@ class SeekingJudge:
         """Judge the run. `descriptions` has each step's pending `describe_target` and `describe_change`."""
         context, render = self._context, self._context.prompts.render
         # Every search begins at the last frame, so that costs no round.
-        number, _ = last_frame(self._steps) or (0, None)
         question = render("ending", instruction=self._instruction)
-        answers = self._inspect_frames([Look(frame=number, question=question)])
+        answers = self._inspect_frames([Look(frame=last_frame_number(self._steps) or 0, question=question)])
         if answers[0].text == NO_ANSWER:
             return abstention("The model would not describe the last screen. Check that it takes images.")
         timeline = self._build_timeline(descriptions)

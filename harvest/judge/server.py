@@ -18,7 +18,7 @@ from starlette.responses import Response
 
 from gaft.pixels import MAX_PIXELS, frame_size
 from harvest.errors import BudgetError, HarvestError, InputError
-from harvest.judge.judge import EpisodeStep, Judge, JudgedEpisode
+from harvest.judge import EpisodeStep, Judge, JudgedEpisode
 from harvest.judge.verdict import Verdict
 from harvest.serving import HttpServer, content_length, json_response, listen_tcp, run_in_thread
 from harvest_core.records import FrozenModel
@@ -50,17 +50,13 @@ _STATUSES: dict[type[Exception], HTTPStatus] = {
 
 
 class StepBody(FrozenModel):
-    """The body of a request that sends one step. The screenshot is in base64."""
-
-    screenshot: str
+    screenshot: str  # in base64
     action: str = Field(default="", max_length=MAX_CHARS)
     words: str = Field(default="", max_length=MAX_CHARS)
     refusal: str | None = Field(default=None, max_length=MAX_CHARS)
 
 
 class VerdictBody(FrozenModel):
-    """The body of a request for the verdict."""
-
     instruction: str = Field(pattern=r"\S", max_length=MAX_CHARS)
     steps: int = Field(ge=0, le=MAX_STEPS, strict=True)
 

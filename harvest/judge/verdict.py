@@ -1,9 +1,10 @@
-"""A judge's design, and the verdict that it gives."""
+"""A judge's design, the verdict that it gives, and the fitted model that can rescore a verdict."""
 
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from harvest.errors import MissingExtraError
 from harvest.models.chat import StrictSchema
 from harvest_core.records import FrozenModel
 
@@ -86,3 +87,48 @@ def reward_of(outcome: VerdictKind) -> float | None:
 
 def abstention(reason: str) -> Verdict:
     return Verdict(verdict="abstain", reward=None, reason=reason)
+
+
+class RewardExample(FrozenModel):
+    task: str
+    scores: Scores
+    success: bool
+
+
+class RewardTrainingSet(FrozenModel):
+    """The examples that a RewardModel is fitted to. They are stored in place of the model."""
+
+    examples: tuple[RewardExample, ...]
+
+    @model_validator(mode="after")
+    def _both_outcomes(self) -> Self:
+        if len({example.success for example in self.examples}) < 2:
+            raise ValueError("a fit needs both successes and failures")
+        return self
+
+
+class RewardModel:
+    """Predicts the probability of success from a seeking judge's scores, by gradient boosting."""
+
+    def __init__(self, fit: RewardTrainingSet) -> None:
+        try:
+            from sklearn.ensemble import GradientBoostingClassifier
+        except ImportError as error:
+            missing = "scikit-learn, which maps a judge's scores to a reward,"
+            raise MissingExtraError(missing, "judge") from error
+        features = [list(dict(each.scores).values()) for each in fit.examples]
+        # Shallow trees and full leaves, as a user has hundreds of labelled runs at best.
+        self._trees: Any = GradientBoostingClassifier(
+            n_estimators=100, learning_rate=0.05, max_depth=2, min_samples_leaf=5, random_state=0
+        ).fit(features, [each.success for each in fit.examples])
+
+    def rescore(self, verdict: Verdict) -> Verdict:
+        """Return the verdict with the predicted probability as its reward, and as a success from 0.5 up."""
+        if verdict.scores is None or verdict.verdict == "abstain":
+            return verdict
+        probability = float(self._trees.predict_proba([list(dict(verdict.scores).values())])[0][1])
+        outcome = "success" if probability >= 0.5 else "failure"
+        reason = verdict.reason
+        if outcome != verdict.verdict:
+            reason = f"The fitted model overrules the judge, which found a {verdict.verdict}: {reason}"
+        return verdict.model_copy(update={"verdict": outcome, "reward": probability, "reason": reason})

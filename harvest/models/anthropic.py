@@ -41,10 +41,8 @@ class Messages:
 
     def pin_settings(self, request: Json, model: str, decoding: Decoding) -> Json:
         output_format = pick_fields(request.get("output_config") or {}, "format")
-        content = pick_fields(
-            request, "system", "messages", "tools", "tool_choice", "stop_sequences", "cache_control"
-        )
-        return content | without_none(
+        content = ("system", "messages", "tools", "tool_choice", "stop_sequences", "cache_control")
+        return pick_fields(request, *content) | without_none(
             model=model,
             max_tokens=decoding.max_tokens,
             # 1 is the default, and newer models refuse the setting.
@@ -103,8 +101,6 @@ class Messages:
 
 
 class AnthropicModel(HttpProvider):
-    """A model that is called through Anthropic's SDK."""
-
     provider = "anthropic"
     prefix = "/v1"
     dialect = Messages()

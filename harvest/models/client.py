@@ -83,15 +83,14 @@ class MeteredClient:
         if self._untimed:
             return try_once(math.inf)
         with self._slots:
-            deadline = time.monotonic() + self.settings.deadline_seconds
+            max_seconds = self.settings.deadline_seconds
+            deadline = time.monotonic() + max_seconds
 
             def next_try() -> CallResult:
                 return try_once(min(self.settings.timeout_seconds, deadline - time.monotonic()))
 
             try:
-                return with_retries(
-                    next_try, self.spec, MAX_TRIES, self.settings.deadline_seconds, self.budget.sleep
-                )
+                return with_retries(next_try, self.spec, MAX_TRIES, max_seconds, self.budget.sleep)
             except TransientError as error:
                 raise ModelError(f"{self.spec} gave no answer by try {tries}: {error}") from None
 

@@ -68,18 +68,13 @@ class HandoffModel:
         self._root.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".draft-", dir=self._root) as temporary:
             (draft := Path(temporary) / "request").mkdir()
-            sections = [
-                _HOW_TO_ANSWER.format(name=question.name),
-                _markdown_section("Instructions", [question.conversation.system]),
-            ]
+            instructions = _markdown_section("Instructions", [question.conversation.system])
+            sections = [_HOW_TO_ANSWER.format(name=question.name), instructions]
             for number, turn in enumerate(question.conversation.turns, start=1):
                 parts = [part if isinstance(part, str) else _save_image(part, draft) for part in turn.parts]
                 sections.append(_markdown_section(f"Turn {number}: {turn.speaker}", parts))
-            for name, text in (
-                (REQUEST, "\n".join(sections)),
-                (LATEST, sections[-1]),
-                (SCHEMA, json.dumps(question.schema or _TEXT_SCHEMA, indent=1) + "\n"),
-            ):
+            schema = json.dumps(question.schema or _TEXT_SCHEMA, indent=1) + "\n"
+            for name, text in {REQUEST: "\n".join(sections), LATEST: sections[-1], SCHEMA: schema}.items():
                 (draft / name).write_text(text, encoding="utf-8", errors="replace")
             if folder.exists():  # someone prepared its reply
                 shutil.copytree(draft, folder, dirs_exist_ok=True)

@@ -4,26 +4,45 @@ import contextlib
 import functools
 import importlib
 import json
+import math
 import os
 import re
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from email.utils import parsedate_to_datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from harvest.config import ModelSettings
 from harvest.errors import InputError, ModelError, RejectedError, TransientError
 from harvest.models.chat import ChatRequest, Decoding, Reply
 from harvest.models.dialects import Dialect, Json
-from harvest.models.http_errors import ServiceError, retry_after_seconds
 from harvest.models.keys import read_key, redact_credentials, redact_keys
 from harvest.records import to_valid_utf8
 from harvest.retries import with_retries
 
 MAX_ERROR_CHARS = 600
+MAX_SEARCHED_CHARS = 4000
 LOOKUP_SECONDS = 30
 
 _ABOUT_SCHEMA = re.compile(r"(?i)schema|response_format|output_config|text\.format|structured output|grammar")
+_NO_CREDIT_CODE = re.compile(r"insufficient_quota|credit_balance\w+|billing_\w+|\w+_(spend|usage)_limit\w+")
+_NO_CREDIT = re.compile(
+    r"(?i)credit balance is too low|reached your specified (workspace )?API usage limits|insufficient_quota"
+)
+_SETTING_PARAM = re.compile(r"model|temperature|top_p|[\w.]*effort|max_\w*tokens")
+_BAD_SETTING = re.compile(
+    r"(^|[.:-] )\W?(temperature|effort)\W?(:| (is|must|may|should|and|does|cannot) )"
+    r"|(^invalid|parameters?|value|argument|supports?( the)?)\W+(temperature|effort)"
+    r"($|[^\w ]| (parameter|level|value|is)\b)"
+    r"|\b(top_p|\w+[._]effort|model_not_found)\b|(invalid|unknown) model\b"
+    r"|max_\w*tokens\W+(is too large|\d+ (>|cannot be greater))",
+    re.IGNORECASE,
+)
+# Quoted text of several words, and all from the first `input` of a pydantic error on.
+_ECHO = re.compile(r"""(?<!\w)(['"`])[^'"`\s]*+\s.*?\1(?!\w)|['"]input['"]: .*""", re.DOTALL)
+_BEFORE_NESTED_ERROR = re.compile(r"""[^'"{]+(?=\{\s*("type":\s*"error",\s*)?"error":)""")
 
 
 class HttpProvider:
@@ -80,7 +99,6 @@ class HttpProvider:
         return replace(reply, ending="cut_off") if full and reply.ending == "complete" else reply
 
     def send(self, dialect: Dialect, request: Json, headers: Mapping[str, str], seconds: float) -> Reply:
-        """Send a request once, and parse the reply."""
         # Half a surrogate pair, as text from a screen may hold, cannot be sent.
         content = to_valid_utf8(json.dumps(request, ensure_ascii=False)).encode()
         path, options = self.prefix + dialect.path, {"timeout": seconds, "headers": headers}
@@ -132,12 +150,51 @@ class HttpProvider:
             fix = f"Check {self._key_variable}" if self._key else f'Set key_variable under [models."{spec}"]'
             return ModelError(f"The key for {spec} was refused (HTTP 401). {fix}.")
         detail = f"HTTP {status}: {redact_credentials(body)[:MAX_ERROR_CHARS]}"
-        error = ServiceError.parse(body)
-        if status == 402 or error.is_out_of_credit:
+        cause = _find_cause(body)
+        if status == 402 or cause == "credit":
             return ModelError(f"The account behind {spec} has no credit left. Add some. {detail}")
         if status in (408, 409, 429) or status >= 500:
-            wait = retry_after_seconds(response.headers)
+            wait = _retry_after_seconds(response.headers)
             return TransientError(detail, billed=status in (504, 524), retry_after=wait)
-        if status in (400, 413, 422) and not error.blames_settings:
+        if status in (400, 413, 422) and cause != "settings":
             return RejectedError(f"{spec} rejected the request. {detail}")
         return ModelError(f"{spec} cannot be used. Check its name, base URL and decoding settings. {detail}")
+
+
+def _find_cause(body: str) -> Literal["credit", "settings", "other"]:
+    """Return what an error's body blames. It has the form that OpenAI, Anthropic, vLLM and llama.cpp share.
+
+    The settings are the model's name and decoding, which Harvest sets and no harness can change.
+    Some servers echo the request in their errors, so the error's code and `param` are read first. Its
+    message is searched only for the services' own phrases, and only outside what it quotes.
+    """
+    error: object = body
+    with contextlib.suppress(ValueError, RecursionError):
+        error = json.JSONDecoder().raw_decode(body.lstrip())[0]
+    if isinstance(error, dict):
+        error = error.get("error") or error.get("detail") or error
+    fields = error if isinstance(error, dict) else {"message": error}
+    match fields:
+        case {"metadata": {"raw": str(inner)}}:  # OpenRouter passes on its provider's error
+            return _find_cause(inner)
+        case {"message": str(text)} if prefix := _BEFORE_NESTED_ERROR.match(text):
+            return _find_cause(text[prefix.end() :])  # and so does LiteLLM, within its message
+    codes = [str(fields.get(key)) for key in ("code", "type")]
+    message = _ECHO.sub("", str(fields.get("message"))[:MAX_SEARCHED_CHARS])
+    if any(map(_NO_CREDIT_CODE.fullmatch, codes)) or _NO_CREDIT.search(message):
+        return "credit"
+    if "maximum context length" in message:  # vLLM names max_tokens when a prompt is too long
+        return "other"
+    if param := fields.get("param"):
+        return "settings" if _SETTING_PARAM.fullmatch(str(param).removeprefix("body.")) else "other"
+    return "settings" if "model_not_found" in codes or _BAD_SETTING.search(message) else "other"
+
+
+def _retry_after_seconds(headers: Mapping[str, str]) -> float:
+    """Return the wait that a Retry-After header asks for, as a number or a date, or else 0."""
+    value = headers.get("retry-after", "")
+    with contextlib.suppress(ValueError):
+        return seconds if math.isfinite(seconds := float(value)) else 0
+    with contextlib.suppress(ValueError):
+        return parsedate_to_datetime(value).timestamp() - time.time()
+    return 0

@@ -12,6 +12,7 @@ from harvest.models.http_provider import HttpProvider
 from harvest.records import digest
 from ledger.calls import FinishReason, Tokens
 
+_TOOL_FIELDS = ("tools", "tool_choice", "parallel_tool_calls")
 _STOP_REASONS = {"complete": "stop", "cut_off": "length", "refused": "content_filter"}
 _FINISH_REASONS: dict[str, FinishReason] = {"length": "cut_off", "content_filter": "refused"}
 _INCOMPLETE_REASONS = {"cut_off": "max_output_tokens", "refused": "content_filter"}
@@ -65,10 +66,7 @@ class Completions:
         )
 
     def pin_settings(self, request: Json, model: str, decoding: Decoding) -> Json:
-        content = pick_fields(
-            request, "messages", "tools", "tool_choice", "parallel_tool_calls", "response_format", "stop"
-        )
-        return content | without_none(
+        return pick_fields(request, "messages", "response_format", "stop", *_TOOL_FIELDS) | without_none(
             model=model,
             max_tokens=decoding.max_tokens,
             temperature=decoding.temperature,
@@ -138,8 +136,7 @@ class Responses:
         if stored := pick_fields(request, "previous_response_id", "conversation", "prompt"):
             names = ", ".join(stored)
             raise ValueError(f"Nothing is stored, so {names} cannot be used. Send the whole input.")
-        content = pick_fields(request, "instructions", "input", "truncation", "include")
-        content |= pick_fields(request, "tools", "tool_choice", "parallel_tool_calls")
+        content = pick_fields(request, "instructions", "input", "truncation", "include", *_TOOL_FIELDS)
         summary = pick_fields(request.get("reasoning") or {}, "summary")
         return content | without_none(
             model=model,

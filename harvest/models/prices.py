@@ -131,7 +131,6 @@ def token_upper_bound(text_bytes: int, images: int, output: int) -> Tokens:
 
 
 def request_token_bound(request: ChatRequest) -> Tokens:
-    """Return the most tokens that a request and its reply can use."""
     parts = [part for turn in request.conversation.turns for part in turn.parts]
     # The system prompt counts twice, as the schema in it is also sent apart.
     texts = [request.system, request.system, *(part for part in parts if isinstance(part, str))]

@@ -23,9 +23,8 @@ def ranking_request(
     """Build a request to rank the documents. With `constrained`, a local model can write only the list."""
     options = "\n".join(f"{number}. {' '.join(text.split())}" for number, text in enumerate(documents, 1))
     conversation = Conversation.opening(_SYSTEM, f"Request: {query}\n\nOptions:\n{options}")
-    return ChatRequest(
-        conversation, decoding, name=f"rerank-{decoding.seed}", options=len(documents) if constrained else 0
-    )
+    option_count = len(documents) if constrained else 0
+    return ChatRequest(conversation, decoding, name=f"rerank-{decoding.seed}", options=option_count)
 
 
 class RankingGrammar:

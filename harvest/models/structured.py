@@ -37,11 +37,7 @@ class StructuredClient:
     """A StructuredModel for one role, which calls a MeteredClient and pays for no reply twice."""
 
     def __init__(
-        self,
-        client: MeteredClient,
-        ledger: LedgerReader,
-        role: str,
-        attempt: Callable[[], int | None] = lambda: None,
+        self, client: MeteredClient, ledger: LedgerReader, role: str, attempt: Callable[[], int | None]
     ) -> None:
         if not isinstance(client.model, ChatModel):
             raise InputError(f"{client.spec} cannot chat, so it cannot be the {role}. Choose a chat model.")

@@ -16,7 +16,9 @@ from gaft import ActionKind, Run, RunStatus, read_run
 from harvest.budget import Budget
 from harvest.config import JudgeSettings
 from harvest.errors import InputError, ModelError, OutageError
-from harvest.judge import EpisodeStep, Judge, JudgedEpisode, Verdict, read_calibration
+from harvest.judge import EpisodeStep, Judge, JudgedEpisode
+from harvest.judge.calibration import read_calibration
+from harvest.judge.verdict import Verdict
 from harvest.models.keys import redact_credentials
 from harvest.models.registry import ModelRegistry
 from harvest.records import Task, digest, to_valid_utf8

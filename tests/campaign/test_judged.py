@@ -13,7 +13,8 @@ from harvest.campaign.try_harness import try_harness
 from harvest.cli import cli
 from harvest.config import Config
 from harvest.errors import BudgetError, InputError, OutageError
-from harvest.judge import Judge, JudgeDesign
+from harvest.judge import Judge
+from harvest.judge.verdict import JudgeDesign
 from harvest.report.pull_request import BranchPlacement, format_body
 from harvest.report.pull_request.evidence import read_evidence
 from harvest.roles.llm.analyst import ModelAnalyst

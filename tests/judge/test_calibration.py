@@ -7,9 +7,10 @@ import pytest
 
 from gaft import Run, RunStatus, Step, parse_actions
 from harvest.errors import InputError
-from harvest.judge import Judge, JudgeDesign, Verdict, read_calibration
+from harvest.judge import Judge
+from harvest.judge.calibration import read_calibration
 from harvest.judge.measuring import JudgedRun, calibrate, rate_over_tasks, select_labelled_runs
-from harvest.judge.verdict import Scores
+from harvest.judge.verdict import JudgeDesign, Scores, Verdict
 from ledger.records import Usage
 from support.judging import calibration_of, honest, moves
 from support.scripted import Scripted

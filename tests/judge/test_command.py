@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from harvest.cli import cli
-from harvest.judge import read_calibration
+from harvest.judge.calibration import read_calibration
 from harvest.models.chat import ChatMessage, Conversation, Image
 from support.judging import honest, moves, store_run
 from support.services import Says

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from gaft import read_run
 from gaft.pixels import decode_image
 from harvest.errors import BadReplyError, InputError, ModelError
-from harvest.judge import EpisodeStep, Judge, JudgeDesign
+from harvest.judge import EpisodeStep, Judge
 from harvest.judge.seeking import MAX_LOOKS, MAX_ROUNDS, Thinking
 from harvest.judge.single import parse_verdict
-from harvest.judge.verdict import VERDICT_LINE
+from harvest.judge.verdict import VERDICT_LINE, JudgeDesign
 from support.judging import all_text, concluding, honest, images, moves, store_run
 from support.scripted import Scripted
 

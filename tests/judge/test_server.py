@@ -7,8 +7,9 @@ import threading
 import pytest
 
 from harvest.errors import BudgetError, InputError, ModelError
-from harvest.judge import Judge, JudgeDesign
+from harvest.judge import Judge
 from harvest.judge.server import MAX_REQUEST_BYTES, JudgeServer
+from harvest.judge.verdict import JudgeDesign
 from support.judging import honest, moves
 from support.scripted import Scripted
 

@@ -3,8 +3,9 @@
 import json
 import re
 
-from harvest.judge import Calibration, EpisodeStep, Judge, JudgeDesign
-from harvest.judge.verdict import Scores
+from harvest.judge import EpisodeStep, Judge
+from harvest.judge.calibration import Calibration
+from harvest.judge.verdict import JudgeDesign, Scores
 from harvest.models.chat import Image
 from support.scripted import words
 from support.world import png

@@ -27,8 +27,6 @@ REPORT = "report.html"
 
 @dataclass(frozen=True)
 class DiagnoseResult:
-    """What `diagnose` found, and the path of its report."""
-
     runs: Sequence[ImportedRun]
     findings: Sequence[Finding]
     modes: Sequence[Mode]
@@ -69,10 +67,16 @@ def diagnose_results(results: AnalysedRuns, out: Path, model: StandaloneModel) -
 
 
 def _search_view(runs: Sequence[RunFacts]) -> SearchView:
-    tasks = tuple(_task_evidence(name, repeats) for name, repeats in _group_by_task(runs).items())
+    tasks = []
+    for name, repeats in _group_by_task(runs).items():
+        instruction = next((each.run.instruction for each in repeats if each.run.instruction), "")
+        feasible = all(each.run.feasible is not False for each in repeats)
+        card = TaskCard(name, repeats[0].run.domain, instruction, feasible)
+        run_ids = tuple(digest(name, n)[:12] for n in range(len(repeats)))
+        tasks.append(TaskEvidence(card, run_ids, analyse_task(repeats)))
     scores = [[run.run.score for run in task.facts.runs if run.run.score is not None] for task in tasks]
     mean = fmean([fmean(task) for task in scores if task] or [0])
-    return SearchView(HARNESS, "", tasks, mean, mean)
+    return SearchView(HARNESS, "", tuple(tasks), mean, mean)
 
 
 def _group_by_task(runs: Sequence[RunFacts]) -> dict[str, list[RunFacts]]:
@@ -88,13 +92,6 @@ def _group_by_task(runs: Sequence[RunFacts]) -> dict[str, list[RunFacts]]:
         run = facts.run
         repeats[f"{run.domain}/{run.task_id}" if run.task_id in shared else run.task_id].append(facts)
     return repeats
-
-
-def _task_evidence(name: str, repeats: Sequence[RunFacts]) -> TaskEvidence:
-    runs = [facts.run for facts in repeats]
-    instruction = next((run.instruction for run in runs if run.instruction), "")
-    card = TaskCard(name, runs[0].domain, instruction, all(run.feasible is not False for run in runs))
-    return TaskEvidence(card, tuple(digest(name, n)[:12] for n in range(len(runs))), analyse_task(repeats))
 
 
 def _record_import(

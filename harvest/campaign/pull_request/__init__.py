@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from gaft import read_run
 from harvest.campaign.frozen_config import comparable, frozen_config
-from harvest.campaign.pull_request.branch import CommitHarnesses, ConflictError, Rebaser
+from harvest.campaign.pull_request.branch import ConflictError, PatchBranch
 from harvest.campaign.pull_request.github import GitHub
 from harvest.campaign.pull_request.repository import Repository
 from harvest.campaign.seed import campaign_files
@@ -173,29 +173,28 @@ def _make_commits(
     """Make and check the commits, and write the request's text. No branch points at them yet."""
     evidence, harness = selected.evidence, (folder / config.harness.path).resolve()
     in_repo = _find_harness_folder(repository, base, harness, config.harness.card, options.path)
-    rebaser = Rebaser(repository, Workspace(folder / STATE_FOLDER / HARNESS_STORE), in_repo)
-    merged = rebaser.count_merged(evidence, base.commit)
-    if not (patches := evidence.patches[merged:]):
-        return PullRequestResult(note=f"{base.name} already has every promoted patch.")
-    commits = rebaser.apply(evidence, patches, base.commit)
-    by_commit = dict(zip(commits, patches, strict=True))
     own_files = [path.resolve() for path in campaign_files(folder, config)]
     excluded = [in_repo / path.relative_to(harness) for path in own_files if path.is_relative_to(harness)]
     with temporary_folder() as temporary:
-        versions = CommitHarnesses(repository, in_repo, excluded, Workspace(Path(temporary) / "versions.git"))
+        store, scratch = Workspace(folder / STATE_FOLDER / HARNESS_STORE), Workspace(Path(temporary, "git"))
+        branch = PatchBranch(repository, base.commit, in_repo, excluded, evidence, store, scratch)
+        merged = branch.count_merged()
+        if not (patches := evidence.patches[merged:]):
+            return PullRequestResult(note=f"{base.name} already has every promoted patch.")
+        *_, tip = commits = branch.apply(patches)
         placement = BranchPlacement(
             base=base.name,
             base_commit=base.commit,
-            checks=versions.recheck(base.commit, by_commit, config, selected.leak_patterns),
-            measured_on=versions.find_commit(evidence.history.campaign.seed, base.commit),
-            as_measured=versions.version_at(commits[-1]) == evidence.history.incumbent,
+            checks=branch.recheck(commits, config, selected.leak_patterns),
+            measured_on=branch.find_commit(evidence.history.campaign.seed),
+            as_measured=branch.version_at(tip) == evidence.history.incumbent,
             merged=merged,
         )
     return PullRequestResult(
         outcome="branch",
         note=f"Made the branch {options.branch} in {repository.root}.",
         branch=options.branch,
-        commit=commits[-1],
+        commit=tip,
         title=format_title(evidence, patches),
         body=format_body(evidence, placement, options.max_looks),
     )

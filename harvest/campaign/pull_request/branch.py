@@ -35,37 +35,42 @@ class _GitFile(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rebaser:
-    """Makes commits of promoted patches in the user's repository."""
+class PatchBranch:
+    """Makes and checks commits of promoted patches, on top of a commit in the user's repository."""
 
     repository: Repository
-    workspace: Workspace
+    base: str
     folder: str
     """Where the harness lies in the repository."""
+    excluded: Sequence[Path]
+    """The campaign's own files, from the repository's root."""
+    evidence: PullRequestEvidence
+    workspace: Workspace
+    scratch: Workspace
+    """Takes the versions that `version_at` names, so that the campaign's own store is left as it is."""
 
-    def count_merged(self, evidence: PullRequestEvidence, base: str) -> int:
+    def count_merged(self) -> int:
         """Count the leading patches that the base already has, going by its log or else by its content."""
-        git = self.repository.git
-        for count in range(len(evidence.patches), 0, -1):
-            patch = evidence.patches[count - 1]
+        git, base = self.repository.git, self.base
+        for count, patch in reversed(list(enumerate(self.evidence.patches, start=1))):
             if git("log", "-1", "--format=%H", "-F", f"--grep={commit_trailer(patch)}", base, "--"):
                 return count
-            tree, conflicts = self._merge_change(base, evidence.history.campaign.seed, patch.harness)
+            tree, conflicts = self._merge_change(base, self.evidence.history.campaign.seed, patch.harness)
             if not conflicts and tree == git("rev-parse", f"{base}^{{tree}}"):
                 return count
         return 0
 
-    def apply(self, evidence: PullRequestEvidence, patches: Sequence[PromotedPatch], base: str) -> list[str]:
-        """Commit each patch in turn, on top of `base`. Raise ConflictError if one does not apply."""
-        git, commits, tip = self.repository.git, [], base
+    def apply(self, patches: Sequence[PromotedPatch]) -> dict[str, PromotedPatch]:
+        """Commit each patch in turn, and return them by commit. Raise ConflictError if one does not apply."""
+        git, commits, tip = self.repository.git, {}, self.base
         for patch in patches:
             plan = patch.attempt.plan
             tree, conflicts = self._merge_change(tip, plan.base, patch.harness)
-            message = format_commit_message(evidence, patch)
+            message = format_commit_message(self.evidence, patch)
             if conflicts:
                 raise ConflictError(
-                    f'Attempt {plan.attempt}, "{message.splitlines()[0]}", conflicts with commit {base[:12]} '
-                    f"in {', '.join(conflicts)}."
+                    f'Attempt {plan.attempt}, "{message.splitlines()[0]}", conflicts with commit '
+                    f"{self.base[:12]} in {', '.join(conflicts)}."
                 )
             # The date comes from the inputs, so that a rerun gives the same commit.
             planned_at = int(plan.recorded_at.replace(tzinfo=UTC).timestamp())
@@ -73,8 +78,36 @@ class Rebaser:
             identity = {"NAME": "Harvest", "EMAIL": EMAIL, "DATE": f"@{moment} +0000"}
             env = {f"GIT_{who}_{k}": v for who in ("AUTHOR", "COMMITTER") for k, v in identity.items()}
             tip = git("commit-tree", tree, "-p", tip, stdin=message.encode(), env=env)
-            commits.append(tip)
+            commits[tip] = patch
         return commits
+
+    def recheck(
+        self, commits: Mapping[str, PromotedPatch], config: Config, leak_patterns: LeakPatterns
+    ) -> tuple[CheckResult, ...]:
+        """Run L0 on each commit, since its limits are for one patch, and L1 on the last."""
+        version = self.version_at(self.base)
+        for commit, patch in commits.items():
+            parent, version = version, self.version_at(commit)
+            static = check_static(self.scratch, parent, version, config.harness, leak_patterns)
+            if not static.passed:
+                number = patch.attempt.plan.attempt
+                raise ConflictError(f"On commit {self.base[:12]}, attempt {number} fails L0: {static.reason}")
+        with self.scratch.copy_of(version) as copy:
+            smoke = check_smoke(copy, config)
+        if not smoke.passed:
+            raise ConflictError(f"On commit {self.base[:12]}, the patched harness fails L1: {smoke.reason}")
+        return CheckResult(gate="L0", passed=True, reason="Each commit keeps the rules for a patch."), smoke
+
+    def version_at(self, commit: str) -> str:
+        """Return the version id that a campaign would give the harness in a commit."""
+        with self.repository.copy_of(commit, self.folder) as root:
+            excluded = [root / path for path in self.excluded]
+            return self.scratch.freeze(root / self.folder, commit, leave_out=excluded)
+
+    def find_commit(self, version: str) -> str | None:
+        """Return the latest commit, from the base back, that holds this version of the harness."""
+        log = self.repository.git("rev-list", f"--max-count={RECENT_COMMITS}", self.base, "--", self.folder)
+        return next((each for each in (self.base, *log.split()) if self.version_at(each) == version), None)
 
     def _merge_change(self, onto: str, before: str, after: str) -> tuple[str, list[str]]:
         """Apply the change between two harness versions to `onto`. Return the tree and any conflicts."""
@@ -123,41 +156,3 @@ class Rebaser:
             raise ConflictError
         blob = self.repository.git("hash-object", "-w", "--stdin", stdin=merged.stdout)
         return _GitFile(current.mode if patched.mode == original.mode else patched.mode, blob)
-
-
-@dataclass(frozen=True)
-class CommitHarnesses:
-    """Gives the harness in the user's commits the version ids that a campaign would, and checks it."""
-
-    repository: Repository
-    folder: str
-    excluded: Sequence[Path]
-    """The campaign's own files, from the repository's root."""
-    scratch: Workspace
-
-    def version_at(self, commit: str) -> str:
-        with self.repository.copy_of(commit, self.folder) as root:
-            excluded = [root / path for path in self.excluded]
-            return self.scratch.freeze(root / self.folder, commit, leave_out=excluded)
-
-    def find_commit(self, version: str, base: str) -> str | None:
-        """Return the latest commit, from `base` back, that holds this version of the harness."""
-        changed = self.repository.git("rev-list", f"--max-count={RECENT_COMMITS}", base, "--", self.folder)
-        return next((each for each in (base, *changed.split()) if self.version_at(each) == version), None)
-
-    def recheck(
-        self, base: str, commits: Mapping[str, PromotedPatch], config: Config, leak_patterns: LeakPatterns
-    ) -> tuple[CheckResult, ...]:
-        """Run L0 on each commit, since its limits are for one patch, and L1 on the last."""
-        version = self.version_at(base)
-        for commit, patch in commits.items():
-            parent, version = version, self.version_at(commit)
-            static = check_static(self.scratch, parent, version, config.harness, leak_patterns)
-            if not static.passed:
-                number = patch.attempt.plan.attempt
-                raise ConflictError(f"On commit {base[:12]}, attempt {number} fails L0: {static.reason}")
-        with self.scratch.copy_of(version) as copy:
-            smoke = check_smoke(copy, config)
-        if not smoke.passed:
-            raise ConflictError(f"On commit {base[:12]}, the patched harness fails L1: {smoke.reason}")
-        return CheckResult(gate="L0", passed=True, reason="Each commit keeps the rules for a patch."), smoke

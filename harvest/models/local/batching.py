@@ -56,6 +56,10 @@ class GenerationPath(abc.ABC):
     _changed: threading.Condition = field(default_factory=threading.Condition)
     _has_thread: bool = False
 
+    @property
+    def context_length(self) -> int | None:
+        return getattr(self.network.config.get_text_config(), "max_position_embeddings", None)
+
     def submit(self, job: GenerationJob) -> None:
         with self._changed:
             self._queue.append(job)

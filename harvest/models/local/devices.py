@@ -19,8 +19,6 @@ class Memory(NamedTuple):
 
 @dataclass(frozen=True)
 class Device:
-    """A PyTorch device, with the precision and batch size to use on it."""
-
     name: str
     precision: str
     max_batch: int

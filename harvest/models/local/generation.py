@@ -9,7 +9,7 @@ from harvest.models.chat import ChatRequest, Conversation, Decoding, Reply
 from harvest.models.local.batching import GenerationJob, GenerationPath
 from harvest.models.local.devices import TUNED_CUDA, Device, is_out_of_memory
 from harvest.models.local.loading import OTHER_ENGINE, load_network
-from harvest.models.local.padded import PaddedBatches, context_length
+from harvest.models.local.padded import PaddedBatches
 from harvest.models.local.shutdown import using_torch
 from harvest.models.local.tokenizing import PromptTokenizer
 from harvest.models.ranking import RankingGrammar
@@ -32,19 +32,18 @@ class ReplyGenerator:
             # This also settles the tokenizer's own state, after which threads can share it.
             self._tokenizer.prepare(_PROBE)
             self._network = load_network(name, folder, device, has_vision=has_vision)
-            self._end_tokens, self._context = self._clear_generation_config(), context_length(self._network)
+            self._end_tokens = self._clear_generation_config()
             self._path = self._choose_path(name, device, max_rows)
         except (ImportError, OSError, ValueError, RuntimeError, RejectedError) as error:
             cause = f"It does not fit in {device.name} memory." if is_out_of_memory(error) else error
-            raise InputError(
-                f"Cannot load {folder}: {' '.join(str(cause).split())[:400]} {OTHER_ENGINE}"
-            ) from error
+            one_line = " ".join(str(cause).split())[:400]
+            raise InputError(f"Cannot load {folder}: {one_line} {OTHER_ENGINE}") from error
 
     def reply(self, request: ChatRequest, deadline: float) -> Reply:
         """Generate one reply. Images are prepared on the caller's thread, while the network serves others."""
         with using_torch():
             (inputs, tokens), limit = self._path.prepare(request), request.decoding.max_tokens
-        length, context = len(tokens), self._context
+        length, context = len(tokens), self._path.context_length
         if (max_new_tokens := min(limit, context - length if context else limit)) <= 0:
             raise RejectedError(f"The request has {length} tokens, and this model takes {context}.")
         job = GenerationJob(request, inputs, length, max_new_tokens, deadline)

@@ -29,8 +29,6 @@ class EncodedImage:
 
 @dataclass(frozen=True)
 class TokenizedPrompt:
-    """A prompt's tokens, their positions, and the images that it shows."""
-
     tokens: TokenIds
     positions: Any
     """Axes by tokens. Qwen's vision models have three axes, and others one."""
@@ -89,7 +87,13 @@ class ImageEncoder:
         key = -1 - (int.from_bytes(hashlib.sha256(image.data).digest()[:8]) >> 1)
         with self._lock:
             frame = self._recent.get(key)
-        frame = frame or self._preprocess(key, image)
+        if frame is None:
+            inputs = self._tokenizer.prepare_image(image)
+            tokens = inputs["input_ids"][0].numpy()
+            pixels = {name: tensor for name, tensor in inputs.items() if name.startswith(("pixel", "image"))}
+            pixels["pixel_values"] = pixels["pixel_values"].to(self._network.dtype)
+            tokens = np.where(tokens == self._placeholder, key, tokens)
+            frame = EncodedImage(tokens, inputs.get("image_grid_thw"), pixels)
         with self._lock:
             frame = self._recent.setdefault(key, frame)
             self._recent.move_to_end(key)
@@ -98,14 +102,6 @@ class ImageEncoder:
             ):
                 self._recent.popitem(last=False)
         return frame
-
-    def _preprocess(self, key: int, image: Image) -> EncodedImage:
-        inputs = self._tokenizer.prepare_image(image)
-        tokens = inputs["input_ids"][0].numpy()
-        pixels = {name: tensor for name, tensor in inputs.items() if name.startswith(("pixel", "image"))}
-        pixels["pixel_values"] = pixels["pixel_values"].to(self._network.dtype)
-        tokens = np.where(tokens == self._placeholder, key, tokens)
-        return EncodedImage(tokens, inputs.get("image_grid_thw"), pixels)
 
     def _encode(self, frame: EncodedImage) -> Any:
         if frame.features is None:

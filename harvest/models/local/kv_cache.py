@@ -19,8 +19,6 @@ TokenIds = NDArray[np.int64]
 
 @dataclass(eq=False)
 class Span:
-    """A contiguous range of the cache, which holds one sequence."""
-
     start: int
     size: int
     tokens: TokenIds = field(default_factory=lambda: np.empty(0, np.int64))

@@ -26,6 +26,8 @@ OTHER_ENGINE = "Serve a large model, or one with code of its own, with vLLM, and
 
 def fingerprint_of(folder: Path) -> str:
     """Hash samples of the files' bytes. Training changes no name or size, and copying changes times."""
+    if folder.parent.name == "snapshots":  # the hub names its folders by commit
+        return folder.name
     files = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
     return digest([(path.name, path.stat().st_size, _sampled_checksum(path)) for path in files])
 
@@ -57,13 +59,11 @@ def progress_bars(*, shown: bool) -> Iterator[None]:
     """Hide transformers' bars only for a while, as the same switch hides those of downloads."""
     from transformers.utils import logging
 
-    if hide := not shown and logging.is_progress_bar_enabled():
-        logging.disable_progress_bar()
-    try:
+    with contextlib.ExitStack() as stack:
+        if not shown and logging.is_progress_bar_enabled():
+            logging.disable_progress_bar()
+            stack.callback(logging.enable_progress_bar)
         yield
-    finally:
-        if hide:
-            logging.enable_progress_bar()
 
 
 def _weights_bytes(folder: Path, device: Device) -> int:

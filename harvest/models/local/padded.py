@@ -97,8 +97,8 @@ class PaddedBatches(GenerationPath):
         }
         width = inputs["input_ids"].shape[1]
         max_steps = max(job.max_new_tokens - len(job.generated) for job in jobs)
-        if context := context_length(network):
-            max_steps = min(max_steps, context - width)
+        if self.context_length:
+            max_steps = min(max_steps, self.context_length - width)
         sampler, halted = Sampler(jobs, device, self.banned_tokens), False
 
         def stopping_criterion(tokens: Any, *_: object, **__: object) -> Any:
@@ -122,13 +122,8 @@ class PaddedBatches(GenerationPath):
             )
 
 
-def context_length(network: Any) -> int | None:
-    return getattr(network.config.get_text_config(), "max_position_embeddings", None)
-
-
 def _collate(jobs: Sequence[GenerationJob], pad_token: int) -> dict[str, Any]:
     """Join the jobs' inputs into one batch. Token rows are padded on the left, and images kept in order."""
-
     by_name: dict[str, list[Any]] = {}
     width = max(job.inputs["input_ids"].shape[1] + len(job.generated) for job in jobs)
     for job in jobs:
@@ -147,7 +142,6 @@ def _collate(jobs: Sequence[GenerationJob], pad_token: int) -> dict[str, Any]:
 
 def _pad_and_join(tensors: list[Any]) -> Any:
     """Concatenate tensors. Their other axes end in zeros, as processors make them for missing tiles."""
-
     shape = [max(axis) for axis in zip(*(tensor.shape[1:] for tensor in tensors), strict=True)]
     joined = tensors[0].new_zeros((sum(map(len, tensors)), *shape))
     for rows, tensor in zip(joined.split([len(tensor) for tensor in tensors]), tensors, strict=True):

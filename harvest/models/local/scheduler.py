@@ -8,7 +8,7 @@ import torch
 
 from harvest.models.chat import ChatRequest
 from harvest.models.local.batching import GenerationJob, GenerationPath, Sampler
-from harvest.models.local.decoder import Decoder, RowState
+from harvest.models.local.decoder import Decoder
 from harvest.models.local.devices import is_out_of_memory
 from harvest.models.local.images import ImageEncoder, TokenizedPrompt
 from harvest.models.local.kv_cache import KVCache, Span
@@ -32,9 +32,6 @@ class _ActiveSequence:
     position: int
     length: int
     """The number of its tokens in the cache. `position` is that of the next one."""
-
-    def state(self) -> RowState:
-        return self.job.generated[-1], self.position, self.span.start, self.length + 1
 
 
 @dataclass(eq=False)
@@ -110,7 +107,8 @@ class Scheduler(GenerationPath):
     def _decode_step(self) -> None:
         # Built first, as its copies to the GPU would wait for the step.
         sampler = Sampler([row.job for row in self._rows], self.device.name, self.banned_tokens)
-        logits = self._decoder.step([row.state() for row in self._rows])
+        states = [(row.job.generated[-1], row.position, row.span.start, row.length + 1) for row in self._rows]
+        logits = self._decoder.step(states)
         for row, token in zip(self._rows, sampler(None, logits.float()).argmax(1).tolist(), strict=True):
             row.position, row.length = row.position + 1, row.length + 1
             if not row.job.fail_if_overdue():
