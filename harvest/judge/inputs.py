@@ -22,8 +22,6 @@ class JudgePrompts(PromptFiles):
 
 @dataclass(frozen=True)
 class JudgeContext:
-    """A judge's design, model and prompts, and the threads that make its calls."""
-
     design: JudgeDesign
     model: StructuredModel
     prompts: JudgePrompts

@@ -11,9 +11,7 @@ _SYSTEM = (
     "You rank options by how well they serve a request. Reply with the numbers of the best options, "
     f"at most {MAX_NAMED}, best first and separated by commas. Write nothing else."
 )
-_NUMBER = re.compile(r"(?<!\d)\d{1,6}(?!\d)")
 _LIST = re.compile(r"^[\d\s,.\[\]*`]*\d[\d\s,.\[\]*`]*$")
-_PIECE = re.compile(r"[0-9, ]+")
 _TIE_BREAK = 0.01
 
 
@@ -33,7 +31,7 @@ class RankingGrammar:
     def __init__(self, vocabulary: Mapping[str, int], end_tokens: Collection[int]) -> None:
         # Byte-level and SentencePiece vocabularies each have their own sign for a space.
         texts = {token: re.sub("[\u0120\u2581]", " ", text) for text, token in vocabulary.items()}
-        self._pieces = {token: text for token, text in texts.items() if _PIECE.fullmatch(text)}
+        self._pieces = {token: text for token, text in texts.items() if re.fullmatch(r"[0-9, ]+", text)}
         self._end_tokens = list(end_tokens)
         self.is_usable = bool(end_tokens) and set("0123456789,") <= set(self._pieces.values())
 
@@ -61,7 +59,7 @@ def read_ranking(reply: str, option_count: int, rng: random.Random) -> list[floa
     last_line = answer.rpartition("\n")[2]
     if not _LIST.match(answer[:200]) and _LIST.match(last_line[:200]):  # it reasoned first
         answer = last_line
-    numbers = dict.fromkeys(map(int, _NUMBER.findall(answer)))
+    numbers = dict.fromkeys(map(int, re.findall(r"(?<!\d)\d{1,6}(?!\d)", answer)))
     named = [number - 1 for number in numbers if 1 <= number <= option_count]
     scores = [-len(named) - _TIE_BREAK * rng.random() for _ in range(option_count)]
     for place, index in enumerate(named):
