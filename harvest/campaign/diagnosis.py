@@ -8,7 +8,7 @@ from harvest.errors import ModelError
 from harvest.progress import note
 from harvest.records import digest
 from harvest.roles import Analyst, Clusterer
-from harvest.roles.modes import build_modes
+from harvest.roles.clusterer import build_modes
 from harvest.roles.parallel import parallel_map_with_refusals
 from harvest.roles.verifier import category_of, verification_error
 from harvest.roles.view import SearchView

@@ -22,8 +22,7 @@ from harvest.models.registry import ModelRegistry
 from harvest.process.scratch import temporary_folder
 from harvest.progress import Progress
 from harvest.roles import open_roles
-from harvest.roles.remedies import library_for
-from harvest.roles.remedies.fit import describe_fit
+from harvest.roles.remedies import describe_fit, library_for
 from harvest.rollout.assembly import check_executor, open_runner, preflight
 from harvest.rollout.judging import load_judge
 from harvest.rollout.runner import RolloutRequest

@@ -12,8 +12,7 @@ from harvest.examples.desktop import desktop_example
 from harvest.examples.vision import SERVED_MODEL, with_vision_harness
 from harvest.examples.web import roundup_example, user_app_campaign
 from harvest.models.prices import price_of
-from harvest.roles.remedies import library_for
-from harvest.roles.remedies.fit import applicable_remedies
+from harvest.roles.remedies import applicable_remedies, library_for
 from harvest.scaffold import CampaignDraft, HarnessDraft, write_campaign
 
 

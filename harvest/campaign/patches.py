@@ -9,7 +9,7 @@ from harvest.gates.smoke import check_smoke
 from harvest.gates.static import LeakPatterns, check_static
 from harvest.process.scratch import require_disk_space
 from harvest.roles import Engineer
-from harvest.roles.plans import plan_errors
+from harvest.roles.engineer import plan_errors
 from harvest.roles.view import NOTEBOOK, Brief
 from harvest.workspace import Workspace
 from ledger.history import read_attempts

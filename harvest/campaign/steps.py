@@ -10,9 +10,8 @@ from harvest.campaign.patches import PatchWriter, check_record
 from harvest.campaign.trial import PlannedTrial
 from harvest.progress import Progress, note
 from harvest.roles import Engineer, Roles
-from harvest.roles.modes import MIN_TASKS
-from harvest.roles.remedies import library_for
-from harvest.roles.remedies.fit import explain_inapplicable
+from harvest.roles.clusterer import MIN_TASKS
+from harvest.roles.remedies import explain_inapplicable, library_for
 from harvest.roles.view import Brief, SearchView
 from harvest.rollout.runner import RolloutRequest
 from harvest.scoring import Runs, mean_score

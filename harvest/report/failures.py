@@ -47,13 +47,15 @@ def describe_failure(
     run: ImportedRun, facts: RunFacts | None, findings: Sequence[Finding], builtin: bool, gallery: Gallery
 ) -> FailureView:
     """Describe a run from its verified findings. `builtin` says that the built-in Analyst wrote them."""
-    finding, certainty = next(filter(explains_failure, findings), None), "unknown"
+    finding = next(filter(explains_failure, findings), None)
+    certainty = "unknown"
     if run.score is None:
         headline = f"{_WITHOUT_SCORE.get(run.status, '')} {run.error or ''}".strip()
     elif finding is None:
         headline = "Nothing is mechanically wrong." if builtin else "No account passed verification."
     else:
-        headline, certainty = finding.mechanism, "hint" if builtin and _is_only_a_hint(finding) else "cause"
+        headline = finding.mechanism
+        certainty = "hint" if builtin and _is_only_a_hint(finding) else "cause"
     decisive = finding or next(iter(findings), None)
     shots = _key_screenshots(facts, decisive.step if decisive else 0, gallery) if facts else {}
     return FailureView(run, certainty, headline, _summarise_run(run, facts), findings, facts, shots)

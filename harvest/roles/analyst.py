@@ -1,7 +1,5 @@
 """The built-in Evidence Analyst. It reads GAFT's facts and nothing else, so it often says "unknown"."""
 
-from dataclasses import dataclass
-
 from gaft import Ending, RunFacts, SignalKind, StepFacts
 from gaft.categories import Outcome
 from gaft.signals import Signal
@@ -13,48 +11,30 @@ MIN_MISSES = 4
 UNKNOWN = "Unknown: the facts show nothing mechanically wrong with this run."
 INFEASIBLE = "The task is marked infeasible, so only FAIL passes it, and the agent never declared FAIL."
 
-
-@dataclass(frozen=True)
-class SignalMeaning:
-    """The outcome that a signal implies, and what the agent should have done instead."""
-
-    outcome: Outcome
-    instead: str
-
-
-# In order of precedence: a signal that ends or derails a run by itself comes before one that only hints.
-SIGNAL_MEANINGS = {
-    SignalKind.crashed: SignalMeaning(Outcome.error_reported, "Handle the error and carry on."),
-    SignalKind.wrong_scale: SignalMeaning(
-        Outcome.landed_off_target, "Convert coordinates to the screen's pixels."
-    ),
-    SignalKind.off_screen: SignalMeaning(Outcome.landed_off_target, "Point within the screen."),
-    SignalKind.refused: SignalMeaning(Outcome.error_reported, "Send an action that the environment accepts."),
-    SignalKind.unparsed_plan: SignalMeaning(
-        Outcome.error_reported, "Ask again when a plan cannot be evaluated."
-    ),
-    SignalKind.gave_up: SignalMeaning(Outcome.unknown, "Keep working on the task."),
-    SignalKind.retyped: SignalMeaning(
-        Outcome.changed_wrong_content, "Leave a filled field alone, or replace its text."
-    ),
-    SignalKind.cycle: SignalMeaning(Outcome.changed_as_intended, "Leave the loop by trying something new."),
-    SignalKind.repeat: SignalMeaning(Outcome.changed_as_intended, "Try an action that has not been tried."),
-    SignalKind.stall: SignalMeaning(Outcome.no_change, "Change approach when the screen stops changing."),
-    SignalKind.done_after_no_effect: SignalMeaning(
-        Outcome.no_change, "Check the last action before finishing."
-    ),
-    SignalKind.unsubmitted: SignalMeaning(Outcome.changed_not_committed, "Send the form before finishing."),
-    SignalKind.typed_link: SignalMeaning(Outcome.changed_as_intended, "Follow the link of that name."),
-    SignalKind.stray_entry: SignalMeaning(
-        Outcome.changed_wrong_content, "Use the field that the instruction names."
-    ),
-    SignalKind.unaddressed: SignalMeaning(
-        Outcome.changed_not_committed, "Deal with all that is named before finishing."
-    ),
-    SignalKind.no_effect: SignalMeaning(Outcome.no_change, "Notice that nothing happened, and recover."),
-    SignalKind.lookalike: SignalMeaning(Outcome.changed_as_intended, "Tell similar controls apart."),
-    SignalKind.off_topic: SignalMeaning(Outcome.changed_as_intended, "Act on what the instruction names."),
-}
+# Each signal, the outcome that it implies, and what the agent should have done instead. In order of
+# precedence: a signal that ends or derails a run by itself comes before one that only hints.
+_SIGNALS = (
+    (SignalKind.crashed, Outcome.error_reported, "Handle the error and carry on."),
+    (SignalKind.wrong_scale, Outcome.landed_off_target, "Convert coordinates to the screen's pixels."),
+    (SignalKind.off_screen, Outcome.landed_off_target, "Point within the screen."),
+    (SignalKind.refused, Outcome.error_reported, "Send an action that the environment accepts."),
+    (SignalKind.unparsed_plan, Outcome.error_reported, "Ask again when a plan cannot be evaluated."),
+    (SignalKind.gave_up, Outcome.unknown, "Keep working on the task."),
+    (SignalKind.retyped, Outcome.changed_wrong_content, "Leave a filled field alone, or replace its text."),
+    (SignalKind.cycle, Outcome.changed_as_intended, "Leave the loop by trying something new."),
+    (SignalKind.repeat, Outcome.changed_as_intended, "Try an action that has not been tried."),
+    (SignalKind.stall, Outcome.no_change, "Change approach when the screen stops changing."),
+    (SignalKind.done_after_no_effect, Outcome.no_change, "Check the last action before finishing."),
+    (SignalKind.unsubmitted, Outcome.changed_not_committed, "Send the form before finishing."),
+    (SignalKind.typed_link, Outcome.changed_as_intended, "Follow the link of that name."),
+    (SignalKind.stray_entry, Outcome.changed_wrong_content, "Use the field that the instruction names."),
+    (SignalKind.unaddressed, Outcome.changed_not_committed, "Deal with all that is named before finishing."),
+    (SignalKind.no_effect, Outcome.no_change, "Notice that nothing happened, and recover."),
+    (SignalKind.lookalike, Outcome.changed_as_intended, "Tell similar controls apart."),
+    (SignalKind.off_topic, Outcome.changed_as_intended, "Act on what the instruction names."),
+)
+_OUTCOMES = {signal: outcome for signal, outcome, _ in _SIGNALS}
+BETTER_BEHAVIOUR = {signal: instead for signal, _, instead in _SIGNALS}
 
 
 class BuiltinAnalyst:
@@ -82,7 +62,7 @@ def _diagnose_run(harness: str, task: TaskEvidence, rollout: str, facts: RunFact
         did=quoted or "Took no action.",
         machine=_describe_effect(step),
         mechanism=mechanism,
-        counterfactual=SIGNAL_MEANINGS[signal.kind].instead if signal else None,
+        counterfactual=BETTER_BEHAVIOUR[signal.kind] if signal else None,
         reference=task.rollouts[divergence.reference] if divergence else None,
         quotes=(Quote(rollout=rollout, step=number, text=quoted),) if quoted else (),
         claims=tuple(SignalClaim(signal=found.kind, step=found.step) for found in facts.signals),
@@ -92,7 +72,7 @@ def _diagnose_run(harness: str, task: TaskEvidence, rollout: str, facts: RunFact
 def _decisive_signal(task: TaskEvidence, facts: RunFacts, divergence_step: int) -> Signal | None:
     """Return the gravest signal from the divergence on that no passing run shows as often."""
     passing = [run for run in task.facts.runs if run.run.score == 1]
-    for kind in SIGNAL_MEANINGS:
+    for kind in _OUTCOMES:
         if kind is SignalKind.repeat and _mostly_misses_target(facts):
             continue
         if kind is SignalKind.gave_up and _used_every_turn(facts):
@@ -114,15 +94,14 @@ def _mostly_misses_target(facts: RunFacts) -> bool:
     """Whether the agent stalled while trying new places, so that its repeats are not the cause."""
     ineffective = {signal.step for signal in facts.signals if signal.kind is SignalKind.no_effect}
     repeated = {signal.step for signal in facts.signals if signal.kind is SignalKind.repeat}
-    return facts.count(SignalKind.stall) > 0 and len(ineffective - repeated) >= max(
-        MIN_MISSES, len(repeated) + 1
-    )
+    misses = len(ineffective - repeated)
+    return facts.count(SignalKind.stall) > 0 and misses >= MIN_MISSES and misses > len(repeated)
 
 
 def _classify_outcome(signal: Signal | None, step: StepFacts | None) -> Outcome:
     if signal is None:
         return Outcome.unknown
-    outcome, changed = SIGNAL_MEANINGS[signal.kind].outcome, step.changed if step else None
+    outcome, changed = _OUTCOMES[signal.kind], step.changed if step else None
     if signal.kind in (SignalKind.repeat, SignalKind.retyped, SignalKind.stray_entry) and changed is False:
         return Outcome.no_change
     return Outcome.unknown if outcome is Outcome.no_change and changed else outcome

@@ -15,8 +15,8 @@ from harvest.gates.static import MAX_FILES, MAX_LINES
 from harvest.process import TAIL_BYTES
 from harvest.process.janitor import remove_tree
 from harvest.process.scratch import make_scratch
+from harvest.roles.engineer import plan_errors
 from harvest.roles.evidence_folder import write_evidence_folder
-from harvest.roles.plans import plan_errors
 from harvest.roles.prompting import RolePrompts
 from harvest.roles.view import Brief
 from harvest.sandbox import Sandbox, SandboxAccess, require_paths, require_sandbox
@@ -48,11 +48,8 @@ class CliAgentEngineer:
                 f"[sandbox.engineer] variables names {', '.join(unset)}, which is not set. Set or remove it."
             )
         self._variables = {name: os.environ[name] for name in settings.variables}
-        self._secrets = [
-            value
-            for name, value in self._variables.items()
-            if _SECRET_NAME.search(name) and len(value) >= MIN_SECRET_CHARS
-        ]
+        secrets = [value for name, value in self._variables.items() if _SECRET_NAME.search(name)]
+        self._secrets = [secret for secret in secrets if len(secret) >= MIN_SECRET_CHARS]
         self._readable = require_paths(settings.read_only, "[sandbox.engineer] read_only")
         self._writable = require_paths(settings.writable, "[sandbox.engineer] writable")
         # JavaScript runtimes reserve far more memory than they use, so the limit would stop them starting.
@@ -165,14 +162,11 @@ class CliAgentEngineer:
         return proposal.model_copy(update={"remedy": None})  # a command cannot use remedies
 
     def _files_with_secrets(self, folder: Path) -> set[str]:
-        def holds_secret(path: Path) -> bool:
-            content = path.read_bytes() if path.is_file() and not path.is_symlink() else b""
-            return any(os.fsencode(secret) in content for secret in self._secrets)
-
+        files = [path for path in folder.rglob("*") if path.is_file() and not path.is_symlink()]
         return {
             str(path.relative_to(folder))
-            for path in folder.rglob("*")
-            if self._secrets and holds_secret(path)
+            for path in files
+            if any(os.fsencode(secret) in path.read_bytes() for secret in self._secrets)
         }
 
     def _redact(self, text: str) -> str:

@@ -1,12 +1,11 @@
-"""The built-in Harness Engineer."""
+"""The built-in Harness Engineer, and the rules that any Engineer's proposal must keep."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gaft import SignalKind
 from harvest.roles.remedies import LIBRARY, MINIWOB_CAVEAT, MINIWOB_ONLY, library_for
-from harvest.roles.remedies.edits import ClassEdit
-from harvest.roles.remedies.remedy import Remedy
+from harvest.roles.remedies.remedy import ClassEdit, Remedy
 from harvest.roles.view import Brief
 from ledger.records import CheckResult, Plan, Prediction, Proposal, SignalCheck
 
@@ -32,15 +31,32 @@ class BuiltinEngineer:
                 LIBRARY[name].apply(folder, brief.rules)
 
 
+def plan_errors(proposal: Proposal, brief: Brief) -> Iterator[str]:
+    """Yield a sentence for each rule that the proposal breaks."""
+    modes = {mode.id for mode in brief.modes}
+    tasks = {task.card.id for task in brief.view.tasks}
+    if unknown := set(proposal.modes) - modes:
+        yield f"These are not modes of this round: {', '.join(sorted(unknown))}."
+    if not proposal.predictions:
+        yield "It needs at least one prediction."
+    if len({prediction.id for prediction in proposal.predictions}) < len(proposal.predictions):
+        yield "Each prediction needs an id of its own."
+    for prediction in proposal.predictions:
+        if not prediction.tasks or not tasks.issuperset(prediction.tasks):
+            yield f"{prediction.id} must name search tasks, and only those."
+        if prediction.check is not None and prediction.check.fewer not in list(SignalKind):
+            yield f"{prediction.id} checks {prediction.check.fewer!r}. Use one of {', '.join(SignalKind)}."
+
+
 def candidate_remedies(brief: Brief, folder: Path) -> list[Remedy]:
     """Return the remedies that fit the harness, and that earlier rejections do not rule out."""
-    return [
-        remedy
-        for remedy in library_for(brief.view.environment).values()
-        if brief.view.harness not in _harnesses_rejected_on(remedy, brief)
-        and len(_harnesses_rejected_on(remedy, brief)) < MAX_REJECTIONS
-        and remedy.why_not_applicable(folder, brief.rules) is None
-    ]
+    candidates = []
+    for remedy in library_for(brief.view.environment).values():
+        rejected_on = [a.plan.base for a in brief.not_to_repeat if _remedy_names(a.plan)[0] == remedy.name]
+        ruled_out = brief.view.harness in rejected_on or len(rejected_on) >= MAX_REJECTIONS
+        if not ruled_out and remedy.why_not_applicable(folder, brief.rules) is None:
+            candidates.append(remedy)
+    return candidates
 
 
 def propose_remedy(
@@ -54,28 +70,20 @@ def propose_remedy(
     """Return a proposal to apply the remedy and its companions as one patch."""
     remedies = [remedy, *companions]
     caveats = [MINIWOB_CAVEAT] if remedy.name in MINIWOB_ONLY else []
+    in_entry = isinstance(remedy.edits[0], ClassEdit)
+    place = f"{brief.rules.entry}.predict" if in_entry else "the agent's own file"
+    statement = f"The agent less often {signal.description}."
+    check = SignalCheck(fewer=signal)
     return Proposal(
         title=", and ".join([remedy.title, *(each.title[0].lower() + each.title[1:] for each in companions)]),
         modes=tuple(modes),
         mechanism=f"The agent {signal.description}.",
         change=" ".join([*(each.summary for each in remedies), *caveats]),
-        locations=(_edit_location(remedy, brief), *(f"{each.name}.py" for each in remedies)),
-        predictions=(
-            Prediction(
-                id="P1",
-                statement=f"The agent less often {signal.description}.",
-                tasks=tuple(tasks),
-                check=SignalCheck(fewer=signal),
-            ),
-        ),
+        locations=(place, *(f"{each.name}.py" for each in remedies)),
+        predictions=(Prediction(id="P1", statement=statement, tasks=tuple(tasks), check=check),),
         invariants=("The model and its decoding stay the same.", "The harness's tests still pass."),
         remedy="+".join(each.name for each in remedies),
     )
-
-
-def _edit_location(remedy: Remedy, brief: Brief) -> str:
-    in_entry = isinstance(remedy.edits[0], ClassEdit)
-    return f"{brief.rules.entry}.predict" if in_entry else "the agent's own file"
 
 
 def _remedy_names(plan: Proposal) -> list[str]:
@@ -88,7 +96,8 @@ def _propose_for_signal(remedy: Remedy, signal: SignalKind, brief: Brief, folder
         return None
     tasks = {task for mode in modes for task in mode.tasks}
     if remedy.narrows:
-        tasks = (tasks & _tasks_where_signal_varies(signal, brief)) or tasks
+        varying = {t.card.id for t in brief.view.tasks if len({r.count(signal) for r in t.facts.runs}) > 1}
+        tasks = (tasks & varying) or tasks
     companions = [LIBRARY[name] for name in remedy.companions]
     fitting = [each for each in companions if each.why_not_applicable(folder, brief.rules) is None]
     return propose_remedy(remedy, signal, [mode.id for mode in modes], sorted(tasks), brief, fitting)
@@ -103,11 +112,3 @@ def _proposal_order(proposal: Proposal, brief: Brief) -> tuple[int, int, int]:
         sum(plan.base == brief.view.harness and plan.modes == proposal.modes for plan in rejected),
         -sum(f.id in aimed_at and f.task_id in proposal.predictions[0].tasks for f in brief.findings),
     )
-
-
-def _tasks_where_signal_varies(signal: SignalKind, brief: Brief) -> set[str]:
-    return {t.card.id for t in brief.view.tasks if len({run.count(signal) for run in t.facts.runs}) > 1}
-
-
-def _harnesses_rejected_on(remedy: Remedy, brief: Brief) -> list[str]:
-    return [a.plan.base for a in brief.not_to_repeat if _remedy_names(a.plan)[0] == remedy.name]

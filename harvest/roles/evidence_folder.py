@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from gaft import RunFacts
 from gaft.evidence import pack_evidence
-from harvest.roles.elements import describe_elements
+from harvest.roles.prompting import describe_elements
 from harvest.roles.view import Brief
 from ledger.history import Attempt
 from ledger.records import Proposal

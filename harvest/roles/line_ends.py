@@ -2,7 +2,7 @@
 
 
 def encode_like(text: str, existing: bytes) -> bytes:
-    """Encode `text` as UTF-8 for insertion into `file`, with CRLF line ends if `file` has them."""
+    """Encode `text` as UTF-8 for insertion into `existing`, with CRLF line ends if that has them."""
     if b"\r\n" in existing:
         text = text.replace("\r\n", "\n").replace("\n", "\r\n")
     return text.encode(errors="replace")

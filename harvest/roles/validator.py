@@ -14,38 +14,33 @@ class BuiltinValidator:
 
     def assess(self, prediction: Prediction, comparison: Comparison) -> Assessment:
         if prediction.check is None:
-            return Assessment(
-                verdict="inconclusive", reason="The prediction has no check that facts can decide."
-            )
+            return inconclusive("The prediction has no check that facts can decide.")
         if not comparison.before or not comparison.after:
-            return Assessment(verdict="inconclusive", reason="There are no runs to compare.")
+            return inconclusive("There are no runs to compare.")
         signal = SignalKind(prediction.check.fewer)
-        before, after = (
-            fmean(f.count(signal) for f in runs.values()) for runs in (comparison.before, comparison.after)
-        )
+        before = fmean(facts.count(signal) for facts in comparison.before.values())
+        after = fmean(facts.count(signal) for facts in comparison.after.values())
         reason = f"{signal} went from {before:.1f} to {after:.1f} times a run."
         if before == after == 0:
-            return Assessment(verdict="inconclusive", reason=f"{signal} arose neither before nor after.")
+            return inconclusive(f"{signal} arose neither before nor after.")
         if after < before and _more_runs_quit(comparison):
-            return Assessment(verdict="inconclusive", reason=f"{reason} But more runs crashed or gave up.")
+            return inconclusive(f"{reason} But more runs crashed or gave up.")
         if after < before:
             return Assessment(verdict="supported", reason=reason)
         citations = [
-            Quote(
-                rollout=rollout,
-                step=found.step,
-                text=facts.steps[found.step - 1].step.source[:MAX_CITATION_CHARS],
-            )
+            Quote(rollout=rollout, step=step, text=facts.steps[step - 1].step.source[:MAX_CITATION_CHARS])
             for rollout, facts in comparison.after.items()
-            for found in [found for found in facts.signals if found.kind is signal and found.step][:1]
+            for step in [found.step for found in facts.signals if found.kind is signal and found.step][:1]
         ]
         return Assessment(verdict="refuted", reason=reason, citations=tuple(citations))
+
+
+def inconclusive(reason: str) -> Assessment:
+    return Assessment(verdict="inconclusive", reason=reason)
 
 
 def _more_runs_quit(comparison: Comparison) -> bool:
     """Whether more runs crash or give up after the patch. Those show fewer signals without being cured."""
     quitting = (Ending.crashed, Ending.no_steps, *([Ending.fail] if comparison.card.feasible else []))
-    before, after = (
-        fmean(f.ending in quitting for f in runs.values()) for runs in (comparison.before, comparison.after)
-    )
-    return after > before
+    before = fmean(facts.ending in quitting for facts in comparison.before.values())
+    return fmean(facts.ending in quitting for facts in comparison.after.values()) > before

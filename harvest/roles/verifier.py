@@ -57,10 +57,8 @@ def _citation_problems(diagnosis: Diagnosis, task: TaskEvidence, facts: RunFacts
         if not quote_is_in_runs(quote, task.runs):
             yield f"The quote {quote.text[:80]!r} is not at step {quote.step} of run {quote.rollout}."
     step = _decisive_step(diagnosis, facts)
-    quoted = any(
-        (quote.rollout, quote.step) == (diagnosis.rollout, diagnosis.step) for quote in diagnosis.quotes
-    )
-    if step and _normalise_text(step.text + step.source) and not quoted:
+    quoted_steps = {quote.step for quote in diagnosis.quotes if quote.rollout == diagnosis.rollout}
+    if step and _normalise_text(step.text + step.source) and diagnosis.step not in quoted_steps:
         yield "It quotes nothing from the decisive step."
     if diagnosis.reference is not None:
         reference = task.runs.get(diagnosis.reference)

@@ -41,11 +41,7 @@ class TaskEvidence:
     @property
     def failures(self) -> dict[str, RunFacts]:
         """The runs that scored under 1, by rollout id."""
-        return {
-            name: facts
-            for name, facts in self.runs.items()
-            if facts.run.score is not None and facts.run.score < 1
-        }
+        return {name: f for name, f in self.runs.items() if f.run.score is not None and f.run.score < 1}
 
 
 @dataclass(frozen=True)

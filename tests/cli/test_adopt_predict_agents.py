@@ -12,7 +12,7 @@ from harvest.adopt.from_source import draft_from_source
 from harvest.cli import cli
 from harvest.config import read_config
 from harvest.gates.smoke import check_smoke
-from harvest.roles.remedies.fit import applicable_remedies, describe_fit, explain_inapplicable
+from harvest.roles.remedies import applicable_remedies, describe_fit, explain_inapplicable
 from ledger.calls import read_costs
 from splits import Sizes, Suite, stratified_split, write_split
 from support.adopting import write

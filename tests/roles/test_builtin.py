@@ -1,8 +1,7 @@
 import pytest
 
 from harvest.roles.analyst import BuiltinAnalyst
-from harvest.roles.clusterer import BuiltinClusterer
-from harvest.roles.modes import build_modes
+from harvest.roles.clusterer import BuiltinClusterer, build_modes
 from harvest.roles.validator import BuiltinValidator
 from harvest.roles.verifier import category_of, verification_error
 from harvest.roles.view import Comparison

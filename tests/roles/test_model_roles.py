@@ -11,10 +11,10 @@ from harvest.config import RoleSettings
 from harvest.errors import BadReplyError, InputError, ModelError, RejectedError
 from harvest.models.chat import Image
 from harvest.roles import open_roles
+from harvest.roles.clusterer import build_modes
 from harvest.roles.llm import calls, clusterer
 from harvest.roles.llm.analyst import AnalystReply, ModelAnalyst
 from harvest.roles.llm.validator import ModelValidator, ValidatorReply
-from harvest.roles.modes import build_modes
 from harvest.roles.prompting import RolePrompts
 from harvest.roles.verifier import verification_error
 from harvest.roles.view import Comparison

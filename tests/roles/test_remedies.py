@@ -11,8 +11,7 @@ from harvest.gates.smoke import check_smoke
 from harvest.gates.static import LeakPatterns, check_static
 from harvest.roles.remedies import LIBRARY
 from harvest.roles.remedies.for_frameworks import FOR_FRAMEWORKS
-from harvest.roles.remedies.for_vision import FOR_VISION
-from harvest.roles.remedies.for_web import FOR_WEB
+from harvest.roles.remedies.for_seed_harnesses import FOR_VISION, FOR_WEB
 from harvest.workspace import Workspace
 from support.campaigns import RANKER
 

@@ -13,7 +13,7 @@ import harnesses
 from harvest.config import HarnessSettings
 from harvest.roles.engineer import BuiltinEngineer
 from harvest.roles.remedies import LIBRARY, MINIWOB_CAVEAT, MINIWOB_ONLY, library_for
-from harvest.roles.remedies.for_web import FOR_WEB
+from harvest.roles.remedies.for_seed_harnesses import FOR_WEB
 from harvest.roles.view import Brief, SearchView
 from ledger.records import Mode, Plan
 

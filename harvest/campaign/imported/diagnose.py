@@ -16,7 +16,7 @@ from harvest.models.registry import StandaloneModel
 from harvest.records import digest, to_valid_utf8
 from harvest.report.diagnosis import write_diagnosis
 from harvest.roles import open_roles
-from harvest.roles.modes import build_modes
+from harvest.roles.clusterer import build_modes
 from harvest.roles.view import SearchView, TaskCard, TaskEvidence
 from ledger.imports import HARNESS, ROUND, ImportedRun, RunImport, SetupFault
 from ledger.records import Finding, Mode, NotAnalysed

@@ -6,14 +6,8 @@ from dataclasses import replace
 from gaft import RunFacts, SignalKind
 from gaft.categories import Outcome
 from harvest.models.chat import REQUEST_REFUSED, Conversation, StrictSchema
-from harvest.roles.llm.base import ModelRole, by_short_name
-from harvest.roles.llm.trajectory_viewer import (
-    MAX_LOOKS,
-    MAX_VIEWS,
-    InspectingReply,
-    StepCitation,
-    TrajectoryViewer,
-)
+from harvest.roles.llm import ModelRole, by_short_name
+from harvest.roles.llm.trajectory_viewer import LOOK_LIMITS, InspectingReply, StepCitation, TrajectoryViewer
 from harvest.roles.verifier import verification_error
 from harvest.roles.view import SearchView, TaskEvidence
 from ledger.records import Diagnosis
@@ -55,15 +49,11 @@ class ModelAnalyst(ModelRole):
         renamed = replace(task, rollouts=tuple(id_of))
         viewer = TrajectoryViewer(renamed.runs)
         hints = {name: task.labels[rollout] for name, rollout in id_of.items() if rollout in task.labels}
+        system = self._prompts.render(
+            "analyst", card=view.harness_card, actions=view.actions, signals=SignalKind, **LOOK_LIMITS
+        )
         conversation = Conversation.opening(
-            self._prompts.render(
-                "analyst",
-                card=view.harness_card,
-                actions=view.actions,
-                signals=SignalKind,
-                looks=MAX_LOOKS,
-                views=MAX_VIEWS,
-            ),
+            system,
             self._prompts.render("analyst_task", task=task.card, failed=list(renamed.failures), hints=hints),
             *viewer.overview(MAX_KEY_IMAGES),
             *viewer.first_screen_elements(),

@@ -7,8 +7,8 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from harvest.errors import ModelError
 from harvest.models.chat import REQUEST_REFUSED, Conversation, StrictSchema
 from harvest.progress import note
-from harvest.roles.llm.base import ModelRole, by_short_name
-from harvest.roles.modes import MIN_TASKS
+from harvest.roles.clusterer import MIN_TASKS
+from harvest.roles.llm import ModelRole, by_short_name
 from harvest.roles.parallel import parallel_map
 from ledger.records import Finding, Grouping, Mode
 
@@ -77,12 +77,9 @@ class ModelClusterer(ModelRole):
     def _ask_about_batch(
         self, category: str, batch: Mapping[str, Finding], known: Mapping[str, Grouping]
     ) -> ClustererReply:
-        conversation = Conversation.opening(
-            self._prompts.render("clusterer"),
-            self._prompts.render(
-                "clusterer_batch", category=category, findings=batch, known=list(known.values())
-            ),
-        )
+        modes = list(known.values())
+        task = self._prompts.render("clusterer_batch", category=category, findings=batch, known=modes)
+        conversation = Conversation.opening(self._prompts.render("clusterer"), task)
         try:
             reply = self._model.ask(conversation, ClustererReply)
         except REQUEST_REFUSED as error:  # with no groups, the category's modes would be recorded as cured

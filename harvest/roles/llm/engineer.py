@@ -11,14 +11,12 @@ from harvest.gates.static import COPIED_WORDS, MAX_FILES, MAX_LINES, MIN_LEAKED_
 from harvest.models.chat import Conversation, StructuredModel
 from harvest.models.prompting import fenced
 from harvest.records import digest
-from harvest.roles.llm import calls
-from harvest.roles.llm.base import ModelRole, Part
+from harvest.roles.engineer import plan_errors
+from harvest.roles.llm import ModelRole, Part, calls
 from harvest.roles.llm.files import HarnessFiles, ToolError
 from harvest.roles.llm.tools import EngineerTools, mask_volatile_text
-from harvest.roles.plans import plan_errors
 from harvest.roles.prompting import RolePrompts
-from harvest.roles.remedies import library_for
-from harvest.roles.remedies.fit import applicable_remedies
+from harvest.roles.remedies import applicable_remedies, library_for
 from harvest.roles.view import NOTEBOOK, Brief
 from ledger.records import CheckResult, Plan, Proposal
 
@@ -49,11 +47,8 @@ class ModelEngineer(ModelRole):
                     yield f"There is no remedy {call.remedy}. For code of your own, give null."
 
         tools = EngineerTools(folder, brief, self._config)
-        task = self._prompts.render(
-            "engineer_plan",
-            remedies=[library[name] for name in applicable_remedies(folder, brief.rules, library)],
-            signals=SignalKind,
-        )
+        remedies = [library[name] for name in applicable_remedies(folder, brief.rules, library)]
+        task = self._prompts.render("engineer_plan", remedies=remedies, signals=SignalKind)
         parts = [self._render_source(tools.files, brief, ()), task]
         final = self._run_tool_loop(brief, parts, tools, calls.PlanningTurn, plan_problems)
         if final is None:
@@ -105,9 +100,8 @@ class ModelEngineer(ModelRole):
             search=self._config.search,
             gated=brief.gated,
         )
-        conversation = Conversation.opening(
-            system, self._prompts.render("engineer_brief", brief=brief), *parts
-        )
+        summary = self._prompts.render("engineer_brief", brief=brief)
+        conversation = Conversation.opening(system, summary, *parts)
         for left in reversed(range(MAX_TURNS)):
             turn: Any = self._model.ask(conversation, turn_schema)
             results, final = _run_tool_calls(turn.calls, tools, find_problems)
@@ -119,12 +113,8 @@ class ModelEngineer(ModelRole):
     def _render_source(self, files: HarnessFiles, brief: Brief, locations: Sequence[str]) -> str:
         def display_order(name: str) -> tuple[bool, bool, bool, bool]:
             planned = any(name in location for location in locations)
-            return (
-                name not in (brief.rules.card, NOTEBOOK),
-                not planned,
-                name != brief.rules.entry_file,
-                not files.is_editable(name),
-            )
+            is_notes = name in (brief.rules.card, NOTEBOOK)
+            return not is_notes, not planned, name != brief.rules.entry_file, not files.is_editable(name)
 
         shown, room = {}, MAX_SOURCE_CHARS
         for name, text in sorted(files.text_files(), key=lambda file: display_order(file[0])):

@@ -10,8 +10,7 @@ from harvest.config import Config
 from harvest.gates.smoke import check_smoke
 from harvest.models.prompting import clipped, fenced
 from harvest.process.scratch import require_disk_space, temporary_folder
-from harvest.roles.llm import calls
-from harvest.roles.llm.base import Part, by_short_name
+from harvest.roles.llm import Part, by_short_name, calls
 from harvest.roles.llm.files import HarnessFiles, ToolError
 from harvest.roles.llm.trajectory_viewer import MAX_VIEWS, TrajectoryViewer
 from harvest.roles.remedies import library_for

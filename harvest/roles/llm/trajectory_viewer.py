@@ -3,23 +3,25 @@
 from collections.abc import Collection, Mapping
 from typing import Literal, TypeVar
 
-from gaft import RunFacts, draw_step
+from gaft import RunFacts, StepFacts, draw_step
 from gaft.evidence import pack_evidence
 from gaft.images import crop_step
 from gaft.pixels import Region
 from harvest.jpeg import compress_png
 from harvest.models.chat import Conversation, Image, StrictSchema, StructuredModel
 from harvest.models.prompting import clipped, fenced, quoted
-from harvest.roles.elements import describe_elements
-from harvest.roles.llm.base import Part
-from harvest.roles.llm.pictures import choose_pictures
+from harvest.roles.llm import Part
+from harvest.roles.prompting import describe_elements
 from ledger.records import Quote
 
 MAX_LOOKS = 3
 MAX_VIEWS = 6
+LOOK_LIMITS = {"looks": MAX_LOOKS, "views": MAX_VIEWS}
+"""The variables of looking.jinja, which the prompts of the Analyst and the Validator include."""
 MAX_STEP_CHARS = 8000
 MAX_ELEMENTS_CHARS = 16_000
 MAX_FIRST_ELEMENTS_CHARS = 3000
+SMALL_SCREEN = 640 * 480
 MAX_SMALL_FRAMES = 20
 IMAGES_FOR_OTHER_RUNS = 4
 """When some runs are favoured, how many pictures are kept for the rest."""
@@ -92,13 +94,12 @@ class TrajectoryViewer:
         first = {name: run for name, run in self.runs.items() if name in favoured or not favoured}
         others = {name: run for name, run in self.runs.items() if name not in first}
         kept = IMAGES_FOR_OTHER_RUNS if others else 0
-        pictures = choose_pictures(first, max_key_images - kept, max_frames - kept)
-        pictures += choose_pictures(others, kept, kept)
         pack = pack_evidence(self.runs, max_images=0)
-        parts: list[Part] = [fenced("\n\n".join([pack.body, *pack.text_left_out]))]
-        for caption, png in pictures:
-            parts += [caption, _compressed_image(png)]
-        return parts
+        return [
+            fenced("\n\n".join([pack.body, *pack.text_left_out])),
+            *_choose_pictures(first, max_key_images - kept, max_frames - kept),
+            *_choose_pictures(others, kept, kept),
+        ]
 
     def first_screen_elements(self) -> list[Part]:
         for name, facts in self.runs.items():
@@ -136,11 +137,9 @@ class TrajectoryViewer:
         if view.show == "elements":
             text = describe_elements(step.step.before)
             return [caption, fenced(clipped(text, MAX_ELEMENTS_CHARS)) if text else "None were recorded."]
-        region = Region(**view.box.model_dump()) if view.box else None
+        box = Region(**view.box.model_dump()) if view.box else None
         try:
-            png = (
-                crop_step(step, region) if view.show == "crop" else draw_step(step, view.show, region=region)
-            )
+            png = crop_step(step, box) if view.show == "crop" else draw_step(step, view.show, region=box)
         except ValueError as error:
             return [f"{caption} {error}"]
         return [caption, _compressed_image(png)] if png else [f"{caption} that frame was not recorded."]
@@ -148,3 +147,36 @@ class TrajectoryViewer:
 
 def _compressed_image(png: bytes) -> Image:
     return Image(compress_png(png, MAX_PNG_BYTES, JPEG_QUALITY))
+
+
+def _choose_pictures(runs: Mapping[str, RunFacts], max_key_images: int, max_frames: int) -> list[Part]:
+    """Return every distinct frame if the screens are small and few enough, or else GAFT's key pictures."""
+    pictures = _draw_distinct_frames(runs, max_frames)
+    if runs and not pictures:
+        pictures = [(key.caption, key.png) for key in pack_evidence(runs, max_images=max_key_images).images]
+    return [part for caption, png in pictures for part in (caption, _compressed_image(png))]
+
+
+def _draw_distinct_frames(runs: Mapping[str, RunFacts], max_frames: int) -> list[tuple[str, bytes]]:
+    uses: dict[bytes, list[tuple[str, StepFacts, Literal["before", "after"]]]] = {}
+    for name, facts in runs.items():
+        for step in facts.steps:
+            before, after = step.step.before, step.step.after
+            if not (before and after and step.size) or step.size.width * step.size.height > SMALL_SCREEN:
+                return []
+            try:
+                uses.setdefault(before.read_bytes(), []).append((name, step, "before"))
+                if step is facts.steps[-1]:
+                    uses.setdefault(after.read_bytes(), []).append((name, step, "after"))
+            except OSError:
+                return []
+            if len(uses) > max_frames:
+                return []
+    pictures = []
+    for (name, step, view), *other_uses in uses.values():
+        caption = f"Run {name}, step {step.step.number}: the screen {view} it."
+        if same := ", ".join(f"{run} {side} step {other.step.number}" for run, other, side in other_uses):
+            caption += f" Marks aside, it is also that of {same}."
+        if png := draw_step(step, view):
+            pictures.append((caption, png))
+    return pictures

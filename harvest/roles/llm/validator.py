@@ -5,15 +5,9 @@ from dataclasses import replace
 
 from gaft import RunFacts, SignalKind
 from harvest.models.chat import Conversation, StrictSchema
-from harvest.roles.llm.base import ModelRole, by_short_name
-from harvest.roles.llm.trajectory_viewer import (
-    MAX_LOOKS,
-    MAX_VIEWS,
-    InspectingReply,
-    StepCitation,
-    TrajectoryViewer,
-)
-from harvest.roles.validator import BuiltinValidator
+from harvest.roles.llm import ModelRole, by_short_name
+from harvest.roles.llm.trajectory_viewer import LOOK_LIMITS, InspectingReply, StepCitation, TrajectoryViewer
+from harvest.roles.validator import BuiltinValidator, inconclusive
 from harvest.roles.verifier import quote_is_in_runs
 from harvest.roles.view import Comparison
 from ledger.records import Assessment, Prediction, VerdictName
@@ -45,43 +39,33 @@ class ModelValidator(ModelRole):
         if prediction.check is not None:
             return BuiltinValidator().assess(prediction, comparison)
         if not comparison.after:
-            return Assessment(verdict="inconclusive", reason="There are no runs to judge.")
+            return inconclusive("There are no runs to judge.")
         new = by_short_name("new", comparison.after)
         id_of = new | by_short_name("old", comparison.before)
         runs = comparison.before | comparison.after
         viewer = TrajectoryViewer({name: _actions_only(runs[rollout]) for name, rollout in id_of.items()})
         conversation = Conversation.opening(
-            self._prompts.render("validator", looks=MAX_LOOKS, views=MAX_VIEWS),
+            self._prompts.render("validator", **LOOK_LIMITS),
             self._prompts.render("validator_case", prediction=prediction, task=comparison.card),
             *viewer.overview(MAX_KEY_IMAGES, favoured=new),
         )
         for _ in range(1 + MAX_CORRECTIONS):
             conversation, reply = viewer.ask_with_looks(self._model, conversation, ValidatorReply)
             problems = list(_reply_problems(reply.opinion, viewer.runs, new))
-            if reply.opinion and not problems:
-                quotes = tuple(citation.to_quote(id_of) for citation in reply.opinion.citations)
-                return Assessment(
-                    verdict=reply.opinion.verdict, reason=reply.opinion.reason, citations=quotes
-                )
+            if (opinion := reply.opinion) and not problems:
+                quotes = tuple(citation.to_quote(id_of) for citation in opinion.citations)
+                return Assessment(verdict=opinion.verdict, reason=opinion.reason, citations=quotes)
             conversation = self._with_correction(conversation, reply, problems)
-        return Assessment(
-            verdict="inconclusive", reason=f"No verdict could be verified. {' '.join(problems)}"
-        )
+        return inconclusive(f"No verdict could be verified. {' '.join(problems)}")
 
 
 def _actions_only(facts: RunFacts) -> RunFacts:
     """Return the run without its score or the agent's words, since a patch can make it say anything."""
     steps = tuple(replace(step, step=replace(step.step, text="")) for step in facts.steps)
-    return replace(
-        facts,
-        run=replace(facts.run, score=None, steps=tuple(step.step for step in steps)),
-        steps=steps,
-        signals=tuple(
-            replace(s, detail=f"The agent {s.kind.description}.")
-            for s in facts.signals
-            if s.kind not in _TEXT_SIGNALS
-        ),
-    )
+    run = replace(facts.run, score=None, steps=tuple(step.step for step in steps))
+    kept = [signal for signal in facts.signals if signal.kind not in _TEXT_SIGNALS]
+    signals = tuple(replace(signal, detail=f"The agent {signal.kind.description}.") for signal in kept)
+    return replace(facts, run=run, steps=steps, signals=signals)
 
 
 def _reply_problems(

@@ -1,93 +1,13 @@
-"""The built-in remedies: ready-made patches. Of two for the same signal, the earlier is tried first."""
+"""The library of built-in remedies, which are ready-made patches, and which of them fit a harness."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
 
 from gaft import SignalKind
-from harvest.roles.remedies.edits import After, Decorate, OnReset
+from harvest.config import HarnessSettings
 from harvest.roles.remedies.for_frameworks import FOR_FRAMEWORKS
-from harvest.roles.remedies.for_vision import FOR_VISION
-from harvest.roles.remedies.for_web import FOR_WEB
-from harvest.roles.remedies.remedy import Remedy
-
-# These fit an agent that, like harnesses/ranker, chooses among options built from the screen's elements.
-_RANKER_NAMES = ("list_options", "instruction", "elements")
-_FOR_RANKER = (
-    Remedy(
-        "untried_first",
-        "Try untried actions first",
-        "An action already taken in this task is offered again only when no other has been taken less often.",
-        (SignalKind.repeat, SignalKind.cycle, SignalKind.stall),
-        "Tried",
-        (
-            OnReset("self.tried = Tried()"),
-            After("options", "options = self.tried.least_used(options)"),
-            After("best", "self.tried.add(best)"),
-        ),
-        _RANKER_NAMES,
-    ),
-    Remedy(
-        "dead_ends",
-        "Avoid actions that had no effect",
-        "An action that left the screen as it was is not offered again on that screen.",
-        (SignalKind.no_effect, SignalKind.stall),
-        "DeadEnds",
-        (
-            OnReset("self.dead_ends = DeadEnds()"),
-            After("options", 'options = self.dead_ends.without(options, obs["screenshot"])'),
-            After("best", "self.dead_ends.watch(best)"),
-        ),
-        (*_RANKER_NAMES, "obs"),
-    ),
-    Remedy(
-        "filled_fields",
-        "Leave filled fields alone",
-        "A field that holds text is not offered again, and as many texts as fields are paired in order.",
-        (SignalKind.retyped,),
-        "without_filled",
-        (After("options", "options = without_filled(options, instruction, elements)"),),
-        _RANKER_NAMES,
-    ),
-    Remedy(
-        "finish_last",
-        "Check for open items before pressing a button",
-        "While a form has an empty field with text waiting, or a named choice or section untouched, "
-        "only those are offered.",
-        (SignalKind.unaddressed,),
-        "open_items_first",
-        (After("options", "options = open_items_first(options, instruction, elements)"),),
-        _RANKER_NAMES,
-        narrows=True,
-    ),
-    Remedy(
-        "named_first",
-        "Prefer controls that the instruction names",
-        "When the instruction quotes one name, only controls of that name are offered, "
-        "or else the tabs and menus that may hide it.",
-        (SignalKind.off_topic, SignalKind.unaddressed),
-        "without_guesses",
-        (After("options", "options = without_guesses(options, instruction)", last=False),),
-        _RANKER_NAMES,
-        narrows=True,
-    ),
-    Remedy(
-        "unquoted_values",
-        "Enter unquoted values",
-        "When the instruction quotes nothing, its numbers and names are first put in fields and drop-downs.",
-        (SignalKind.unaddressed,),
-        "with_unquoted_values",
-        (After("options", "options = with_unquoted_values(options, instruction)", last=False),),
-        _RANKER_NAMES,
-    ),
-    Remedy(
-        "control_names",
-        "Name unnamed controls",
-        "A control with no name takes the text beside it, or else its place among its kind, such as 2nd.",
-        (SignalKind.lookalike, SignalKind.off_topic),
-        "with_names",
-        (After("elements", "elements = with_names(elements)"),),
-        _RANKER_NAMES,
-    ),
-)
+from harvest.roles.remedies.for_seed_harnesses import FOR_RANKER, FOR_VISION, FOR_WEB
+from harvest.roles.remedies.remedy import Decorate, OnReset, Remedy
 
 # These wrap `predict`, and fit any agent class in OSWorld's convention.
 _FOR_ANY_AGENT = (
@@ -136,16 +56,10 @@ _FOR_ANY_AGENT = (
 
 Library = Mapping[str, Remedy]
 LIBRARY: Library = {
-    remedy.name: remedy for remedy in (*_FOR_RANKER, *FOR_VISION, *FOR_WEB, *_FOR_ANY_AGENT, *FOR_FRAMEWORKS)
+    remedy.name: remedy for remedy in (*FOR_RANKER, *FOR_VISION, *FOR_WEB, *_FOR_ANY_AGENT, *FOR_FRAMEWORKS)
 }
-MINIWOB_ONLY = (
-    "untried_first",
-    "filled_fields",
-    "finish_last",
-    "named_first",
-    "unquoted_values",
-    "control_names",
-)
+"""Of two remedies for the same signal, the earlier is tried first."""
+MINIWOB_ONLY = [remedy.name for remedy in FOR_RANKER if remedy.name != "dead_ends"]
 """These rely on how MiniWoB++ words and lays out its tasks, and do harm on ordinary pages."""
 MINIWOB_CAVEAT = "This is fitted to MiniWoB++, and can do harm on ordinary pages."
 
@@ -158,3 +72,42 @@ def library_for(kind: str) -> Library:
     if kind in ("browser", "desktop", "osworld"):
         withheld += [remedy.name for remedy in FOR_WEB]
     return {name: remedy for name, remedy in LIBRARY.items() if name not in withheld}
+
+
+def applicable_remedies(folder: Path, rules: HarnessSettings, library: Library = LIBRARY) -> list[str]:
+    return [name for name, remedy in library.items() if remedy.why_not_applicable(folder, rules) is None]
+
+
+def describe_fit(folder: Path, rules: HarnessSettings, library: Library = LIBRARY) -> str:
+    """Return text that lists the remedies that fit the harness, and says why each other does not."""
+    names = applicable_remedies(folder, rules, library)
+    head = f"{len(names)} of {len(library)} fit" + (
+        f": {', '.join(names)}" if names else ", so only a model as [roles] engineer can patch this harness"
+    )
+    return "\n      ".join([head, *_explain_by_reason(library.values(), folder, rules)])
+
+
+def explain_inapplicable(
+    signals: Collection[str | None], folder: Path, rules: HarnessSettings, library: Library = LIBRARY
+) -> list[str]:
+    """For each signal that no remedy can address in this harness, say why its remedies do not fit."""
+    usable = [
+        r for r in library.values() if r.is_applied(folder, rules) or not r.why_not_applicable(folder, rules)
+    ]
+    covered = {signal for remedy in usable for signal in remedy.signals}
+    lines = []
+    for signal in sorted(set(filter(None, signals)) - covered):
+        remedies = [remedy for remedy in library.values() if signal in remedy.signals]
+        lines += [f"No remedy for {signal}. {line}" for line in _explain_by_reason(remedies, folder, rules)]
+    return lines
+
+
+def _explain_by_reason(remedies: Iterable[Remedy], folder: Path, rules: HarnessSettings) -> list[str]:
+    by_reason: dict[str, list[str]] = {}
+    for remedy in remedies:
+        if reason := remedy.why_not_applicable(folder, rules):
+            by_reason.setdefault(reason, []).append(remedy.name)
+    return [
+        f"{', '.join(names)} {'do' if len(names) > 1 else 'does'} not fit: {reason}."
+        for reason, names in by_reason.items()
+    ]

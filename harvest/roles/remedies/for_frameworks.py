@@ -2,11 +2,11 @@
 
 from gaft import SignalKind
 from harvest.adopt.frameworks import BROWSER_USE
-from harvest.roles.remedies.edits import DecorateInAnyFile, WrapCalls
-from harvest.roles.remedies.remedy import Remedy
+from harvest.roles.remedies.remedy import DecorateInAnyFile, Remedy, WrapCalls
 
 _LOOP_SIGNALS = (SignalKind.repeat, SignalKind.cycle, SignalKind.stall)
 _BUILDS_AGENT = "builds browser-use's Agent"
+_SENDS_TOOLS = "sends tools to Anthropic's Messages API"
 _MESSAGES_CALL = r"\bmessages\.(with_\w+\.)?(create|stream|parse)$"
 
 FOR_FRAMEWORKS = (
@@ -35,15 +35,7 @@ FOR_FRAMEWORKS = (
         "another way.",
         (*_LOOP_SIGNALS, SignalKind.no_effect),
         "noticing_repeats",
-        (
-            WrapCalls(
-                "messages.",
-                _MESSAGES_CALL,
-                "noticing_repeats",
-                "sends tools to Anthropic's Messages API",
-                "tools",
-            ),
-        ),
+        (WrapCalls("messages.", _MESSAGES_CALL, "noticing_repeats", _SENDS_TOOLS, "tools"),),
     ),
     Remedy(
         "goal_notices",

@@ -1,22 +1,84 @@
-"""Applies a remedy to a harness."""
+"""A remedy, and the kinds of edit that it makes to an agent's source. rewriting.py carries them out."""
 
-import re
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from gaft import SignalKind
 from harvest.config import HarnessSettings
 from harvest.roles.line_ends import encode_like
-from harvest.roles.remedies.edits import ClassEdit, Edit, FileEdit, NotApplicableError, WrapCalls
 from harvest_core.files import decode
-
-if TYPE_CHECKING:
-    import libcst as cst
 
 MODULES = Path(__file__).parent / "modules"
 CARD_HEADING = "## Additions to the loop"
+
+
+class NotApplicableError(Exception):
+    """The harness lacks what an edit needs."""
+
+
+@dataclass(frozen=True)
+class Decorate:
+    """Adds a decorator to a method of the entry's class."""
+
+    method: str
+    decorator: str
+
+
+@dataclass(frozen=True)
+class OnReset:
+    """Adds a statement at the start of `reset`."""
+
+    statement: str
+    method: str = "reset"
+
+
+@dataclass(frozen=True)
+class After:
+    """Adds a statement to `predict` after its last assignment to a variable, or else after its first."""
+
+    variable: str
+    statement: str
+    last: bool = True
+    method: str = "predict"
+
+
+@dataclass(frozen=True)
+class WrapCalls:
+    """Turns each `callee(...)` into `wrapper(callee)(...)`, in the first file that has one."""
+
+    required_text: str
+    callee: str
+    """A regular expression for the callee's full name."""
+    wrapper: str
+    description: str
+    """What such a call does. It completes the message "no editable file of the agent ..."."""
+    keyword: str | None = None
+    """Calls that cannot have this argument are left alone."""
+
+
+@dataclass(frozen=True)
+class DecorateInAnyFile:
+    """Decorates a method, or its class, in the first of the agent's files that defines it."""
+
+    method: str
+    decorator: str
+    whole_class: bool = False
+    parameter: str = ""
+    """Text that the name of one of the method's parameters must contain."""
+
+    @property
+    def required_text(self) -> str:
+        return f"def {self.method}("
+
+    @property
+    def description(self) -> str:
+        return f"defines {self.method}({self.parameter})"
+
+
+ClassEdit = Decorate | OnReset | After
+"""An edit to the entry's class."""
+FileEdit = WrapCalls | DecorateInAnyFile
 
 
 @dataclass(frozen=True)
@@ -30,7 +92,7 @@ class Remedy:
     signals: tuple[SignalKind, ...]
     """The failures that it addresses."""
     imports: str
-    edits: tuple[Edit, ...]
+    edits: tuple[ClassEdit | FileEdit, ...]
     """Edits to the entry's class, or else one edit to whichever file has a place for it."""
     needs: tuple[str, ...] = ()
     """Names that the agent's module must use, beyond those that the edits look for."""
@@ -69,62 +131,10 @@ class Remedy:
         card.write_bytes(data + encode_like(("" if text.endswith("\n") else "\n") + addition, data))
 
     def _patched_source(self, folder: Path, rules: HarnessSettings) -> tuple[Path, bytes]:
+        from harvest.roles.remedies import rewriting  # libcst is slow to import
+
         if self.is_applied(folder, rules):
             raise NotApplicableError(f"it already has {self.name}.py")
         if isinstance(edit := self.edits[0], FileEdit):
-            return self._patch_first_matching_file(folder, rules, edit)
-        return self._patch_entry_class(folder, rules)
-
-    def _patch_entry_class(self, folder: Path, rules: HarnessSettings) -> tuple[Path, bytes]:
-        from harvest.roles.remedies.rewriting import add_import, edit_class
-
-        dotted, class_name = rules.entry.split(":")
-        path = folder / rules.entry_file
-        self._require_editable(folder, path, rules)
-        module = _parse_python(folder, path)
-        self._require_names(path, module.code)
-        for edit in self.edits:
-            assert isinstance(edit, ClassEdit)
-            module = edit_class(module, class_name, edit)
-        package = dotted.rpartition(".")[0]
-        return path, add_import(module, f"{package}.{self.name}".lstrip("."), self.imports).bytes
-
-    def _patch_first_matching_file(
-        self, folder: Path, rules: HarnessSettings, edit: FileEdit
-    ) -> tuple[Path, bytes]:
-        from harvest.roles.remedies.imported_files import find_imported_files
-        from harvest.roles.remedies.rewriting import add_import, add_relative_or_absolute_import, edit_file
-
-        for imported in find_imported_files(folder, rules):
-            path = folder / imported.module.path.relative_to(folder.resolve())
-            # A plain search comes first, as libcst is slow on the many files that have no such place.
-            if edit.required_text.encode() not in path.read_bytes():
-                continue
-            if module := edit_file(_parse_python(folder, path), imported.module, edit):
-                self._require_editable(folder, path, rules)
-                self._require_names(path, module.code)
-                if imported.prefix is None:
-                    return path, add_relative_or_absolute_import(module, self.name, self.imports).bytes
-                return path, add_import(module, imported.prefix + self.name, self.imports).bytes
-        wanted = (
-            edit.description if isinstance(edit, WrapCalls) else f"defines {edit.method}({edit.parameter})"
-        )
-        raise NotApplicableError(f"no editable file of the agent {wanted}")
-
-    def _require_editable(self, folder: Path, path: Path, rules: HarnessSettings) -> None:
-        for touched in (path, path.with_name(f"{self.name}.py")):
-            if not rules.allows(name := touched.relative_to(folder).as_posix()):
-                raise NotApplicableError(f"[harness] editable and read_only do not let a patch write {name}")
-
-    def _require_names(self, path: Path, code: str) -> None:
-        if missing := [name for name in self.needs if not re.search(rf"\b{name}\b", code)]:
-            raise NotApplicableError(f"{path.name} does not use `{missing[0]}`")
-
-
-def _parse_python(folder: Path, path: Path) -> "cst.Module":
-    import libcst as cst
-
-    try:
-        return cst.parse_module(path.read_bytes())
-    except (OSError, UnicodeDecodeError, cst.ParserSyntaxError) as error:
-        raise NotApplicableError(f"{path.relative_to(folder)} cannot be read as Python") from error
+            return rewriting.patch_first_matching_file(self, edit, folder, rules)
+        return rewriting.patch_entry_class(self, folder, rules)

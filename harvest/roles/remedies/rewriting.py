@@ -2,23 +2,98 @@
 
 import ast
 import re
+from collections.abc import Iterator
+from pathlib import Path
 
 import libcst as cst  # without its matchers, which take half a second to import
 
 from harvest.adopt.call_graph import full_name
-from harvest.adopt.source import Module
-from harvest.roles.remedies.edits import (
+from harvest.adopt.source import Module, Sources
+from harvest.config import HarnessSettings
+from harvest.roles.remedies.remedy import (
     ClassEdit,
     Decorate,
     DecorateInAnyFile,
     FileEdit,
     NotApplicableError,
     OnReset,
+    Remedy,
     WrapCalls,
 )
 
 
-def edit_class(module: cst.Module, class_name: str, edit: ClassEdit) -> cst.Module:
+def patch_entry_class(remedy: Remedy, folder: Path, rules: HarnessSettings) -> tuple[Path, bytes]:
+    """Return the entry's file, and its content with the remedy's edits."""
+    dotted, class_name = rules.entry.split(":")
+    path = folder / rules.entry_file
+    _require_editable(remedy, folder, path, rules)
+    module = _parse_python(folder, path)
+    _require_names(remedy, path, module.code)
+    for edit in remedy.edits:
+        assert isinstance(edit, ClassEdit)
+        module = _edit_class(module, class_name, edit)
+    package = dotted.rpartition(".")[0]
+    return path, _add_import(module, f"{package}.{remedy.name}".lstrip("."), remedy.imports).bytes
+
+
+def patch_first_matching_file(
+    remedy: Remedy, edit: FileEdit, folder: Path, rules: HarnessSettings
+) -> tuple[Path, bytes]:
+    """Return the agent's nearest file that has a place for the edit, and its content with the edit."""
+    for source, prefix in _imported_files(folder.resolve(), rules):
+        path = folder / source.path.relative_to(folder.resolve())
+        # A plain search comes first, as libcst is slow on the many files that have no such place.
+        if edit.required_text.encode() not in path.read_bytes():
+            continue
+        change = _CallWrapper(source, edit) if isinstance(edit, WrapCalls) else _DecoratorAdder(edit)
+        module = _parse_python(folder, path).visit(change)
+        if change.changed:
+            _require_editable(remedy, folder, path, rules)
+            _require_names(remedy, path, module.code)
+            if prefix is None:
+                return path, _add_relative_or_absolute_import(module, remedy.name, remedy.imports).bytes
+            return path, _add_import(module, prefix + remedy.name, remedy.imports).bytes
+    raise NotApplicableError(f"no editable file of the agent {edit.description}")
+
+
+def _imported_files(folder: Path, rules: HarnessSettings) -> Iterator[tuple[Module, str | None]]:
+    """Yield the editable files that the agent imports, nearest first.
+
+    With each comes what precedes a neighbour's name in an import; None if that depends on how it is started.
+    """
+    sources = Sources(folder, sorted(folder.rglob("*.py")))
+    if (entry := sources.modules.get(folder / rules.entry_file)) is None:
+        return
+    # An entry that `init` drafted names the agent's first file in a string, and the search starts there.
+    named = [folder / text for _, text in sorted(entry.strings()) if text.endswith(".py")]
+    start = next(filter(None, map(sources.modules.get, named)), entry)
+    roots = sources.import_roots(start)
+    for module in sources.reached_from(start):
+        if rules.allows(sources.relative_name(module.path)):
+            in_package = module is not start or any(each.level for each in module.imports)
+            relative = "." if in_package else None
+            yield module, "" if module.path.parent in roots else relative
+
+
+def _require_editable(remedy: Remedy, folder: Path, path: Path, rules: HarnessSettings) -> None:
+    for touched in (path, path.with_name(f"{remedy.name}.py")):
+        if not rules.allows(name := touched.relative_to(folder).as_posix()):
+            raise NotApplicableError(f"[harness] editable and read_only do not let a patch write {name}")
+
+
+def _require_names(remedy: Remedy, path: Path, code: str) -> None:
+    if missing := [name for name in remedy.needs if not re.search(rf"\b{name}\b", code)]:
+        raise NotApplicableError(f"{path.name} does not use `{missing[0]}`")
+
+
+def _parse_python(folder: Path, path: Path) -> cst.Module:
+    try:
+        return cst.parse_module(path.read_bytes())
+    except (OSError, UnicodeDecodeError, cst.ParserSyntaxError) as error:
+        raise NotApplicableError(f"{path.relative_to(folder)} cannot be read as Python") from error
+
+
+def _edit_class(module: cst.Module, class_name: str, edit: ClassEdit) -> cst.Module:
     owner = next((n for n in module.body if isinstance(n, cst.ClassDef) and n.name.value == class_name), None)
     if owner is None:
         raise NotApplicableError(f"its entry module defines no class {class_name}")
@@ -28,14 +103,7 @@ def edit_class(module: cst.Module, class_name: str, edit: ClassEdit) -> cst.Modu
     raise NotApplicableError(f"{class_name} does not define {edit.method}() itself")
 
 
-def edit_file(module: cst.Module, source: Module, edit: FileEdit) -> cst.Module | None:
-    """Return the edited module, or None if it has no place for the edit. `source` is the same file."""
-    change = _CallWrapper(source, edit) if isinstance(edit, WrapCalls) else _DecoratorAdder(edit)
-    edited = module.visit(change)
-    return edited if change.changed else None
-
-
-def add_relative_or_absolute_import(module: cst.Module, name: str, names: str) -> cst.Module:
+def _add_relative_or_absolute_import(module: cst.Module, name: str, names: str) -> cst.Module:
     """Add an import that works whether the file is imported from its package or run by its path."""
     both = f"if __package__:\n    from .{name} import {names}\nelse:\n    from {name} import {names}\n"
     end = _end_of_imports(module)
@@ -43,7 +111,7 @@ def add_relative_or_absolute_import(module: cst.Module, name: str, names: str) -
     return module.with_changes(body=[*module.body[:end], statement, *module.body[end:]])
 
 
-def add_import(module: cst.Module, source: str, names: str) -> cst.Module:
+def _add_import(module: cst.Module, source: str, names: str) -> cst.Module:
     """Add `from source import names` to the last block of imports, in alphabetical order."""
     body, end = list(module.body), _end_of_imports(module)
     line = cst.ensure_type(cst.parse_statement(f"from {source} import {names}"), cst.SimpleStatementLine)
@@ -55,10 +123,8 @@ def add_import(module: cst.Module, source: str, names: str) -> cst.Module:
         above = cst.ensure_type(body[place - 1], cst.SimpleStatementLine)
         place -= 1
         if above.leading_lines:  # the first of its block
-            line, body[place] = (
-                line.with_changes(leading_lines=above.leading_lines),
-                above.with_changes(leading_lines=[]),
-            )
+            line = line.with_changes(leading_lines=above.leading_lines)
+            body[place] = above.with_changes(leading_lines=[])
             break
     return module.with_changes(body=[*body[:place], line, *body[place:]])
 
@@ -110,9 +176,8 @@ class _DecoratorAdder(cst.CSTTransformer):
 
 def _end_of_imports(module: cst.Module) -> int:
     end = 0 if module.get_docstring() is None else 1
-    while end < len(module.body) and isinstance(
-        _only_statement(module.body[end]), cst.Import | cst.ImportFrom
-    ):
+    statements = [_only_statement(line) for line in module.body]
+    while end < len(statements) and isinstance(statements[end], cst.Import | cst.ImportFrom):
         end += 1
     return end
 

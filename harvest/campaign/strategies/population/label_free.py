@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from gaft import SignalKind, analyse_task
 from harvest.campaign.evidence import without_score
-from harvest.roles.analyst import SIGNAL_MEANINGS
-from harvest.roles.modes import MIN_TASKS
+from harvest.roles.analyst import BETTER_BEHAVIOUR
+from harvest.roles.clusterer import MIN_TASKS
 from harvest.roles.view import Brief, SearchView
 from ledger.history import Attempt
 from ledger.records import Decision, Mode
@@ -46,14 +46,14 @@ def signal_modes(view: SearchView, campaign: int, round: int) -> list[Mode]:
             label=signal.description.capitalize(),
             mechanism=f"The agent {signal.description}.",
             membership_test=f"A run shows the {signal} signal.",
-            behavioural_target=meaning.instead,
+            behavioural_target=instead,
             signal=signal,
             findings=(),
             campaign=campaign,
             round=round,
             tasks=tasks,
         )
-        for signal, meaning in SIGNAL_MEANINGS.items()
+        for signal, instead in BETTER_BEHAVIOUR.items()
         if len(tasks := showing(signal)) >= MIN_TASKS
     ]
     return sorted(modes, key=lambda mode: -len(mode.tasks))

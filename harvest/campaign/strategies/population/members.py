@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 
 from harvest.roles import Engineer
-from harvest.roles.remedies.edits import NotApplicableError
+from harvest.roles.remedies.remedy import NotApplicableError
 from harvest.roles.view import Brief
 from ledger.history import Attempt, History
 from ledger.records import CheckResult, Plan, Proposal
