@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from harvest.campaign.session import open_session
-from harvest.examples.browser import FULL, browser_example
+from harvest.examples import FULL, browser_example
 from harvest.progress import Progress
 from harvest.rollout.runner import RolloutRequest
 from harvest.scaffold import write_campaign

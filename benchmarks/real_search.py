@@ -21,7 +21,7 @@ from harvest.campaign.search import search
 from harvest.campaign.session import open_session
 from harvest.campaign.tasks import load_tasks
 from harvest.config import read_config
-from harvest.examples.browser import FAMILIES, FULL, QUICK, ensure_example
+from harvest.examples import FAMILIES, FULL, QUICK, ensure_example
 from harvest.progress import Progress
 from harvest.roles.engineer import BuiltinEngineer
 from harvest.scoring import paired_change

@@ -21,7 +21,7 @@ from gaft import ActionKind, read_run
 from harvest.campaign.session import open_session
 from harvest.envs.browser.chromium import ARGUMENTS, find_chromium, miniwob_folder
 from harvest.envs.browser.environment import HEIGHT, START, WIDTH
-from harvest.examples.browser import FULL, browser_example
+from harvest.examples import FULL, browser_example
 from harvest.progress import Progress
 from harvest.rollout.runner import RolloutRequest
 from harvest.scaffold import write_campaign

@@ -17,7 +17,7 @@ from harvest.campaign.sealed import measure_gain, run_sealed_test
 from harvest.campaign.search import search
 from harvest.campaign.session import open_session
 from harvest.campaign.tasks import load_tasks
-from harvest.examples.browser import FAMILIES, FULL, ensure_example, families, sample_tasks
+from harvest.examples import FAMILIES, FULL, ensure_example, families, sample_tasks
 from harvest.progress import Progress
 from harvest.roles.engineer import BuiltinEngineer, candidate_remedies, propose_remedy
 from ledger.reader import open_snapshot

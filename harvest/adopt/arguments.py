@@ -1,11 +1,13 @@
-"""Chooses the arguments that a generated entry file passes to the user's agent."""
+"""Chooses the arguments that a generated entry file passes to the user's agent: a class or a script."""
 
 import ast
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from harvest.adopt.classes import AgentClass, Parameter
+from harvest.adopt.frameworks import is_task_name
+from harvest.adopt.source import Module
 
 _MODEL = re.compile(r"(\w+_)?model(_name|_id)?")
 _GROUNDING = re.compile(r"ground(ing|er)?_")
@@ -16,9 +18,12 @@ IF_REQUIRED = {
     "max_tokens": 'self.model["max_tokens"]',
     "temperature": 'self.model["temperature"]',
     "top_p": 'self.model["top_p"] or 1.0',
-    "logger": 'logging.getLogger("agent")',
-    "_logger": 'logging.getLogger("agent")',
-    "runtime_logger": 'logging.getLogger("agent")',
+    **dict.fromkeys(("logger", "_logger", "runtime_logger"), 'logging.getLogger("agent")'),
+}
+_OPTIONS = {
+    **dict.fromkeys(("url", "start_url"), "self.url"),
+    "model": "name_of(self.model)",
+    "max_steps": "str(self.env.max_steps)",
 }
 
 
@@ -44,9 +49,7 @@ class Argument:
 
 def missing_names(arguments: Iterable[Argument]) -> list[str]:
     """Return the names of the required parameters that have no value."""
-    return [
-        each.parameter.name for each in arguments if each.value is None and each.parameter.default is None
-    ]
+    return [arg.parameter.name for arg in arguments if arg.value is None and arg.parameter.default is None]
 
 
 def only_model_and_env(arguments: Iterable[Argument]) -> bool:
@@ -54,14 +57,14 @@ def only_model_and_env(arguments: Iterable[Argument]) -> bool:
     return all(argument.value in (None, f"self.{argument.parameter.name}") for argument in arguments)
 
 
-def sdk_env_prefix(packages: Collection[str]) -> str:
-    """Return how the variables that the agent's SDK reads begin: OPENAI or ANTHROPIC."""
-    return "ANTHROPIC" if "anthropic" in packages and "openai" not in packages else "OPENAI"
+def uses_only_anthropic(packages: set[str]) -> bool:
+    return "anthropic" in packages and "openai" not in packages
 
 
-def model_argument(agent: AgentClass | None, parameter: Parameter, prefix: str) -> str | None:
+def model_argument(agent: AgentClass | None, parameter: Parameter, packages: set[str]) -> str | None:
     """Return the expression to pass for a parameter that takes a model, its key, address or settings."""
     name, grounding = parameter.name, bool(_GROUNDING.match(parameter.name))
+    prefix = "ANTHROPIC" if uses_only_anthropic(packages) else "OPENAI"
     if name == "model" and _takes_model_settings(agent, parameter):
         return "self.model"
     if _MODEL.fullmatch(name) and (grounding or name.startswith("model") or parameter.default is None):
@@ -78,3 +81,60 @@ def _takes_model_settings(agent: AgentClass | None, parameter: Parameter) -> boo
     constructor = agent.method("__init__") if agent else None
     indexed = constructor is not None and re.search(r"(?<![\w.])model(\['|\.get\()", ast.unparse(constructor))
     return bool(indexed or re.search(r"\b([dD]ict|Mapping)\b", parameter.annotation))
+
+
+@dataclass(frozen=True)
+class ScriptInputs:
+    """How to pass the task to a script, and the required arguments that Harvest cannot supply."""
+
+    arguments: tuple[str, ...]
+    """Its command line, each word as a Python expression."""
+    variable: str | None
+    """The variable that holds a task which is written in the file."""
+    missing: tuple[str, ...]
+
+
+def find_script_inputs(module: Module) -> ScriptInputs:
+    nodes = [n for n in ast.walk(module.tree) if isinstance(n, ast.Call | ast.Assign | ast.AnnAssign)]
+    nodes.sort(key=lambda node: (node.lineno, node.col_offset))
+    arguments: list[str] = []
+    missing = []
+    calls = (node for node in nodes if isinstance(node, ast.Call))
+    for flag, required in filter(None, map(_declared_cli_argument, calls)):
+        name = flag.lstrip("-").replace("-", "_").lower()
+        task = is_task_name(name) and "instruction" not in arguments
+        value = "instruction" if task else _OPTIONS.get(name) if required or "url" in name else None
+        if value is not None:
+            arguments += [f'"{flag}"', value] if flag.startswith("-") else [value]
+        elif required:
+            missing.append(flag)
+    names = (node for node in ast.walk(module.tree) if isinstance(node, ast.Name | ast.Attribute))
+    if not arguments and any(ast.unparse(node).endswith("argv") for node in names):
+        arguments = ["instruction"]
+    variables = (_task_variable_name(node) for node in nodes if not isinstance(node, ast.Call))
+    # `PROMPT` beside `TASK` is the wording around the task.
+    named = sorted(filter(None, variables), key=lambda name: "task" not in name.lower())
+    variable = None if "instruction" in arguments or not named else named[0]
+    return ScriptInputs(tuple(arguments), variable, tuple(missing))
+
+
+def _declared_cli_argument(call: ast.Call) -> tuple[str, bool] | None:
+    """Return the argument that an argparse or click call declares, and whether it is required."""
+    flags = [str(word.value) for word in call.args if isinstance(word, ast.Constant)]
+    if not flags or not ast.unparse(call.func).endswith((".add_argument", "click.argument", "click.option")):
+        return None
+    options = {keyword.arg: ast.unparse(keyword.value) for keyword in call.keywords}
+    flag = max(flags, key=lambda flag: (flag.startswith("--"), len(flag)))
+    optional = flag.startswith("-") or "default" in options or options.get("nargs") in ("'?'", "'*'")
+    return flag, options.get("required", str(not optional)) == "True"
+
+
+def _task_variable_name(node: ast.Assign | ast.AnnAssign) -> str | None:
+    target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+    text = node.value.value if isinstance(node.value, ast.Constant) else None
+    if not isinstance(target, ast.Name) or not isinstance(text, str) or "{" in text:
+        return None
+    # Beside a system prompt, such a name is more often the rules than the task.
+    name = target.id.lower()
+    vague = name.endswith(("prompt", "message", "instructions")) and "task" not in name
+    return target.id if is_task_name(target.id) and not vague else None

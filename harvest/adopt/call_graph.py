@@ -1,11 +1,11 @@
 """Finds what a piece of an agent's source calls, directly or through its other functions."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from harvest.adopt.classes import Function
-from harvest.adopt.source import Module, Sources
+from harvest.adopt.source import Function, Module, Sources
 
 _CALLED_WITH_CLASS = ("__init__", "__post_init__", "__enter__", "__aenter__")
 
@@ -30,46 +30,36 @@ class CallGraph:
         return any(node is target for _, node in self._reachable_code(module, [start]))
 
     def _reachable_code(self, start: Module, nodes: Iterable[ast.AST]) -> list[tuple[Module, ast.AST]]:
-        definitions, places = self._definitions(start), [(start, node) for node in nodes]
-        followed = set()
+        unfollowed, places = dict(self._definitions(start)), [(start, node) for node in nodes]
         for module, node in places:
             for name in self._direct_calls(module, node):
                 last = name.rpartition(".")[2]
-                if last in definitions and last not in followed and not self._is_library_call(module, name):
-                    followed.add(last)
-                    places += definitions[last]
+                if last in unfollowed and not self._sources.is_library_name(module, name):
+                    places += unfollowed.pop(last)
         return places
 
     def _find_definitions(self, start: Module) -> dict[str, list[tuple[Module, ast.AST]]]:
-        found: dict[str, list[tuple[Module, ast.AST]]] = {}
+        found: dict[str, list[tuple[Module, ast.AST]]] = defaultdict(list)
         for module in self._sources.reached_from(start):
             for node in module.tree.body:
                 if isinstance(node, Function):
-                    found.setdefault(node.name, []).append((module, node))
+                    found[node.name].append((module, node))
                 elif isinstance(node, ast.ClassDef):
                     # To build a class is to call its bases.
-                    parts: list[ast.AST] = [ast.Call(base, [], []) for base in node.bases]
+                    found[node.name] += [(module, ast.Call(base, [], [])) for base in node.bases]
                     for method in (inner for inner in node.body if isinstance(inner, Function)):
-                        if method.name in _CALLED_WITH_CLASS:
-                            parts.append(method)
-                        else:
-                            found.setdefault(method.name, []).append((module, method))
-                    found.setdefault(node.name, []).extend((module, part) for part in parts)
+                        name = node.name if method.name in _CALLED_WITH_CLASS else method.name
+                        found[name].append((module, method))
         return found
 
-    def _find_direct_calls(self, module: Module, node: ast.AST) -> list[str]:
-        names = []
+    def _find_direct_calls(self, module: Module, node: ast.AST) -> set[str]:
+        names = set()
         for call in (inner for inner in ast.walk(node) if isinstance(inner, ast.Call)):
             called = call.func.value if isinstance(call.func, ast.Subscript) else call.func
             # A function that is passed on, as to a thread or a wrapper, is called too.
             parts = [part for part in (called, *call.args) if isinstance(part, ast.Name | ast.Attribute)]
-            names += [full_name(module, part) for part in parts]
-        return list(dict.fromkeys(names))
-
-    def _is_library_call(self, module: Module, name: str) -> bool:
-        first = name.partition(".")[0]
-        imported = any(not each.level and each.dotted.partition(".")[0] == first for each in module.imports)
-        return imported and "." in name and not self._sources.is_local_name(first)
+            names |= {full_name(module, part) for part in parts}
+        return names
 
 
 def full_name(module: Module, node: ast.expr) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from harvest.adopt.source import Module, Sources
+from harvest.adopt.source import Function, Module, Sources
 from harvest.errors import InputError
 
 MAX_LISTED = 40
@@ -15,7 +15,6 @@ _SUPPORTED_AGENTS = (
     "a class."
 )
 _EMPTY_BASE = re.compile(r"(\w+\.)?(object|ABC|Generic|Protocol|BaseModel)\b")
-Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 @dataclass(frozen=True)
@@ -34,13 +33,10 @@ class AgentClass:
     """A class in the user's source that may be the agent."""
 
     module: Module
+    name: str
     node: ast.ClassDef
     bases: tuple["AgentClass", ...]
     """The base classes that are in the user's source too."""
-
-    @property
-    def name(self) -> str:
-        return self.node.name
 
     @property
     def entry(self) -> str:
@@ -69,61 +65,64 @@ class AgentClass:
 
     def constructor_parameters(self) -> list[Parameter]:
         """Return the constructor's parameters, with those that `**kwargs` or a dataclass inherits."""
-        found: dict[str, Parameter] = {}
+        found: dict[str, Parameter | None] = {}
         for ancestor in self.mro():
             function = ancestor.own_method("__init__")
             for parameter in parameters_of(function) if function else _dataclass_fields(ancestor.node):
                 found.setdefault(parameter.name, parameter)
             if function and function.args.kwarg is None:
                 break
-            for name in _keywords_passed_to_base(function) if function else ():
-                found.setdefault(name, Parameter("", None))
-        return [parameter for parameter in found.values() if parameter.name]
+            for node in ast.walk(function) if function else ():
+                if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(".__init__"):
+                    # It gives its base these itself.
+                    found |= {each.arg: found.get(each.arg) for each in node.keywords if each.arg}
+        return list(filter(None, found.values()))
 
 
 def parameters_of(function: Function, bound: bool = True) -> list[Parameter]:
     """Return a function's parameters, without `self` if it is `bound`."""
-    arguments = function.args
-    positional = [*arguments.posonlyargs, *arguments.args]
-    defaults = [*[None] * (len(positional) - len(arguments.defaults)), *arguments.defaults]
-    pairs = zip([*positional, *arguments.kwonlyargs], [*defaults, *arguments.kw_defaults], strict=True)
+    args = function.args
+    positional = [*args.posonlyargs, *args.args]
+    defaults = [*[None] * (len(positional) - len(args.defaults)), *args.defaults]
+    pairs = zip([*positional, *args.kwonlyargs], [*defaults, *args.kw_defaults], strict=True)
     return [
-        Parameter(
-            arg.arg, _source_of(default), _source_of(arg.annotation) or "", arg in arguments.posonlyargs
-        )
+        Parameter(arg.arg, _source_of(default), _source_of(arg.annotation) or "", arg in args.posonlyargs)
         for arg, default in pairs
     ][bound:]
 
 
 def find_agent_classes(sources: Sources, entry: str | None) -> list[AgentClass]:
     """Return the classes that have predict(). `entry` is CLASS, FILE:CLASS or MODULE:CLASS."""
-    classes = filter(_has_usable_predict, _classes_named(sources, entry))
-    return [agent for agent in classes if entry is not None or _looks_like_agent(agent)]
+    found = []
+    for agent in _classes_named(sources, entry):
+        if predict := agent.implemented_method("predict"):
+            after_instruction = parameters_of(predict)[1:2]
+            # The predict() of a model's wrapper seldom takes an observation or has a reset() beside it.
+            observes = any(re.search("(?i)obs|screen", each.name) for each in after_instruction)
+            likely = entry is not None or observes or agent.method("reset")
+            if likely and (after_instruction or predict.args.vararg):
+                found.append(agent)
+    return found
 
 
 def choose_class(sources: Sources, entry: str | None, hint: str = "") -> AgentClass:
     """Return the one agent class, or raise InputError. `hint` says why there may be none."""
     agents, location = find_agent_classes(sources, entry), sources.only_file or sources.folder
+    unreadable = f" Not readable as Python: {'; '.join(sources.unreadable[:5])}." * bool(sources.unreadable)
     if entry is not None and not agents:
         if not (named := _classes_named(sources, entry)):
-            others = find_agent_classes(sources, None)
-            known = (
-                f" These look like agents:{format_entry_choices(a.entry for a in others)}"
-                if others
-                else f" {hint}"
-            )
+            others = format_entry_choices(agent.entry for agent in find_agent_classes(sources, None))
+            advice = f"These look like agents:{others}" if others else hint
             raise InputError(
                 f"There is no class {entry} in {location}, and no function or script of that name that runs "
-                f"an agent on a task.{_unreadable_note(sources)}{known}".rstrip()
+                f"an agent on a task.{unreadable} {advice}".rstrip()
             )
         if not (agents := [agent for agent in named if _may_inherit_predict(agent)]):
             raise InputError(f"{entry} has no method that Harvest can run. {hint or _SUPPORTED_AGENTS}")
     if not agents:
         inherited = "If yours inherits predict() from an installed package, name it with --entry FILE:CLASS."
-        raise InputError(
-            f"No agent that Harvest can run was found in {location}.{_unreadable_note(sources)} "
-            + (hint or f"{_SUPPORTED_AGENTS} {inherited}")
-        )
+        advice = hint or f"{_SUPPORTED_AGENTS} {inherited}"
+        raise InputError(f"No agent that Harvest can run was found in {location}.{unreadable} {advice}")
     if len(agents) > 1:
         choices = format_entry_choices(agent.entry for agent in agents)
         raise InputError(f"There are {len(agents)} agent classes. Choose one:{choices}")
@@ -172,25 +171,12 @@ def _resolve_bases(
     bases, subclasses = [], (*subclasses, node)
     for base in node.bases:
         name = ast.unparse(base).partition("[")[0].rpartition(".")[2]
-        taken = [each.dotted.rpartition(".")[2] for each in module.imports if each.alias == name]
-        name = taken[0] if taken else name
+        name = next((each.dotted.rpartition(".")[2] for each in module.imports if each.alias == name), name)
         for home in sources.reached_from(module):
             if (found := _class_nodes(home).get(name)) and found not in subclasses:
                 bases.append(_resolve_bases(sources, home, found, subclasses))
                 break
-    return AgentClass(module, node, tuple(bases))
-
-
-def _looks_like_agent(agent: AgentClass) -> bool:
-    """Tell an agent from a model's wrapper, whose predict() seldom takes an observation or has a reset()."""
-    predict = agent.method("predict")
-    names = [parameter.name for parameter in parameters_of(predict)] if predict else []
-    return agent.method("reset") is not None or any(re.search("(?i)obs|screen", name) for name in names[1:2])
-
-
-def _has_usable_predict(agent: AgentClass) -> bool:
-    function = agent.implemented_method("predict")
-    return function is not None and (len(parameters_of(function)) > 1 or bool(function.args.vararg))
+    return AgentClass(module, node.name, node, tuple(bases))
 
 
 def _is_placeholder(statement: ast.stmt) -> bool:
@@ -204,10 +190,6 @@ def format_entry_choices(entries: Iterable[str]) -> str:
     return "".join(lines[:MAX_LISTED]) + "\n  and others" * (len(lines) > MAX_LISTED)
 
 
-def _unreadable_note(sources: Sources) -> str:
-    return f" Not readable as Python: {'; '.join(sources.unreadable[:5])}." if sources.unreadable else ""
-
-
 def _dataclass_fields(node: ast.ClassDef) -> Iterator[Parameter]:
     if "dataclass" in "".join(map(ast.unparse, node.decorator_list)):
         for line in node.body:
@@ -215,12 +197,6 @@ def _dataclass_fields(node: ast.ClassDef) -> Iterator[Parameter]:
                 default, annotation = _source_of(line.value), ast.unparse(line.annotation)
                 if "ClassVar" not in annotation and "init=False" not in (default or ""):
                     yield Parameter(line.target.id, default, annotation)
-
-
-def _keywords_passed_to_base(function: Function) -> Iterator[str]:
-    for node in ast.walk(function):
-        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(".__init__"):
-            yield from (keyword.arg for keyword in node.keywords if keyword.arg)
 
 
 def _source_of(node: ast.expr | None) -> str | None:

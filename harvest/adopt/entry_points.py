@@ -1,21 +1,60 @@
-"""Finds the entry points of an agent that runs its own loop: functions, classes and scripts."""
+"""Finds and chooses the entry point of an agent that runs its own loop: a function, a class or a script."""
 
 import ast
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from harvest.adopt.arguments import Argument, missing_names, model_argument, sdk_env_prefix
-from harvest.adopt.call_graph import CallGraph, top_level_statements
-from harvest.adopt.classes import AgentClass, Function, Parameter, classes_in, parameters_of
-from harvest.adopt.frameworks import ANTHROPIC, BROWSER_USE, BROWSERGYM, LOOP, Framework, is_task_name
-from harvest.adopt.scripts import ScriptInputs, find_script_inputs
-from harvest.adopt.source import Module, Sources
+from harvest.adopt.arguments import (
+    Argument,
+    ScriptInputs,
+    find_script_inputs,
+    missing_names,
+    model_argument,
+    uses_only_anthropic,
+)
+from harvest.adopt.call_graph import CallGraph, full_name, top_level_statements
+from harvest.adopt.classes import (
+    AgentClass,
+    Parameter,
+    classes_in,
+    format_entry_choices,
+    module_matches,
+    parameters_of,
+)
+from harvest.adopt.files import ENTRY_MODULE
+from harvest.adopt.frameworks import (
+    ADAPTERS,
+    ANTHROPIC,
+    BROWSER_USE,
+    BROWSERGYM,
+    LOOP,
+    Framework,
+    is_task_name,
+)
+from harvest.adopt.source import Function, Module, Sources
+from harvest.errors import InputError
 
 _OPENS_BROWSER = re.compile(r"\.(launch|launch_persistent_context|connect_over_cdp)$")
 _SETUP_METHOD = re.compile(r"(start|set_?up|open|launch|connect|init|initiali[sz]e)(_\w+)?")
 # A function that a command-line or web library has wrapped cannot be called directly.
 _WRAPPED = re.compile(r"\b(click\.|\w+\.(command|route|get|post|action|tool)\b|property|beta_\w*tool)")
+_OWN_LOOP = "a class with run(instruction, env)"
+_UNSUPPORTED_DRIVERS = {
+    "selenium": f"It drives Selenium, which cannot attach to Harvest's browser. Write {_OWN_LOOP} that acts "
+    "through env.step(), or through Playwright at env.connect().",
+    "playwright": "It drives Playwright, and no function or script was found that also runs a loop on "
+    f"Anthropic's SDK. Write {_OWN_LOOP} that passes env.connect() to connect_over_cdp().",
+    "pyautogui": "It calls pyautogui itself, and a harness has no display. Have it give its actions as "
+    "source, from predict(instruction, obs) or to env.step() in run(instruction, env).",
+}
+_SERVED = re.compile(
+    r"\b(Chat(OpenAI|Anthropic)|(Async)?(OpenAI|Anthropic)|litellm|(openai|anthropic)_\w+)\b"
+)
+_UNSERVED = re.compile(
+    r"\b(Chat(Google|BrowserUse|Azure|AWS|AnthropicBedrock|Groq|Ollama|Mistral|DeepSeek|Cerebras|OCI|Vercel|"
+    r"OpenRouter|OrcaRouter)\w*|(Async)?(AzureOpenAI|Anthropic(Bedrock|Vertex|Foundry))|genai|boto3|ollama)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -68,9 +107,9 @@ class EntryPointFinder:
         found = [*self._own_loop_classes(classes), *self._browsergym_agents(module, classes)]
         packages = self._sources.imported_packages(module)
         if "browser_use" in packages:
-            found += self._framework_entry_points(BROWSER_USE, module, classes)
+            found += filter(None, self._framework_entry_points(BROWSER_USE, module, classes))
         elif {"anthropic", "playwright"} <= packages and not found:
-            found += self._framework_entry_points(ANTHROPIC, module, classes)
+            found += filter(None, self._framework_entry_points(ANTHROPIC, module, classes))
         return found
 
     def best_candidates(self, points: Sequence[EntryPoint]) -> list[EntryPoint]:
@@ -126,19 +165,16 @@ class EntryPointFinder:
 
     def _framework_entry_points(
         self, framework: Framework, module: Module, classes: Sequence[AgentClass]
-    ) -> list[EntryPoint]:
-        found = []
+    ) -> Iterator[EntryPoint | None]:
         if not framework.is_called_in(self._calls.called_at_top_level(module)):
-            for node in module.tree.body:
-                if isinstance(node, Function):
-                    found.append(self._function_entry_point(framework, module, None, node))
+            for function in (node for node in module.tree.body if isinstance(node, Function)):
+                yield self._function_entry_point(framework, module, None, function)
             for agent in classes:
                 public = {m.name for m in agent.all_methods() if m.name[0] != "_" or m.name == "__call__"}
                 for method in filter(None, map(agent.implemented_method, sorted(public))):
-                    found.append(self._function_entry_point(framework, module, agent, method))
+                    yield self._function_entry_point(framework, module, agent, method)
         if framework.is_run_by(self._calls.called_at_top_level(module, include_main=True)):
-            found.append(EntryPoint(framework, module, script=find_script_inputs(module)))
-        return [point for point in found if point]
+            yield EntryPoint(framework, module, script=find_script_inputs(module))
 
     def _function_entry_point(
         self, framework: Framework, module: Module, owner: AgentClass | None, function: Function
@@ -182,15 +218,19 @@ class EntryPointFinder:
         owner: AgentClass | None,
         task: Parameter | None = None,
     ) -> tuple[Argument, ...]:
-        prefix = sdk_env_prefix(self._sources.imported_packages(module))
+        packages = self._sources.imported_packages(module)
 
         def value_for(parameter: Parameter) -> str | None:
             if parameter is task:
                 return "instruction"
             if parameter.default is None and parameter.name in framework.if_required:
                 source = framework.if_required[parameter.name]
-                return "anthropic.Anthropic()" if "OpenAI" in source and prefix != "OPENAI" else source
-            return framework.always.get(parameter.name) or model_argument(owner, parameter, prefix)
+                return (
+                    "anthropic.Anthropic()"
+                    if "OpenAI" in source and uses_only_anthropic(packages)
+                    else source
+                )
+            return framework.always.get(parameter.name) or model_argument(owner, parameter, packages)
 
         return tuple(Argument(parameter, value_for(parameter)) for parameter in parameters)
 
@@ -198,3 +238,73 @@ class EntryPointFinder:
 def _task_parameter(parameters: Sequence[Parameter]) -> Parameter | None:
     texts = [p for p in parameters if is_task_name(p.name) and re.search(r"^$|\bstr\b", p.annotation)]
     return min(texts, key=lambda parameter: parameter.default is not None, default=None)
+
+
+def choose_entry_point(sources: Sources, entry: str | None) -> EntryPoint | None:
+    """Return the one entry point that matches --entry, or None if no known framework is used."""
+    finder = EntryPointFinder(sources)
+    found = (point for module in _user_modules(sources) for point in finder.entry_points_in(module))
+    points = finder.best_candidates([p for p in found if entry is None or _matches_entry(sources, p, entry)])
+    if len(points) > 1:
+        choices = format_entry_choices(point.entry for point in points)
+        raise InputError(f"There are {len(points)} agents. Choose one:{choices}")
+    if not points:
+        return None
+    (point,) = points
+    if point.missing:
+        raise InputError(
+            f"{point.entry} requires {', '.join(point.missing)}, which Harvest cannot supply. Give it a "
+            "default, or add a function or class that supplies it and name that with --entry."
+        )
+    _require_supported_model_client(sources, point)
+    return point
+
+
+def explain_no_agent(sources: Sources) -> str:
+    """Return why no agent was found, as far as the imports tell."""
+    packages = {name for module in _user_modules(sources) for name in sources.imported_packages(module)}
+    if "browser_use" in packages:
+        return (
+            "It imports browser-use, but no script, and no function or method with a parameter such as "
+            "`task`, both builds an Agent and runs it. Add one."
+        )
+    return next((reason for package, reason in _UNSUPPORTED_DRIVERS.items() if package in packages), "")
+
+
+def is_generated(module: Module) -> bool:
+    """Return whether an earlier `init` added this file for an agent that runs its own loop."""
+    is_entry = module.path.stem == ENTRY_MODULE and "\nSOURCE = " in ast.unparse(module.tree)
+    return is_entry or module.path.stem in ADAPTERS
+
+
+def _user_modules(sources: Sources) -> list[Module]:
+    return [module for module in sources.modules_to_search() if not (module.is_test or is_generated(module))]
+
+
+def _matches_entry(sources: Sources, point: EntryPoint, entry: str) -> bool:
+    if entry.endswith(".py"):
+        return module_matches(sources, point.module, entry)
+    place, _, name = entry.rpartition(":")
+    return name in (point.name, point.label) and module_matches(sources, point.module, place)
+
+
+def _require_supported_model_client(sources: Sources, point: EntryPoint) -> None:
+    calls = [
+        (full_name(module, node.func), node)
+        for module in sources.reached_from(point.module)
+        for node in ast.walk(module.tree)
+        if isinstance(node, ast.Call)
+    ]
+    given = " ".join(argument.value or "" for argument in point.arguments)
+    text = " ".join([given.replace("self.llm()", "ChatOpenAI"), *(name for name, _ in calls)])
+    unserved = sorted({found[0] for found in _UNSERVED.finditer(text)})
+    agents = [call for name, call in calls if BROWSER_USE.is_called_in([name])]
+    if agents and not any(len(c.args) > 1 or {k.arg for k in c.keywords} & {"llm", None} for c in agents):
+        unserved, text = ["ChatBrowserUse (the default without llm=)"], ""
+    if unserved and not _SERVED.search(text):
+        clients = {BROWSER_USE.key: "ChatOpenAI or ChatAnthropic", ANTHROPIC.key: "Anthropic()"}
+        client = clients.get(point.framework.key, "OpenAI() or Anthropic()")
+        raise InputError(
+            f"{point.entry} reaches its model only through {', '.join(unserved)}, "
+            f"which the gateway does not serve. Use {client} there, and name the model with --backbone."
+        )

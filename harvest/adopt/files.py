@@ -1,7 +1,6 @@
 """Finds the files that make up an agent, and the Python that it runs under."""
 
 import os
-import re
 import subprocess
 from pathlib import Path
 
@@ -16,11 +15,7 @@ MAX_BYTES = 100_000_000
 _UNRELATED_NAMES = ("__pycache__", "node_modules", "site-packages")
 # A harness must never see a benchmark's tasks, evaluators or earlier runs.
 _ANSWERS = ("/evaluation_examples", "/desktop_env/evaluators")
-_UNRELATED_MARKERS = ("pyvenv.cfg", "conda-meta", "traj.jsonl")
-_VENV_NAMES = (".venv", "venv", "env")
-_KEY = re.compile(
-    rb"(?i)\bsk-[\w-]{20,}|(key|token|secret|password)[\"']?\s*[:=]\s*[\"']?(?=[a-z_-]*\d)[\w-]{20,}"
-)
+_VENV_MARKERS = ("pyvenv.cfg", "conda-meta")
 
 
 def list_files(folder: Path) -> tuple[tuple[Path, ...], list[Path]]:
@@ -48,29 +43,24 @@ def list_files(folder: Path) -> tuple[tuple[Path, ...], list[Path]]:
     return tuple(files), left_out
 
 
-def seems_to_hold_key(file: Path) -> bool:
-    """Return whether the file has text that looks like an API key or a password."""
-    return _KEY.search(file.read_bytes()) is not None
-
-
 def find_venv_python(folder: Path) -> Path | None:
     """Return the Python of the virtual environment that holds the folder, or that is in its project."""
     places = [folder, *folder.parents]
     top = next((number for number, place in enumerate(places) if (place / ".git").exists()), 0)
-    beside = [place / name for place in places[: top + 1] for name in _VENV_NAMES]
+    beside = [place / name for place in places[: top + 1] for name in (".venv", "venv", "env")]
     around = places if "site-packages" in folder.parts else []
     return next((p / "bin/python" for p in [*around, *beside] if is_venv(p)), None)
 
 
 def is_venv(folder: Path) -> bool:
-    marked = any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))  # noqa: PTH110
+    marked = any(os.path.exists(folder / mark) for mark in _VENV_MARKERS)  # noqa: PTH110
     return marked and (folder / "bin/python").exists()
 
 
 def _is_unrelated_folder(folder: Path) -> bool:
     if folder.name.startswith(".") or folder.name in _UNRELATED_NAMES or folder.suffix == ".egg-info":
         return True
-    return any(os.path.exists(folder / mark) for mark in (*_UNRELATED_MARKERS, FILE_NAME))  # noqa: PTH110
+    return any(os.path.exists(folder / mark) for mark in (*_VENV_MARKERS, "traj.jsonl", FILE_NAME))  # noqa: PTH110
 
 
 def _files_known_to_git(folder: Path) -> set[Path]:

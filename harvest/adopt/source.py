@@ -6,12 +6,12 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 _LIBRARIES = {"anthropic", "openai", *sys.stdlib_module_names}
-_TEST = re.compile(r"(^|/)(tests?/|test_[^/]*$|[^/]*_test\.py$|conftest\.py$)")
+Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class ImportStatement(NamedTuple):
@@ -25,8 +25,6 @@ class ImportStatement(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Module:
-    """A parsed Python file."""
-
     path: Path
     name: str
     """Its path from the agent's folder."""
@@ -43,9 +41,14 @@ class Module:
                 found += [ImportStatement(node.level, start + each.name, each.asname) for each in node.names]
         return found
 
+    @cached_property
+    def packages(self) -> set[str]:
+        """The top-level names of its absolute imports."""
+        return {each.dotted.partition(".")[0] for each in self.imports if not each.level}
+
     @property
     def is_test(self) -> bool:
-        return bool(_TEST.search(self.name))
+        return bool(re.search(r"(^|/)(tests?/|test_[^/]*$|[^/]*_test\.py$|conftest\.py$)", self.name))
 
     def strings(self) -> Iterator[tuple[int, str]]:
         """Yield the line and text of each string literal, except docstrings."""
@@ -64,18 +67,15 @@ class Sources:
         """The one file to search for the agent, if not all."""
         self.modules: dict[Path, Module] = {}
         self.unreadable: list[str] = []
-        self._local_imports: dict[Module, list[tuple[Path, Module]]] = {}
-        self._names: set[str] = set()
-        for path in self.files:
-            if path.suffix == ".py":
-                self._names.update(path.with_suffix("").parts)
-                try:
-                    with warnings.catch_warnings(action="ignore"):
-                        self.modules[path] = Module(
-                            path, self.relative_name(path), ast.parse(path.read_bytes())
-                        )
-                except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-                    self.unreadable.append(f"{self.relative_name(path)} ({error})".replace("<unknown>, ", ""))
+        self._local_imports = cache(self._find_local_imports)
+        python_files = {path: self.relative_name(path) for path in self.files if path.suffix == ".py"}
+        self._names = {part for path in python_files for part in path.with_suffix("").parts}
+        for path, name in python_files.items():
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    self.modules[path] = Module(path, name, ast.parse(path.read_bytes()))
+            except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+                self.unreadable.append(f"{name} ({error})".replace("<unknown>, ", ""))
 
     def relative_name(self, path: Path) -> str:
         return path.relative_to(self.folder).as_posix()
@@ -83,24 +83,21 @@ class Sources:
     def modules_to_search(self) -> list[Module]:
         return [module for module in self.modules.values() if self.only_file in (None, module.path)]
 
-    def is_local_name(self, name: str) -> bool:
-        """Return whether one of these files or folders has that name, and no library does."""
-        return name in self._names and name not in _LIBRARIES
+    def is_library_name(self, module: Module, dotted: str) -> bool:
+        """Return whether a dotted name in the module comes from an installed package."""
+        first, dot, _ = dotted.partition(".")
+        return bool(dot) and first in module.packages and (first in _LIBRARIES or first not in self._names)
 
     def imported_packages(self, start: Module) -> set[str]:
         """Return the top-level names that a module imports, directly or through the other files."""
-        imports = (each for module in self.reached_from(start) for each in module.imports)
-        return {each.dotted.partition(".")[0] for each in imports if not each.level}
+        return {name for module in self.reached_from(start) for name in module.packages}
 
-    def local_imports(self, module: Module) -> list[tuple[Path, Module]]:
+    def _find_local_imports(self, module: Module) -> list[tuple[Path, Module]]:
         """Return the files that a module imports, each after the `sys.path` folder that it needs."""
-        if module not in self._local_imports:
-            found = (self._resolve_import(module, each.level, each.dotted) for each in module.imports)
-            self._local_imports[module] = list(filter(None, found))
-        return self._local_imports[module]
+        return [found for each in module.imports if (found := self._resolve_import(module, each))]
 
-    def _resolve_import(self, module: Module, level: int, dotted: str) -> tuple[Path, Module] | None:
-        parents, words = list(module.path.parents), dotted.split(".")
+    def _resolve_import(self, module: Module, imported: ImportStatement) -> tuple[Path, Module] | None:
+        parents, level, words = list(module.path.parents), imported.level, imported.dotted.split(".")
         if not level and words[0] not in self._names:
             return None
         # Inside a package a bare name can only mean a neighbour, and `anthropic` still means the SDK.
@@ -119,12 +116,14 @@ class Sources:
         """Return the module and all the files that it imports, directly or not, nearest first."""
         reached = [start]
         for module in reached:
-            reached += dict.fromkeys(other for _, other in self.local_imports(module) if other not in reached)
+            reached += dict.fromkeys(
+                other for _, other in self._local_imports(module) if other not in reached
+            )
         return reached
 
     def import_roots(self, start: Module) -> list[Path]:
         """Return the folders that must be on `sys.path`. `start` is imported from the first."""
-        needed = [root for module in self.reached_from(start) for root, _ in self.local_imports(module)]
+        needed = [root for module in self.reached_from(start) for root, _ in self._local_imports(module)]
         above = sorted(root for root in needed if root in start.path.parents)
         own = above[0] if above else self._folder_above_packages(start.path.parent)
         return list(dict.fromkeys([own, *needed]))

@@ -7,10 +7,16 @@ from pathlib import Path
 
 from harvest.adopt import adopt_agent
 from harvest.config import FILE_NAME
-from harvest.examples.browser import FULL, QUICK, browser_example
-from harvest.examples.desktop import desktop_example
-from harvest.examples.vision import SERVED_MODEL, with_vision_harness
-from harvest.examples.web import roundup_example, user_app_campaign
+from harvest.examples import (
+    FULL,
+    QUICK,
+    SERVED_MODEL,
+    browser_example,
+    desktop_example,
+    roundup_example,
+    user_app_campaign,
+    with_vision_harness,
+)
 from harvest.models.prices import price_of
 from harvest.roles.remedies import applicable_remedies, library_for
 from harvest.scaffold import CampaignDraft, HarnessDraft, write_campaign

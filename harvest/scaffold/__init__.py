@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import jinja2
@@ -68,7 +68,12 @@ def write_campaign(folder: Path, draft: CampaignDraft, role: str = "builtin") ->
     text = render(Path(__file__).parent / f"{FILE_NAME}.jinja", draft=draft, role=role, dollars=DOLLAR_CAP)
     try:
         write_split(draft.split, folder / "split")
-        _copy_harness(draft.harness, folder / "harness")
+        for file in draft.harness.files:
+            copy = folder / "harness" / file.relative_to(draft.harness.root)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy).chmod(0o755 if file.stat().st_mode & 0o100 else 0o644)
+        for name, generated in draft.harness.generated.items():
+            (folder / "harness" / name).write_text(generated, encoding="utf-8")
         for source in draft.folders:
             shutil.copytree(source, folder / source.name, ignore=shutil.ignore_patterns("__pycache__"))
         (folder / FILE_NAME).write_text(text, encoding="utf-8")
@@ -80,26 +85,8 @@ def write_campaign(folder: Path, draft: CampaignDraft, role: str = "builtin") ->
 
 def render(template: Path, **values: object) -> str:
     """Fill in a Jinja template. Its `toml` filter writes a string or a list as a TOML value."""
-    return _jinja_environment(template.parent).get_template(template.name).render(values)
-
-
-@cache
-def _jinja_environment(folder: Path) -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(folder),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
     )
     environment.filters["toml"] = partial(json.dumps, ensure_ascii=False)
-    return environment
-
-
-def _copy_harness(harness: HarnessDraft, target: Path) -> None:
-    for file in harness.files:
-        (copy := target / file.relative_to(harness.root)).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, copy)
-        copy.chmod(0o755 if file.stat().st_mode & 0o100 else 0o644)
-    for name, text in harness.generated.items():
-        (target / name).write_text(text, encoding="utf-8")
+    return environment.from_string(template.read_text(encoding="utf-8")).render(values)

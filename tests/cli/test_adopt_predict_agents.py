@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings, strategies
 
-from harvest.adopt.from_source import draft_from_source
+from harvest.adopt import draft_from_source
 from harvest.cli import cli
 from harvest.config import read_config
 from harvest.gates.smoke import check_smoke

@@ -3,7 +3,7 @@ from click.testing import CliRunner
 
 from harvest.cli import cli
 from harvest.config import read_config
-from harvest.examples.vision import SERVED_MODEL
+from harvest.examples import SERVED_MODEL
 
 
 def init(folder, *options):

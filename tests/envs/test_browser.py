@@ -4,7 +4,7 @@ import re
 import pytest
 
 from harvest.envs.browser.environment import BrowserEnvironment
-from harvest.examples.browser import families
+from harvest.examples import families
 
 pytestmark = pytest.mark.slow
 

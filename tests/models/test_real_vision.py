@@ -7,8 +7,7 @@ import re
 import pytest
 
 from gaft import read_run
-from harvest.examples.browser import QUICK, browser_example
-from harvest.examples.vision import with_vision_harness
+from harvest.examples import QUICK, browser_example, with_vision_harness
 from harvest.models import open_model
 from harvest.scaffold import write_campaign
 from support.campaigns import session

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from gaft import read_run
-from harvest.adopt.from_source import draft_from_source
+from harvest.adopt import draft_from_source
 from harvest.gates.static import LeakPatterns, check_static
 from harvest.roles.remedies.for_frameworks import FOR_FRAMEWORKS
 from harvest.roles.remedies.modules import goal_notices, repeat_notice, step_notice
