@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harvest.errors import InfrastructureError
-from harvest.process.json_lines import NO_DEADLINE, JsonLinesProcess, countdown
+from harvest.process import NO_DEADLINE, JsonLinesProcess, countdown
 
 MAX_ANSWER_BYTES = 128 * 2**20
 

@@ -13,8 +13,8 @@ from typing import Any, Literal, get_args
 
 from pydantic import FiniteFloat, ValidationError
 
+from harvest.process import JsonLinesProcess, SecondsLeft, countdown
 from harvest.process.janitor import remove_tree
-from harvest.process.json_lines import JsonLinesProcess, SecondsLeft, countdown
 from harvest.process.scratch import make_scratch
 from harvest.records import StepResult
 from harvest.rollout.gateway.client import GatewayClient

@@ -115,11 +115,12 @@ class Env:
         place = point and [float(number) for number in point]
         return self._request_observation(kind="performed", point=place, same_turn=same_turn, url=url, **words)
 
-    def run_python_script(self, script: str, *_: Any, **__: Any) -> Any:
-        return self._run_script("python", script)
+    def _run_script(self, language: str, /, script: str, *_: Any, **__: Any) -> Any:
+        result = self._channel.ask(kind="script", language=language, script=script)
+        return dict(result, status="error" if result["returncode"] else "success")
 
-    def run_bash_script(self, script: str, *_: Any, **__: Any) -> Any:
-        return self._run_script("bash", script)
+    run_python_script = functools.partialmethod(_run_script, "python")
+    run_bash_script = functools.partialmethod(_run_script, "bash")
 
     def play(self, agent: Any) -> None:
         """Run the episode. A harness must not call this."""
@@ -146,10 +147,6 @@ class Env:
     def _notify_worker(self, kind: str, **message: Any) -> None:
         records_steps = bool(getattr(self._agent, "records_steps", False))
         self._channel.ask(kind=kind, records_steps=records_steps, **message)
-
-    def _run_script(self, language: str, script: str) -> Any:
-        result = self._channel.ask(kind="script", language=language, script=script)
-        return dict(result, status="error" if result["returncode"] else "success")
 
     def _announce_model_call(self, process: int, event: str, arguments: Any) -> None:
         """Tell the worker of an audit event that opens a model call, which is always a new connection."""

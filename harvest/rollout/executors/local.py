@@ -11,8 +11,8 @@ from multiprocessing.connection import wait
 from harvest.config.rollouts import RolloutSettings
 from harvest.envs.external import NEEDS_A_RUNNER
 from harvest.errors import InputError
+from harvest.process import JsonLinesProcess
 from harvest.process.janitor import remove_tree
-from harvest.process.json_lines import JsonLinesProcess
 from harvest.process.scratch import janitor_pipe, make_scratch
 from harvest.progress import Progress
 from harvest.rollout.jobs import Job, JobResult, WorkerSetup, fault_result

@@ -133,12 +133,7 @@ def _tool_calls(answer: Any) -> Iterator[dict[str, Any]]:
                     yield {"name": name, "input": given}
                 case {"type": "computer_call", "action": given}:
                     yield {"name": "computer", "input": given}
-                case {"function": {"name": name, "arguments": text}} | {"name": name, "arguments": text}:
-                    yield {"name": name, "input": _parse_json_or_keep(text)}
-
-
-def _parse_json_or_keep(text: Any) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, TypeError, RecursionError):
-        return text
+                case {"function": {"name": name, "arguments": given}} | {"name": name, "arguments": given}:
+                    with contextlib.suppress(ValueError, TypeError, RecursionError):
+                        given = json.loads(given)
+                    yield {"name": name, "input": given}

@@ -4,7 +4,6 @@ import contextlib
 import math
 import os
 import time
-from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,14 +62,14 @@ class CommandExecutor:
 
     def run(self, jobs: Sequence[Job]) -> Generator[JobResult, None, None]:
         """Run the command once for each harness and repeat, since its layout has one folder for a task."""
-        groups: dict[tuple[str, str, int], list[Job]] = defaultdict(list)
+        groups: dict[tuple[str, str, int], list[Job]] = {}
         for job in jobs:
             if job.task.judged:
                 raise InputError(
                     f"The task {job.task.id} is to be judged, but the command executor takes every score "
                     "from your runner. Let it score the task, or use another executor."
                 )
-            groups[job.key.harness, job.key.draw, job.key.repeat].append(job)
+            groups.setdefault((job.key.harness, job.key.draw, job.key.repeat), []).append(job)
         for group in groups.values():
             yield from self._run_command(group)
 

@@ -124,8 +124,7 @@ def recover_batches(store: Store, progress: Progress) -> None:
 
 
 def _read_claim(path: Path) -> JobClaim:
-    document = json.loads(path.read_bytes())
-    if document["format"] > FORMAT:
+    if (document := json.loads(path.read_bytes()))["format"] > FORMAT:
         raise NewerFormatError(path)
     return JobClaim.model_validate(document)
 
