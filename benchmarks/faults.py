@@ -14,7 +14,7 @@ from support.victim import STAGES
 
 
 def schedules(kills: int, rng: random.Random) -> list[list[str]]:
-    """A campaign is killed at most once in a stage. The last leaves out some stages, by lot."""
+    """A campaign is killed at most once in a stage. The last leaves out some stages, at random."""
     counts = [min(len(STAGES), kills - n * len(STAGES)) for n in range(math.ceil(kills / len(STAGES)))]
     return [sorted(rng.sample(list(STAGES), count), key=list(STAGES).index) for count in counts]
 

@@ -72,15 +72,19 @@ WORLDS = {
 class Harness:
     """Each run is made once and kept, as in the ledger."""
 
-    def __init__(self, rates, world, lots):
-        self.rates, self.world, self.lots = dict(zip(TASKS, rates.tolist(), strict=True)), world, lots
+    def __init__(self, rates, world, random_source):
+        self.rates, self.world, self.random_source = (
+            dict(zip(TASKS, rates.tolist(), strict=True)),
+            world,
+            random_source,
+        )
         self.runs, self.spent = defaultdict(dict), 0
 
     def score(self, task, draw, repeat):
         runs = self.runs[task]
         if (draw, repeat) not in runs:
             self.spent += 1
-            score = float(self.lots.random() < self.rates[task])
+            score = float(self.random_source.random() < self.rates[task])
             runs[draw, repeat] = (score + self.rates[task]) / 2 if self.world.fractional else score
         return runs[draw, repeat]
 
@@ -107,7 +111,7 @@ class SimulatedTrial:
     def __init__(self, leaders, candidate, predicted, behaves):
         self.leaders, self.predicted, self.behaves = leaders, predicted, behaves
         self.arms = {"incumbent": leaders[-1], "candidate": candidate}
-        self.name = str(candidate.lots.random())
+        self.name = str(candidate.random_source.random())
 
     def past_scores(self, task):
         return [leader.scores(task) for leader in self.leaders[-policy.MAX_PAST_INCUMBENTS :]]
@@ -123,10 +127,10 @@ class SimulatedTrial:
 
 def one_patch(world, kind, settings, seed, predicts=True):
     """Whether it is promoted, and the rollouts that deciding took."""
-    rng, lots = np.random.default_rng(seed), random.Random(str(seed))
+    rng, random_source = np.random.default_rng(seed), random.Random(str(seed))
     old = world.rates(rng)
     new, predicted = world.patch(rng, old, kind)
-    incumbent, candidate = Harness(old, world, lots), Harness(new, world, lots)
+    incumbent, candidate = Harness(old, world, random_source), Harness(new, world, random_source)
     incumbent.begin_round(settings)
     before, behaves = incumbent.spent, not predicts or rng.random() < BEHAVES.get(kind, 0.9)
     trial = SimulatedTrial([incumbent], candidate, predicted if predicts else [], behaves)
@@ -135,14 +139,14 @@ def one_patch(world, kind, settings, seed, predicts=True):
 
 def one_campaign(world, settings, seed, stop_reason=policy.stop_reason):
     """True gain in points, rollouts, candidates, promotions, and promotions that did not raise the mean."""
-    rng, lots = np.random.default_rng(seed), random.Random(str(seed))
+    rng, random_source = np.random.default_rng(seed), random.Random(str(seed))
     rates = first = world.rates(rng)
-    leaders, losers, rejected_at, useless = [Harness(rates, world, lots)], [], [], 0
+    leaders, losers, rejected_at, useless = [Harness(rates, world, random_source)], [], [], 0
     leaders[0].begin_round(settings)
     while not stop_reason(len(leaders) - 1, rejected_at, settings):
         kind = rng.choice(list(BEHAVES), p=[0.4, 0.35, 0.25])
         new, predicted = world.patch(rng, rates, kind)
-        candidate = Harness(new, world, lots)
+        candidate = Harness(new, world, random_source)
         trial = SimulatedTrial(leaders, candidate, predicted, rng.random() < BEHAVES[kind])
         result = policy.run_gate(trial, settings)
         if result.promote:

@@ -16,7 +16,7 @@ class Adapter:
     propose_new_texts = None
 
     def __init__(self, session, seed):
-        self.session, self.lots = session, random.Random(seed)
+        self.session, self.rng = session, random.Random(seed)
         self.built, self.repeats, self.tried = {"": session.campaign.seed}, Counter(), Counter()
 
     def harness(self, candidate):
@@ -60,7 +60,7 @@ class Adapter:
 
         def rank(remedy):
             answered = sum(not failure["signals"].isdisjoint(remedy.signals) for failure in failures)
-            return -answered, self.tried[remedies, remedy.name], self.lots.random()
+            return -answered, self.tried[remedies, remedy.name], self.rng.random()
 
         chosen = min(fitting, key=rank).name
         self.tried[remedies, chosen] += 1

@@ -1,4 +1,4 @@
-"""Assembles runs with known outcomes for `harvest judge --calibrate`, by lot and half of them failures.
+"""Assembles runs with known outcomes for `harvest judge --calibrate`, at random and half of them failures.
 
     python benchmarks/judge_runs.py --out DIR [--seed N] [--each N] CAMPAIGN...
 
@@ -24,9 +24,9 @@ from ledger.records import Rollout, Usage
 MAX_BROWSER_STEPS = 4
 
 
-def copy_browser_runs(campaigns, out, each, lots):
+def copy_browser_runs(campaigns, out, each, rng):
     receipts = sorted(path for c in campaigns for path in c.glob(f"state/rollouts/search/*/*/*/*/{RECEIPT}"))
-    lots.shuffle(receipts)
+    rng.shuffle(receipts)
     families, tasks = {0.0: set(), 1.0: set()}, set()
     for path in receipts:
         run = Receipt.model_validate_json(path.read_bytes()).rollout
@@ -48,11 +48,11 @@ class RecordedDesktop(DesktopEnvironment):
         return refusal
 
 
-def play_desktop_runs(out, each, lots):
+def play_desktop_runs(out, each, rng):
     files = {task: read_task(SHIPPED, *task) for task in list_tasks(SHIPPED)}
     by_gui = [task for task, f in files.items() if not any(m.bash for m in (*f.reference, *f.near_miss))]
     with contextlib.closing(RecordedDesktop({})) as desktop:
-        for number, (domain, name) in enumerate(lots.sample(by_gui, 2 * each)):
+        for number, (domain, name) in enumerate(rng.sample(by_gui, 2 * each)):
             if (out / (path := f"desktop/{domain}/{name}")).exists():
                 continue
             file = files[domain, name]

@@ -3,7 +3,7 @@
     python benchmarks/sealed_gain.py --out DIR [--seeds N ...]
 
 DIR/SEED is the demo under the paper's gate. The control is a second campaign on the same split, with the same
-gates and limits, whose Engineer draws remedies by lot. A stopped benchmark resumes.
+gates and limits, whose Engineer draws remedies at random. A stopped benchmark resumes.
 """
 
 import argparse

@@ -67,7 +67,7 @@ def dumps(value):
     return text
 
 
-def spoil(chance, folder):
+def damage(chance, folder):
     path = chance.choice(sorted(path for path in folder.rglob("*") if path.is_file()))
     data, how = bytearray(path.read_bytes()), chance.randrange(7)
     path.unlink()
@@ -138,7 +138,7 @@ def osreward(chance, folder):
 def examine(chance, folder):
     """Everything that `inspect` and `diagnose` do with a run works, and gives text that can be stored."""
     if chance.random() < 0.4:
-        spoil(chance, folder)
+        damage(chance, folder)
     batch = gaft.find_runs(folder / "results")
     find_setup_faults(batch.runs)
     for run in batch.runs:

@@ -8,7 +8,7 @@ UNION ALL
 SELECT campaign, role, model, attempt, rollout, false, 0, 0, 0, 0, dollars, false
 FROM records.holds ANTI JOIN records.calls USING (id);
 
--- A backbone's charges include spoiled episodes. A ranker's calls are only counted in its rollouts.
+-- A backbone's charges include faulted episodes. A ranker's calls are only counted in its rollouts.
 CREATE OR REPLACE VIEW costs AS
 WITH items AS (
     SELECT r.campaign, r.harness, 'backbone' AS role, r.backbone AS model, NULL::INTEGER AS attempt,

@@ -138,10 +138,10 @@ def test_holm_steps_down():
 
 
 def test_equal_arms_are_seldom_told_apart_although_a_domains_tasks_move_together():
-    lots, domains = random.Random(0), [f"d{n // 5}" for n in range(40)]
+    rng, domains = random.Random(0), [f"d{n // 5}" for n in range(40)]
 
     def changes():
-        return [change for _ in range(8) for change in [lots.gauss(0, 0.3)] * 5]
+        return [change for _ in range(8) for change in [rng.gauss(0, 0.3)] * 5]
 
     alarms = sum(min(holm([sign_flip_p(changes(), domains) for _ in range(3)])) <= 0.05 for _ in range(400))
     assert 0 < alarms <= 30

@@ -187,12 +187,12 @@ def test_faults_in_the_sealed_test_are_stated_and_can_be_retried(tmp_path):
     with session(make_campaign(tmp_path)) as opened:
         search(opened, BUILTIN)
         (tmp_path / "trouble").write_text(f"step {open_seal(tmp_path / 'split').domains['switch'][0]}")
-        spoiled = run_sealed_test(opened)
-    assert (spoiled.unresolved, spoiled.selected - spoiled.seed, spoiled.gain) == (4, 0.5, 0.5)
+        faulted = run_sealed_test(opened)
+    assert (faulted.unresolved, faulted.selected - faulted.seed, faulted.gain) == (4, 0.5, 0.5)
     (tmp_path / "trouble").unlink()
     with session(tmp_path) as opened:
         mended = run_sealed_test(opened)
-    assert (mended.unresolved, mended.gain, mended.opening) == (0, 0.75, spoiled.opening)
+    assert (mended.unresolved, mended.gain, mended.opening) == (0, 0.75, faulted.opening)
 
 
 def test_modes_found_under_another_split_reach_no_role(finished, tmp_path):

@@ -34,8 +34,8 @@ def test_promotes_exactly_when_neither_split_falls_one_rises_and_it_behaves(old,
 
 @quick
 @given(runs, runs, st.sets(st.integers(0, 2)))
-def test_a_fault_never_helps_the_candidate(old, new, spoiled):
-    with_faults = [None if index in spoiled else score for index, score in enumerate(new)]
+def test_a_fault_never_helps_the_candidate(old, new, faulted):
+    with_faults = [None if index in faulted else score for index, score in enumerate(new)]
     assert paired_change(old, with_faults) <= paired_change(old, new)
     assert paired_change([None] * 3, new) <= 0
 

@@ -64,11 +64,11 @@ def test_repeats_of_a_task_do_not_narrow_an_interval():
 
 
 def test_the_lower_bound_holds_when_tasks_differ():
-    lots, above = random.Random(0), 0
+    rng, above = random.Random(0), 0
     for _ in range(400):
-        chances = [lots.betavariate(0.4, 0.1) for _ in range(25)]  # a mean of 0.8
+        chances = [rng.betavariate(0.4, 0.1) for _ in range(25)]  # a mean of 0.8
         above += (
-            rate_over_tasks((str(t), lots.random() < p) for t, p in enumerate(chances) for _ in range(3)).low
+            rate_over_tasks((str(t), rng.random() < p) for t, p in enumerate(chances) for _ in range(3)).low
             > 0.8
         )
     assert above <= 0.025 * 400
@@ -76,8 +76,8 @@ def test_the_lower_bound_holds_when_tasks_differ():
 
 @pytest.mark.slow
 def test_a_fit_corrects_a_lenient_judge_and_is_measured_on_other_tasks(tmp_path):
-    lots = random.Random(0)
-    runs = [judged(n // 2, n % 2, "success", progress=lots.randrange(40) + 60 * (n % 2)) for n in range(160)]
+    rng = random.Random(0)
+    runs = [judged(n // 2, n % 2, "success", progress=rng.randrange(40) + 60 * (n % 2)) for n in range(160)]
     calibration, after = calibrate(JUDGE, runs)
     fitted = {example.task for example in calibration.fit.examples}
     assert len(fitted) + calibration.tasks == 80 and calibration.failures == calibration.tasks
