@@ -14,7 +14,6 @@ import shutil
 from pathlib import Path
 
 from harvest.envs.desktop.environment import DesktopEnvironment
-from harvest.envs.desktop.proof import run_steps
 from harvest.envs.desktop.taskfile import SHIPPED, list_tasks, read_task
 from harvest.records import StepResult
 from harvest.rollout.recording import Recording
@@ -57,7 +56,7 @@ def play_desktop_runs(out, each, rng):
                 continue
             file = files[domain, name]
             desktop.recording = Recording(Store(out), desktop.reset(desktop.load_task(domain, name)))
-            if stuck := run_steps(desktop, file.near_miss if number % 2 else file.reference):
+            if stuck := desktop.run_steps(file.near_miss if number % 2 else file.reference):
                 raise SystemExit(f"{name} stops at {stuck}")
             if not desktop.ended:
                 desktop.act("DONE")

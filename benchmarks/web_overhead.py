@@ -15,6 +15,7 @@ import statistics
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 from playwright.sync_api import Error, sync_playwright
@@ -23,9 +24,8 @@ from gaft import ActionKind, read_run
 from harvest.campaign.init import InitOptions, init_campaign
 from harvest.campaign.session import open_session
 from harvest.config import read_config
-from harvest.envs.browser.chromium import ARGUMENTS, find_chromium
+from harvest.envs.browser.chromium import ARGUMENTS, find_chromium, host_allowlist_flags, host_of
 from harvest.envs.web.app import WebApp
-from harvest.envs.web.hosts import host_allowlist_flags, host_of
 from harvest.envs.web.options import WebOptions
 from harvest.progress import Progress
 from harvest.rollout.runner import RolloutRequest
@@ -35,8 +35,7 @@ VIEWPORT = {"width": 1280, "height": 720}
 
 def open_site(folder):
     global app, browser, storage  # noqa: PLW0603 - one for each process of the pool
-    app = WebApp(WebOptions.model_validate(read_config(folder).environment.options), folder)
-    app.open()
+    app = WebApp(WebOptions.model_validate(read_config(folder).environment.options), folder, ExitStack())
     arguments = [*ARGUMENTS, *host_allowlist_flags([host_of(app.url)])]
     browser = sync_playwright().start().chromium.launch(executable_path=find_chromium(), args=arguments)
     with browser.new_context() as context:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from harvest.adopt.arguments import IF_REQUIRED, Argument, missing_names, model_argument, only_model_and_env
 from harvest.adopt.classes import AgentClass, parameters_of
-from harvest.adopt.entry_points import EntryPoint, EntryPointFinder
+from harvest.adopt.entry_points import EntryPoint, starts_work_on_import
 from harvest.adopt.files import CARD, ENTRY_MODULE, TEMPLATES
 from harvest.adopt.frameworks import BROWSERGYM, LOOP
-from harvest.adopt.source import Function, Module, Sources
+from harvest.adopt.source import CallGraph, Function, Module, Sources
 from harvest.config import HarnessSettings
 from harvest.errors import InputError
 from harvest.records import to_valid_utf8
@@ -25,7 +25,6 @@ _SIZES = {
     "screen_height": "screen[1]",
 }
 _ALWAYS = {"env": "self.env", "action_space": '"pyautogui"', **_SIZES}
-_OBSERVED = ("screenshot", "accessibility_tree", "elements")
 _CLIENTS = ("openai", "anthropic", "litellm", "requests", "httpx", "urllib")
 
 
@@ -137,7 +136,7 @@ def _render_card(agent: AgentClass, layout: ImportLayout, packages: set[str], wr
         summary=docstring_summary(agent.node),
         predict=docstring_summary(predict) if predict else "",
         steps=list(dict.fromkeys(name for name in called if re.fullmatch(r"self\.\w+", name))),
-        observed=[key for key in _OBSERVED if key in strings],
+        observed=[key for key in ("screenshot", "accessibility_tree", "elements") if key in strings],
         endings=[word for word in ("DONE", "FAIL", "WAIT") if word in strings],
         clients=[client for client in _CLIENTS if client in packages],
         modules=layout.file_summaries(),
@@ -181,9 +180,9 @@ def draft_loop_agent(point: EntryPoint, layout: ImportLayout) -> HarnessDraft:
 
 
 def _render_entry_file(point: EntryPoint, layout: ImportLayout) -> str:
-    finder, sources = EntryPointFinder(layout.sources), layout.sources
+    calls, sources = CallGraph(layout.sources), layout.sources
     uses_browser = point.framework not in (LOOP, BROWSERGYM)
-    acting = {m for m in layout.modules if uses_browser and finder.starts_work_on_import(point.framework, m)}
+    acting = {m for m in layout.modules if uses_browser and starts_work_on_import(calls, point.framework, m)}
     deferred = [module for module in layout.modules if acting.intersection(sources.reached_from(module))]
     clashes = point.name in ("Agent", "SOURCE", point.framework.base_class)
     name = f"Their{point.name}" if clashes else point.name

@@ -13,7 +13,6 @@ from harvest.adopt.arguments import (
     model_argument,
     uses_only_anthropic,
 )
-from harvest.adopt.call_graph import CallGraph, full_name, top_level_statements
 from harvest.adopt.classes import (
     AgentClass,
     Parameter,
@@ -32,7 +31,7 @@ from harvest.adopt.frameworks import (
     Framework,
     is_task_name,
 )
-from harvest.adopt.source import Function, Module, Sources
+from harvest.adopt.source import CallGraph, Function, Module, Sources, full_name, top_level_statements
 from harvest.errors import InputError
 
 _OPENS_BROWSER = re.compile(r"\.(launch|launch_persistent_context|connect_over_cdp)$")
@@ -96,66 +95,39 @@ class EntryPoint:
 
 
 class EntryPointFinder:
-    """Searches an agent's source for entry points, and ranks them."""
+    """Finds every way in which one file could be started, also by functions that others call."""
 
-    def __init__(self, sources: Sources) -> None:
-        self._sources, self._calls = sources, CallGraph(sources)
+    def __init__(self, sources: Sources, calls: CallGraph, module: Module) -> None:
+        self._sources, self._calls, self._module = sources, calls, module
+        self._classes, self._packages = classes_in(sources, module), sources.imported_packages(module)
 
-    def entry_points_in(self, module: Module) -> list[EntryPoint]:
-        """Return every way in which the file could be started, also by functions that others call."""
-        classes = classes_in(self._sources, module)
-        found = [*self._own_loop_classes(classes), *self._browsergym_agents(module, classes)]
-        packages = self._sources.imported_packages(module)
-        if "browser_use" in packages:
-            found += filter(None, self._framework_entry_points(BROWSER_USE, module, classes))
-        elif {"anthropic", "playwright"} <= packages and not found:
-            found += filter(None, self._framework_entry_points(ANTHROPIC, module, classes))
+    def find(self) -> list[EntryPoint]:
+        found = [*self._own_loop_classes(), *self._browsergym_agents()]
+        if "browser_use" in self._packages:
+            found += filter(None, self._framework_entry_points(BROWSER_USE))
+        elif {"anthropic", "playwright"} <= self._packages and not found:
+            found += filter(None, self._framework_entry_points(ANTHROPIC))
         return found
 
-    def best_candidates(self, points: Sequence[EntryPoint]) -> list[EntryPoint]:
-        """Return the outermost functions that take a task, or else the scripts. Runnable ones win."""
-        usable = [point for point in points if not point.missing] or list(points)
-        for preferred in (
-            [point for point in usable if point.framework is LOOP],
-            [point for point in usable if point.makes_agent and point.build is None],
-            [point for point in usable if point.makes_agent],
-            [point for point in usable if point.script is None],
-        ):
-            if preferred:
-                return [s for s in preferred if not any(self._is_called_by(s, other) for other in preferred)]
-        return usable
-
-    def starts_work_on_import(self, framework: Framework, module: Module) -> bool:
-        names = self._calls.called_at_top_level(module)
-        reads = any("sys.argv" in ast.unparse(node) for node in top_level_statements(module))
-        acts = any(_OPENS_BROWSER.search(name) or re.search(r"^input$|\.parse_args$", name) for name in names)
-        return reads or acts or framework.is_called_in(names)
-
-    def _is_called_by(self, inner: EntryPoint, outer: EntryPoint) -> bool:
-        if inner.function is None or outer.function is None or inner.function is outer.function:
-            return False
-        calls_back = self._calls.reaches(inner.module, inner.function, outer.function)
-        return self._calls.reaches(outer.module, outer.function, inner.function) and not calls_back
-
-    def _own_loop_classes(self, classes: Sequence[AgentClass]) -> Iterator[EntryPoint]:
-        for agent in classes:
+    def _own_loop_classes(self) -> Iterator[EntryPoint]:
+        for agent in self._classes:
             run = agent.implemented_method("run")
             parameters = parameters_of(run) if run else []
             if len(parameters) > 1 and re.fullmatch(r"_?env(ironment)?", parameters[1].name):
-                build = self._choose_arguments(LOOP, agent.module, agent.constructor_parameters(), agent)
+                build = self._choose_arguments(LOOP, agent.constructor_parameters(), agent)
                 more = tuple(Argument(p, None) for p in parameters[2:] if p.default is None)
-                yield EntryPoint(LOOP, agent.module, agent.name, build, call=more)
+                yield EntryPoint(LOOP, self._module, agent.name, build, call=more)
 
-    def _browsergym_agents(self, module: Module, classes: Sequence[AgentClass]) -> Iterator[EntryPoint]:
-        if not self._sources.imported_packages(module) & {"browsergym", "agentlab", "bgym"} and not any(
-            re.search(r"axtree|goal_object", text) for _, text in module.strings()
-        ):
+    def _browsergym_agents(self) -> Iterator[EntryPoint]:
+        module = self._module
+        reads_page = (re.search(r"axtree|goal_object", text) for _, text in module.strings())
+        if not (self._packages & {"browsergym", "agentlab", "bgym"} or any(reads_page)):
             return  # a policy in reinforcement learning has get_action() too
-        makers = [agent.name for agent in classes if agent.implemented_method("make_agent")]
-        for agent in classes:
-            inherits = any(re.search(r"GenericAgent$", ast.unparse(base)) for base in agent.node.bases)
+        makers = [agent.name for agent in self._classes if agent.implemented_method("make_agent")]
+        for agent in self._classes:
+            inherits = any(ast.unparse(base).endswith("GenericAgent") for base in agent.node.bases)
             if agent.name in makers or agent.implemented_method("get_action") or inherits:
-                build = self._choose_arguments(BROWSERGYM, module, agent.constructor_parameters(), agent)
+                build = self._choose_arguments(BROWSERGYM, agent.constructor_parameters(), agent)
                 yield EntryPoint(BROWSERGYM, module, agent.name, build, makes_agent=agent.name in makers)
         for node in module.tree.body:
             if isinstance(node, ast.Assign) and isinstance(node.value, ast.Call):
@@ -163,36 +135,33 @@ class EntryPointFinder:
                 if isinstance(target, ast.Name) and (made in makers or made.endswith("AgentArgs")):
                     yield EntryPoint(BROWSERGYM, module, target.id, makes_agent=True)
 
-    def _framework_entry_points(
-        self, framework: Framework, module: Module, classes: Sequence[AgentClass]
-    ) -> Iterator[EntryPoint | None]:
-        if not framework.is_called_in(self._calls.called_at_top_level(module)):
-            for function in (node for node in module.tree.body if isinstance(node, Function)):
-                yield self._function_entry_point(framework, module, None, function)
-            for agent in classes:
+    def _framework_entry_points(self, framework: Framework) -> Iterator[EntryPoint | None]:
+        if not framework.is_called_in(self._calls.called_at_top_level(self._module)):
+            for function in (node for node in self._module.tree.body if isinstance(node, Function)):
+                yield self._function_entry_point(framework, None, function)
+            for agent in self._classes:
                 public = {m.name for m in agent.all_methods() if m.name[0] != "_" or m.name == "__call__"}
                 for method in filter(None, map(agent.implemented_method, sorted(public))):
-                    yield self._function_entry_point(framework, module, agent, method)
-        if framework.is_run_by(self._calls.called_at_top_level(module, include_main=True)):
-            yield EntryPoint(framework, module, script=find_script_inputs(module))
+                    yield self._function_entry_point(framework, agent, method)
+        if framework.is_run_by(self._calls.called_at_top_level(self._module, include_main=True)):
+            yield EntryPoint(framework, self._module, script=find_script_inputs(self._module))
 
     def _function_entry_point(
-        self, framework: Framework, module: Module, owner: AgentClass | None, function: Function
+        self, framework: Framework, owner: AgentClass | None, function: Function
     ) -> EntryPoint | None:
         """Return the function as an entry point, if it takes a task, has a browser and runs the loop."""
-        decorators = " ".join(map(ast.unparse, function.decorator_list))
+        module, decorators = self._module, " ".join(map(ast.unparse, function.decorator_list))
         parameters = parameters_of(function, bound=owner is not None and "staticmethod" not in decorators)
         constructor = owner.constructor_parameters() if owner else []
         task = _task_parameter(parameters) or _task_parameter(constructor)
         if task is None or _WRAPPED.search(decorators):
             return None
-        call = self._choose_arguments(framework, module, parameters, owner, task)
-        build = self._choose_arguments(framework, module, constructor, owner, task) if owner else None
-        parts: list[ast.AST] = [function, *([ast.Call(ast.Name(owner.name), [], [])] if owner else [])]
+        call = self._choose_arguments(framework, parameters, owner, task)
+        build = self._choose_arguments(framework, constructor, owner, task) if owner else None
         setup_method = self._setup_method(framework, owner, function) if owner else None
-        loaded = self._sources.reached_from(module)
-        names = self._calls.called_names(module, [*parts, *([setup_method] if setup_method else [])])
-        early = {name for each in loaded for name in self._calls.called_at_top_level(each)}
+        construction = ast.Call(ast.Name(owner.name), [], []) if owner else None
+        names = self._calls.called_names(module, filter(None, [function, construction, setup_method]))
+        early = set().union(*map(self._calls.called_at_top_level, self._sources.reached_from(module)))
         point = EntryPoint(framework, module, (owner or function).name, build, setup_method, function, call)
         given = any("self.playwright_object" in (argument.value or "") for argument in point.arguments)
         has_browser = given or any(map(_OPENS_BROWSER.search, names | early)) or bool(point.missing)
@@ -211,28 +180,43 @@ class EntryPointFinder:
         return None
 
     def _choose_arguments(
-        self,
-        framework: Framework,
-        module: Module,
-        parameters: Sequence[Parameter],
-        owner: AgentClass | None,
-        task: Parameter | None = None,
+        self, framework: Framework, parameters: list[Parameter], owner: AgentClass | None, task: object = None
     ) -> tuple[Argument, ...]:
-        packages = self._sources.imported_packages(module)
+        """Choose a value for each parameter. `task` is the one that takes the instruction."""
 
         def value_for(parameter: Parameter) -> str | None:
             if parameter is task:
                 return "instruction"
             if parameter.default is None and parameter.name in framework.if_required:
-                source = framework.if_required[parameter.name]
-                return (
-                    "anthropic.Anthropic()"
-                    if "OpenAI" in source and uses_only_anthropic(packages)
-                    else source
-                )
-            return framework.always.get(parameter.name) or model_argument(owner, parameter, packages)
+                is_claude_client = parameter.name == "client" and uses_only_anthropic(self._packages)
+                return "anthropic.Anthropic()" if is_claude_client else framework.if_required[parameter.name]
+            return framework.always.get(parameter.name) or model_argument(owner, parameter, self._packages)
 
         return tuple(Argument(parameter, value_for(parameter)) for parameter in parameters)
+
+
+def starts_work_on_import(calls: CallGraph, framework: Framework, module: Module) -> bool:
+    names = calls.called_at_top_level(module)
+    reads = any("sys.argv" in ast.unparse(node) for node in top_level_statements(module))
+    acts = any(_OPENS_BROWSER.search(name) or re.search(r"^input$|\.parse_args$", name) for name in names)
+    return reads or acts or framework.is_called_in(names)
+
+
+def _best_candidates(calls: CallGraph, points: list[EntryPoint]) -> list[EntryPoint]:
+    """Return the outermost functions that take a task, or else the scripts. Runnable ones win."""
+
+    def calls_into(outer: EntryPoint, inner: EntryPoint) -> bool:
+        return outer.function is not None and calls.reaches(outer.module, outer.function, inner.function)
+
+    usable = [point for point in points if not point.missing] or points
+    best = (
+        [point for point in usable if point.framework is LOOP]
+        or [point for point in usable if point.makes_agent and point.build is None]
+        or [point for point in usable if point.makes_agent]
+        or [point for point in usable if point.script is None]
+        or usable
+    )
+    return [p for p in best if not any(calls_into(other, p) and not calls_into(p, other) for other in best)]
 
 
 def _task_parameter(parameters: Sequence[Parameter]) -> Parameter | None:
@@ -242,16 +226,15 @@ def _task_parameter(parameters: Sequence[Parameter]) -> Parameter | None:
 
 def choose_entry_point(sources: Sources, entry: str | None) -> EntryPoint | None:
     """Return the one entry point that matches --entry, or None if no known framework is used."""
-    finder = EntryPointFinder(sources)
-    found = (point for module in _user_modules(sources) for point in finder.entry_points_in(module))
-    points = finder.best_candidates([p for p in found if entry is None or _matches_entry(sources, p, entry)])
+    calls = CallGraph(sources)
+    found = (p for module in _user_modules(sources) for p in EntryPointFinder(sources, calls, module).find())
+    points = _best_candidates(calls, [p for p in found if entry is None or _matches_entry(sources, p, entry)])
     if len(points) > 1:
         choices = format_entry_choices(point.entry for point in points)
         raise InputError(f"There are {len(points)} agents. Choose one:{choices}")
     if not points:
         return None
-    (point,) = points
-    if point.missing:
+    if (point := points[0]).missing:
         raise InputError(
             f"{point.entry} requires {', '.join(point.missing)}, which Harvest cannot supply. Give it a "
             "default, or add a function or class that supplies it and name that with --entry."

@@ -5,11 +5,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from harvest.config import FILE_NAME, read_config
 from harvest.envs.desktop.environment import DesktopEnvironment
-from harvest.envs.desktop.proof import prove_desktop_task
 from harvest.envs.desktop.taskfile import SHIPPED, list_tasks, read_task
 from harvest.envs.proof import Proof, TaskName
 from harvest.envs.task_files import TASK_FIX
@@ -18,8 +16,6 @@ from harvest.errors import InputError
 from harvest.progress import note
 from harvest_core.files import read_toml
 from harvest_core.threads import start_thread
-
-Env = TypeVar("Env", WebEnvironment, DesktopEnvironment)
 
 
 def prove_tasks(
@@ -32,13 +28,12 @@ def prove_tasks(
             stems = {name: task.path.stem for name, task in web.tasks.items()}
             tasks = _select_tasks(stems, only, lambda name: web.tasks[name].file.judge)
             web.check_app_starts()
-        workers = min(workers, web.max_workers or workers)
-        return _prove_in_parallel(open_web, WebEnvironment.prove, tasks, workers, screenshots)
+        workers = min(workers, web.options.max_workers or workers)
+        return _prove_in_parallel(open_web, tasks, workers, screenshots)
     folder = campaign / source if source else SHIPPED
     stems = {name: name[1] for name in list_tasks(folder)}
     tasks = _select_tasks(stems, only, lambda name: read_task(folder, *name).judge)
-    open_desktop = partial(DesktopEnvironment, {"tasks": folder})
-    return _prove_in_parallel(open_desktop, prove_desktop_task, tasks, workers, screenshots)
+    return _prove_in_parallel(partial(DesktopEnvironment, {"tasks": folder}), tasks, workers, screenshots)
 
 
 def _web_options(campaign: Path, source: Path | None) -> dict[str, object] | None:
@@ -68,8 +63,7 @@ def _select_tasks(
 
 
 def _prove_in_parallel(
-    open_environment: Callable[[], Env],
-    prove: Callable[[Env, TaskName, Path | None], Proof],
+    open_environment: Callable[[], WebEnvironment | DesktopEnvironment],
     tasks: list[TaskName],
     workers: int,
     screenshots: Path | None,
@@ -82,7 +76,7 @@ def _prove_in_parallel(
         with contextlib.closing(open_environment()) as environment:
             for name, proof in waiting:
                 try:
-                    proof.set_result(prove(environment, name, screenshots))
+                    proof.set_result(environment.prove(name, screenshots))
                 except Exception as error:
                     proof.set_exception(error)
 

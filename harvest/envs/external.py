@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from pydantic import BaseModel, Field
 
@@ -10,7 +10,7 @@ from gaft.readers.osworld import parse_task_info
 from harvest.envs.options import validate_options
 from harvest.envs.task_files import read_json_task
 from harvest.errors import InputError
-from harvest.records import Observation, StepResult, Task, digest
+from harvest.records import Task, digest
 from harvest_core.records import FrozenModel
 
 NEEDS_A_RUNNER = 'Only your own runner can play external tasks. Set [rollouts] executor = "command".'
@@ -44,14 +44,10 @@ class ExternalEnvironment:
         instruction, feasible = parse_task_info(spec)
         return Task(task_id, domain, digest(spec), feasible is not False, {"instruction": instruction})
 
-    def reset(self, task: Task) -> Observation:
+    def _refuse(self, *_: object) -> NoReturn:
         raise InputError(NEEDS_A_RUNNER)
 
-    def step(self, action: str) -> StepResult:
-        raise InputError(NEEDS_A_RUNNER)
-
-    def evaluate(self) -> float:
-        raise InputError(NEEDS_A_RUNNER)
+    reset = step = evaluate = _refuse
 
     def close(self) -> None:
         """Do nothing, as nothing was started."""

@@ -7,7 +7,7 @@ import pytest
 
 from harvest.config import EnvironmentSettings
 from harvest.envs import open_environment
-from harvest.envs.browsergym.actions import parse_calls
+from harvest.envs.browsergym.environment import parse_calls
 from harvest.errors import InputError
 from support.frameworks import python_of, site
 

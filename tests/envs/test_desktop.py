@@ -12,7 +12,7 @@ from harvest.cli import cli
 from harvest.envs import ScriptRunner
 from harvest.envs.desktop.environment import DesktopEnvironment
 from harvest.envs.desktop.taskfile import SHIPPED
-from harvest.envs.osworld.tree import parse_elements
+from harvest.envs.osworld.environment import parse_elements
 from harvest.errors import InfrastructureError
 from support.desktop import needs_desktop
 

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harvest.envs.osworld.environment import OSWorldEnvironment
-from harvest.envs.osworld.tree import parse_elements
+from harvest.envs.osworld.environment import OSWorldEnvironment, parse_elements
 from harvest.errors import InfrastructureError, InputError
 from harvest.records import Task
 from support.desktop import needs_desktop
@@ -65,8 +64,8 @@ def test_a_lost_machine_is_a_fault_not_a_zero_and_is_released(tmp_path, config):
 def test_the_machine_is_released_when_the_worker_vanishes_in_mid_call(tmp_path):
     with quiet(tmp_path) as environment:
         environment.reset(task("working"))
-        environment._bridge.send('{"call": "evaluate", "arguments": {"seconds": 600}}')
-        environment._bridge.close_input()
+        environment._child.send('{"call": "evaluate", "arguments": {"seconds": 600}}')
+        environment._child.close_input()
         deadline = time.monotonic() + 60
         while not (tmp_path / "released").exists():
             assert time.monotonic() < deadline

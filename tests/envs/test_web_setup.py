@@ -17,9 +17,7 @@ from hypothesis import strategies as st
 
 from gaft import Element
 from harvest.envs.web.app import free_port
-from harvest.envs.web.placeholders import fill_placeholders
-from harvest.envs.web.steps import WebSolutionStep
-from harvest.envs.web.taskfile import read_task, read_web_suite
+from harvest.envs.web.taskfile import WebSolutionStep, fill_placeholders, read_task, read_web_suite
 from harvest.errors import InfrastructureError, InputError
 from harvest.progress import Progress
 from support.campaigns import harvest
@@ -188,10 +186,10 @@ def test_with_no_word_on_its_state_the_whole_copy_is_put_back(tmp_path):
 @pytest.mark.parametrize("ending", ["", "os.kill(os.getpid(), 9)"], ids=["exit", "kill"])
 def test_the_application_ends_with_the_process_that_started_it(tmp_path, ending):
     program = f"""
-import os, pathlib
+import contextlib, os, pathlib
 from harvest.envs.web.app import WebApp
 from harvest.envs.web.options import WebOptions
-(app := WebApp(WebOptions(**{OPTIONS!r}), pathlib.Path({str(write_shop(tmp_path))!r}))).open()
+app = WebApp(WebOptions(**{OPTIONS!r}), pathlib.Path({str(write_shop(tmp_path))!r}), contextlib.ExitStack())
 print(app.values["port"], flush=True)
 {ending}
 """

@@ -14,8 +14,7 @@ import pytest
 
 from gaft import ActionKind, read_run
 from harvest.config import read_config
-from harvest.envs.browser.chromium import find_chromium
-from harvest.envs.web.hosts import host_allowlist_flags
+from harvest.envs.browser.chromium import find_chromium, host_allowlist_flags
 from harvest.gates.smoke import check_smoke
 from harvest.roles.remedies import LIBRARY
 from splits import Split, Suite, write_split

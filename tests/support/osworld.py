@@ -53,7 +53,7 @@ class Machine(HTTPServer):
             case ["accessibility"]:
                 return {"AT": desktop.observe().accessibility_tree}
             case ["setup", "launch"]:
-                desktop._call_guest("open", command=body["command"], window="")
+                desktop._call("open", command=body["command"], window="")
             case ["execute"]:
                 command = body["command"] if body["shell"] else shlex.join(["python3", *body["command"][1:]])
                 result = desktop.run_script("bash", command)

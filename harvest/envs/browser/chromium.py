@@ -1,4 +1,4 @@
-"""Finds and starts Chromium, for every environment that has a browser, and finds MiniWoB++'s pages."""
+"""Finds and starts Chromium, restricts it to the hosts that the user lists, and finds MiniWoB++'s pages."""
 
 import base64
 import contextlib
@@ -6,9 +6,12 @@ import importlib.util
 import os
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import Field
 
 from harvest.errors import HarvestError, MissingExtraError
 
@@ -17,6 +20,9 @@ if TYPE_CHECKING:
 
 PROGRAMS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"]  # lightest first
 ARGUMENTS = ("--disable-gpu", "--disable-quic", "--disable-smooth-scrolling", "--disable-partial-raster")
+ADD_HOSTS = "List what the application needs under [environment.options] hosts."
+Host = Annotated[str, Field(pattern=r"^(\*\.[\w.-]+|[\w.-]+(:\d{1,5})?)$")]
+"""HOST, HOST:PORT or *.DOMAIN."""
 
 
 def find_chromium() -> str:
@@ -48,6 +54,7 @@ def launch_chromium(running: contextlib.ExitStack, arguments: Sequence[str] = AR
     executable = find_chromium()
     from playwright.sync_api import sync_playwright
 
+    running.enter_context(contextlib.suppress(Exception))  # a crashed browser raises on closing
     playwright = running.enter_context(sync_playwright())
     return running.enter_context(playwright.chromium.launch(executable_path=executable, args=arguments))
 
@@ -66,3 +73,20 @@ def miniwob_folder() -> Path:
     if spec is None or spec.origin is None:
         raise MissingExtraError("MiniWoB++", "browser")
     return Path(spec.origin).parent / "html" / "miniwob"
+
+
+def host_of(url: str) -> str:
+    """Return a URL's host, with its port if it has one: other ports of that machine are other services."""
+    parts = urlsplit(url)
+    return f"{parts.hostname}:{parts.port}" if parts.port else str(parts.hostname)
+
+
+def host_allowlist_flags(hosts: Iterable[str]) -> list[str]:
+    """Return Chromium flags with which only these hosts resolve, in any tab, frame, worker or redirect."""
+    rules = [f"MAP {host} {host}" if ":" in host else f"EXCLUDE {host}" for host in hosts]
+    return [
+        f"--host-resolver-rules={', '.join([*rules, 'MAP * ~NOTFOUND'])}",
+        # A proxy or WebRTC would get round the resolver.
+        "--no-proxy-server",
+        "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    ]

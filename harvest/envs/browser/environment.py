@@ -5,24 +5,15 @@ import importlib.metadata
 import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gaft import ActionKind, parse_actions
-from harvest.envs.browser.chromium import (
-    capture_screenshot,
-    chromium_version,
-    context_settings,
-    launch_chromium,
-    miniwob_folder,
-)
+from harvest.envs.browser import chromium
 from harvest.envs.browser.input import InputDevices, refusal_reason
 from harvest.envs.options import validate_options
 from harvest.errors import InfrastructureError, InputError
 from harvest.records import Element, Observation, StepResult, Task, digest
 from harvest_core.records import FrozenModel
-
-if TYPE_CHECKING:
-    from playwright.sync_api import CDPSession, Page
 
 WIDTH, HEIGHT = 320, 240  # tasks fill 160 by 210, but dialogs need more room to place themselves
 START = (Path(__file__).parent / "start.js").read_text(encoding="utf-8")
@@ -32,20 +23,14 @@ OBSERVE = (Path(__file__).parent / "observe.js").read_text(encoding="utf-8")
 class BrowserEnvironment:
     """Runs MiniWoB++ pages in Chromium. A task's id is `<family>-<seed>`, and its domain is its family."""
 
-    _page: "Page"
-    _devtools: "CDPSession"
-    _devices: InputDevices
-
     def __init__(self, options: Mapping[str, Any]) -> None:
         validate_options(FrozenModel, options)
-        self._running: contextlib.ExitStack | None = None
-        self._instruction = ""
-        self._gave_up = False
+        self._running, self._needs_launch = contextlib.ExitStack(), True
 
     def fingerprint(self) -> str:
-        miniwob_folder()
+        chromium.miniwob_folder()
         version = importlib.metadata.version("miniwob")
-        return f"miniwob {version}; {chromium_version()}; {digest(START, OBSERVE)}"
+        return f"miniwob {version}; {chromium.chromium_version()}; {digest(START, OBSERVE)}"
 
     def describe_actions(self) -> str:
         return (
@@ -56,7 +41,7 @@ class BrowserEnvironment:
         )
 
     def load_task(self, domain: str, task_id: str) -> Task:
-        page, seed = miniwob_folder() / f"{domain}.html", task_id.removeprefix(f"{domain}-")
+        page, seed = chromium.miniwob_folder() / f"{domain}.html", task_id.removeprefix(f"{domain}-")
         if not page.is_file() or not seed.isdecimal():
             raise InputError(
                 f"No browser task {task_id!r} in the domain {domain!r}. A domain is a MiniWoB++ family "
@@ -66,15 +51,18 @@ class BrowserEnvironment:
         return Task(task_id, domain, content, spec={"seed": seed})
 
     def reset(self, task: Task) -> Observation:
-        if self._running is not None and self._devices.outlives_reload:
-            self.close()
         with self._browser_errors_as_faults():
-            if self._running is None:
-                self._launch()
+            if self._needs_launch or self._devices.outlives_reload:
+                self.close()
+                browser = chromium.launch_chromium(self._running)
+                context = browser.new_context(offline=True, **chromium.context_settings(WIDTH, HEIGHT))
+                self._page = context.new_page()
+                self._devtools, self._needs_launch = context.new_cdp_session(self._page), False
             self._page.mouse.move(0, 0)
-            self._page.goto((miniwob_folder() / f"{task.domain}.html").as_uri())
+            self._page.goto((chromium.miniwob_folder() / f"{task.domain}.html").as_uri())
             self._instruction = self._page.evaluate(START, task.spec["seed"])
-            self._devices, self._gave_up = InputDevices(self._page), False
+            self._devices: InputDevices = InputDevices(self._page)
+            self._gave_up = False
             return self._observe().observation
 
     def step(self, action: str) -> StepResult:
@@ -95,19 +83,12 @@ class BrowserEnvironment:
             return float(not self._gave_up and self._page.evaluate("WOB_RAW_REWARD_GLOBAL") >= 1)
 
     def close(self) -> None:
-        running, self._running = self._running, None
-        if running is not None:
-            with contextlib.suppress(Exception):  # a crashed browser raises on closing
-                running.close()
-
-    def _launch(self) -> None:
-        self._running = contextlib.ExitStack()
-        context = launch_chromium(self._running).new_context(offline=True, **context_settings(WIDTH, HEIGHT))
-        self._page = context.new_page()
-        self._devtools = context.new_cdp_session(self._page)
+        self._needs_launch = True
+        self._running.close()
 
     def _observe(self) -> StepResult:
-        screenshot, state = capture_screenshot(self._devtools), json.loads(self._page.evaluate(OBSERVE))
+        screenshot = chromium.capture_screenshot(self._devtools)
+        state = json.loads(self._page.evaluate(OBSERVE))
         elements = tuple(Element(**element) for element in state["elements"])
         return StepResult(Observation(self._instruction, screenshot, elements), state["done"])
 

@@ -80,7 +80,9 @@ class InputDevices:
     def perform(self, action: Action) -> None:
         mouse, keyboard = self._page.mouse, self._page.keyboard
         button, keys = BUTTONS[action.button], [_playwright_key(key) or key for key in action.keys]
-        target = self._target_point(action)
+        origin = self._pointer if action.relative or action.point is None else Point(0, 0)
+        offset = action.point or Point(0, 0)
+        target = Point(_clamp_pixels(origin.x + offset.x), _clamp_pixels(origin.y + offset.y))
         match action.kind:
             case ActionKind.click:
                 mouse.click(target.x, target.y, button=button, click_count=action.clicks)
@@ -110,9 +112,3 @@ class InputDevices:
             case ActionKind.wait:
                 time.sleep(max(action.seconds, 0) or WAIT_SECONDS)
         self._pointer = target
-
-    def _target_point(self, action: Action) -> Point:
-        if action.point is None:
-            return self._pointer
-        origin = self._pointer if action.relative else Point(0, 0)
-        return Point(_clamp_pixels(origin.x + action.point.x), _clamp_pixels(origin.y + action.point.y))

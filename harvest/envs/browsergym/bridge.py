@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import hashlib
-import importlib
 import importlib.metadata
 import importlib.util
 import io
@@ -46,9 +45,7 @@ class BrowserGymBridge:
 
         launch = BrowserType.launch
 
-        def launch_our_chromium(
-            kind: Any, **options: Any
-        ) -> Any:  # BrowserGym's own options cannot add to `args`
+        def launch_our_chromium(kind: Any, **options: Any) -> Any:  # BrowserGym cannot add to `args`
             ours = {"executable_path": chromium, "args": [*options.get("args", ()), *arguments]}
             return launch(kind, **{**options, **ours})
 

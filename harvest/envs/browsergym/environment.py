@@ -1,5 +1,6 @@
 """BrowserGym as an environment."""
 
+import ast
 import base64
 import contextlib
 import os
@@ -11,21 +12,39 @@ from typing import Any
 
 from pydantic import Field
 
-from harvest.envs.bridge import BridgedEnvironment
-from harvest.envs.browser.chromium import chromium_version, find_chromium, miniwob_folder
-from harvest.envs.browsergym.actions import DESCRIPTION, ENDINGS, parse_calls
-from harvest.envs.browsergym.tree import parse_elements
-from harvest.envs.options import validate_options
-from harvest.envs.rpc import RpcProcess
+from harvest.envs.browser.chromium import (
+    Host,
+    chromium_version,
+    find_chromium,
+    host_allowlist_flags,
+    miniwob_folder,
+)
+from harvest.envs.options import action_source_error, validate_options
+from harvest.envs.rpc import RpcEnvironment, RpcProcess, start_bridge
 from harvest.envs.task_files import nearest_name_hint
-from harvest.envs.web.hosts import Host, host_allowlist_flags
 from harvest.errors import InfrastructureError, InputError, MissingExtraError
-from harvest.records import Observation, StepResult, Task, digest
+from harvest.records import Element, Observation, StepResult, Task, digest
 from harvest_core.records import FrozenModel
 
 ANSWER_SECONDS = 300
 MAX_REFUSAL_CHARACTERS = 1000
-_TASK_ID = re.compile(r"(?P<name>.+?)(@(?P<seed>\d{1,9}))?")
+DESCRIPTION = """\
+An action is one or more of BrowserGym's calls, one a line, with literal arguments. A bid is an element's \
+id in the accessibility tree, as a string: click(bid), dblclick(bid), hover(bid), focus(bid), fill(bid, \
+value), clear(bid), select_option(bid, options), press(bid, key_comb), drag_and_drop(from_bid, to_bid). \
+In the screenshot's pixels there are mouse_click(x, y), mouse_dblclick, mouse_move, mouse_down, mouse_up \
+and mouse_drag_and_drop(from_x, from_y, to_x, to_y). The rest are keyboard_type(text), \
+keyboard_press(key), scroll(delta_x, delta_y), goto(url), go_back(), go_forward(), new_tab(), \
+tab_focus(index), tab_close() and noop(wait_ms). send_msg_to_user(text) ends the task with that answer, \
+and report_infeasible(reason) gives up. DONE, FAIL and WAIT also work. Other Python, uploads, and \
+addresses that are not http or https are refused."""
+ENDINGS = ("send_msg_to_user", "report_infeasible")
+_WEB_ADDRESS = re.compile(r"(?i)https?://|about:blank$")
+MAX_NAME_CHARACTERS = 200
+_CONTROLS = {
+    *("button", "checkbox", "combobox", "link", "listbox", "menuitem", "option", "radio", "searchbox"),
+    *("slider", "spinbutton", "switch", "tab", "textbox", "treeitem"),
+}
 
 
 class BrowserGymOptions(FrozenModel):
@@ -38,10 +57,10 @@ class BrowserGymOptions(FrozenModel):
     pause_seconds: float = Field(default=0.5, ge=0, le=600)
 
 
-class BrowserGymEnvironment(BridgedEnvironment):
+class BrowserGymEnvironment(RpcEnvironment):
     """Runs and scores any task that is registered with BrowserGym."""
 
-    NAME, BRIDGE_FILE, CLOSING_SECONDS = "BrowserGym", Path(__file__).parent / "bridge.py", 30
+    NAME, CLOSING_SECONDS = "BrowserGym", 30
     PATH_OPTIONS = ("python",)
 
     def __init__(self, options: Mapping[str, Any], folder: Path = Path()) -> None:
@@ -60,11 +79,11 @@ class BrowserGymEnvironment(BridgedEnvironment):
         return DESCRIPTION
 
     def load_task(self, domain: str, task_id: str) -> Task:
-        parts = _TASK_ID.fullmatch(task_id)
+        parts = re.fullmatch(r"(?P<name>.+?)(@(?P<seed>\d{1,9}))?", task_id)
         name, seed = (parts["name"], int(parts["seed"] or 0)) if parts else (task_id, 0)
         if (benchmark := name.partition(".")[0]) not in self._names:
-            with self._setup_check_bridge(f"The tasks of {benchmark} cannot be loaded") as bridge:
-                self._names[benchmark] = bridge.call("registered_tasks", ANSWER_SECONDS, benchmark=benchmark)
+            problem = f"The tasks of {benchmark} cannot be loaded"
+            self._names[benchmark] = self._call_new_bridge(problem, "registered_tasks", benchmark=benchmark)
         if name not in self._names[benchmark]:
             hint = nearest_name_hint(name, self._names[benchmark])
             raise InputError(
@@ -79,16 +98,14 @@ class BrowserGymEnvironment(BridgedEnvironment):
 
     def preflight(self, workers: int) -> None:
         """Start Chromium, and set up one task of each benchmark that has been loaded."""
-        with self._setup_check_bridge("BrowserGym cannot start Chromium") as bridge:
-            bridge.call("check_chromium_starts", ANSWER_SECONDS)
+        self._call_new_bridge("BrowserGym cannot start Chromium", "check_chromium_starts")
         for task in self._samples.values():
-            with self._setup_check_bridge(f"{task.id} cannot be set up") as bridge:
-                bridge.call("reset", ANSWER_SECONDS, **task.spec, pause=0)
+            self._call_new_bridge(f"{task.id} cannot be set up", "reset", **task.spec, pause=0)
 
     def reset(self, task: Task) -> Observation:
-        self._bridge = self._bridge or self._start_browsergym()
+        self._child = self._child or self._start_browsergym()
         self._reward, self._ended, self._gave_up = 0.0, False, False
-        reply = self._call_bridge("reset", **task.spec, pause=self._options.pause_seconds)
+        reply = self._call("reset", **task.spec, pause=self._options.pause_seconds)
         self._last = _to_observation(reply)
         return self._last
 
@@ -116,7 +133,7 @@ class BrowserGymEnvironment(BridgedEnvironment):
 
     def _run_call(self, call: str) -> str | None:
         """Carry out one call, and return its error, if any."""
-        reply = self._call_bridge("step", action=call)
+        reply = self._call("step", action=call)
         error: str = reply["raw"]["last_action_error"]
         self._last, self._reward = _to_observation(reply), self._reward + reply["reward"]
         self._ended = reply["done"] or (not error and call.partition("(")[0] in ENDINGS)
@@ -127,7 +144,7 @@ class BrowserGymEnvironment(BridgedEnvironment):
         with contextlib.suppress(MissingExtraError):
             variables["MINIWOB_URL"] = os.environ.get("MINIWOB_URL", f"{miniwob_folder().as_uri()}/")
         browser = {"chromium": find_chromium(), "arguments": host_allowlist_flags(options.hosts)}
-        bridge = self._start_bridge(options.python, self._folder, variables | options.variables)
+        bridge = start_bridge(self.NAME, options.python, self._folder, variables | options.variables)
         try:
             self._versions = bridge.call("start", ANSWER_SECONDS, modules=options.modules, **browser)
         except InfrastructureError as error:
@@ -138,12 +155,11 @@ class BrowserGymEnvironment(BridgedEnvironment):
             ) from error
         return bridge
 
-    @contextlib.contextmanager
-    def _setup_check_bridge(self, problem: str) -> Iterator[RpcProcess]:
-        """Yield a temporary bridge, and report its failure as an InputError that begins with `problem`."""
+    def _call_new_bridge(self, problem: str, function: str, **arguments: object) -> Any:
+        """Make one call to check the set-up. A failure is an InputError that begins with `problem`."""
         bridge = self._start_browsergym()
         try:
-            yield bridge
+            return bridge.call(function, ANSWER_SECONDS, **arguments)
         except InfrastructureError as error:
             raise InputError(
                 f"{problem}. {error}\nSee that the benchmark's sites run, that [environment.options] hosts "
@@ -156,5 +172,60 @@ class BrowserGymEnvironment(BridgedEnvironment):
 def _to_observation(reply: dict[str, Any]) -> Observation:
     raw = reply["raw"]
     goal = "\n".join(part["text"] for part in raw["goal_object"] if part["type"] == "text")
-    screenshot = base64.b64decode(reply["screenshot"])
-    return Observation(goal, screenshot, parse_elements(raw), reply["tree"], raw["url"], {"browsergym": raw})
+    screenshot, elements = base64.b64decode(reply["screenshot"]), tuple(_parse_elements(raw))
+    return Observation(goal, screenshot, elements, reply["tree"], raw["url"], {"browsergym": raw})
+
+
+def parse_calls(action: str) -> list[str]:
+    """Rebuild each call from its literal values, or raise ValueError: BrowserGym would run any Python."""
+    if error := action_source_error(action):
+        raise ValueError(error)
+    return [_rebuild_call(statement) for statement in ast.parse(action).body]
+
+
+def _rebuild_call(statement: ast.stmt) -> str:
+    call = statement.value if isinstance(statement, ast.Expr) else None
+    if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
+        raise ValueError("An action is one of BrowserGym's calls, such as click('12'), and not other Python.")
+    name = call.func.id
+    try:
+        values = [ast.literal_eval(value) for value in call.args]
+        named = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
+    except (ValueError, TypeError, RecursionError):
+        raise ValueError(f"The arguments of {name}() must be literal values.") from None
+    if "upload" in name:
+        raise ValueError("Uploads are refused, as they would read this machine's files.")
+    if name == "goto" and not all(_WEB_ADDRESS.match(str(url)) for url in (*values, *named.values())):
+        raise ValueError("goto() takes an address that starts with http:// or https://.")
+    return f"{name}({', '.join([*map(repr, values), *(f'{key}={value!r}' for key, value in named.items())])})"
+
+
+def _parse_elements(raw: Mapping[str, Any]) -> Iterator[Element]:
+    """Yield the tree's elements, with bids as ids and boxes in pixels. A nameless one takes its text."""
+    nodes = raw["axtree_object"]["nodes"]
+    texts = {n["nodeId"]: _ax_value(n, "name") for n in nodes if _ax_value(n, "role") == "StaticText"}
+    for node in nodes:
+        bid, role = node.get("browsergym_id"), _ax_value(node, "role")
+        extra = raw["extra_element_properties"].get(bid, {})
+        own_text = " ".join(texts[child] for child in node.get("childIds", ()) if child in texts)
+        name = _ax_value(node, "name") or own_text
+        interactive = role in _CONTROLS or bool(extra.get("clickable"))
+        if not extra.get("bbox") or not (name or interactive):
+            continue
+        states = {each["name"]: _ax_value(each, "value").lower() for each in node.get("properties", ())}
+        x, y, width, height = map(round, extra["bbox"])
+        yield Element(
+            role if interactive else "text",
+            name[:MAX_NAME_CHARACTERS],
+            *(x, y, width, height),
+            interactive=interactive and states.get("disabled") != "true",
+            showing=(extra.get("visibility") or 0) > 0,
+            value=_ax_value(node, "value"),
+            checked="true" in (states.get("checked"), states.get("selected")),
+            focused=bid == raw["focused_element_bid"],
+            id=bid,
+        )
+
+
+def _ax_value(node: Mapping[str, Any], key: str) -> str:
+    return str(node.get(key, {}).get("value", ""))

@@ -2,24 +2,26 @@
 
 import base64
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
 from harvest.envs.desktop import machine
-from harvest.envs.desktop.home import Files, fixture_bytes, read_files, write_files
-from harvest.envs.desktop.taskfile import SHIPPED, TaskFile, read_task
+from harvest.envs.desktop.home import fixture_bytes, read_files
+from harvest.envs.desktop.taskfile import SHIPPED, DesktopSolutionStep, TaskFile, read_task
 from harvest.envs.desktop.verifier import complaints, differs
 from harvest.envs.options import DESKTOP_ACTIONS, action_source_error, validate_options
-from harvest.envs.rpc import RpcProcess
+from harvest.envs.proof import Proof, SolutionRun, TaskName, prove_task
+from harvest.envs.rpc import RpcEnvironment
 from harvest.errors import InfrastructureError
 from harvest.records import Element, Observation, ScriptResult, StepResult, Task, digest
 from harvest_core.records import FrozenModel
 
 TIMEOUT_SECONDS = 180
 WAIT_SECONDS = 1
+PROOF_TRIES = 2
 
 
 class DesktopOptions(FrozenModel):
@@ -33,21 +35,17 @@ class DesktopOptions(FrozenModel):
     settle_seconds: float = Field(default=10, ge=0, le=120)
 
 
-class DesktopEnvironment:
+class DesktopEnvironment(RpcEnvironment):
     """Runs each episode in a new guest: a sandbox with its own display and home folder."""
 
+    NAME, CLOSING_SECONDS = "The desktop", 2
     PATH_OPTIONS = ("tasks",)
-
-    _task: TaskFile
-    _files_before: Files
-    _home: Path
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._options = validate_options(DesktopOptions, options)
-        self.task_folder, self._running = self._options.tasks, contextlib.ExitStack()
-        self._guest: RpcProcess | None = None
+        self._timeout_seconds = TIMEOUT_SECONDS + self._options.action_seconds
+        self._running = contextlib.ExitStack()
         self._fingerprint = ""
-        self._gave_up = False
 
     def fingerprint(self) -> str:
         self._fingerprint = self._fingerprint or machine.fingerprint()
@@ -57,7 +55,7 @@ class DesktopEnvironment:
         return DESKTOP_ACTIONS
 
     def load_task(self, domain: str, task_id: str) -> Task:
-        file = read_task(self.task_folder, domain, task_id)
+        file = read_task(self._options.tasks, domain, task_id)
         # Without the solutions, so that editing them keeps the task's stored rollouts.
         spec = file.model_dump(exclude={"reference", "near_miss"}, exclude_defaults=True)
         return Task(task_id, domain, digest(spec), file.feasible, spec, judged=file.judge)
@@ -79,7 +77,7 @@ class DesktopEnvironment:
         return float(self.failure_reason() is None)
 
     def close(self) -> None:
-        self._guest = None
+        super().close()  # first, so that nothing is left to write in the home folder
         self._running.close()
 
     def start_task(self, task: Task) -> None:
@@ -87,13 +85,12 @@ class DesktopEnvironment:
         self.fingerprint()
         self._task, self._gave_up = TaskFile.model_validate(task.spec), False
         computer = self._running.enter_context(contextlib.closing(machine.Machine()))
-        computer.prepare_home()
-        write_files(computer.home, {path: fixture_bytes(file) for path, file in self._task.fixtures.items()})
-        self._guest, self._home = computer.start(), computer.home
-        self._call_guest("start", width=self._options.width, height=self._options.height)
+        files = {path: fixture_bytes(file) for path, file in self._task.fixtures.items()}
+        self._child, self._home = computer.start(self.NAME, files), computer.home
+        self._call("start", width=self._options.width, height=self._options.height)
         for step in self._task.setup:
             if step.open:
-                self._call_guest("open", command=step.open, window=step.window)
+                self._call("open", command=step.open, window=step.window)
             elif (result := self._run_in_guest("bash", step.bash or "")).returncode:
                 raise InfrastructureError(f"The set-up of {task.id} failed: {result.error[-500:]}")
         self._files_before = read_files(self._home)
@@ -109,35 +106,62 @@ class DesktopEnvironment:
             if (result := self._run_in_guest("action", action)).returncode:
                 last_line = result.error.strip().rpartition("\n")[2][:500]
                 refusal = f"The action failed: {last_line or f'exit status {result.returncode}'}"
-        self.wait_until_idle()
+        self._call("settle", seconds=self._options.settle_seconds)
         return refusal
 
-    def wait_until_idle(self) -> None:
-        self._call_guest("settle", seconds=self._options.settle_seconds)
-
     def observe(self) -> Observation:
-        observed = self._call_guest("observe", accessibility=self._options.accessibility)
+        observed = self._call("observe", accessibility=self._options.accessibility)
         elements = tuple(Element(**element) for element in observed.get("elements", ()))
         screenshot = base64.b64decode(observed["screenshot"])
         return Observation(self._task.request, screenshot, elements, observed.get("tree"))
 
     def failure_reason(self) -> str | None:
         """Return why the episode would score zero now, or None if it would pass."""
-        self._call_guest("settle", seconds=0)  # a guest that has died is a fault, not a failed task
+        self._call("settle", seconds=0)  # a guest that has died is a fault, not a failed task
         return next(complaints(self._task, self._files_before, read_files(self._home), self._gave_up), None)
 
-    def files_changed(self) -> bool:
-        return differs(self._files_before, read_files(self._home), self._task)
+    def prove(self, name: TaskName, screenshots: Path | None) -> Proof:
+        """Prove a task, twice if a step misses: an application's timers can outlast the wait after a step."""
+        file, task = read_task(self._options.tasks, *name), self.load_task(*name)
+
+        def run_solution(steps: Sequence[DesktopSolutionStep]) -> SolutionRun:
+            self.start_task(task)
+            passed_before = steps is file.reference and self.failure_reason() is None  # each guest is new
+            stopped_at, reason = self.run_steps(steps), self.failure_reason()
+            same = task.feasible and not differs(self._files_before, read_files(self._home), self._task)
+            return SolutionRun(passed_before, stopped_at, reason, lambda: self.observe().screenshot, same)
+
+        for _ in range(PROOF_TRIES):
+            proof = prove_task(name, file.reference, file.near_miss, run_solution, screenshots)
+            if not proof.problems or any(problem.endswith(" passes") for problem in proof.problems):
+                break
+        return proof
+
+    def run_steps(self, steps: Sequence[DesktopSolutionStep]) -> str | None:
+        """Run a solution's steps, and return where and why they stop short, if they do."""
+        for number, step in enumerate(steps, 1):
+            if error := self._run_step(step):
+                return f"step {number}: {error}"
+        self._call("settle", seconds=self._options.settle_seconds)
+        return None
+
+    def _run_step(self, step: DesktopSolutionStep) -> str | None:
+        if step.bash is not None:
+            result = self.run_script("bash", step.bash)
+            return f"exit status {result.returncode}. {result.error[-300:]}" if result.returncode else None
+        if step.press is not None:
+            chords = [chord.split("+") for chord in step.press.split()]
+            return self.act("; ".join(f"pyautogui.hotkey({', '.join(map(repr, keys))})" for keys in chords))
+        if step.type is not None:
+            return self.act(f"pyautogui.write({step.type!r}, interval=0.01)")
+        if step.action is not None:
+            return self.act(step.action)
+        name, call = (step.click, "click") if step.click is not None else (step.double_click, "doubleClick")
+        named = [e for e in self.observe().elements if e.interactive and e.showing and e.name == name]
+        if not named:
+            return f"no control on the screen is named {name!r}"
+        return self.act(f"pyautogui.{call}({named[-1].centre.x}, {named[-1].centre.y})")
 
     def _run_in_guest(self, language: str, source: str) -> ScriptResult:
         seconds = self._options.action_seconds
-        return ScriptResult(**self._call_guest("run", language=language, source=source, seconds=seconds))
-
-    def _call_guest(self, function: str, **arguments: object) -> Any:
-        if self._guest is None:
-            raise InfrastructureError("The desktop is not running. Reset it first.")
-        try:
-            return self._guest.call(function, TIMEOUT_SECONDS + self._options.action_seconds, **arguments)
-        except InfrastructureError:
-            self.close()
-            raise
+        return ScriptResult(**self._call("run", language=language, source=source, seconds=seconds))

@@ -1,11 +1,11 @@
 """Writes a task's files into the desktop's home folder, and reads back what an episode left there."""
 
 import base64
-import contextlib
 import io
 import os
 import stat
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from harvest.envs.task_files import Fixture
@@ -58,10 +58,7 @@ def read_files(home: Path) -> Files:
             folders.clear()
         for name in sorted(names)[: max(0, MAX_FILES - len(files))]:
             flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-            with (
-                contextlib.suppress(OSError),
-                os.fdopen(os.open(name, flags, dir_fd=descriptor), "rb") as file,
-            ):
+            with suppress(OSError), os.fdopen(os.open(name, flags, dir_fd=descriptor), "rb") as file:
                 status = os.fstat(file.fileno())
                 if stat.S_ISREG(status.st_mode):
                     files[prefix + name] = file.read(status.st_size) if status.st_size <= bytes_left else b""

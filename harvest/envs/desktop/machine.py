@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from harvest.envs.desktop.home import Files, write_files
 from harvest.envs.rpc import RpcProcess
 from harvest.errors import HarvestError, MissingExtraError
 from harvest.process import CommandResult, run_with_timeout
@@ -60,14 +61,10 @@ def fingerprint() -> str:
         raise HarvestError(f"The desktop runs only in a sandbox, and there is none: {reason}")
     _find_guest_modules()
     if shutil.which("dpkg-query") is None:
-        raise HarvestError(
-            "The desktop needs Debian or Ubuntu. Elsewhere, run Harvest in a container of one."
-        )
+        raise HarvestError("The desktop needs Debian or Ubuntu. Elsewhere, run Harvest in such a container.")
     query = ["dpkg-query", "-W", "-f", "${Package} ${db:Status-Status} ${Version}\n", *PACKAGES]
-    rows = map(
-        str.split, subprocess.run(query, capture_output=True, text=True, check=False).stdout.splitlines()
-    )
-    versions = {row[0]: row[2] for row in rows if row[1] == "installed"}
+    lines = subprocess.run(query, capture_output=True, text=True, check=False).stdout.splitlines()
+    versions = {row[0]: row[2] for row in map(str.split, lines) if row[1] == "installed"}
     if missing := [name for name in PACKAGES if name not in versions]:
         raise HarvestError(
             "The desktop lacks system packages. Run `scripts/setup --desktop`, or as an administrator: "
@@ -88,41 +85,30 @@ def _find_guest_modules() -> dict[str, Path]:
 
 
 class Machine:
-    """One sandboxed desktop. Prepare its `home`, and then either `start` it or `run` one command in it."""
+    """One sandboxed desktop. Either `start` it, or fill its `home` and `run` one command in it."""
 
     def __init__(self) -> None:
         self._scratch = Path(tempfile.mkdtemp(prefix="harvest-desktop-"))
-        self._guest: RpcProcess | None = None
         self.home = self._scratch / "home"
         for name in ("home", "tmp", "shm"):
             (self._scratch / name).mkdir(mode=0o700)
         for name, text in IDENTITY.items():
             (self._scratch / name).write_text(text, encoding="utf-8")
 
-    def prepare_home(self) -> None:
-        """Give the home its applications' settings and the usual folders."""
+    def start(self, name: str, files: Files) -> RpcProcess:
+        """Start the desktop with these files, and return the process that takes its calls."""
         shutil.copytree(HERE / "skeleton", self.home / ".config", copy_function=shutil.copyfile)
         (self._scratch / "tmp/Xauthority").write_bytes(NO_COOKIE)
-        for name in ("Desktop", "Documents", "Downloads"):
-            (self.home / name).mkdir()
-
-    def start(self) -> RpcProcess:
-        """Start the desktop, and return the process that takes its calls."""
-        self._guest = RpcProcess(
-            "The desktop", self._sandbox_command(PYTHON, "-I", "-c", SERVE), self._scratch, VARIABLES
-        )
-        return self._guest
+        write_files(self.home, dict.fromkeys(("Desktop/", "Documents/", "Downloads/"), b"") | files)
+        return RpcProcess(name, self._sandbox_command(PYTHON, "-I", "-c", SERVE), self._scratch, VARIABLES)
 
     def run(self, command: list[str], seconds: float) -> CommandResult:
         return run_with_timeout(self._sandbox_command(*command), self._scratch, VARIABLES, seconds)
 
     def close(self) -> None:
-        if self._guest is not None:
-            self._guest.close(grace_seconds=2)  # when it has ended, nothing is left to write in its home
         remove_tree(self._scratch)
 
     def _sandbox_command(self, *command: str) -> list[str]:
-        """Return the command line that runs `command` inside the machine."""
         mounted = {f"/opt/harvest/{name}": path for name, path in _find_guest_modules().items()}
         mounted["/opt/harvest/guest"] = HERE / "guest"
         mounted |= {f"/etc/{name}": self._scratch / name for name in IDENTITY}

@@ -52,8 +52,6 @@ class Check(OneOfTable):
 
 
 class DesktopSolutionStep(OneOfTable):
-    """One step of a task's reference solution or near miss."""
-
     ONE_OF = ("action", "press", "type", "click", "double_click", "bash")
     SHORTHAND = "action"
     action: str | None = None

@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import fcntl
 import hashlib
-import importlib
 import importlib.util
 import os
 import time
@@ -86,10 +85,10 @@ class OSWorldBridge:
 
     def run_script(self, language: str, script: str, seconds: int) -> dict[str, Any]:
         controller = self.env.controller
-        python = language == "python"
-        outcome = (
-            controller.run_python_script(script) if python else controller.run_bash_script(script, seconds)
-        ) or {}
+        if language == "python":
+            outcome = controller.run_python_script(script) or {}
+        else:
+            outcome = controller.run_bash_script(script, seconds) or {}
         error = str(outcome.get("error") or "")
         if not outcome or any(words in error for words in CONNECTION_ERRORS):
             self._require_machine()
@@ -130,6 +129,5 @@ def lock_local_machine(machine: Path) -> None:
         try:
             fcntl.flock(os.open(machine.parent, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise RuntimeError(
-                f"{machine} is in use. Set [rollouts] workers = 1, or leave out path_to_vm."
-            ) from None
+            fix = "Set [rollouts] workers = 1, or leave out path_to_vm."
+            raise RuntimeError(f"{machine} is in use. {fix}") from None

@@ -2,22 +2,25 @@
 
 import base64
 import contextlib
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from pydantic import BaseModel, Field, field_validator
 
-from harvest.envs.bridge import BridgedEnvironment
+from harvest.envs.desktop.guest.roles import CHOSEN, LONGEST_NAME, ROLES, USABLE
 from harvest.envs.options import DESKTOP_ACTIONS, action_source_error, validate_options
-from harvest.envs.osworld.tree import parse_elements
+from harvest.envs.rpc import RpcEnvironment, start_bridge
 from harvest.envs.task_files import read_json_task
 from harvest.errors import InputError
-from harvest.records import Observation, ScriptResult, StepResult, Task, digest
+from harvest.records import Element, Observation, ScriptResult, StepResult, Task, digest
 from harvest_core.records import FrozenModel
 
 FINGERPRINT_SECONDS = 120
 MAX_OUTPUT_CHARS = 20_000
+_PAIR = re.compile(r"\((-?\d{1,10}), *(-?\d{1,10})\)")
 
 
 class OSWorldOptions(FrozenModel):
@@ -54,10 +57,10 @@ class _OSWorldTaskFile(BaseModel):
     """Named so that a misspelling is noticed, which would leave the task without its set-up."""
 
 
-class OSWorldEnvironment(BridgedEnvironment):
+class OSWorldEnvironment(RpcEnvironment):
     """Runs episodes in one of OSWorld's virtual machines, and scores them with its evaluators."""
 
-    NAME, BRIDGE_FILE, CLOSING_SECONDS = "OSWorld", Path(__file__).parent / "bridge.py", 300
+    NAME, CLOSING_SECONDS = "OSWorld", 300
     PATH_OPTIONS = ("python", "checkout", "tasks")
 
     def __init__(self, options: Mapping[str, Any]) -> None:
@@ -66,7 +69,7 @@ class OSWorldEnvironment(BridgedEnvironment):
 
     def fingerprint(self) -> str:
         python, checkout = self._options.python, self._options.checkout
-        with contextlib.closing(self._start_bridge(python, checkout, {})) as bridge:
+        with contextlib.closing(start_bridge(self.NAME, python, checkout, {})) as bridge:
             source = bridge.call("fingerprint", FINGERPRINT_SECONDS)
         if source is None:
             raise InputError(
@@ -84,31 +87,57 @@ class OSWorldEnvironment(BridgedEnvironment):
         return Task(task_id, domain, digest(spec), file.evaluator.func != "infeasible", spec)
 
     def reset(self, task: Task) -> Observation:
-        if self._bridge is None:
-            self._bridge = self._start_bridge(self._options.python, self._options.checkout, {})
+        if self._child is None:
+            self._child = start_bridge(self.NAME, self._options.python, self._options.checkout, {})
             defaults = {"action_space": "pyautogui", "headless": True, "require_a11y_tree": False}
-            self._call_bridge("start", settings=defaults | self._options.desktop_env)
+            self._call("start", settings=defaults | self._options.desktop_env)
         self._instruction = task.spec["instruction"]
-        reply = self._call_bridge("reset", task=task.spec, seconds=self._options.after_reset_seconds)
+        reply = self._call("reset", task=task.spec, seconds=self._options.after_reset_seconds)
         return self._to_observation(reply)
 
     def step(self, action: str) -> StepResult:
         if refusal := action_source_error(action.strip()):
-            return StepResult(self._to_observation(self._call_bridge("observe")), refusal=refusal)
-        reply = self._call_bridge("step", action=action.strip(), pause=self._options.pause_seconds)
+            return StepResult(self._to_observation(self._call("observe")), refusal=refusal)
+        reply = self._call("step", action=action.strip(), pause=self._options.pause_seconds)
         return StepResult(self._to_observation(reply), reply["done"], reply["refusal"])
 
     def run_script(self, language: str, script: str) -> ScriptResult:
         if language not in ("python", "bash"):
             return ScriptResult(1, error=f"OSWorld runs python and bash, not {language}.")
         seconds = self._options.script_seconds
-        ran = self._call_bridge("run_script", language=language, script=script, seconds=seconds)
+        ran = self._call("run_script", language=language, script=script, seconds=seconds)
         output, error = (ran[stream][-MAX_OUTPUT_CHARS:] for stream in ("output", "error"))
         return ScriptResult(ran["returncode"], output, error)
 
     def evaluate(self) -> float:
-        return float(self._call_bridge("evaluate", seconds=self._options.before_evaluation_seconds))
+        return float(self._call("evaluate", seconds=self._options.before_evaluation_seconds))
 
     def _to_observation(self, reply: dict[str, Any]) -> Observation:
         screenshot = base64.b64decode(reply["screenshot"])
         return Observation(self._instruction, screenshot, parse_elements(reply["tree"]), reply["tree"])
+
+
+def parse_elements(tree: str | None) -> tuple[Element, ...]:
+    """Return the accessibility XML's elements. It has no stacking order, so a covered control is showing."""
+    try:
+        root = ElementTree.fromstring(tree or "")
+    except (ElementTree.ParseError, ValueError):
+        return ()
+    return tuple(element for node in root.iter() if (element := _to_element(node)))
+
+
+def _to_element(node: ElementTree.Element) -> Element | None:
+    attrs = {key.rpartition("}")[2]: value for key, value in node.attrib.items()}
+    states = {key for key, value in attrs.items() if value == "true"}
+    role = ROLES.get(node.tag.replace("-", " "))
+    corner, size = (_PAIR.fullmatch(attrs.get(key, "")) for key in ("screencoord", "size"))
+    if not (role and corner and size and "showing" in states) or min(map(int, size.groups())) < 2:
+        return None
+    name = " ".join(attrs.get("name", "").split())[:LONGEST_NAME]
+    text = " ".join((node.text or "").split())[:LONGEST_NAME]
+    if role == "textbox" and "editable" not in states:
+        role, name = "text", name or text
+    box = int(corner[1]), int(corner[2]), int(size[1]), int(size[2])
+    interactive = role != "text" and not states.isdisjoint(USABLE)
+    value, checked = text if text != name else "", not states.isdisjoint(CHOSEN)
+    return Element(role, name, *box, interactive, True, value, checked, focused="focused" in states)

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from urllib.parse import urljoin, urlsplit
 
-from playwright.sync_api import ElementHandle, Error, FilePayload, Frame, Page
+from playwright.sync_api import ElementHandle, Error, FilePayload, Page
 
 from gaft import Action, ActionKind, Point
 from gaft.actions import PIXELS_PER_CLICK
 from harvest.envs.browser.input import WEB_KINDS, InputDevices, refusal_reason, turn_mouse_wheel
 from harvest.envs.web.observation import PageObserver, frame_origin
 from harvest.envs.web.tabs import PAGE_SCRIPT, Tabs, call_page_script
+from harvest.envs.web.taskfile import RefusalError
 
 ACTION_MILLISECONDS = 2000
 MAX_TABS = 20
@@ -32,10 +33,6 @@ _OPEN_IN_PAGE = """([x, y]) => {
     Object.assign(select.style, {appearance: "base-select", boxSizing: "border-box", width: `${width}px`,
         height: `${height}px`, minHeight: 0, padding: 0, whiteSpace: "nowrap", overflow: "hidden"});
 }"""
-
-
-class RefusalError(Exception):
-    """The action cannot be carried out. The message is for the agent."""
 
 
 class ActionExecutor:
@@ -82,8 +79,12 @@ class ActionExecutor:
                     _select_option(handle, action.text)
                 else:
                     handle.fill(action.text, timeout=ACTION_MILLISECONDS)
+            case ActionKind.scroll if action.text:
+                page.get_by_text(action.text).first.scroll_into_view_if_needed(timeout=ACTION_MILLISECONDS)
             case ActionKind.scroll:
-                self._scroll(action, page)
+                if point := self._point_on_element(action) if action.element else action.point:
+                    self._send_input(Action(ActionKind.move, point), page)
+                turn_mouse_wheel(page, action.pixels or action.amount * PIXELS_PER_CLICK, action.horizontal)
             case kind if kind not in _NO_INPUT:
                 self._send_input(action, page)
 
@@ -99,14 +100,6 @@ class ActionExecutor:
         except Error:
             if not page.is_closed():  # a click may close its own tab
                 raise
-
-    def _scroll(self, action: Action, page: Page) -> None:
-        if action.text:
-            page.get_by_text(action.text).first.scroll_into_view_if_needed(timeout=ACTION_MILLISECONDS)
-            return
-        if point := self._point_on_element(action) if action.element else action.point:
-            self._send_input(Action(ActionKind.move, point), page)
-        turn_mouse_wheel(page, action.pixels or action.amount * PIXELS_PER_CLICK, action.horizontal)
 
     def _upload(self, action: Action, page: Page) -> None:
         """Upload the task's own files, by name. A path is never opened, as it would reach this machine's."""
@@ -136,19 +129,14 @@ class ActionExecutor:
         else:
             raise RefusalError(f"There is no tab {which!r}. The open ones are 0 to {len(pages) - 1}.")
 
-    def _locate_element(self, action: Action) -> tuple[Frame, int]:
-        if action.element is None or (found := self._observer.frame_of(action.element.id)) is None:
-            raise RefusalError(f"The page has no {action.element or 'such element'}.")
-        return found
-
     def _element_handle(self, action: Action) -> ElementHandle:
-        frame, number = self._locate_element(action)
+        frame, number = self._observer.locate(action.element)
         if (handle := frame.evaluate_handle(PAGE_SCRIPT, ["find", number]).as_element()) is None:
             raise RefusalError(f"The page has no {action.element}.")
         return handle
 
     def _point_on_element(self, action: Action) -> Point:
-        frame, number = self._locate_element(action)
+        frame, number = self._observer.locate(action.element)
         if isinstance(found := call_page_script(frame, "aim", number), str):
             raise RefusalError(f"{str(action.element).capitalize()} {found}.")
         origin = frame_origin(frame) or Point(0, 0)

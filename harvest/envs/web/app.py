@@ -1,10 +1,12 @@
-"""Starts, resets and stops one worker's copy of a web application."""
+"""Copies, starts, resets and stops one worker's copy of a web application."""
 
 import contextlib
 import fcntl
+import hashlib
 import http.client
 import os
 import shlex
+import shutil
 import signal
 import socket
 import subprocess
@@ -17,10 +19,9 @@ from urllib.parse import urlsplit
 
 from harvest.config import STATE_FOLDER
 from harvest.config.types import anchor
-from harvest.envs.web.app_files import copy_app, copy_path
 from harvest.envs.web.options import WebOptions
-from harvest.envs.web.placeholders import fill_placeholders
-from harvest.errors import InfrastructureError
+from harvest.envs.web.taskfile import fill_placeholders
+from harvest.errors import InfrastructureError, InputError
 from harvest.masking import Masker
 from harvest.process import OutputTail, kill_process_group
 from harvest.process.janitor import remove_tree
@@ -40,44 +41,40 @@ def free_port() -> int:
 class WebApp:
     """A running web application. Raises InfrastructureError whenever it or one of its commands fails."""
 
-    def __init__(self, options: WebOptions, campaign: Path, secrets: Mapping[str, str] | None = None) -> None:
-        self._options, self._campaign = options, campaign.absolute()
-        self._mask = Masker(secrets)
-        self.secrets = {placeholder.strip("{}"): value for placeholder, value in (secrets or {}).items()}
-        """The value of each secret, by its name without braces."""
-        self._resources, self._server = contextlib.ExitStack(), contextlib.ExitStack()
+    def __init__(self, options: WebOptions, campaign: Path, running: contextlib.ExitStack) -> None:
+        """Copy and start the application. Closing `running` stops and removes it."""
+        self.options, self.campaign = options, campaign.absolute()
+        self.secrets, self.mask = options.secret_values(), Masker(options.secrets_by_placeholder())
         self._process: subprocess.Popen[bytes] | None = None
-        self.folder, self.url = self._campaign, ""
-        self.values: dict[str, str] = {}
-        """The value of each built-in placeholder."""
-
-    def open(self) -> None:
-        options, self._scratch = self._options, make_scratch()
-        self._resources.callback(remove_tree, self._scratch)
-        self.url = fill_placeholders(self._claim_url(), {"port": str(free_port())})
+        # If the settings say nothing of where data is kept, a reset restores everything.
+        self._resets_by_restart = options.start is not None and not options.state and options.reset is None
+        self._scratch = make_scratch()
+        running.callback(remove_tree, self._scratch)
+        self.url = fill_placeholders(self._claim_url(running), {"port": str(free_port())})
+        self._server = running.enter_context(contextlib.ExitStack())
         parts = urlsplit(self.url)
         self._address = (str(parts.hostname), parts.port or (443 if parts.scheme == "https" else 80))
         self.values = {"url": self.url, "port": str(self._address[1])}
-        self.values |= {"python": sys.executable, "campaign": str(self._campaign)}
-        if options.app is not None:
-            self.folder = self._scratch / "app"
-            copy_app(Path(anchor(options.app, self._campaign)), self.folder, self._campaign)
+        self.values |= {"python": sys.executable, "campaign": str(self.campaign)}
+        """The value of each built-in placeholder."""
+        self.folder = self._scratch / "app" if options.app else self.campaign
+        if options.app:
+            _copy_app(Path(anchor(options.app, self.campaign)), self.folder, self.campaign)
         if options.prepare:
             self.run_or_raise("prepare", options.prepare)
         self._start_server()
 
     def save_state(self) -> None:
         """Save the files that `reset` restores. Call it after the log-in, so that they hold its session."""
-        for name in self._options.state:
+        for name in self.options.state:
             if not (path := self.folder / name).exists():
-                raise InfrastructureError(
-                    f"state names {name}, which app lacks. Correct it, or make it in prepare."
-                )
+                fix = "Correct it, or make it in prepare."
+                raise InfrastructureError(f"state names {name}, which app lacks. {fix}")
             if not path.resolve().is_relative_to(self.folder.resolve()):
                 raise InfrastructureError(f"state names {name}, which is a link out of the copy. Move it.")
         with self._stopped_while_copying():
             for index, path in enumerate(self._state_paths()):
-                copy_path(path, self._scratch / f"saved-{index}")
+                _copy_path(path, self._scratch / f"saved-{index}")
 
     def reset(self) -> None:
         with self._stopped_while_copying():
@@ -85,9 +82,9 @@ class WebApp:
                 if os.path.lexists(path):  # moved first, as a server may still be removing files in it
                     path.rename((old := make_scratch()) / "old")
                     remove_tree(old)
-                copy_path(self._scratch / f"saved-{index}", path)
-        if self._options.reset:
-            self.run_or_raise("reset", self._options.reset)
+                _copy_path(self._scratch / f"saved-{index}", path)
+        if self.options.reset:
+            self.run_or_raise("reset", self.options.reset)
 
     def require_running(self) -> None:
         if not self._is_listening():
@@ -105,7 +102,7 @@ class WebApp:
             except subprocess.TimeoutExpired:
                 kill_process_group(process)
                 raise InfrastructureError(f"`{command}` took over {COMMAND_SECONDS} seconds.") from None
-        output, error = (self._mask(decode(stream, "replace").strip()) for stream in streams)
+        output, error = (self.mask(decode(stream, "replace").strip()) for stream in streams)
         return subprocess.CompletedProcess(command, process.returncode, output, error)
 
     def run_or_raise(
@@ -117,34 +114,21 @@ class WebApp:
             raise InfrastructureError(f"{name} ended with exit status {done.returncode}: {output}")
         return done.stdout
 
-    def close(self) -> None:
-        self._server.close()
-        self._resources.close()
-
-    @property
-    def _resets_by_restart(self) -> bool:
-        """Whether the settings say nothing of where data is kept, so that a reset restores everything."""
-        return self._options.start is not None and not self._options.state and self._options.reset is None
-
     def _state_paths(self) -> list[Path]:
         if self._resets_by_restart:
-            return [self.folder] if self._options.app else []
-        names = (name.rstrip("/") for name in self._options.state)
+            return [self.folder] if self.options.app else []
+        names = (name.rstrip("/") for name in self.options.state)
         return [self.folder / f"{name}{suffix}" for name in names for suffix in _SQLITE_SUFFIXES]
 
-    def _claim_url(self) -> str:
+    def _claim_url(self, running: contextlib.ExitStack) -> str:
         """Return an address for this worker. One that workers could share is locked for it."""
-        if self._options.max_workers is None:
-            return self._options.urls[0]
-        (locks := self._campaign / STATE_FOLDER / "live").mkdir(parents=True, exist_ok=True)
-        for number, url in enumerate(self._options.urls):
-            lock = (locks / f"app-{number}.lock").open("w")
-            try:
+        if self.options.max_workers is None:
+            return self.options.urls[0]
+        (locks := self.campaign / STATE_FOLDER / "live").mkdir(parents=True, exist_ok=True)
+        for number, url in enumerate(self.options.urls):
+            lock = running.enter_context((locks / f"app-{number}.lock").open("w"))
+            with contextlib.suppress(BlockingIOError):
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                lock.close()
-            else:
-                self._resources.enter_context(lock)
                 return url
         raise InfrastructureError("Every address in url is in use. Wait for the other command, or list more.")
 
@@ -158,7 +142,7 @@ class WebApp:
         )
 
     def _start_server(self) -> None:
-        command, seconds = self._options.start, self._options.start_seconds
+        command, seconds = self.options.start, self.options.start_seconds
         if command is None:
             if (problem := self._why_not_ready()) is not None:
                 raise InfrastructureError(f"{self.url} {problem}. Start the application, or correct url.")
@@ -202,7 +186,7 @@ class WebApp:
             self._start_server()
 
     def _server_output(self) -> str:
-        return self._mask(self._output.text())[-1500:]
+        return self.mask(self._output.text())[-1500:]
 
     def _holds_state_open(self) -> bool:
         """Return whether the server has a state file open, and so would miss its replacement."""
@@ -216,11 +200,9 @@ class WebApp:
         return False
 
     def _is_listening(self) -> bool:
-        try:
-            socket.create_connection(self._address, 10).close()
-        except OSError:
-            return False
-        return True
+        with contextlib.suppress(OSError), socket.create_connection(self._address, 10):
+            return True
+        return False
 
     def _why_not_ready(self) -> str | None:
         """Return why the application is not ready, if so. No redirect is followed: it may lead anywhere."""
@@ -228,7 +210,59 @@ class WebApp:
         opener.add_handler(urllib.request.HTTPHandler())
         opener.add_handler(urllib.request.HTTPSHandler())
         try:
-            with opener.open(self.url, timeout=self._options.start_seconds) as answer:
+            with opener.open(self.url, timeout=self.options.start_seconds) as answer:
                 return f"answers with HTTP {answer.status}" if answer.status >= 500 else None
         except (OSError, http.client.HTTPException) as error:
             return f"does not answer ({getattr(error, 'reason', error)})"
+
+
+def app_digest(source: Path, campaign: Path) -> str:
+    """Return a hash of the files that each worker gets, other than logs and libraries."""
+    total = hashlib.sha256()
+    for path in _walk_app(source, campaign):
+        if path.is_file() and path.suffix != ".log":
+            with path.open("rb") as file:
+                content = hashlib.file_digest(file, "sha256").digest()
+            total.update(os.fsencode(path.relative_to(source)) + content)
+    return total.hexdigest()[:12]
+
+
+def _walk_app(source: Path, campaign: Path) -> Iterator[Path]:
+    """Yield files and folders, parents first, following links. Library folders are not entered."""
+    if not source.is_dir():
+        raise InputError(f"There is no folder {source}. Correct [environment.options] app.")
+    if source.resolve() == campaign.resolve():
+        raise InputError("[environment.options] app is the campaign's folder. Give the application its own.")
+    for path in sorted(source.iterdir()):
+        # A link to a folder on the way here would never end.
+        circular = path.is_symlink() and any(
+            step.resolve().is_relative_to(os.path.realpath(path)) for step in (source, *source.parents)
+        )
+        left_out = path.name in (".git", "__pycache__") or os.path.realpath(path) == str(campaign.resolve())
+        if not (left_out or circular):
+            yield path
+            if path.is_dir() and not _is_library_folder(path):
+                yield from _walk_app(path, campaign)
+
+
+def _is_library_folder(folder: Path) -> bool:
+    return folder.name == "node_modules" or (folder / "pyvenv.cfg").exists()
+
+
+def _copy_app(source: Path, target: Path, campaign: Path) -> None:
+    target.mkdir()
+    for path in _walk_app(source, campaign):
+        copy = target / path.relative_to(source)
+        if path.is_file():
+            shutil.copy(path, copy)
+        elif path.is_dir() and _is_library_folder(path):
+            copy.symlink_to(path.resolve())
+        elif path.is_dir():
+            copy.mkdir()
+
+
+def _copy_path(source: Path, target: Path) -> None:
+    if source.is_dir():
+        shutil.copytree(source, target, symlinks=True)
+    elif source.exists():
+        shutil.copy2(source, target)

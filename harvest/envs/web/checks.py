@@ -11,12 +11,9 @@ from urllib.parse import quote, unquote, urljoin
 from playwright.sync_api import Error, Page
 
 from harvest.envs.web.app import WebApp
-from harvest.envs.web.options import WebOptions
-from harvest.envs.web.placeholders import fill_placeholders
 from harvest.envs.web.tabs import Tabs, call_page_script
-from harvest.envs.web.taskfile import WebCheck
+from harvest.envs.web.taskfile import WebCheck, fill_placeholders
 from harvest.errors import InfrastructureError
-from harvest.masking import Masker
 from harvest_core.files import decode
 
 MAX_DOWNLOAD_BYTES = 2**24
@@ -44,11 +41,9 @@ def page_text(tabs: Tabs) -> str:
 class CheckRunner:
     """Runs checks against the application, the browser and the agent's answer as they are now."""
 
-    options: WebOptions
     app: WebApp
     tabs: Tabs
     values: Mapping[str, str]
-    mask: Masker
     answer: str | None
     untouched: bool = False
     """Whether no agent has acted yet, so that HTTP 401 or 403 must be a fault in the set-up."""
@@ -58,7 +53,7 @@ class CheckRunner:
         found = []
         for number, check in enumerate(checks, 1):
             try:
-                failure_reason = self._compare(check, self.mask(self._read_text(check)))
+                failure_reason = self._compare(check, self.app.mask(self._read_text(check)))
             except _NotFoundError as error:
                 failure_reason = str(error)
             except (InfrastructureError, Error, sqlite3.Error, re.error) as error:
@@ -98,11 +93,9 @@ class CheckRunner:
         def contains_words(wanted: str) -> bool:
             """Look for whole words, so that 1 is not found in 12 or 1.5."""
             words = as_regex(wanted)
-            edges = (
-                r"(?<!\w)(?<!\d[.,](?=\d))" * words[:1].isalnum(),
-                r"(?!\w|(?<=\d)[.,]\d)" * words[-1:].isalnum(),
-            )
-            return re.search(words.join(edges), plain, flags) is not None
+            start = r"(?<!\w)(?<!\d[.,](?=\d))" * words[:1].isalnum()
+            end = r"(?!\w|(?<=\d)[.,]\d)" * words[-1:].isalnum()
+            return re.search(start + words + end, plain, flags) is not None
 
         full_stop = r"\.?" * (check.read == "answer")
         if check.equals is not None and not re.fullmatch(as_regex(check.equals) + full_stop, plain, flags):
@@ -114,9 +107,7 @@ class CheckRunner:
             if contains_words(unwanted):
                 return f"{fill_placeholders(unwanted, self.values)!r} is in {shown}"
         regex = fill_placeholders(check.matches or "", self.values, re.escape)
-        if not re.search(regex, text, flags):
-            return f"{shown} does not match {check.matches!r}"
-        return None
+        return None if re.search(regex, text, flags) else f"{shown} does not match {check.matches!r}"
 
     def _read_selector(self, selector: str) -> str:
         def matches(page: Page) -> list[str]:
@@ -137,9 +128,9 @@ class CheckRunner:
 
     def _read_sql(self, query: str) -> str:
         """Return a line for each row, with | between its values, as `sqlite3` and `psql -At` print."""
-        if self.options.sql_command is not None:
-            return self.app.run_or_raise("sql_command", self.options.sql_command, stdin=query)
-        if (name := self.options.database) is None:
+        if self.app.options.sql_command is not None:
+            return self.app.run_or_raise("sql_command", self.app.options.sql_command, stdin=query)
+        if (name := self.app.options.database) is None:
             raise InfrastructureError("set [environment.options] database to a SQLite file, or sql_command")
         if not (path := self.app.folder / name).is_file():
             raise InfrastructureError(f"there is no {name}. Correct [environment.options] database")

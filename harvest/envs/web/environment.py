@@ -2,22 +2,19 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from harvest.config import FILE_NAME
 from harvest.config.types import anchor
-from harvest.envs.browser.chromium import chromium_version, find_chromium
+from harvest.envs.browser.chromium import ADD_HOSTS, chromium_version, find_chromium
 from harvest.envs.options import validate_options
 from harvest.envs.proof import Proof, SolutionRun, TaskName, prove_task
 from harvest.envs.task_files import nearest_name_hint
-from harvest.envs.web.app_files import app_digest
-from harvest.envs.web.hosts import ADD_HOSTS
+from harvest.envs.web.app import app_digest
 from harvest.envs.web.options import ADVICE, WebOptions
-from harvest.envs.web.steps import WebSolutionStep
-from harvest.envs.web.taskfile import WebTaskFile, list_task_files, read_task
+from harvest.envs.web.taskfile import WebSolutionStep, WebTaskFile, list_task_files, read_task
 from harvest.errors import InfrastructureError, InputError
 from harvest.masking import Masker
 from harvest.progress import note
@@ -31,8 +28,7 @@ REVISION = 1
 _ACTIONS = (Path(__file__).parent / "actions.txt").read_text(encoding="utf-8")
 
 
-@dataclass(frozen=True)
-class WebTask:
+class WebTask(NamedTuple):
     """One task: a task file, and one row of its parameters."""
 
     path: Path
@@ -44,42 +40,39 @@ class WebEnvironment:
     """Runs episodes in Chromium on the application that `[environment.options]` describes."""
 
     def __init__(self, options: Mapping[str, Any], folder: Path = Path()) -> None:
-        self._options, self._folder = validate_options(WebOptions, options, advice=ADVICE), folder
+        self.options, self._folder = validate_options(WebOptions, options, advice=ADVICE), folder
         self._session: WebSession | None = None
+        self._running = contextlib.ExitStack()
 
     @cached_property
     def tasks(self) -> dict[TaskName, WebTask]:
         """Every task in the folder, by domain and id."""
         tasks: dict[TaskName, WebTask] = {}
-        for domain, path in list_task_files(Path(anchor(self._options.tasks, self._folder))):
-            file = read_task(path, self._options.secrets)
+        for domain, path in list_task_files(Path(anchor(self.options.tasks, self._folder))):
+            file = read_task(path, self.options.secrets)
             for task_id, row in file.parameters_by_task_id(path.stem).items():
                 if other := tasks.get((domain, task_id)):
                     raise InputError(f"{other.path} and {path} both make the task {task_id}. Rename one.")
                 tasks[domain, task_id] = WebTask(path, file, row)
         return tasks
 
-    @property
-    def max_workers(self) -> int | None:
-        return self._options.max_workers
-
     def fingerprint(self) -> str:
-        options, folder = self._options, self._folder
+        options, folder = self.options, self._folder
         files = f" ({app_digest(Path(anchor(options.app, folder)), folder)})" if options.app else ""
         return f"web {REVISION}; application {options.version}{files}; {chromium_version()}"
 
     def describe_actions(self) -> str:
-        width, height = self._options.viewport
+        width, height = self.options.viewport
         return f"The environment is a web application in Chromium, at {width}x{height}. {_ACTIONS}".strip()
 
     def secrets(self) -> dict[str, str]:
-        return {f"{{{name}}}": value for name, value in self._options.secret_values().items()}
+        return self.options.secrets_by_placeholder()
 
     def load_task(self, domain: str, task_id: str) -> Task:
         if (task := self.tasks.get((domain, task_id))) is None:
             hint = nearest_name_hint(f"{domain}/{task_id}", map("/".join, self.tasks))
             raise InputError(
-                f"No file in {self._options.tasks} makes the task {domain}/{task_id}.{hint} Put it back, or "
+                f"No file in {self.options.tasks} makes the task {domain}/{task_id}.{hint} Put it back, or "
                 "split the tasks again with `harvest split`."
             )
         file = task.file.model_dump(exclude={"parameters", "reference", "near_miss"}, exclude_defaults=True)
@@ -89,7 +82,7 @@ class WebEnvironment:
     def preflight(self, workers: int) -> None:
         """Start the application, log in, and for each task file open its page and run its checks."""
         one_per_file = list({task.path: task for task in reversed(self.tasks.values())}.values())
-        if (limit := self.max_workers) is not None and workers > limit:
+        if (limit := self.options.max_workers) is not None and workers > limit:
             raise InputError(
                 f"[rollouts] workers is {workers}, and episodes would disturb each other in {limit} "
                 f"application{'s' * (limit > 1)}. Set workers = {limit}, list an address for each worker in "
@@ -97,25 +90,18 @@ class WebEnvironment:
             )
         self.check_app_starts()
         for task in reversed(one_per_file):
-            try:
-                with self.session() as session:
-                    session.start_task(task.file, task.row)
-                    session.failure_reason("An answer.", untouched=True)
-            except InfrastructureError as error:
-                raise InputError(f"{task.path}: {error}") from error
+            with self.session(blame=task.path) as session:
+                session.start_task(task.file, task.row)
+                session.failure_reason("An answer.", untouched=True)
         if blocked := ", ".join(sorted(session.blocked_hosts)):
             note(f"The pages cannot reach {blocked}. {ADD_HOSTS}")
 
     def check_app_starts(self) -> None:
         """Start the application and log in, or raise InputError."""
-        try:
-            with self.session():
-                pass
-        except InfrastructureError as error:
-            raise InputError(f"{FILE_NAME}, [environment.options]: {error}") from error
+        with self.session(blame=f"{FILE_NAME}, [environment.options]"):
+            pass
 
     def prove(self, name: TaskName, screenshots: Path | None) -> Proof:
-        """Prove a task's checks by running its two solutions."""
         task = self.tasks[name]
 
         def run_solution(steps: Sequence[WebSolutionStep]) -> SolutionRun:
@@ -123,14 +109,14 @@ class WebEnvironment:
                 session.start_task(task.file, task.row)
                 passed_before = session.failure_reason(untouched=True) is None
                 stopped_at = session.run_steps(steps)
-                return SolutionRun(passed_before, stopped_at, session.failure_reason(), session.screenshot)
+                reason = session.failure_reason()
+                return SolutionRun(passed_before, stopped_at, reason, lambda: session.observation.screenshot)
 
         return prove_task(name, task.file.reference, task.file.near_miss, run_solution, screenshots)
 
     def reset(self, task: Task) -> Observation:
-        file = WebTaskFile.model_validate(task.spec["file"])
         with self.session() as session:
-            return session.start_task(file, task.spec["row"]).observation
+            return session.start_task(WebTaskFile.model_validate(task.spec["file"]), task.spec["row"])
 
     def step(self, action: str) -> StepResult:
         with self.session() as session:
@@ -150,16 +136,18 @@ class WebEnvironment:
 
     def take_back_browser(self) -> None:
         if self._session is not None:
-            self._session.browser.end_episode()
+            self._session.end_episode()
 
     def close(self) -> None:
-        session, self._session = self._session, None
-        if session is not None:
-            session.close()
+        self._session = None
+        self._running.close()
 
     @contextlib.contextmanager
-    def session(self) -> Iterator["WebSession"]:
-        """Yield the running session, started if need be. A failure closes it, and its error is masked."""
+    def session(self, blame: Path | str | None = None) -> Iterator["WebSession"]:
+        """Yield the running session, started if need be. A failure closes it, and its error is masked.
+
+        With `blame`, a place in the user's files, the failure is an InputError about that place.
+        """
         if self._session is None:
             find_chromium()  # names the extra that the imports below need
         from playwright.sync_api import Error
@@ -167,13 +155,10 @@ class WebEnvironment:
         from harvest.envs.web.session import WebSession
 
         try:
-            if self._session is None:
-                self._session = WebSession(self._options, self._folder, self.secrets())
-                self._session.open()
+            self._session = self._session or WebSession(self.options, self._folder, self._running)
             yield self._session
         except (Error, InfrastructureError) as error:
             self.close()
-            cause = (
-                f"The browser failed: {error.message.splitlines()[0]}" if isinstance(error, Error) else error
-            )
-            raise InfrastructureError(Masker(self.secrets())(str(cause))) from None
+            cause = f"The browser failed: {error}".splitlines()[0] if isinstance(error, Error) else str(error)
+            cause = Masker(self.secrets())(cause)
+            raise (InputError(f"{blame}: {cause}") if blame else InfrastructureError(cause)) from None

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from playwright.sync_api import Error, Frame, Page
 
-from gaft import Point
+from gaft.actions import ElementRef, Point
 from harvest.envs.browser.chromium import capture_screenshot
 from harvest.envs.web.tabs import Tabs, call_page_script
+from harvest.envs.web.taskfile import RefusalError
 from harvest.masking import Masker
 from harvest.records import Element, Observation
 
@@ -23,16 +24,15 @@ class PageObserver:
         self._tabs, self._secrets, self._mask = tabs, secrets, Masker(secrets)
         self._frames: list[Frame] = []
 
-    def observe(self, instruction: str) -> Observation:
-        return self._tabs.read_with_retries(lambda page: self._observe_page(page, instruction))
-
-    def frame_of(self, element_id: str) -> tuple[Frame, int] | None:
+    def locate(self, element: ElementRef | None) -> tuple[Frame, int]:
         """Return an element's frame, and its number there. `f2-12` is element 12 of the second frame."""
-        prefix, _, number = element_id.removeprefix("ref_").rpartition("-")
+        prefix, _, number = (element.id if element else "").removeprefix("ref_").rpartition("-")
         frames = {"": self._tabs.page.main_frame} | {f"f{n}": f for n, f in enumerate(self._frames, 1)}
-        return (frames[prefix], int(number)) if prefix in frames and number.isdecimal() else None
+        if prefix not in frames or not number.isdecimal():
+            raise RefusalError(f"The page has no {element or 'such element'}.")
+        return frames[prefix], int(number)
 
-    def _observe_page(self, page: Page, instruction: str) -> Observation:
+    def observe(self, instruction: str, page: Page) -> Observation:
         title, elements = self._read_title_and_elements(page.main_frame, "")
         for frame in page.frames[1:]:
             with contextlib.suppress(Error):  # a frame may come and go at any time
@@ -53,10 +53,9 @@ class PageObserver:
             call_page_script(frame, "hide", list(map(list, self._secrets.items())))
             masked = self._mask(call_page_script(frame, "observe"))
         document = json.loads(masked)
-        rows = document["rows"]
-        for row in rows:
+        for row in document["rows"]:
             row[1], row[-1] = row[1][:MAX_NAME_CHARACTERS], row[-1] and prefix + row[-1]
-        return document["title"], [Element(*row) for row in rows]
+        return document["title"], [Element(*row) for row in document["rows"]]
 
     def _child_frame_elements(self, frame: Frame, page: Page) -> list[Element]:
         if frame not in self._frames:

@@ -6,10 +6,9 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from harvest.config.types import PathText, VariableName
+from harvest.envs.browser.chromium import Host
 from harvest.envs.options import RelativePath
-from harvest.envs.web.hosts import Host
-from harvest.envs.web.placeholders import BUILT_IN, placeholder_names
-from harvest.envs.web.steps import WebSolutionStep
+from harvest.envs.web.taskfile import BUILT_IN, WebSolutionStep, placeholder_names
 from harvest.errors import InputError
 from harvest_core.records import FrozenModel
 
@@ -70,10 +69,14 @@ class WebOptions(FrozenModel):
             raise ValueError("state needs app, so that a reset overwrites a copy and not your own files")
         if bool(self.login) != bool(self.logged_in):
             raise ValueError("login and logged_in go together: the steps, and text that shows they worked")
-        used = {name for step in self.login for text in step.texts for name in placeholder_names(text)}
+        used = placeholder_names(text for step in self.login for text in step.texts)
         if unknown := sorted(used.difference(BUILT_IN, self.secrets)):
             raise ValueError(f'login uses {{{unknown[0]}}}. Add "{unknown[0]}" to secrets')
         return self
+
+    def secrets_by_placeholder(self) -> dict[str, str]:
+        """Return each secret's value by its placeholder, such as {PASSWORD}."""
+        return {f"{{{name}}}": value for name, value in self.secret_values().items()}
 
     def secret_values(self) -> dict[str, str]:
         """Return each secret's value by name, from the environment variables."""

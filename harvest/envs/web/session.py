@@ -1,59 +1,69 @@
 """Runs one worker's episodes on a web application: the log-in, the resets, the steps and the checks."""
 
 import base64
+import contextlib
+import json
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from playwright.sync_api import StorageState
+from playwright.sync_api import BrowserContext, StorageState
 
 from gaft import ActionKind, parse_actions
+from harvest.config import SandboxSettings
+from harvest.envs.browser.chromium import (
+    ADD_HOSTS,
+    ARGUMENTS,
+    context_settings,
+    find_chromium,
+    host_allowlist_flags,
+    host_of,
+    launch_chromium,
+)
 from harvest.envs.web.actions import ActionExecutor
-from harvest.envs.web.app import WebApp
-from harvest.envs.web.browser import WebBrowser
+from harvest.envs.web.app import WebApp, free_port
 from harvest.envs.web.checks import CheckRunner, page_text, resolve_url
-from harvest.envs.web.hosts import ADD_HOSTS, host_of
 from harvest.envs.web.observation import PageObserver
 from harvest.envs.web.options import WebOptions
-from harvest.envs.web.placeholders import fill_placeholders
-from harvest.envs.web.steps import NoSuchControlError, WebSolutionStep
 from harvest.envs.web.tabs import Tabs, call_page_script
-from harvest.envs.web.taskfile import WebTaskFile
+from harvest.envs.web.taskfile import RefusalError, WebSolutionStep, WebTaskFile, fill_placeholders
 from harvest.errors import InfrastructureError
-from harvest.masking import Masker
-from harvest.records import SharedBrowser, StepResult
+from harvest.process.janitor import remove_tree
+from harvest.process.scratch import make_scratch
+from harvest.records import Observation, SharedBrowser, StepResult
+from harvest.sandbox import Sandbox, SandboxAccess
+
+_START = (Path(__file__).parent / "start.js").read_text(encoding="utf-8")
+_SYSTEM_FILES = (Path("/etc/chromium.d"), Path("/var/cache/fontconfig"))
 
 
 class WebSession:
     """A running application and a browser that is logged in to it, with one task open at a time."""
 
-    def __init__(self, options: WebOptions, campaign: Path, secrets: Mapping[str, str]) -> None:
-        self._options, self._campaign, self._secrets = options, campaign, secrets
-        self._mask, self._app = Masker(secrets), WebApp(options, campaign, secrets)
-        self.browser = WebBrowser(options.viewport, secrets)
+    def __init__(self, options: WebOptions, campaign: Path, running: contextlib.ExitStack) -> None:
+        """Start both, and log in. Closing `running` stops them."""
+        self._options, self._app = options, WebApp(options, campaign, running)
+        self._mask, self._secrets = self._app.mask, options.secrets_by_placeholder()
+        self._executable, self._settings = Path(find_chromium()), context_settings(*options.viewport)
+        self._arguments = [*ARGUMENTS, *host_allowlist_flags([host_of(self._app.url), *options.hosts])]
+        self._browser, self._episode = launch_chromium(running, self._arguments), contextlib.ExitStack()
+        running.callback(self.end_episode)
         self._storage: StorageState | None = None
         self._instruction, self._needs_reset = "", False
         self._files: dict[str, bytes] = {}
         self.blocked_hosts: set[str] = set()
         """The unlisted hosts from which a task's first page wanted scripts, styles or data."""
-
-    def open(self) -> None:
-        options = self._options
-        self._app.open()
-        self.browser.open([host_of(self._app.url), *options.hosts])
         if options.reset:  # whoever used it last may have left anything
             self._app.run_or_raise("reset", options.reset)
         if options.login:
             self._log_in()
         self._app.save_state()
 
-    def close(self) -> None:
-        self.browser.close()
-        self._app.close()
-
-    def start_task(self, task: WebTaskFile, row: Mapping[str, str]) -> StepResult:
+    def start_task(self, task: WebTaskFile, row: Mapping[str, str]) -> Observation:
         """Put the application back as it was, and open the task's first page."""
-        self.browser.end_episode()
+        self.end_episode()
         if self._needs_reset:
             self._app.reset()
         self._task, self._values, self._needs_reset = task, {**row, **self._app.values}, True
@@ -65,18 +75,41 @@ class WebSession:
             text = fill_placeholders(file.text or "", row).encode()
             self._files[fill_placeholders(name, row)] = base64.b64decode(file.base64) if file.base64 else text
         self._answer: str | None = None
-        self._gave_up = False
-        self._open_first_page()
+        self._start_url, self._gave_up = resolve_url(task.start, self._values), False
+        self._open_episode(self._start_url)
         if self._options.login and not self._is_logged_in():
             self._log_in()
-            self._open_first_page()
-        return self.observe()
+            self._open_episode(self._start_url)
+        return self.observe().observation
 
     def share_browser(self, folder: Path) -> SharedBrowser:
-        hidden = (self._campaign, self._campaign / self._options.tasks)
-        tabs, port = self.browser.new_shared_episode(self._storage, folder, hidden)
-        self._open_first_page(tabs)
+        """Restart the task in a browser with a DevTools port. That can read files, so it is sandboxed."""
+        self.end_episode()
+        self._episode.callback(remove_tree, scratch := make_scratch())
+        (own := scratch / "browser").mkdir()
+        hidden = (str(self._app.campaign), str(self._app.campaign / self._options.tasks))
+        sandbox, port = Sandbox(SandboxSettings(hidden=hidden)), free_port()
+        readable = (self._executable, self._executable.resolve().parent, *_SYSTEM_FILES)
+        access = SandboxAccess(readable, (own, folder), network=True)
+        command = shlex.join(sandbox.wrap([str(self._executable)], own, scratch, access))
+        (launcher := scratch / "chromium").write_text(f'#!/bin/sh\nexec {command} "$@"\n', encoding="utf-8")
+        launcher.chmod(0o700)
+        context = self._browser.browser_type.launch_persistent_context(
+            own / "profile",
+            executable_path=launcher,
+            args=[*self._arguments, f"--remote-debugging-port={port}"],
+            env={**sandbox.variables(scratch)},
+            downloads_path=own / "downloads",
+            **self._settings,
+        )
+        if self._storage is not None:
+            context.set_storage_state(self._storage)
+        self._open_episode(self._start_url, context)
         return SharedBrowser(port, self._files)
+
+    def end_episode(self) -> None:
+        with contextlib.suppress(Exception):  # a crashed browser raises on closing
+            self._episode.close()
 
     def step(self, source: str) -> StepResult:
         actions = parse_actions(source)
@@ -103,19 +136,17 @@ class WebSession:
         if self._tabs.failed_to_load:
             self._tabs.failed_to_load = False
             self._app.require_running()
-        self._observation = observation = self._observer.observe(self._instruction)
-        observation.extra["files"] = list(self._files)
-        return StepResult(observation, feedback=self._mask(self._tabs.take_messages()))
+        self.observation = self._tabs.read_with_retries(partial(self._observer.observe, self._instruction))
+        self.observation.extra["files"] = list(self._files)
+        return StepResult(self.observation, feedback=self._mask(self._tabs.take_messages()))
 
-    def run_steps(
-        self, steps: Sequence[WebSolutionStep], values: Mapping[str, str] | None = None
-    ) -> str | None:
+    def run_steps(self, steps: Sequence[WebSolutionStep], values: dict[str, str] | None = None) -> str | None:
         """Run the steps of a log-in or a solution, and return where and why they stop short, if they do."""
         for number, step in enumerate(steps, 1):
             try:
-                action = step.as_action(self._observation.elements, values or self._values)
+                action = step.as_action(self.observation.elements, values or self._values)
                 refusal = self.step(action).refusal
-            except NoSuchControlError as error:
+            except RefusalError as error:
                 refusal = str(error)
             if refusal:
                 return f"step {number}: {refusal.rstrip('.')}"
@@ -124,24 +155,23 @@ class WebSession:
     def failure_reason(self, answer: str | None = None, *, untouched: bool = False) -> str | None:
         """Return why the episode would score zero now, or None if it would pass."""
         self._app.require_running()
-        checker = CheckRunner(
-            self._options, self._app, self._tabs, self._values, self._mask, answer or self._answer, untouched
-        )
+        checker = CheckRunner(self._app, self._tabs, self._values, answer or self._answer, untouched)
         failure_reasons = checker.failure_reasons(self._task.check)
         if self._gave_up == self._task.feasible:
             return "it gave up" if self._gave_up else "the task cannot be done, and it did not say so"
         return self._mask(failure_reasons[0]) if failure_reasons else None
 
-    def screenshot(self) -> bytes:
-        return self._observation.screenshot
-
-    def _attach_to_tabs(self, tabs: Tabs) -> None:
-        self._tabs, self._observer = tabs, PageObserver(tabs, self._secrets)
-        self._executor = ActionExecutor(tabs, self._observer, self._files)
-
-    def _open_first_page(self, tabs: Tabs | None = None) -> None:
-        self._attach_to_tabs(tabs or self.browser.new_episode(self._storage))
-        self._open_url(resolve_url(self._task.start, self._values))
+    def _open_episode(self, url: str, context: BrowserContext | None = None) -> None:
+        """Open an address in `context`, or else in a new one that holds nothing but the log-in."""
+        if context is None:
+            self.end_episode()
+            context = self._browser.new_context(storage_state=self._storage, **self._settings)
+        self._episode.callback(context.close)
+        context.add_init_script(f"({_START})({json.dumps(list(self._secrets.items()))})")
+        self._tabs = Tabs(context)
+        self._observer = PageObserver(self._tabs, self._secrets)
+        self._executor = ActionExecutor(self._tabs, self._observer, self._files)
+        self._open_url(url)
 
     def _open_url(self, url: str) -> None:
         answer = self._tabs.page.goto(url, wait_until="domcontentloaded")
@@ -154,9 +184,8 @@ class WebSession:
         self._tabs.wait_until_idle(self._options.pause_seconds)
         self.blocked_hosts |= (blocked := self._tabs.blocked_hosts)
         if blocked and not self.observe().observation.elements:
-            raise InfrastructureError(
-                f"{url} is blank, and cannot reach {', '.join(sorted(blocked))}. {ADD_HOSTS}"
-            )
+            hosts = ", ".join(sorted(blocked))
+            raise InfrastructureError(f"{url} is blank, and cannot reach {hosts}. {ADD_HOSTS}")
 
     def _is_logged_in(self) -> bool:
         """Return whether the log-in still holds: a reset or a time limit may have ended it."""
@@ -164,7 +193,7 @@ class WebSession:
             return True
         self._open_url(self._app.url)  # not every page shows it
         if logged_in := self._shows_logged_in_text():
-            self._open_first_page()
+            self._open_episode(self._start_url)
         return logged_in
 
     def _shows_logged_in_text(self) -> bool:
@@ -174,14 +203,13 @@ class WebSession:
         )
 
     def _log_in(self) -> None:
-        self._attach_to_tabs(self.browser.new_episode(None))
-        self._open_url(self._app.url)
+        self._storage = None
+        self._open_episode(self._app.url)
         if self._shows_logged_in_text():
             raise InfrastructureError(
                 f"The page shows {self._options.logged_in!r} before the log-in too. Correct logged_in."
             )
-        values = self._app.secrets | self._app.values
-        if stopped_at := self.run_steps(self._options.login, values):
+        if stopped_at := self.run_steps(self._options.login, self._app.secrets | self._app.values):
             raise InfrastructureError(f"The log-in stops at {stopped_at}. Correct login.")
         if not self._shows_logged_in_text():
             text = self._mask(page_text(self._tabs)).strip()[:400]
@@ -190,4 +218,4 @@ class WebSession:
                 f"password, login and logged_in. The page says: {text}"
             )
         self._storage = self._tabs.context.storage_state(indexed_db=True)
-        self.browser.end_episode()
+        self.end_episode()

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from playwright.sync_api import BrowserContext, CDPSession, Dialog, Download, Error, Frame, Page, Request
 
-from harvest.envs.web.hosts import host_of
+from harvest.envs.browser.chromium import host_of
 
 PAGE_SCRIPT = (Path(__file__).parent / "page.js").read_text(encoding="utf-8")
 LOADING_SECONDS = 30.0
@@ -111,11 +111,7 @@ class Tabs:
         self._popup_due = 0
         self.activate(page)
         page.on("download", self._on_download)
-        page.on("close", self._on_page_closed)
-
-    def _on_page_closed(self, page: Page) -> None:
-        """Forget the open requests, as those of a closed tab are never reported as ended."""
-        self._requests.clear()
+        page.on("close", lambda _: self._requests.clear())  # those of a closed tab never end
 
     def _on_window_open(self, _: object) -> None:
         self._popup_due = time.monotonic() + POPUP_SECONDS
@@ -126,8 +122,8 @@ class Tabs:
 
     def _on_request_ended(self, request: Request) -> None:
         self._requests.discard(request)
-        if request.is_navigation_request():
-            self._popup_due = 0 if len(self._order) > 1 else self._popup_due
+        if request.is_navigation_request() and len(self._order) > 1:
+            self._popup_due = 0
 
     def _on_request_failed(self, request: Request) -> None:
         self._on_request_ended(request)

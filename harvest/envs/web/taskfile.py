@@ -1,24 +1,110 @@
-"""Reads a web task file."""
+"""Reads a web task file: its placeholders such as {title}, its solutions' steps and its checks."""
 
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import urljoin
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from harvest.envs.options import Pattern
 from harvest.envs.task_files import Fixture, OneOfTable, read_toml_task
-from harvest.envs.web.placeholders import BUILT_IN, placeholder_names
-from harvest.envs.web.steps import WebSolutionStep
 from harvest.errors import InputError
+from harvest.records import Element
 from harvest.validation import closest_match
 from harvest_core.records import FrozenModel
 from splits import Suite
 
+BUILT_IN = ("url", "port", "python", "campaign")
+_PLACEHOLDER = re.compile(r"\{(\{[A-Za-z_]\w*\})\}|(?<!\$)\{([A-Za-z_]\w*)\}")
+_PLAIN_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) in (int, float) else value)]
 Texts = Annotated[list[Text], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
 FileName = Annotated[str, Field(pattern=r"^[^/\\\n\x00.][^/\\\n\x00]{0,200}$")]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+def fill_placeholders(text: str, values: Mapping[str, str], escape: Callable[[str], str] = str) -> str:
+    """Replace each {name} that has a value, and {{name}} with {name}. `escape` quotes a value for code."""
+    return _PLACEHOLDER.sub(lambda m: escape(values[m[2]]) if m[2] in values else m[1] or m[0], text)
+
+
+def placeholder_names(texts: Iterable[str]) -> set[str]:
+    return {found[2] for text in texts for found in _PLACEHOLDER.finditer(text) if found[2]}
+
+
+class RefusalError(Exception):
+    """A step or an action cannot be carried out. The message is for its author."""
+
+
+class WebSolutionStep(OneOfTable):
+    """One step of a log-in, a reference solution or a near miss. It names a control by its label."""
+
+    ONE_OF = ("click", "fill", "select", "upload", "press", "goto", "answer", "action")
+    SHORTHAND = "action"
+    click: str | None = None
+    fill: str | None = None
+    select: str | None = None
+    upload: str | None = None
+    text: str | None = None
+    """What to fill in, the option to select, or the file to upload."""
+    nth: int = Field(default=1, ge=1)
+    """Which of several controls of that name."""
+    press: str | None = None
+    goto: str | None = None
+    answer: str | None = None
+    action: str | None = None
+
+    @model_validator(mode="after")
+    def _check_text(self) -> Self:
+        if (self.text is None) != (self.fill is self.select is self.upload is None):
+            raise ValueError("text goes with fill, select and upload, which each need it")
+        return self
+
+    @property
+    def texts(self) -> list[str]:
+        return [value for value in vars(self).values() if isinstance(value, str)]
+
+    def as_action(self, elements: Sequence[Element], values: Mapping[str, str]) -> str:
+        """Return the action that an agent would send for this step, on a page with these elements."""
+        text = fill_placeholders(self.text or "", values)
+        for call, label, roles in (
+            ("fill", self.fill, ("textbox", "slider")),
+            ("select_option", self.select, ("combobox", "listbox")),
+            ("upload_file", self.upload, ()),
+        ):
+            if label is not None:
+                control = self._find_control_id(fill_placeholders(label, values), roles, elements)
+                return f"{call}({control!r}, {text!r})"
+        if self.click is not None:
+            return f"click({self._find_control_id(fill_placeholders(self.click, values), (), elements)!r})"
+        if self.press is not None:
+            return f"keyboard_press({self.press!r})"
+        if self.goto is not None:
+            return f"goto({urljoin(values['url'], fill_placeholders(self.goto, values))!r})"
+        if self.answer is not None:
+            return f"send_msg_to_user({fill_placeholders(self.answer, values)!r})"
+        return fill_placeholders(self.action or "", values)
+
+    def _find_control_id(self, label: str, roles: Sequence[str], elements: Sequence[Element]) -> str:
+        controls = [e for e in elements if e.interactive and e.id and (not roles or e.role in roles)]
+        named = [control for control in controls if _normalise_label(control.name) == _normalise_label(label)]
+        # A form's heading often names both its first field and its button.
+        named = [control for control in named if control.role != "textbox"] or named
+        if len(named) >= self.nth:
+            return named[self.nth - 1].id
+        if named:
+            raise RefusalError(f"the page has {len(named)} named {label!r}, and nth is {self.nth}")
+        names = [control.name for control in controls if control.name]
+        near = closest_match(label, names)
+        hint = f"the nearest is {near!r}" if near else f"it has {', '.join(map(repr, names[:12])) or 'none'}"
+        kind = roles[0] if roles else "control"
+        raise RefusalError(f"the page has no {kind} named {label!r}; {hint}")
+
+
+def _normalise_label(label: str) -> str:
+    return " ".join(label.casefold().translate(_PLAIN_QUOTES).split()).rstrip(":* ")
 
 
 class WebCheck(OneOfTable):
@@ -83,15 +169,6 @@ class WebTaskFile(FrozenModel):
     def parameters_by_task_id(self, name: str) -> dict[str, dict[str, str]]:
         return {f"{name}-{number}": row for number, row in enumerate(self.parameters, 1)} or {name: {}}
 
-    def texts_with_placeholders(self) -> Iterator[str]:
-        """Yield the texts in which braces must be a placeholder. In commands and patterns they need not."""
-        yield from (self.instruction, self.start)
-        for check in self.check:
-            yield from filter(None, (check.selector, check.http, check.sql, check.equals))
-            yield from (*(check.contains or ()), *(check.lacks or ()))
-        for step in (*self.reference, *self.near_miss):
-            yield from step.texts
-
 
 _ADVICE = {
     "check": "Begin each check with [[check]], in double brackets.",
@@ -114,8 +191,13 @@ def read_task(path: Path, secrets: Collection[str] | None = None) -> WebTaskFile
     if any(fixture.sheets for fixture in task.files.values()):
         raise InputError(f"{path}: files cannot have sheets. Give the file as text, or as source.")
     known = {*BUILT_IN, *(secrets or ()), *(name for row in task.parameters for name in row)}
-    used = {name for text in task.texts_with_placeholders() for name in placeholder_names(text)}
-    if secrets is not None and (unknown := sorted(used - known)):
+    # In commands and patterns, braces need not be a placeholder.
+    texts = [task.instruction, task.start]
+    texts += (text for step in (*task.reference, *task.near_miss) for text in step.texts)
+    for check in task.check:
+        texts += filter(None, (check.selector, check.http, check.sql, check.equals))
+        texts += (*(check.contains or ()), *(check.lacks or ()))
+    if secrets is not None and (unknown := sorted(placeholder_names(texts) - known)):
         near = closest_match(name := unknown[0], known)
         add = "Add it to parameters, or to [environment.options] secrets."
         fix = f"Did you mean {{{near}}}?" if near else add

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import libcst as cst  # without its matchers, which take half a second to import
 
-from harvest.adopt.call_graph import full_name
-from harvest.adopt.source import Module, Sources
+from harvest.adopt.source import Module, Sources, full_name
 from harvest.config import HarnessSettings
 from harvest.roles.remedies.remedy import (
     ClassEdit,
