@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 from harvest.campaign.session import open_session
-from harvest.examples import FULL, browser_example
+from harvest.examples import browser_example
 from harvest.progress import Progress
 from harvest.rollout.runner import RolloutRequest
 from harvest.scaffold import write_campaign
@@ -51,7 +51,7 @@ def main():
     parser.add_argument("--episodes", type=int, default=60)
     episodes = parser.parse_args().episodes
     with tempfile.TemporaryDirectory() as temporary:
-        write_campaign(Path(temporary), browser_example(1, FULL))
+        write_campaign(Path(temporary), browser_example(1))
         with open_session(Path(temporary), Progress(io.StringIO())) as session:
             tasks, readings = [*session.tasks.search, *session.tasks.validation], []
             tasks = tasks[:: max(1, len(tasks) // episodes)][:episodes]

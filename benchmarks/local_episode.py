@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from harvest.campaign.session import open_session
-from harvest.examples import FULL, browser_example
+from harvest.examples import browser_example
 from harvest.progress import Progress
 from harvest.rollout.runner import RolloutRequest
 from harvest.scaffold import write_campaign
@@ -27,7 +27,7 @@ def main():
     options, full = parser.parse_args(), []
     print(f"load before: {os.getloadavg()[0]:.2f}")
     with tempfile.TemporaryDirectory() as temporary:
-        write_campaign(Path(temporary), browser_example(1, FULL))
+        write_campaign(Path(temporary), browser_example(1))
         settings = Path(temporary, "harvest.toml")
         backbone = f'model = "local:{options.model}"\nconstrain_ranking = true'
         text = re.sub(r"(?m)^model = .*", backbone, settings.read_text())

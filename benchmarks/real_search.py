@@ -21,7 +21,7 @@ from harvest.campaign.search import search
 from harvest.campaign.session import open_session
 from harvest.campaign.tasks import load_tasks
 from harvest.config import read_config
-from harvest.examples import FAMILIES, FULL, QUICK, ensure_example
+from harvest.examples import FAMILIES, ensure_example
 from harvest.progress import Progress
 from harvest.roles.engineer import BuiltinEngineer
 from harvest.scoring import paired_change
@@ -70,7 +70,7 @@ def link_missing(source, target):
         os.link(source, target)
 
 
-def prepare(folder, seed, scale, reused):
+def prepare(folder, seed, quick, reused):
     """Each method has a ledger of its own, so that none learns from another, and all share rollouts."""
     if reused and not folder.exists():
         partial = folder.with_suffix(".partial")
@@ -78,7 +78,7 @@ def prepare(folder, seed, scale, reused):
         left_out = ["rollouts", "frames"] if folder.name == "paper" else ["state"]
         shutil.copytree(reused, partial, ignore=shutil.ignore_patterns(*left_out, "report.html"))
         partial.rename(folder)
-    ensure_example(folder, seed, scale)
+    ensure_example(folder, seed, quick)
     for other in [reused, *(folder.with_name(method) for method in METHODS)]:
         if other and other != folder and (stored := other / "state" / "rollouts").is_dir():
             # Within one file system, links save the space of a copy.
@@ -178,7 +178,7 @@ def main():
             folder = arguments.out / str(seed) / method
             if not (saved := folder.with_suffix(".json")).exists():
                 reused = arguments.reuse / str(seed) if arguments.reuse else None
-                prepare(folder, seed, QUICK if arguments.quick else FULL, reused)
+                prepare(folder, seed, arguments.quick, reused)
                 budget = None if method == "paper" else results["paper"][number].rollouts // 2
                 saved.write_text(json.dumps(asdict(measure(folder, method, budget, seed))))
             runs.append(Result(**json.loads(saved.read_text())))

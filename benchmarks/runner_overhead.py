@@ -21,7 +21,7 @@ from gaft import ActionKind, read_run
 from harvest.campaign.session import open_session
 from harvest.envs.browser.chromium import ARGUMENTS, find_chromium, miniwob_folder
 from harvest.envs.browser.environment import HEIGHT, START, WIDTH
-from harvest.examples import FULL, browser_example
+from harvest.examples import browser_example
 from harvest.progress import Progress
 from harvest.rollout.runner import RolloutRequest
 from harvest.scaffold import write_campaign
@@ -65,7 +65,7 @@ def main():
     parser.add_argument("--passes", type=int, default=3)
     passes = parser.parse_args().passes
     with tempfile.TemporaryDirectory() as temporary:
-        write_campaign(Path(temporary), browser_example(1, FULL))
+        write_campaign(Path(temporary), browser_example(1))
         with open_session(Path(temporary), Progress(io.StringIO())) as session:
             workers, tasks = (
                 session.config.rollouts.workers,

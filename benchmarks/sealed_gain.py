@@ -17,7 +17,7 @@ from harvest.campaign.sealed import measure_gain, run_sealed_test
 from harvest.campaign.search import search
 from harvest.campaign.session import open_session
 from harvest.campaign.tasks import load_tasks
-from harvest.examples import FAMILIES, FULL, ensure_example, families, sample_tasks
+from harvest.examples import FAMILIES, ensure_example, families, sample_tasks
 from harvest.progress import Progress
 from harvest.roles.engineer import BuiltinEngineer, candidate_remedies, propose_remedy
 from ledger.reader import open_snapshot
@@ -50,7 +50,7 @@ def row(seed, what, before, after, gain, low, high, history):
 
 
 def diagnosed(folder, seed):
-    ensure_example(folder, seed, FULL)
+    ensure_example(folder, seed)
     with open_session(folder, Progress(), config=read_config_with_gate(folder, "paper")) as session:
         history, result = search(session, session.open_roles()), run_sealed_test(session)
         row(seed, "sealed test", result.seed, result.selected, result.gain, result.low, result.high, history)

@@ -11,7 +11,6 @@ from harvest.adopt.source import Module
 
 _MODEL = re.compile(r"(\w+_)?model(_name|_id)?")
 _GROUNDING = re.compile(r"ground(ing|er)?_")
-_SECRET = re.compile(r"key|token$|secret|password")
 IF_REQUIRED = {
     "observation_type": '"screenshot"',
     "platform": '"ubuntu"',
@@ -27,34 +26,14 @@ _OPTIONS = {
 }
 
 
-@dataclass(frozen=True)
-class Argument:
-    """A parameter of the user's code, and the value that the entry file passes for it."""
-
-    parameter: Parameter
-    value: str | None
-    """A Python expression. None if Harvest has no value for it."""
-
-    @property
-    def source_line(self) -> str:
-        """The line in the generated call. Without a value it is a comment, for the user to fill in."""
-        name = self.parameter.name
-        if self.value is not None:
-            return f"{self.value}," if self.parameter.positional_only else f"{name}={self.value},"
-        if (default := self.parameter.default) is None:
-            return f"# {name}=...,  # required: give it a value"
-        shown = len(default) <= 60 and default.isprintable() and not _SECRET.search(name)
-        return f"# {name}={default if shown else '...'},"
-
-
-def missing_names(arguments: Iterable[Argument]) -> list[str]:
+def missing_names(parameters: Iterable[Parameter]) -> list[str]:
     """Return the names of the required parameters that have no value."""
-    return [arg.parameter.name for arg in arguments if arg.value is None and arg.parameter.default is None]
+    return [each.name for each in parameters if each.value is None and each.default is None]
 
 
-def only_model_and_env(arguments: Iterable[Argument]) -> bool:
+def only_model_and_env(parameters: Iterable[Parameter]) -> bool:
     """Return whether a constructor needs only what Harvest passes to any harness, under the same names."""
-    return all(argument.value in (None, f"self.{argument.parameter.name}") for argument in arguments)
+    return all(each.value in (None, f"self.{each.name}") for each in parameters)
 
 
 def uses_only_anthropic(packages: set[str]) -> bool:

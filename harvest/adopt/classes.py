@@ -14,6 +14,7 @@ _SUPPORTED_AGENTS = (
     "agent, and code that runs browser-use, or Anthropic's SDK with Playwright. Wrap any other agent in such "
     "a class."
 )
+_SECRET = re.compile(r"key|token$|secret|password")
 _EMPTY_BASE = re.compile(r"(\w+\.)?(object|ABC|Generic|Protocol|BaseModel)\b")
 
 
@@ -26,6 +27,18 @@ class Parameter:
     """As source. None if the parameter is required."""
     annotation: str = ""
     positional_only: bool = False
+    value: str | None = None
+    """The Python expression that the entry file passes for it, if Harvest has one."""
+
+    @property
+    def source_line(self) -> str:
+        """The line in the generated call. Without a value it is a comment, for the user to fill in."""
+        if self.value is not None:
+            return f"{self.value}," if self.positional_only else f"{self.name}={self.value},"
+        if (default := self.default) is None:
+            return f"# {self.name}=...,  # required: give it a value"
+        shown = len(default) <= 60 and default.isprintable() and not _SECRET.search(self.name)
+        return f"# {self.name}={default if shown else '...'},"
 
 
 @dataclass(frozen=True)

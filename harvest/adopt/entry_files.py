@@ -5,10 +5,11 @@ import keyword
 import os
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from harvest.adopt.arguments import IF_REQUIRED, Argument, missing_names, model_argument, only_model_and_env
-from harvest.adopt.classes import AgentClass, parameters_of
+from harvest.adopt.arguments import IF_REQUIRED, missing_names, model_argument, only_model_and_env
+from harvest.adopt.classes import AgentClass, Parameter, parameters_of
 from harvest.adopt.entry_points import EntryPoint, starts_work_on_import
 from harvest.adopt.files import CARD, ENTRY_MODULE, TEMPLATES
 from harvest.adopt.frameworks import BROWSERGYM, LOOP
@@ -18,6 +19,7 @@ from harvest.errors import InputError
 from harvest.records import to_valid_utf8
 from harvest.scaffold import HarnessDraft, render
 
+_ADAPTER_FOLDER = Path(__file__).parent / "adapters"
 _PROVIDERS = {"claude": "anthropic", "gpt-": "openai", "o3": "openai", "o4": "openai"}
 _SIZES = {
     **dict.fromkeys(("screen_size", "screen_resolution"), "screen"),
@@ -32,19 +34,20 @@ class ImportLayout:
     """The files that an agent's entry module imports, and the folders that they are imported from."""
 
     def __init__(self, sources: Sources, entry_module: Module) -> None:
-        self.sources, self.files, self.entry_module = sources, sources.files, entry_module
+        self.sources, self.files, self._entry_path = sources, sources.files, entry_module.path
         self.modules, self._roots = sources.reached_from(entry_module), sources.import_roots(entry_module)
         self.root = Path(os.path.commonpath([sources.folder, *self._roots]))
         """The folder that becomes `harness/`."""
         self.sys_paths = [path.relative_to(self.root).as_posix() for path in self._roots if path != self.root]
         """Folders below it that must be on `sys.path`."""
+        self.entry_file = self.relative_name(entry_module)
 
     def relative_name(self, module: Module) -> str:
         return module.path.relative_to(self.root).as_posix()
 
     def entry_import_name(self) -> str:
         """Return the dotted name by which the entry module is imported."""
-        words = (path := self.entry_module.path).relative_to(self._roots[0]).with_suffix("").parts
+        words = (path := self._entry_path).relative_to(self._roots[0]).with_suffix("").parts
         if bad := [word for word in words if not word.isidentifier() or keyword.iskeyword(word)]:
             raise InputError(f"Python cannot import {path} by the name {bad[0]!r}. Rename that.")
         return ".".join(words)
@@ -73,7 +76,7 @@ def model_spec_for(text: str) -> str | None:
 def draft_predict_agent(agent: AgentClass, layout: ImportLayout) -> HarnessDraft:
     module, packages = layout.entry_import_name(), layout.sources.imported_packages(agent.module)
     parameters = agent.constructor_parameters()
-    build = [Argument(p, _ALWAYS.get(p.name) or model_argument(agent, p, packages)) for p in parameters]
+    build = [replace(p, value=_ALWAYS.get(p.name) or model_argument(agent, p, packages)) for p in parameters]
     reset, predict = _required_arguments(agent, "reset"), _required_arguments(agent, "predict", skip=2)
     arguments = [*build, *reset, *predict]
     values = " ".join(argument.value or "" for argument in arguments)
@@ -88,7 +91,7 @@ def draft_predict_agent(agent: AgentClass, layout: ImportLayout) -> HarnessDraft
             paths=layout.sys_paths,
             arguments={"build": build, "reset": reset, "predict": predict},
             values=values,
-            needs_screen_size=any(argument.parameter.name in _SIZES for argument in build),
+            needs_screen_size=any(argument.name in _SIZES for argument in build),
             awaited=[m for m in ("reset", "predict") if isinstance(agent.method(m), ast.AsyncFunctionDef)],
         )
     if layout.root / CARD not in layout.files:
@@ -109,10 +112,10 @@ def draft_predict_agent(agent: AgentClass, layout: ImportLayout) -> HarnessDraft
     )
 
 
-def _required_arguments(agent: AgentClass, method: str, skip: int = 0) -> list[Argument]:
+def _required_arguments(agent: AgentClass, method: str, skip: int = 0) -> list[Parameter]:
     function = agent.method(method)
     parameters = parameters_of(function)[skip:] if function else []
-    return [Argument(p, IF_REQUIRED.get(p.name)) for p in parameters if p.default is None]
+    return [replace(p, value=IF_REQUIRED.get(p.name)) for p in parameters if p.default is None]
 
 
 def _is_harness(agent: AgentClass) -> bool:
@@ -131,15 +134,14 @@ def _render_card(agent: AgentClass, layout: ImportLayout, packages: set[str], wr
     strings = {text for module in layout.modules for _, text in module.strings()}
     return render(
         TEMPLATES / "predict_card.md.jinja",
-        name=agent.name,
-        file=layout.relative_name(agent.module),
+        agent=agent,
+        layout=layout,
         summary=docstring_summary(agent.node),
         predict=docstring_summary(predict) if predict else "",
         steps=list(dict.fromkeys(name for name in called if re.fullmatch(r"self\.\w+", name))),
         observed=[key for key in ("screenshot", "accessibility_tree", "elements") if key in strings],
         endings=[word for word in ("DONE", "FAIL", "WAIT") if word in strings],
         clients=[client for client in _CLIENTS if client in packages],
-        modules=layout.file_summaries(),
         wrapper_file=f"{ENTRY_MODULE}.py" if wrapped else None,
     )
 
@@ -152,16 +154,10 @@ def draft_loop_agent(point: EntryPoint, layout: ImportLayout) -> HarnessDraft:
     if not direct:
         generated[f"{ENTRY_MODULE}.py"] = _render_entry_file(point, layout)
         for name in framework.adapters:
-            generated[f"{name}.py"] = (Path(__file__).parent / f"adapters/{name}.py").read_text(
-                encoding="utf-8"
-            )
+            generated[f"{name}.py"] = (_ADAPTER_FOLDER / f"{name}.py").read_text(encoding="utf-8")
     read_only = tuple(generated)
     generated[CARD] = render(
-        TEMPLATES / "loop_card.md.jinja",
-        point=point,
-        file=layout.relative_name(point.module),
-        modules=layout.file_summaries(),
-        read_only=read_only,
+        TEMPLATES / "loop_card.md.jinja", point=point, layout=layout, read_only=read_only
     )
     entry = f"{layout.entry_import_name()}:{point.name}" if direct else f"{ENTRY_MODULE}:Agent"
     connects = any(".connect()" in ast.unparse(module.tree) for module in layout.modules)
@@ -195,8 +191,7 @@ def _render_entry_file(point: EntryPoint, layout: ImportLayout) -> str:
     return render(
         TEMPLATES / "loop_entry.py.jinja",
         point=point,
-        source=layout.relative_name(point.module),
-        paths=layout.sys_paths,
+        layout=layout,
         module=None if point.script else layout.entry_import_name().removesuffix(".__init__"),
         alias=name,
         deferred=[layout.relative_name(module) for module in deferred],
@@ -228,7 +223,7 @@ def _start_statements(point: EntryPoint, name: str) -> Iterator[str]:
         yield last
 
 
-def _format_call(target: str, arguments: Sequence[Argument]) -> str:
+def _format_call(target: str, arguments: Sequence[Parameter]) -> str:
     lines = "".join(f"    {argument.source_line}\n" for argument in arguments)
     return f"{target}(\n{lines})" if lines else f"{target}()"
 

@@ -3,10 +3,9 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harvest.adopt.arguments import (
-    Argument,
     ScriptInputs,
     find_script_inputs,
     missing_names,
@@ -64,12 +63,12 @@ class EntryPoint:
     module: Module
     name: str = ""
     """What to import from the module. A script has none."""
-    build: tuple[Argument, ...] | None = None
+    build: tuple[Parameter, ...] | None = None
     """The arguments of its constructor, if it is a class."""
     setup_method: Function | None = None
     """A method that opens the browser, and is called first."""
     function: Function | None = None
-    call: tuple[Argument, ...] = ()
+    call: tuple[Parameter, ...] = ()
     makes_agent: bool = False
     """It is a BrowserGym agent's settings, with `make_agent()`."""
     script: ScriptInputs | None = None
@@ -85,7 +84,7 @@ class EntryPoint:
         return f"{self.module.name}:{self.label}".rstrip(":")
 
     @property
-    def arguments(self) -> tuple[Argument, ...]:
+    def arguments(self) -> tuple[Parameter, ...]:
         return (*(self.build or ()), *self.call)
 
     @property
@@ -115,7 +114,7 @@ class EntryPointFinder:
             parameters = parameters_of(run) if run else []
             if len(parameters) > 1 and re.fullmatch(r"_?env(ironment)?", parameters[1].name):
                 build = self._choose_arguments(LOOP, agent.constructor_parameters(), agent)
-                more = tuple(Argument(p, None) for p in parameters[2:] if p.default is None)
+                more = tuple(p for p in parameters[2:] if p.default is None)
                 yield EntryPoint(LOOP, self._module, agent.name, build, call=more)
 
     def _browsergym_agents(self) -> Iterator[EntryPoint]:
@@ -181,7 +180,7 @@ class EntryPointFinder:
 
     def _choose_arguments(
         self, framework: Framework, parameters: list[Parameter], owner: AgentClass | None, task: object = None
-    ) -> tuple[Argument, ...]:
+    ) -> tuple[Parameter, ...]:
         """Choose a value for each parameter. `task` is the one that takes the instruction."""
 
         def value_for(parameter: Parameter) -> str | None:
@@ -192,7 +191,7 @@ class EntryPointFinder:
                 return "anthropic.Anthropic()" if is_claude_client else framework.if_required[parameter.name]
             return framework.always.get(parameter.name) or model_argument(owner, parameter, self._packages)
 
-        return tuple(Argument(parameter, value_for(parameter)) for parameter in parameters)
+        return tuple(replace(parameter, value=value_for(parameter)) for parameter in parameters)
 
 
 def starts_work_on_import(calls: CallGraph, framework: Framework, module: Module) -> bool:

@@ -5,18 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harvest import examples
 from harvest.adopt import adopt_agent
 from harvest.config import FILE_NAME
-from harvest.examples import (
-    FULL,
-    QUICK,
-    SERVED_MODEL,
-    browser_example,
-    desktop_example,
-    roundup_example,
-    user_app_campaign,
-    with_vision_harness,
-)
 from harvest.models.prices import price_of
 from harvest.roles.remedies import applicable_remedies, library_for
 from harvest.scaffold import CampaignDraft, HarnessDraft, write_campaign
@@ -47,19 +38,19 @@ def init_campaign(folder: Path, options: InitOptions) -> str:
     if agent:
         draft = _with_agent(draft, agent, options)
     elif options.vision:
-        draft = with_vision_harness(draft, options.backbone)
+        draft = examples.with_vision_harness(draft, options.backbone)
     write_campaign(folder, draft, options.role)
     return (_agent_summary if agent else _example_summary)(folder, draft, options)
 
 
 def _example_draft(folder: Path, environment: str, options: InitOptions) -> CampaignDraft:
     if options.tasks is not None:
-        return user_app_campaign(folder, options.tasks, options.seed, options.quick)
+        return examples.user_app_campaign(folder, options.tasks, options.seed, options.quick)
     if environment == "web":
-        return roundup_example(options.seed, options.quick)
+        return examples.roundup_example(options.seed, options.quick)
     if environment == "desktop":
-        return desktop_example(options.seed, options.quick, search_tasks=10 if options.agent else 6)
-    return browser_example(options.seed, QUICK if options.quick else FULL)
+        return examples.desktop_example(options.seed, options.quick, search_tasks=10 if options.agent else 6)
+    return examples.browser_example(options.seed, options.quick)
 
 
 def _with_agent(example: CampaignDraft, agent: HarnessDraft, options: InitOptions) -> CampaignDraft:
@@ -76,7 +67,7 @@ def _example_summary(folder: Path, draft: CampaignDraft, options: InitOptions) -
     subcommand = "doctor" if options.vision else "run"
     step = _describe_app_step(folder) if options.tasks else _command(folder, subcommand)
     if draft.base_url:
-        step = f"start `vllm serve {SERVED_MODEL.name}` or change [backbone], then {step}"
+        step = f"start `vllm serve {examples.SERVED_MODEL.name}` or change [backbone], then {step}"
     return f"Wrote {what}{' with the vision harness' * options.vision} to {folder}. Next: {step}"
 
 

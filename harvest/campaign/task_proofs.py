@@ -9,8 +9,7 @@ from pathlib import Path
 from harvest.config import FILE_NAME, read_config
 from harvest.envs.desktop.environment import DesktopEnvironment
 from harvest.envs.desktop.taskfile import SHIPPED, list_tasks, read_task
-from harvest.envs.proof import Proof, TaskName
-from harvest.envs.task_files import TASK_FIX
+from harvest.envs.task_files import TASK_FIX, Proof, TaskName
 from harvest.envs.web.environment import WebEnvironment
 from harvest.errors import InputError
 from harvest.progress import note

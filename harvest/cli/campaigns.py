@@ -75,10 +75,10 @@ def sealed_test(folder: Path, as_json: bool) -> None:
 @click.pass_obj
 def demo(folder: Path, out: Path, seed: int, quick: bool, as_json: bool) -> None:
     """Init, run, test and report on the browser example. Needs no key."""
-    from harvest.examples import FULL, QUICK, ensure_example
+    from harvest.examples import ensure_example
 
     campaign = Campaign(target := folder / out)
-    ensure_example(target, seed, QUICK if quick else FULL)
+    ensure_example(target, seed, quick)
     if campaign.run().stop_reason != "budget":
         campaign.test()
     campaign.report(target / "report.html")

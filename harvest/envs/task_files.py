@@ -1,15 +1,16 @@
-"""Finds and reads task files, and the files that a task brings with it."""
+"""What all environments do with task files: find them, read them, and prove their verifiers."""
 
 import base64
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import Field, model_validator
 
 from harvest.envs.options import RelativePath
-from harvest.errors import InputError
+from harvest.errors import InfrastructureError, InputError
 from harvest.validation import Model, closest_match, validate_document
 from harvest_core.files import read_json, read_toml, require_format
 from harvest_core.records import FrozenModel
@@ -19,6 +20,9 @@ TASK_FIX = "A task file holds one task, with any large data in other files."
 MAX_FIXTURE_BYTES = 16 * 2**20
 SheetName = Annotated[str, Field(pattern=r"^[^\\/*?:\[\]]{1,31}$")]
 Cell = str | int | float
+Step = TypeVar("Step")
+TaskName = tuple[str, str]
+"""A task's domain and id."""
 
 
 class OneOfTable(FrozenModel):
@@ -87,3 +91,55 @@ def read_json_task(model: type[Model], folder: Path, domain: str, task_id: str) 
     """Return the part of an OSWorld-style task file that `model` describes, and the whole of it."""
     document = read_json(path := find_task_file(folder, domain, f"{task_id}.json"), TASK_FIX)
     return validate_document(model, document, str(path)), document
+
+
+@dataclass(frozen=True)
+class Proof:
+    """The result of `harvest tasks check` for one task. It is proved if there are no problems."""
+
+    domain: str
+    task_id: str
+    problems: tuple[str, ...]
+    near_miss_fails_because: str | None = None
+
+
+@dataclass(frozen=True)
+class SolutionRun:
+    """What happened when a solution's steps were run from a clean state."""
+
+    passed_before: bool
+    stopped_at: str | None
+    failure_reason: str | None
+    screenshot: Callable[[], bytes]
+    changed_nothing: bool = False
+
+
+def prove_task(
+    name: TaskName,
+    reference: Sequence[Step],
+    near_miss: Sequence[Step],
+    run_solution: Callable[[Sequence[Step]], SolutionRun],
+    screenshots: Path | None,
+) -> Proof:
+    """Prove a verifier: the untouched state and the near miss must fail, and the reference must pass."""
+    solutions, problems = {"reference": reference, "near miss": near_miss}, list[str]()
+    if missing := [label.replace(" ", "_") for label, steps in solutions.items() if not steps]:
+        return Proof(*name, tuple(f"it has no {key}" for key in missing))
+    for label, steps in solutions.items():
+        try:
+            run, first = run_solution(steps), label == "reference"
+            if screenshots is not None:
+                (screenshots / f"{name[1]}-{label.replace(' ', '-')}.png").write_bytes(run.screenshot())
+        except InfrastructureError as error:
+            return Proof(*name, (*problems, str(error)))
+        if run.passed_before and "the untouched state passes" not in problems:
+            problems.append("the untouched state passes" if first else "a reset does not undo the reference")
+        if run.stopped_at:
+            problems.append(f"the {label} stops at {run.stopped_at}")
+        elif first:
+            problems += [f"the reference fails: {run.failure_reason}"] if run.failure_reason else []
+        elif run.failure_reason is None:
+            problems.append("the near miss passes")
+        elif run.changed_nothing:
+            problems.append("the near miss changes no file, so it proves nothing")
+    return Proof(*name, tuple(problems), run.failure_reason)

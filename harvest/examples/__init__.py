@@ -6,7 +6,7 @@ import os
 import random
 import tomllib
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import harnesses
@@ -27,21 +27,6 @@ SERVED_MODEL = ModelSpec("openai:Qwen/Qwen3-VL-8B-Instruct")
 RERANKER = "local:cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
-@dataclass(frozen=True)
-class ExampleSize:
-    """How many tasks the browser example has, and how long its search runs."""
-
-    family_stride: int
-    test_instances: int
-    repeats: int
-    rounds: int
-    attempts: int
-
-
-FULL = ExampleSize(family_stride=1, test_instances=2, repeats=3, rounds=6, attempts=4)
-QUICK = ExampleSize(family_stride=3, test_instances=1, repeats=2, rounds=1, attempts=2)
-
-
 def families(group: str) -> list[str]:
     """Return the names of the MiniWoB++ task families in a group: `main` or `held_out`."""
     return [family for kind in FAMILIES[group].values() for family in kind]
@@ -54,21 +39,22 @@ def sample_tasks(family_names: Iterable[str], per_family: int, seed: int) -> Sui
     return Suite(tuple((family, f"{family}-{number}") for family in drawn for number in drawn[family]))
 
 
-def browser_example(seed: int, size: ExampleSize) -> CampaignDraft:
+def browser_example(seed: int, quick: bool = False) -> CampaignDraft:
     """Return the ranker harness on MiniWoB++. Search and validation get one task of each family."""
-    chosen = families("main")[:: size.family_stride]
-    split = _split(sample_tasks(chosen, 2 + size.test_instances, seed), len(chosen), seed)
-    search = (size.repeats, size.rounds, size.attempts)
-    return CampaignDraft(seed_harness("ranker"), "browser", split, *search, default_workers(), gate="paper")
+    chosen = families("main")[:: 3 if quick else 1]
+    split = _split(sample_tasks(chosen, 3 if quick else 4, seed), len(chosen), seed)
+    repeats, rounds, attempts = (2, 1, 2) if quick else (3, 6, 4)
+    harness, workers = seed_harness("ranker"), default_workers()
+    return CampaignDraft(harness, "browser", split, repeats, rounds, attempts, workers, gate="paper")
 
 
-def ensure_example(folder: Path, seed: int, size: ExampleSize) -> None:
+def ensure_example(folder: Path, seed: int, quick: bool = False) -> None:
     """Write the browser example for `harvest demo`, unless the folder already holds the same one."""
     # Checked together, so that the user does not install one extra only to hear of the next.
     for name in ("playwright", "miniwob", "torch", "transformers"):
         if importlib.util.find_spec(name) is None:
             raise MissingExtraError(f"The demo needs {name}, which", "demo")
-    example = browser_example(seed, size)
+    example = browser_example(seed, quick)
     if not (folder / FILE_NAME).exists():
         write_campaign(folder, example)
     elif read_split(folder / "split").search != example.split.search:

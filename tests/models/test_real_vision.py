@@ -7,7 +7,7 @@ import re
 import pytest
 
 from gaft import read_run
-from harvest.examples import QUICK, browser_example, with_vision_harness
+from harvest.examples import browser_example, with_vision_harness
 from harvest.models import open_model
 from harvest.scaffold import write_campaign
 from support.campaigns import session
@@ -27,7 +27,7 @@ def with_one_tile(name, folder):
 
 
 def test_smolvlm_plays_concurrent_episodes(tmp_path):
-    write_campaign(tmp_path, with_vision_harness(browser_example(1, QUICK), "local:smolvlm"))
+    write_campaign(tmp_path, with_vision_harness(browser_example(1, quick=True), "local:smolvlm"))
     with_one_tile("HuggingFaceTB/SmolVLM-256M-Instruct", tmp_path / "smolvlm")
     settings = (tmp_path / "harvest.toml").read_text()
     for key, value in {"max_tokens": 24, "max_steps": 2, "repeats": 1}.items():

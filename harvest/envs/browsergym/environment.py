@@ -12,13 +12,7 @@ from typing import Any
 
 from pydantic import Field
 
-from harvest.envs.browser.chromium import (
-    Host,
-    chromium_version,
-    find_chromium,
-    host_allowlist_flags,
-    miniwob_folder,
-)
+from harvest.envs.browser import chromium
 from harvest.envs.options import action_source_error, validate_options
 from harvest.envs.rpc import RpcEnvironment, RpcProcess, start_bridge
 from harvest.envs.task_files import nearest_name_hint
@@ -52,7 +46,7 @@ class BrowserGymOptions(FrozenModel):
 
     python: Path
     modules: tuple[str, ...] = ()
-    hosts: tuple[Host, ...] = ()
+    hosts: tuple[chromium.Host, ...] = ()
     variables: dict[str, str] = Field(default_factory=dict)
     pause_seconds: float = Field(default=0.5, ge=0, le=600)
 
@@ -73,7 +67,7 @@ class BrowserGymEnvironment(RpcEnvironment):
     def fingerprint(self) -> str:
         if not self._versions:
             self._start_browsergym().close(self.CLOSING_SECONDS)
-        return f"{self._versions}; {chromium_version()}"
+        return f"{self._versions}; {chromium.chromium_version()}"
 
     def describe_actions(self) -> str:
         return DESCRIPTION
@@ -142,8 +136,11 @@ class BrowserGymEnvironment(RpcEnvironment):
     def _start_browsergym(self) -> RpcProcess:
         options, variables = self._options, {}
         with contextlib.suppress(MissingExtraError):
-            variables["MINIWOB_URL"] = os.environ.get("MINIWOB_URL", f"{miniwob_folder().as_uri()}/")
-        browser = {"chromium": find_chromium(), "arguments": host_allowlist_flags(options.hosts)}
+            variables["MINIWOB_URL"] = os.environ.get("MINIWOB_URL", f"{chromium.miniwob_folder().as_uri()}/")
+        browser = {
+            "chromium": chromium.find_chromium(),
+            "arguments": chromium.host_allowlist_flags(options.hosts),
+        }
         bridge = start_bridge(self.NAME, options.python, self._folder, variables | options.variables)
         try:
             self._versions = bridge.call("start", ANSWER_SECONDS, modules=options.modules, **browser)

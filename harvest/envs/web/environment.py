@@ -10,8 +10,7 @@ from harvest.config import FILE_NAME
 from harvest.config.types import anchor
 from harvest.envs.browser.chromium import ADD_HOSTS, chromium_version, find_chromium
 from harvest.envs.options import validate_options
-from harvest.envs.proof import Proof, SolutionRun, TaskName, prove_task
-from harvest.envs.task_files import nearest_name_hint
+from harvest.envs.task_files import Proof, SolutionRun, TaskName, nearest_name_hint, prove_task
 from harvest.envs.web.app import app_digest
 from harvest.envs.web.options import ADVICE, WebOptions
 from harvest.envs.web.taskfile import WebSolutionStep, WebTaskFile, list_task_files, read_task

@@ -13,15 +13,7 @@ from playwright.sync_api import BrowserContext, StorageState
 
 from gaft import ActionKind, parse_actions
 from harvest.config import SandboxSettings
-from harvest.envs.browser.chromium import (
-    ADD_HOSTS,
-    ARGUMENTS,
-    context_settings,
-    find_chromium,
-    host_allowlist_flags,
-    host_of,
-    launch_chromium,
-)
+from harvest.envs.browser import chromium
 from harvest.envs.web.actions import ActionExecutor
 from harvest.envs.web.app import WebApp, free_port
 from harvest.envs.web.checks import CheckRunner, page_text, resolve_url
@@ -46,9 +38,18 @@ class WebSession:
         """Start both, and log in. Closing `running` stops them."""
         self._options, self._app = options, WebApp(options, campaign, running)
         self._mask, self._secrets = self._app.mask, options.secrets_by_placeholder()
-        self._executable, self._settings = Path(find_chromium()), context_settings(*options.viewport)
-        self._arguments = [*ARGUMENTS, *host_allowlist_flags([host_of(self._app.url), *options.hosts])]
-        self._browser, self._episode = launch_chromium(running, self._arguments), contextlib.ExitStack()
+        self._executable, self._settings = (
+            Path(chromium.find_chromium()),
+            chromium.context_settings(*options.viewport),
+        )
+        self._arguments = [
+            *chromium.ARGUMENTS,
+            *chromium.host_allowlist_flags([chromium.host_of(self._app.url), *options.hosts]),
+        ]
+        self._browser, self._episode = (
+            chromium.launch_chromium(running, self._arguments),
+            contextlib.ExitStack(),
+        )
         running.callback(self.end_episode)
         self._storage: StorageState | None = None
         self._instruction, self._needs_reset = "", False
@@ -185,7 +186,7 @@ class WebSession:
         self.blocked_hosts |= (blocked := self._tabs.blocked_hosts)
         if blocked and not self.observe().observation.elements:
             hosts = ", ".join(sorted(blocked))
-            raise InfrastructureError(f"{url} is blank, and cannot reach {hosts}. {ADD_HOSTS}")
+            raise InfrastructureError(f"{url} is blank, and cannot reach {hosts}. {chromium.ADD_HOSTS}")
 
     def _is_logged_in(self) -> bool:
         """Return whether the log-in still holds: a reset or a time limit may have ended it."""
