@@ -18,22 +18,13 @@ from harvest.errors import InputError
 from harvest.scaffold import HarnessDraft, render
 
 AGENT_S3_VERSION = "0.3.2"
-_AGENT_S3_SETTINGS = HarnessSettings(
-    entry=f"{ENTRY_MODULE}:Agent",
-    # Its model clients, and the parts that no episode runs.
-    read_only=("gui_agents/s3/core/engine.py", "gui_agents/s3/cli_app.py", "gui_agents/s3/bbon/*"),
-)
+# Its model clients, and the parts that no episode runs.
+_AGENT_S3_READ_ONLY = ("gui_agents/s3/core/engine.py", "gui_agents/s3/cli_app.py", "gui_agents/s3/bbon/*")
 MAX_NOTED = 5
 _PROMPT_SUFFIXES = (".txt", ".md", ".jinja", ".jinja2", ".j2", ".yaml", ".yml")
-_UNSERVED = re.compile(
-    r"(google\.(genai|generativeai)|boto3|dashscope|openai\.Azure|anthropic\.Anthropic[BV])\w*"
-)
-_KEY = re.compile(
-    rb"(?i)\bsk-[\w-]{20,}|(key|token|secret|password)[\"']?\s*[:=]\s*[\"']?(?=[a-z_-]*\d)[\w-]{20,}"
-)
-_MODEL_ADDRESS = re.compile(
-    r"https?://(api\.(openai|anthropic)\.com|\S*/v1(/chat/completions|/messages|/)?$)"
-)
+_UNSERVED = r"(google\.(genai|generativeai)|boto3|dashscope|openai\.Azure|anthropic\.Anthropic[BV])\w*"
+_KEY = rb"(?i)\bsk-[\w-]{20,}|(key|token|secret|password)[\"']?\s*[:=]\s*[\"']?(?=[a-z_-]*\d)[\w-]{20,}"
+_MODEL_ADDRESS = r"https?://(api\.(openai|anthropic)\.com|\S*/v1(/chat/completions|/messages|/)?$)"
 
 
 def adopt_agent(
@@ -73,8 +64,7 @@ def _python_setting(harness: Path, given: str | None, campaign: Path) -> str | N
         raise InputError(f"There is no program {given}. Correct --python.")
     if given is not None and "/" not in given:
         return given
-    own = harness / "bin/python" if is_venv(harness) else None
-    found = Path(given) if given else own or find_venv_python(harness if harness.is_dir() else harness.parent)
+    found = Path(given) if given else find_venv_python(harness if harness.is_dir() else harness.parent)
     if found is None:
         return None
     python = found.parent.resolve() / found.name  # the interpreter itself is a link out of its environment
@@ -106,7 +96,7 @@ def draft_agent_s3(package: Path) -> HarnessDraft:
         root=root,
         files=tuple(sorted(set(files))),
         generated=generated,
-        settings=_AGENT_S3_SETTINGS,
+        settings=HarnessSettings(entry=f"{ENTRY_MODULE}:Agent", read_only=_AGENT_S3_READ_ONLY),
         uses_grounding=True,
         warnings=(warning,) if set(versions) - {AGENT_S3_VERSION} else (),
     )
@@ -172,12 +162,12 @@ def _warnings(layout: ImportLayout, left_out: Sequence[Path]) -> Iterator[str]:
     sources = layout.sources
     imported = {each.dotted for module in layout.modules for each in module.imports if not each.level}
     strings = ((module.name, *string) for module in layout.modules for string in sorted(module.strings()))
-    if fixed := [f"{file}:{line}" for file, line, text in strings if _MODEL_ADDRESS.match(text)]:
+    if fixed := [f"{file}:{line}" for file, line, text in strings if re.match(_MODEL_ADDRESS, text)]:
         yield (
             f"A model's address is written in {', '.join(fixed[:MAX_NOTED])}. A harness has no network, so "
             "unless that is only a default, have it read OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
         )
-    if unserved := sorted({found[0] for name in imported if (found := _UNSERVED.match(name))}):
+    if unserved := sorted({found[0] for name in imported if (found := re.match(_UNSERVED, name))}):
         yield (
             f"The gateway does not serve {', '.join(unserved)}. See that the agent uses a plain OpenAI or "
             "Anthropic client with your backbone."
@@ -185,7 +175,7 @@ def _warnings(layout: ImportLayout, left_out: Sequence[Path]) -> Iterator[str]:
     if left_out:
         names = ", ".join(map(sources.relative_name, left_out[:MAX_NOTED]))
         yield f"Left out as large, linked, unreadable or a benchmark's answers: {names}."
-    if keyed := [sources.relative_name(file) for file in layout.files if _KEY.search(file.read_bytes())]:
+    if keyed := [sources.relative_name(file) for file in layout.files if re.search(_KEY, file.read_bytes())]:
         yield (
             f"These seem to hold a key: {', '.join(keyed[:MAX_NOTED])}. Remove it from the copy before "
             "`run`, or it will be stored and shown to the Engineer. The gateway needs none from the harness."

@@ -3,14 +3,13 @@
 import ast
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harvest.adopt.classes import AgentClass, Parameter
-from harvest.adopt.frameworks import is_task_name
+from harvest.adopt.frameworks import Framework, is_task_name
 from harvest.adopt.source import Module
 
 _MODEL = re.compile(r"(\w+_)?model(_name|_id)?")
-_GROUNDING = re.compile(r"ground(ing|er)?_")
 IF_REQUIRED = {
     "observation_type": '"screenshot"',
     "platform": '"ubuntu"',
@@ -36,14 +35,29 @@ def only_model_and_env(parameters: Iterable[Parameter]) -> bool:
     return all(each.value in (None, f"self.{each.name}") for each in parameters)
 
 
-def uses_only_anthropic(packages: set[str]) -> bool:
-    return "anthropic" in packages and "openai" not in packages
+def choose_arguments(
+    framework: Framework,
+    parameters: Iterable[Parameter],
+    agent: AgentClass | None,
+    packages: set[str],
+    task: Parameter | None = None,
+) -> tuple[Parameter, ...]:
+    """Return the parameters with values. `task` takes the instruction, and the agent imports `packages`."""
+    prefix = "ANTHROPIC" if "anthropic" in packages and "openai" not in packages else "OPENAI"
+
+    def value_for(parameter: Parameter) -> str | None:
+        if parameter is task:
+            return "instruction"
+        if parameter.default is None and (source := framework.if_required.get(parameter.name)):
+            return "anthropic.Anthropic()" if "OpenAI" in source and prefix != "OPENAI" else source
+        return framework.always.get(parameter.name) or _model_argument(agent, parameter, prefix)
+
+    return tuple(replace(parameter, value=value_for(parameter)) for parameter in parameters)
 
 
-def model_argument(agent: AgentClass | None, parameter: Parameter, packages: set[str]) -> str | None:
+def _model_argument(agent: AgentClass | None, parameter: Parameter, prefix: str) -> str | None:
     """Return the expression to pass for a parameter that takes a model, its key, address or settings."""
-    name, grounding = parameter.name, bool(_GROUNDING.match(parameter.name))
-    prefix = "ANTHROPIC" if uses_only_anthropic(packages) else "OPENAI"
+    name, grounding = parameter.name, bool(re.match(r"ground(ing|er)?_", parameter.name))
     if name == "model" and _takes_model_settings(agent, parameter):
         return "self.model"
     if _MODEL.fullmatch(name) and (grounding or name.startswith("model") or parameter.default is None):

@@ -74,7 +74,9 @@ class AgentClass:
     def implemented_method(self, name: str) -> Function | None:
         """Return the method, unless its body is only `pass`, `...` or `raise`."""
         function = self.method(name)
-        return None if function is None or all(map(_is_placeholder, function.body)) else function
+        body = function.body if function else []
+        nodes = (line.value if isinstance(line, ast.Expr) else line for line in body)
+        return None if all(isinstance(n, ast.Constant | ast.Pass | ast.Raise) for n in nodes) else function
 
     def constructor_parameters(self) -> list[Parameter]:
         """Return the constructor's parameters, with those that `**kwargs` or a dataclass inherits."""
@@ -146,22 +148,13 @@ def classes_in(sources: Sources, module: Module) -> list[AgentClass]:
     return [_resolve_bases(sources, module, node, ()) for node in _class_nodes(module).values()]
 
 
-def module_matches(sources: Sources, module: Module, location: str) -> bool:
-    """Return whether `location`, a file or a dotted name, means that module. An empty one means any."""
-    dotted = ".".join(module.path.with_suffix("").parts).removesuffix(".__init__")
-    sought = location.removeprefix("./").removesuffix(".py").replace("/", ".").removesuffix(".__init__")
-    if sources.folder / location in sources.modules:
-        return module.path == sources.folder / location
-    return not location or dotted.endswith(f".{sought}")
-
-
 def _classes_named(sources: Sources, entry: str | None) -> list[AgentClass]:
     """Return the classes that --entry names, or without it all that are not in tests."""
     classes = [agent for module in sources.modules_to_search() for agent in classes_in(sources, module)]
     if entry is None:
         return [agent for agent in classes if not agent.module.is_test]
     location, _, name = entry.rpartition(":")
-    return [each for each in classes if each.name == name and module_matches(sources, each.module, location)]
+    return [each for each in classes if each.name == name and sources.module_matches(each.module, location)]
 
 
 def _may_inherit_predict(agent: AgentClass) -> bool:
@@ -192,13 +185,7 @@ def _resolve_bases(
     return AgentClass(module, node.name, node, tuple(bases))
 
 
-def _is_placeholder(statement: ast.stmt) -> bool:
-    is_docstring = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
-    return is_docstring or isinstance(statement, ast.Pass | ast.Raise)
-
-
 def format_entry_choices(entries: Iterable[str]) -> str:
-    """Return a line with an --entry option for each agent that the user can choose."""
     lines = [f"\n  --entry {entry}" for entry in entries]
     return "".join(lines[:MAX_LISTED]) + "\n  and others" * (len(lines) > MAX_LISTED)
 

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harvest.adopt.arguments import IF_REQUIRED, missing_names, model_argument, only_model_and_env
+from harvest.adopt.arguments import IF_REQUIRED, choose_arguments, missing_names, only_model_and_env
 from harvest.adopt.classes import AgentClass, Parameter, parameters_of
 from harvest.adopt.entry_points import EntryPoint, starts_work_on_import
 from harvest.adopt.files import CARD, ENTRY_MODULE, TEMPLATES
-from harvest.adopt.frameworks import BROWSERGYM, LOOP
+from harvest.adopt.frameworks import BROWSERGYM, LOOP, PREDICT, SCREEN_SIZES
 from harvest.adopt.source import CallGraph, Function, Module, Sources
 from harvest.config import HarnessSettings
 from harvest.errors import InputError
@@ -21,12 +21,6 @@ from harvest.scaffold import HarnessDraft, render
 
 _ADAPTER_FOLDER = Path(__file__).parent / "adapters"
 _PROVIDERS = {"claude": "anthropic", "gpt-": "openai", "o3": "openai", "o4": "openai"}
-_SIZES = {
-    **dict.fromkeys(("screen_size", "screen_resolution"), "screen"),
-    "screen_width": "screen[0]",
-    "screen_height": "screen[1]",
-}
-_ALWAYS = {"env": "self.env", "action_space": '"pyautogui"', **_SIZES}
 _CLIENTS = ("openai", "anthropic", "litellm", "requests", "httpx", "urllib")
 
 
@@ -46,7 +40,6 @@ class ImportLayout:
         return module.path.relative_to(self.root).as_posix()
 
     def entry_import_name(self) -> str:
-        """Return the dotted name by which the entry module is imported."""
         words = (path := self._entry_path).relative_to(self._roots[0]).with_suffix("").parts
         if bad := [word for word in words if not word.isidentifier() or keyword.iskeyword(word)]:
             raise InputError(f"Python cannot import {path} by the name {bad[0]!r}. Rename that.")
@@ -75,8 +68,7 @@ def model_spec_for(text: str) -> str | None:
 
 def draft_predict_agent(agent: AgentClass, layout: ImportLayout) -> HarnessDraft:
     module, packages = layout.entry_import_name(), layout.sources.imported_packages(agent.module)
-    parameters = agent.constructor_parameters()
-    build = [replace(p, value=_ALWAYS.get(p.name) or model_argument(agent, p, packages)) for p in parameters]
+    build = choose_arguments(PREDICT, agent.constructor_parameters(), agent, packages)
     reset, predict = _required_arguments(agent, "reset"), _required_arguments(agent, "predict", skip=2)
     arguments = [*build, *reset, *predict]
     values = " ".join(argument.value or "" for argument in arguments)
@@ -91,14 +83,14 @@ def draft_predict_agent(agent: AgentClass, layout: ImportLayout) -> HarnessDraft
             paths=layout.sys_paths,
             arguments={"build": build, "reset": reset, "predict": predict},
             values=values,
-            needs_screen_size=any(argument.name in _SIZES for argument in build),
+            needs_screen_size=any(argument.name in SCREEN_SIZES for argument in build),
             awaited=[m for m in ("reset", "predict") if isinstance(agent.method(m), ast.AsyncFunctionDef)],
         )
     if layout.root / CARD not in layout.files:
         generated[CARD] = _render_card(agent, layout, packages, wrapped=bool(generated))
     missing = missing_names(arguments) if entry.startswith(ENTRY_MODULE) else []
     warning = f"{agent.name} needs {', '.join(missing)}. Give each a value in {ENTRY_MODULE}.py."
-    defaults = (p.default or "" for p in parameters if p.name in ("model", "model_name"))
+    defaults = (p.default or "" for p in build if p.name in ("model", "model_name"))
     model_name = next((text[1:-1] for text in defaults if re.fullmatch(r"'[\w.-]+'", text)), "")
     return HarnessDraft(
         description=f"{agent.name} in {agent.module.name}",

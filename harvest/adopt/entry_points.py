@@ -3,33 +3,12 @@
 import ast
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from harvest.adopt.arguments import (
-    ScriptInputs,
-    find_script_inputs,
-    missing_names,
-    model_argument,
-    uses_only_anthropic,
-)
-from harvest.adopt.classes import (
-    AgentClass,
-    Parameter,
-    classes_in,
-    format_entry_choices,
-    module_matches,
-    parameters_of,
-)
+from harvest.adopt.arguments import ScriptInputs, choose_arguments, find_script_inputs, missing_names
+from harvest.adopt.classes import AgentClass, Parameter, classes_in, format_entry_choices, parameters_of
 from harvest.adopt.files import ENTRY_MODULE
-from harvest.adopt.frameworks import (
-    ADAPTERS,
-    ANTHROPIC,
-    BROWSER_USE,
-    BROWSERGYM,
-    LOOP,
-    Framework,
-    is_task_name,
-)
+from harvest.adopt.frameworks import ANTHROPIC, BROWSER_USE, BROWSERGYM, LOOP, Framework, is_task_name
 from harvest.adopt.source import CallGraph, Function, Module, Sources, full_name, top_level_statements
 from harvest.errors import InputError
 
@@ -38,7 +17,9 @@ _SETUP_METHOD = re.compile(r"(start|set_?up|open|launch|connect|init|initiali[sz
 # A function that a command-line or web library has wrapped cannot be called directly.
 _WRAPPED = re.compile(r"\b(click\.|\w+\.(command|route|get|post|action|tool)\b|property|beta_\w*tool)")
 _OWN_LOOP = "a class with run(instruction, env)"
-_UNSUPPORTED_DRIVERS = {
+_WHY_NOT_FOUND = {
+    "browser_use": "It imports browser-use, but no script, and no function or method with a parameter such "
+    "as `task`, both builds an Agent and runs it. Add one.",
     "selenium": f"It drives Selenium, which cannot attach to Harvest's browser. Write {_OWN_LOOP} that acts "
     "through env.step(), or through Playwright at env.connect().",
     "playwright": "It drives Playwright, and no function or script was found that also runs a loop on "
@@ -46,9 +27,7 @@ _UNSUPPORTED_DRIVERS = {
     "pyautogui": "It calls pyautogui itself, and a harness has no display. Have it give its actions as "
     "source, from predict(instruction, obs) or to env.step() in run(instruction, env).",
 }
-_SERVED = re.compile(
-    r"\b(Chat(OpenAI|Anthropic)|(Async)?(OpenAI|Anthropic)|litellm|(openai|anthropic)_\w+)\b"
-)
+_SERVED = r"\b(Chat(OpenAI|Anthropic)|(Async)?(OpenAI|Anthropic)|litellm|(openai|anthropic)_\w+)\b"
 _UNSERVED = re.compile(
     r"\b(Chat(Google|BrowserUse|Azure|AWS|AnthropicBedrock|Groq|Ollama|Mistral|DeepSeek|Cerebras|OCI|Vercel|"
     r"OpenRouter|OrcaRouter)\w*|(Async)?(AzureOpenAI|Anthropic(Bedrock|Vertex|Foundry))|genai|boto3|ollama)\b"
@@ -113,7 +92,7 @@ class EntryPointFinder:
             run = agent.implemented_method("run")
             parameters = parameters_of(run) if run else []
             if len(parameters) > 1 and re.fullmatch(r"_?env(ironment)?", parameters[1].name):
-                build = self._choose_arguments(LOOP, agent.constructor_parameters(), agent)
+                build = choose_arguments(LOOP, agent.constructor_parameters(), agent, self._packages)
                 more = tuple(p for p in parameters[2:] if p.default is None)
                 yield EntryPoint(LOOP, self._module, agent.name, build, call=more)
 
@@ -126,7 +105,7 @@ class EntryPointFinder:
         for agent in self._classes:
             inherits = any(ast.unparse(base).endswith("GenericAgent") for base in agent.node.bases)
             if agent.name in makers or agent.implemented_method("get_action") or inherits:
-                build = self._choose_arguments(BROWSERGYM, agent.constructor_parameters(), agent)
+                build = choose_arguments(BROWSERGYM, agent.constructor_parameters(), agent, self._packages)
                 yield EntryPoint(BROWSERGYM, module, agent.name, build, makes_agent=agent.name in makers)
         for node in module.tree.body:
             if isinstance(node, ast.Assign) and isinstance(node.value, ast.Call):
@@ -155,8 +134,8 @@ class EntryPointFinder:
         task = _task_parameter(parameters) or _task_parameter(constructor)
         if task is None or _WRAPPED.search(decorators):
             return None
-        call = self._choose_arguments(framework, parameters, owner, task)
-        build = self._choose_arguments(framework, constructor, owner, task) if owner else None
+        call = choose_arguments(framework, parameters, owner, self._packages, task)
+        build = choose_arguments(framework, constructor, owner, self._packages, task) if owner else None
         setup_method = self._setup_method(framework, owner, function) if owner else None
         construction = ast.Call(ast.Name(owner.name), [], []) if owner else None
         names = self._calls.called_names(module, filter(None, [function, construction, setup_method]))
@@ -177,21 +156,6 @@ class EntryPointFinder:
                 runs_agent = framework.is_run_by(self._calls.called_names(owner.module, [method]))
                 return None if runs_agent else method
         return None
-
-    def _choose_arguments(
-        self, framework: Framework, parameters: list[Parameter], owner: AgentClass | None, task: object = None
-    ) -> tuple[Parameter, ...]:
-        """Choose a value for each parameter. `task` is the one that takes the instruction."""
-
-        def value_for(parameter: Parameter) -> str | None:
-            if parameter is task:
-                return "instruction"
-            if parameter.default is None and parameter.name in framework.if_required:
-                is_claude_client = parameter.name == "client" and uses_only_anthropic(self._packages)
-                return "anthropic.Anthropic()" if is_claude_client else framework.if_required[parameter.name]
-            return framework.always.get(parameter.name) or model_argument(owner, parameter, self._packages)
-
-        return tuple(replace(parameter, value=value_for(parameter)) for parameter in parameters)
 
 
 def starts_work_on_import(calls: CallGraph, framework: Framework, module: Module) -> bool:
@@ -243,20 +207,14 @@ def choose_entry_point(sources: Sources, entry: str | None) -> EntryPoint | None
 
 
 def explain_no_agent(sources: Sources) -> str:
-    """Return why no agent was found, as far as the imports tell."""
     packages = {name for module in _user_modules(sources) for name in sources.imported_packages(module)}
-    if "browser_use" in packages:
-        return (
-            "It imports browser-use, but no script, and no function or method with a parameter such as "
-            "`task`, both builds an Agent and runs it. Add one."
-        )
-    return next((reason for package, reason in _UNSUPPORTED_DRIVERS.items() if package in packages), "")
+    return next((reason for package, reason in _WHY_NOT_FOUND.items() if package in packages), "")
 
 
 def is_generated(module: Module) -> bool:
     """Return whether an earlier `init` added this file for an agent that runs its own loop."""
     is_entry = module.path.stem == ENTRY_MODULE and "\nSOURCE = " in ast.unparse(module.tree)
-    return is_entry or module.path.stem in ADAPTERS
+    return is_entry or any(module.path.stem in each.adapters for each in (BROWSER_USE, ANTHROPIC, BROWSERGYM))
 
 
 def _user_modules(sources: Sources) -> list[Module]:
@@ -265,9 +223,9 @@ def _user_modules(sources: Sources) -> list[Module]:
 
 def _matches_entry(sources: Sources, point: EntryPoint, entry: str) -> bool:
     if entry.endswith(".py"):
-        return module_matches(sources, point.module, entry)
+        return sources.module_matches(point.module, entry)
     place, _, name = entry.rpartition(":")
-    return name in (point.name, point.label) and module_matches(sources, point.module, place)
+    return name in (point.name, point.label) and sources.module_matches(point.module, place)
 
 
 def _require_supported_model_client(sources: Sources, point: EntryPoint) -> None:
@@ -283,7 +241,7 @@ def _require_supported_model_client(sources: Sources, point: EntryPoint) -> None
     agents = [call for name, call in calls if BROWSER_USE.is_called_in([name])]
     if agents and not any(len(c.args) > 1 or {k.arg for k in c.keywords} & {"llm", None} for c in agents):
         unserved, text = ["ChatBrowserUse (the default without llm=)"], ""
-    if unserved and not _SERVED.search(text):
+    if unserved and not re.search(_SERVED, text):
         clients = {BROWSER_USE.key: "ChatOpenAI or ChatAnthropic", ANTHROPIC.key: "Anthropic()"}
         client = clients.get(point.framework.key, "OpenAI() or Anthropic()")
         raise InputError(

@@ -1,4 +1,4 @@
-"""The frameworks whose agents run their own loop, and the arguments that their code may need."""
+"""The kinds of agent that Harvest can start, and the arguments that their code may need."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -82,5 +82,9 @@ BROWSERGYM = Framework(
     base_class="BrowserGymHarness",
 )
 LOOP = Framework("loop", "a loop of its own", always={"env": "self.env"})
-
-ADAPTERS = {name for framework in (BROWSER_USE, ANTHROPIC, BROWSERGYM) for name in framework.adapters}
+SCREEN_SIZES = {
+    **dict.fromkeys(("screen_size", "screen_resolution"), "screen"),
+    "screen_width": "screen[0]",
+    "screen_height": "screen[1]",
+}
+PREDICT = Framework("predict", "", always={"env": "self.env", "action_space": '"pyautogui"', **SCREEN_SIZES})

@@ -85,6 +85,14 @@ class Sources:
     def modules_to_search(self) -> list[Module]:
         return [module for module in self.modules.values() if self.only_file in (None, module.path)]
 
+    def module_matches(self, module: Module, location: str) -> bool:
+        """Return whether `location`, a file or a dotted name, means that module. An empty one means any."""
+        dotted = ".".join(module.path.with_suffix("").parts).removesuffix(".__init__")
+        sought = location.removeprefix("./").removesuffix(".py").replace("/", ".").removesuffix(".__init__")
+        if self.folder / location in self.modules:
+            return module.path == self.folder / location
+        return not location or dotted.endswith(f".{sought}")
+
     def is_library_name(self, module: Module, dotted: str) -> bool:
         """Return whether a dotted name in the module comes from an installed package."""
         first, dot, _ = dotted.partition(".")

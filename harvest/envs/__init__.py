@@ -3,13 +3,14 @@
 import inspect
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar, Protocol, runtime_checkable
+from typing import Any, ClassVar, Protocol, runtime_checkable
 
-from harvest.config import EnvironmentSettings
+from harvest.config import FILE_NAME, Config, EnvironmentSettings
 from harvest.config.types import anchor
 from harvest.importing import load_class
 from harvest.masking import Masker
 from harvest.records import Observation, ScriptResult, SharedBrowser, StepResult, Task
+from harvest.validation import Model, validate_document
 from harvest_core.old_names import keep_old_names
 
 ENVIRONMENTS = {
@@ -97,6 +98,18 @@ class BrowserSharer(Protocol):
 def masker_for(environment: Environment) -> Masker:
     """Return a masker that replaces the environment's secrets with their placeholders."""
     return Masker(environment.secrets() if isinstance(environment, SecretHolder) else {})
+
+
+def validate_options(
+    model: type[Model],
+    options: Mapping[str, Any],
+    table: str = "[environment.options]",
+    advice: Mapping[str, str] | None = None,
+) -> Model:
+    """Return a table of harvest.toml as a `model`, or raise InputError."""
+    return validate_document(
+        model, options, FILE_NAME, under=tuple(table.strip("[]").split(".")), elsewhere=Config, advice=advice
+    )
 
 
 def open_environment(settings: EnvironmentSettings) -> Environment:

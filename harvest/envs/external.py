@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from pydantic import BaseModel, Field
 
 from gaft.readers.osworld import parse_task_info
-from harvest.envs.options import validate_options
+from harvest.envs import validate_options
 from harvest.envs.task_files import read_json_task
 from harvest.errors import InputError
 from harvest.records import Task, digest

@@ -1,7 +1,9 @@
 """Calls the functions of an environment that runs in a child process."""
 
+import ast
 import json
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -10,6 +12,7 @@ from harvest.errors import InfrastructureError, InputError
 from harvest.process import NO_DEADLINE, JsonLinesProcess, countdown
 
 MAX_ANSWER_BYTES = 128 * 2**20
+MAX_ACTION_CHARS = 100_000
 _OUR_PYTHON = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
 
 
@@ -57,6 +60,18 @@ class RpcEnvironment:
         except InfrastructureError:
             self.close()
             raise
+
+
+def action_source_error(source: str) -> str | None:
+    """Return why an action is too long or is not valid Python, if so. It is parsed, and not run."""
+    if len(source) > MAX_ACTION_CHARS:
+        return f"One action holds at most {MAX_ACTION_CHARS:,} characters."
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return f"The action is not valid Python: {error}"
+    return None
 
 
 def start_bridge(benchmark: str, python: Path, folder: Path, variables: Mapping[str, str]) -> RpcProcess:

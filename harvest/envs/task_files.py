@@ -2,14 +2,14 @@
 
 import base64
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from harvest.envs.options import RelativePath
 from harvest.errors import InfrastructureError, InputError
 from harvest.validation import Model, closest_match, validate_document
 from harvest_core.files import read_json, read_toml, require_format
@@ -23,6 +23,25 @@ Cell = str | int | float
 Step = TypeVar("Step")
 TaskName = tuple[str, str]
 """A task's domain and id."""
+
+
+def _validate_relative_path(path: str) -> str:
+    parts = PurePosixPath(path).parts
+    if not parts or parts[0] in ("/", "//", "~") or ".." in parts or "\0" in path:
+        raise ValueError(f"{path!r} must be a relative path without .., such as Documents/notes.txt")
+    return "/".join(parts) + "/" * path.endswith("/")
+
+
+def _validate_regex(text: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from error
+    return text
+
+
+RelativePath = Annotated[str, Field(max_length=250), AfterValidator(_validate_relative_path)]
+Pattern = Annotated[str, AfterValidator(_validate_regex)]
 
 
 class OneOfTable(FrozenModel):
@@ -73,9 +92,8 @@ def find_task_file(folder: Path, domain: str, name: str) -> Path:
     if Path(domain, name).parts == (domain, name) and domain != ".." and os.path.lexists(path):
         return path
     hint = nearest_name_hint(f"{domain}/{name}", (f"{f.parent.name}/{f.name}" for f in folder.glob("*/*")))
-    raise InputError(
-        f"There is no task file {path}.{hint} Correct the suite, or [environment.options] tasks."
-    )
+    fix = "Correct the suite, or [environment.options] tasks."
+    raise InputError(f"There is no task file {path}.{hint} {fix}")
 
 
 def nearest_name_hint(name: str, known: Iterable[str]) -> str:
@@ -105,8 +123,6 @@ class Proof:
 
 @dataclass(frozen=True)
 class SolutionRun:
-    """What happened when a solution's steps were run from a clean state."""
-
     passed_before: bool
     stopped_at: str | None
     failure_reason: str | None

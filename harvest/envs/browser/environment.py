@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from gaft import ActionKind, parse_actions
+from harvest.envs import validate_options
 from harvest.envs.browser import chromium
 from harvest.envs.browser.input import InputDevices, refusal_reason
-from harvest.envs.options import validate_options
 from harvest.errors import InfrastructureError, InputError
 from harvest.records import Element, Observation, StepResult, Task, digest
 from harvest_core.records import FrozenModel
@@ -47,8 +47,7 @@ class BrowserEnvironment:
                 f"No browser task {task_id!r} in the domain {domain!r}. A domain is a MiniWoB++ family "
                 "and a task is the family and a number, such as click-button-17."
             )
-        content = digest(page.read_text(encoding="utf-8"), seed)
-        return Task(task_id, domain, content, spec={"seed": seed})
+        return Task(task_id, domain, digest(page.read_text(encoding="utf-8"), seed), spec={"seed": seed})
 
     def reset(self, task: Task) -> Observation:
         with self._browser_errors_as_faults():

@@ -52,11 +52,9 @@ class BrowserGymBridge:
         setattr(BrowserType, "launch", launch_our_chromium)  # noqa: B010 - a method
         gym_module.Chat = HeadlessChat
         source = hashlib.sha256()
-        for name in modules:
-            if file := importlib.import_module(name).__file__:
-                whole = Path(file).name == "__init__.py"
-                for path in sorted(Path(file).parent.rglob("*.py")) if whole else [Path(file)]:
-                    source.update(path.read_bytes())
+        for file in [Path(found) for name in modules if (found := importlib.import_module(name).__file__)]:
+            for path in sorted(file.parent.rglob("*.py")) if file.name == "__init__.py" else [file]:
+                source.update(path.read_bytes())
         installed = {f"{each.name} {each.version}" for each in importlib.metadata.distributions()}
         ours = sorted(name for name in installed if name.startswith(("browsergym", "playwright")))
         return "; ".join([*ours, source.hexdigest()[:20]])

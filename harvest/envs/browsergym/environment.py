@@ -12,9 +12,9 @@ from typing import Any
 
 from pydantic import Field
 
+from harvest.envs import validate_options
 from harvest.envs.browser import chromium
-from harvest.envs.options import action_source_error, validate_options
-from harvest.envs.rpc import RpcEnvironment, RpcProcess, start_bridge
+from harvest.envs.rpc import RpcEnvironment, RpcProcess, action_source_error, start_bridge
 from harvest.envs.task_files import nearest_name_hint
 from harvest.errors import InfrastructureError, InputError, MissingExtraError
 from harvest.records import Element, Observation, StepResult, Task, digest

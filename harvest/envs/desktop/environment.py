@@ -8,12 +8,12 @@ from typing import Any
 
 from pydantic import Field
 
-from harvest.envs.desktop import machine
+from harvest.envs import validate_options
+from harvest.envs.desktop import DESKTOP_ACTIONS, machine
 from harvest.envs.desktop.home import fixture_bytes, read_files
 from harvest.envs.desktop.taskfile import SHIPPED, DesktopSolutionStep, TaskFile, read_task
 from harvest.envs.desktop.verifier import complaints, differs
-from harvest.envs.options import DESKTOP_ACTIONS, action_source_error, validate_options
-from harvest.envs.rpc import RpcEnvironment
+from harvest.envs.rpc import RpcEnvironment, action_source_error
 from harvest.envs.task_files import Proof, SolutionRun, TaskName, prove_task
 from harvest.errors import InfrastructureError
 from harvest.records import Element, Observation, ScriptResult, StepResult, Task, digest

@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from harvest.envs.options import Pattern, RelativePath
-from harvest.envs.task_files import Cell, Fixture, OneOfTable, find_task_file, read_toml_task
+from harvest.envs import task_files
+from harvest.envs.task_files import Cell, Fixture, OneOfTable, Pattern, RelativePath
 from harvest.errors import InputError
 from harvest_core.records import FrozenModel
 
@@ -91,7 +91,6 @@ class TaskFile(FrozenModel):
 
 
 def list_tasks(folder: Path) -> list[tuple[str, str]]:
-    """Return the domain and id of each task file in the folder."""
     paths = [path for path in sorted(folder.glob("*/*.toml")) if not path.name.startswith(".")]
     if not paths:
         raise InputError(f"{folder} holds no tasks. A task is a file DOMAIN/NAME.toml in that folder.")
@@ -99,6 +98,7 @@ def list_tasks(folder: Path) -> list[tuple[str, str]]:
 
 
 def read_task(folder: Path, domain: str, task_id: str) -> TaskFile:
-    task = read_toml_task(TaskFile, path := find_task_file(folder, domain, f"{task_id}.toml"))
+    path = task_files.find_task_file(folder, domain, f"{task_id}.toml")
+    task = task_files.read_toml_task(TaskFile, path)
     fixtures = {name: fixture.with_source_inlined(path) for name, fixture in task.fixtures.items()}
     return task.model_copy(update={"fixtures": fixtures})

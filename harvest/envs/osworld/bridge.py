@@ -30,10 +30,8 @@ class OSWorldBridge:
         spec = importlib.util.find_spec("desktop_env")
         if spec is None or not spec.submodule_search_locations:
             return None
-        package, digest = Path(next(iter(spec.submodule_search_locations))), hashlib.sha256()
-        for path in sorted(package.rglob("*.py")):
-            digest.update(path.read_bytes())
-        return digest.hexdigest()[:20]
+        paths = sorted(Path(next(iter(spec.submodule_search_locations))).rglob("*.py"))
+        return hashlib.sha256(b"".join(map(Path.read_bytes, paths))).hexdigest()[:20]
 
     def start(self, settings: dict[str, Any]) -> None:
         if machine := settings.get("path_to_vm"):

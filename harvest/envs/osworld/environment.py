@@ -10,9 +10,10 @@ from xml.etree import ElementTree
 
 from pydantic import BaseModel, Field, field_validator
 
+from harvest.envs import validate_options
+from harvest.envs.desktop import DESKTOP_ACTIONS
 from harvest.envs.desktop.guest.roles import CHOSEN, LONGEST_NAME, ROLES, USABLE
-from harvest.envs.options import DESKTOP_ACTIONS, action_source_error, validate_options
-from harvest.envs.rpc import RpcEnvironment, start_bridge
+from harvest.envs.rpc import RpcEnvironment, action_source_error, start_bridge
 from harvest.envs.task_files import read_json_task
 from harvest.errors import InputError
 from harvest.records import Element, Observation, ScriptResult, StepResult, Task, digest
@@ -65,7 +66,6 @@ class OSWorldEnvironment(RpcEnvironment):
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._options = validate_options(OSWorldOptions, options)
-        self._instruction = ""
 
     def fingerprint(self) -> str:
         python, checkout = self._options.python, self._options.checkout

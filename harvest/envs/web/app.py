@@ -9,12 +9,12 @@ import shlex
 import shutil
 import signal
 import socket
-import subprocess
 import sys
 import time
 import urllib.request
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT, CompletedProcess, Popen, TimeoutExpired
 from urllib.parse import urlsplit
 
 from harvest.config import STATE_FOLDER
@@ -45,7 +45,7 @@ class WebApp:
         """Copy and start the application. Closing `running` stops and removes it."""
         self.options, self.campaign = options, campaign.absolute()
         self.secrets, self.mask = options.secret_values(), Masker(options.secrets_by_placeholder())
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: Popen[bytes] | None = None
         # If the settings say nothing of where data is kept, a reset restores everything.
         self._resets_by_restart = options.start is not None and not options.state and options.reset is None
         self._scratch = make_scratch()
@@ -91,25 +91,23 @@ class WebApp:
             output = f" Its last output: {self._server_output()}" if self._process else ""
             raise InfrastructureError(f"The application at {self.url} has stopped answering.{output}")
 
-    def run_command(
-        self, command: str, values: Mapping[str, str] | None = None, stdin: str = ""
-    ) -> subprocess.CompletedProcess[str]:
+    def run_command(self, command: str, values: Mapping[str, str], stdin: str) -> CompletedProcess[str]:
         """Run a shell command from the settings or a task file, with its placeholders filled in."""
-        process = self._start_shell(command, values or {}, subprocess.PIPE, subprocess.PIPE)
+        process = self._start_shell(command, values, PIPE, PIPE)
         with process, kill_group_on_exit(process.pid):
             try:
                 streams = process.communicate(stdin.encode(errors="replace"), COMMAND_SECONDS)
-            except subprocess.TimeoutExpired:
+            except TimeoutExpired:
                 kill_process_group(process)
                 raise InfrastructureError(f"`{command}` took over {COMMAND_SECONDS} seconds.") from None
         output, error = (self.mask(decode(stream, "replace").strip()) for stream in streams)
-        return subprocess.CompletedProcess(command, process.returncode, output, error)
+        return CompletedProcess(command, process.returncode, output, error)
 
     def run_or_raise(
         self, name: str, command: str, values: Mapping[str, str] | None = None, stdin: str = ""
     ) -> str:
         """Run a command that must succeed, and return its output. An error calls it by `name`."""
-        if (done := self.run_command(command, values, stdin)).returncode:
+        if (done := self.run_command(command, values or {}, stdin)).returncode:
             output = (done.stderr or done.stdout)[-1000:] or "no output"
             raise InfrastructureError(f"{name} ended with exit status {done.returncode}: {output}")
         return done.stdout
@@ -132,13 +130,10 @@ class WebApp:
                 return url
         raise InfrastructureError("Every address in url is in use. Wait for the other command, or list more.")
 
-    def _start_shell(
-        self, command: str, values: Mapping[str, str], stdin: int, stderr: int
-    ) -> subprocess.Popen[bytes]:
+    def _start_shell(self, command: str, values: Mapping[str, str], stdin: int, stderr: int) -> Popen[bytes]:
         line = fill_placeholders(command, {**self.secrets, **values, **self.values}, shlex.quote)
-        folder, pipe = self.folder, subprocess.PIPE
-        return subprocess.Popen(
-            line, shell=True, cwd=folder, stdin=stdin, stdout=pipe, stderr=stderr, start_new_session=True
+        return Popen(
+            line, shell=True, cwd=self.folder, stdin=stdin, stdout=PIPE, stderr=stderr, start_new_session=True
         )
 
     def _start_server(self) -> None:
@@ -149,7 +144,7 @@ class WebApp:
             return
         if self._is_listening():
             raise InfrastructureError(f"Something already answers at {self.url}. Stop it, or use {{port}}.")
-        self._process = process = self._start_shell(command, {}, subprocess.DEVNULL, subprocess.STDOUT)
+        self._process = process = self._start_shell(command, {}, DEVNULL, STDOUT)
         assert process.stdout is not None
         self._output, end = OutputTail(process.stdout), time.monotonic() + seconds
         self._server.enter_context(self._stop_server_on_exit(process))
@@ -162,8 +157,8 @@ class WebApp:
             time.sleep(0.05)
 
     @contextlib.contextmanager
-    def _stop_server_on_exit(self, process: subprocess.Popen[bytes]) -> Iterator[None]:
-        """Stop the server on leaving, which also happens if Python exits without `close`."""
+    def _stop_server_on_exit(self, process: Popen[bytes]) -> Iterator[None]:
+        """Stop the server on leaving, which also happens if Python exits without closing."""
         with kill_group_on_exit(process.pid):
             try:
                 yield

@@ -3,7 +3,7 @@
 import contextlib
 import re
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from urllib.parse import quote, unquote, urljoin
@@ -48,9 +48,8 @@ class CheckRunner:
     untouched: bool = False
     """Whether no agent has acted yet, so that HTTP 401 or 403 must be a fault in the set-up."""
 
-    def failure_reasons(self, checks: Sequence[WebCheck]) -> list[str]:
-        """Return a reason for each check that fails. All are run, so that a broken one is always noticed."""
-        found = []
+    def failure_reasons(self, checks: Sequence[WebCheck]) -> Iterator[str]:
+        """Yield a reason for each check that fails."""
         for number, check in enumerate(checks, 1):
             try:
                 failure_reason = self._compare(check, self.app.mask(self._read_text(check)))
@@ -60,8 +59,7 @@ class CheckRunner:
                 cause = error.message.splitlines()[0] if isinstance(error, Error) else str(error)
                 raise InfrastructureError(f"check {number} cannot run: {cause.rstrip('.')}.") from error
             if failure_reason:
-                found.append(f"check {number}: {failure_reason}")
-        return found
+                yield f"check {number}: {failure_reason}"
 
     def _read_text(self, check: WebCheck) -> str:
         values = {**self.app.secrets, **self.values}

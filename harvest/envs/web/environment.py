@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from harvest.config import FILE_NAME
 from harvest.config.types import anchor
+from harvest.envs import validate_options
 from harvest.envs.browser.chromium import ADD_HOSTS, chromium_version, find_chromium
-from harvest.envs.options import validate_options
 from harvest.envs.task_files import Proof, SolutionRun, TaskName, nearest_name_hint, prove_task
 from harvest.envs.web.app import app_digest
 from harvest.envs.web.options import ADVICE, WebOptions
@@ -28,8 +28,6 @@ _ACTIONS = (Path(__file__).parent / "actions.txt").read_text(encoding="utf-8")
 
 
 class WebTask(NamedTuple):
-    """One task: a task file, and one row of its parameters."""
-
     path: Path
     file: WebTaskFile
     row: dict[str, str]

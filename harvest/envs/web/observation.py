@@ -57,18 +57,16 @@ class PageObserver:
             row[1], row[-1] = row[1][:MAX_NAME_CHARACTERS], row[-1] and prefix + row[-1]
         return document["title"], [Element(*row) for row in document["rows"]]
 
-    def _child_frame_elements(self, frame: Frame, page: Page) -> list[Element]:
+    def _child_frame_elements(self, frame: Frame, page: Page) -> Iterator[Element]:
         if frame not in self._frames:
             self._frames.append(frame)
         if not frame.url or (origin := frame_origin(frame)) is None:
-            return []
+            return
         width, height = page.evaluate("[innerWidth, innerHeight]")
         _, elements = self._read_title_and_elements(frame, f"f{self._frames.index(frame) + 1}-")
-        moved = (replace(each, x=each.x + origin.x, y=each.y + origin.y) for each in elements)
-        return [
-            replace(each, showing=each.showing and 0 <= each.centre.x < width and 0 <= each.centre.y < height)
-            for each in moved
-        ]
+        for moved in (replace(each, x=each.x + origin.x, y=each.y + origin.y) for each in elements):
+            on_screen = 0 <= moved.centre.x < width and 0 <= moved.centre.y < height
+            yield replace(moved, showing=moved.showing and on_screen)
 
 
 def frame_origin(frame: Frame) -> Point | None:

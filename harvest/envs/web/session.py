@@ -78,8 +78,10 @@ class WebSession:
         self._answer: str | None = None
         self._start_url, self._gave_up = resolve_url(task.start, self._values), False
         self._open_episode(self._start_url)
-        if self._options.login and not self._is_logged_in():
-            self._log_in()
+        if self._options.login and not self._shows_logged_in_text():
+            self._open_url(self._app.url)  # not every page shows it
+            if not self._shows_logged_in_text():  # a reset or a time limit has ended the log-in
+                self._log_in()
             self._open_episode(self._start_url)
         return self.observe().observation
 
@@ -157,7 +159,7 @@ class WebSession:
         """Return why the episode would score zero now, or None if it would pass."""
         self._app.require_running()
         checker = CheckRunner(self._app, self._tabs, self._values, answer or self._answer, untouched)
-        failure_reasons = checker.failure_reasons(self._task.check)
+        failure_reasons = list(checker.failure_reasons(self._task.check))  # all, to notice a broken check
         if self._gave_up == self._task.feasible:
             return "it gave up" if self._gave_up else "the task cannot be done, and it did not say so"
         return self._mask(failure_reasons[0]) if failure_reasons else None
@@ -188,15 +190,6 @@ class WebSession:
             hosts = ", ".join(sorted(blocked))
             raise InfrastructureError(f"{url} is blank, and cannot reach {hosts}. {chromium.ADD_HOSTS}")
 
-    def _is_logged_in(self) -> bool:
-        """Return whether the log-in still holds: a reset or a time limit may have ended it."""
-        if self._shows_logged_in_text():
-            return True
-        self._open_url(self._app.url)  # not every page shows it
-        if logged_in := self._shows_logged_in_text():
-            self._open_episode(self._start_url)
-        return logged_in
-
     def _shows_logged_in_text(self) -> bool:
         wanted = " ".join(str(self._options.logged_in).casefold().split())
         return wanted in page_text(self._tabs).casefold() or any(
@@ -205,17 +198,16 @@ class WebSession:
 
     def _log_in(self) -> None:
         self._storage = None
+        wanted = self._options.logged_in
         self._open_episode(self._app.url)
         if self._shows_logged_in_text():
-            raise InfrastructureError(
-                f"The page shows {self._options.logged_in!r} before the log-in too. Correct logged_in."
-            )
+            raise InfrastructureError(f"The page shows {wanted!r} before the log-in too. Correct logged_in.")
         if stopped_at := self.run_steps(self._options.login, self._app.secrets | self._app.values):
             raise InfrastructureError(f"The log-in stops at {stopped_at}. Correct login.")
         if not self._shows_logged_in_text():
             text = self._mask(page_text(self._tabs)).strip()[:400]
             raise InfrastructureError(
-                f"The log-in failed: the page does not show {self._options.logged_in!r}. Check the "
+                f"The log-in failed: the page does not show {wanted!r}. Check the "
                 f"password, login and logged_in. The page says: {text}"
             )
         self._storage = self._tabs.context.storage_state(indexed_db=True)

@@ -22,7 +22,6 @@ _NEEDED = ("script", "stylesheet", "xhr", "fetch")
 
 
 def call_page_script(frame: Frame | Page, call: str, argument: object = None) -> Any:
-    """Call one of page.js's functions."""
     return frame.evaluate(PAGE_SCRIPT, [call, argument])
 
 
@@ -145,10 +144,9 @@ class Tabs:
 
     def _on_dialog(self, dialog: Dialog) -> None:
         (accept, reply), self.next_dialog = self.next_dialog, (True, "")
+        outcome = ", and was accepted" if accept else ", and was dismissed"
         try:
             dialog.accept(reply or dialog.default_value) if accept else dialog.dismiss()
         except Error:  # an agent that drives the browser has answered it
-            self._messages.append(f'A dialog said "{dialog.message}".')
-        else:
-            outcome = "accepted" if accept else "dismissed"
-            self._messages.append(f'A dialog said "{dialog.message}", and was {outcome}.')
+            outcome = ""
+        self._messages.append(f'A dialog said "{dialog.message}"{outcome}.')

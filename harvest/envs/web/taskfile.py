@@ -8,8 +8,7 @@ from urllib.parse import urljoin
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from harvest.envs.options import Pattern
-from harvest.envs.task_files import Fixture, OneOfTable, read_toml_task
+from harvest.envs.task_files import Fixture, OneOfTable, Pattern, read_toml_task
 from harvest.errors import InputError
 from harvest.records import Element
 from harvest.validation import closest_match

@@ -16,7 +16,7 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from harvest.config.rollouts import RolloutSettings
-from harvest.envs.options import validate_options
+from harvest.envs import validate_options
 from harvest.errors import InputError, MissingExtraError, OutageError
 from harvest.progress import Progress
 from harvest.rollout.executors.local import refuse_external_environment

@@ -13,7 +13,7 @@ from pydantic import Field
 from gaft import Run
 from gaft.readers.osworld import RESULT
 from harvest.config.rollouts import RolloutSettings
-from harvest.envs.options import validate_options
+from harvest.envs import validate_options
 from harvest.errors import InputError
 from harvest.progress import Progress
 from harvest.records import digest
