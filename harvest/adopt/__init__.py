@@ -64,7 +64,8 @@ def _python_setting(harness: Path, given: str | None, campaign: Path) -> str | N
         raise InputError(f"There is no program {given}. Correct --python.")
     if given is not None and "/" not in given:
         return given
-    found = Path(given) if given else find_venv_python(harness if harness.is_dir() else harness.parent)
+    own = harness / "bin/python" if is_venv(harness) else None
+    found = Path(given) if given else own or find_venv_python(harness if harness.is_dir() else harness.parent)
     if found is None:
         return None
     python = found.parent.resolve() / found.name  # the interpreter itself is a link out of its environment
@@ -120,7 +121,8 @@ def draft_from_source(path: Path, entry: str | None) -> HarnessDraft:
         draft = draft_predict_agent(agent, layout := ImportLayout(sources, agent.module))
 
     names = [file.relative_to(layout.root) for file in files if file.suffix in _PROMPT_SUFFIXES]
-    prompts = sorted({_prompt_glob(name) for name in names if "prompt" in name.as_posix().lower()})
+    names = [n.with_name(f"*{n.suffix}") if "prompt" in n.parent.as_posix().lower() else n for n in names]
+    prompts = sorted({name.as_posix() for name in names if "prompt" in name.as_posix().lower()})
     tests = [module for module in sources.modules.values() if module.is_test]
     patterns = sorted({_test_glob(module.path.relative_to(layout.root)) for module in tests})
     agent_tests = [test for test in tests if {*sources.reached_from(test)} & {*layout.modules}]
@@ -131,11 +133,6 @@ def draft_from_source(path: Path, entry: str | None) -> HarnessDraft:
         tests=_test_command(agent_tests, layout.root, layout.sys_paths),
     )
     return replace(draft, settings=settings, warnings=(*draft.warnings, *_warnings(layout, left_out)))
-
-
-def _prompt_glob(name: Path) -> str:
-    whole_folder = "prompt" in name.parent.as_posix().lower()
-    return (name.parent / f"*{name.suffix}" if whole_folder else name).as_posix()
 
 
 def _test_glob(name: Path) -> str:

@@ -44,11 +44,11 @@ def list_files(folder: Path) -> tuple[tuple[Path, ...], list[Path]]:
 
 
 def find_venv_python(folder: Path) -> Path | None:
-    """Return the Python of the virtual environment that is or holds the folder, or is in its project."""
+    """Return the Python of the virtual environment that holds the folder, or that is in its project."""
     places = [folder, *folder.parents]
     top = next((number for number, place in enumerate(places) if (place / ".git").exists()), 0)
     beside = [place / name for place in places[: top + 1] for name in (".venv", "venv", "env")]
-    around = places if "site-packages" in folder.parts else [folder]
+    around = places if "site-packages" in folder.parts else []
     return next((p / "bin/python" for p in [*around, *beside] if is_venv(p)), None)
 
 

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, runtime_checkable
+from typing import ClassVar, Protocol, runtime_checkable
 
 from harvest.config import FILE_NAME, Config, EnvironmentSettings
 from harvest.config.types import anchor
@@ -101,15 +101,11 @@ def masker_for(environment: Environment) -> Masker:
 
 
 def validate_options(
-    model: type[Model],
-    options: Mapping[str, Any],
-    table: str = "[environment.options]",
-    advice: Mapping[str, str] | None = None,
+    model: type[Model], options: object, table: str = "environment", advice: Mapping[str, str] | None = None
 ) -> Model:
-    """Return a table of harvest.toml as a `model`, or raise InputError."""
-    return validate_document(
-        model, options, FILE_NAME, under=tuple(table.strip("[]").split(".")), elsewhere=Config, advice=advice
-    )
+    """Return `[TABLE.options]` of harvest.toml as a `model`, or raise InputError."""
+    under = (table, "options")
+    return validate_document(model, options, FILE_NAME, under=under, elsewhere=Config, advice=advice)
 
 
 def open_environment(settings: EnvironmentSettings) -> Environment:

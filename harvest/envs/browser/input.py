@@ -69,8 +69,6 @@ def turn_mouse_wheel(page: "Page", pixels: int, horizontal: bool) -> None:
 
 
 class InputDevices:
-    """The mouse and keyboard of one episode."""
-
     def __init__(self, page: "Page") -> None:
         self._page = page
         self._pointer = Point(0, 0)

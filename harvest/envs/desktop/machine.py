@@ -96,7 +96,6 @@ class Machine:
             (self._scratch / name).write_text(text, encoding="utf-8")
 
     def start(self, name: str, files: Files) -> RpcProcess:
-        """Start the desktop with these files, and return the process that takes its calls."""
         shutil.copytree(HERE / "skeleton", self.home / ".config", copy_function=shutil.copyfile)
         (self._scratch / "tmp/Xauthority").write_bytes(NO_COOKIE)
         write_files(self.home, dict.fromkeys(("Desktop/", "Documents/", "Downloads/"), b"") | files)

@@ -67,7 +67,7 @@ class RayExecutor:
 
     def __init__(self, setup: WorkerSetup, settings: RolloutSettings, progress: Progress) -> None:
         refuse_external_environment(setup)
-        self._options = options = validate_options(RayOptions, settings.options, "[rollouts.options]")
+        self._options = options = validate_options(RayOptions, settings.options, "rollouts")
         self._max_workers, self._progress, self._store = settings.workers, progress, Store(setup.state)
         self._setup, self._slots = setup, list[_ActorSlot]()
         self._remote_setup: RemoteSetup | None = None

@@ -51,7 +51,7 @@ class CommandExecutor:
     """Has the user's own command play and score jobs, and stores the results that it writes."""
 
     def __init__(self, setup: WorkerSetup, settings: RolloutSettings, progress: Progress) -> None:
-        self._options = validate_options(CommandOptions, settings.options, "[rollouts.options]")
+        self._options = validate_options(CommandOptions, settings.options, "rollouts")
         if setup.sandbox.required:
             raise InputError(
                 "This campaign needs a sandbox, and your own runner is outside Harvest's. If it may run "
