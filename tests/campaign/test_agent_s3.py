@@ -86,6 +86,10 @@ def test_agent_s3_is_run_diagnosed_and_patched(tmp_path, service):  # noqa: F811
         for path in copied
     )
     assert (doctor := harvest(tmp_path, "doctor")).returncode == 0, doctor.stdout
+    # `doctor` plays the first search task, and keeps that episode out of the campaign's ledger.
+    assert "append-line" in doctor.stdout
+    assert [request["model"] for request in service.requests] == ["planner"] * 9
+    service.requests.clear()
     run = harvest(tmp_path, "run")
     print(run.stderr, run.stdout)
     assert run.returncode == 3  # the scripted planner takes no advice, so the patch earns nothing
