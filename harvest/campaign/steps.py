@@ -51,6 +51,7 @@ class SearchSteps:
             verified_findings(ledger, campaign.id, round),
             _shared_modes(ledger.read(Mode, campaign=campaign.id, round=round)),
             tuple(a for a in read_attempts(ledger) if a.decision and a.plan.campaign in alike),
+            campaign.id,
             round,
             self._baselines.gated,
         )
@@ -86,6 +87,8 @@ class SearchSteps:
 
     def gate(self, plan: Plan, patch: Patch) -> Decision:
         """Put the patch through the utility and behaviour gates, and record whether it is promoted."""
+        if decided := self._ledger.last(Decision, attempt=plan.attempt):
+            return decided
         self._baselines.run_both_splits(plan.base)
         trial = PlannedTrial(self._evidence, self._ledger, plan, patch.harness, self.roles.validator)
         result = trial.run_gates()

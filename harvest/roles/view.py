@@ -70,6 +70,7 @@ class Brief:
     """This round's modes that two or more tasks share, largest first."""
     attempts: tuple[Attempt, ...]
     """The decided attempts of every campaign on this split, backbone and environment."""
+    campaign: int = 1
     round: int = 1
     gated: bool = True
     """Whether the patch must pass the utility and behaviour gates. That is the search strategy's choice."""
@@ -78,8 +79,9 @@ class Brief:
 
     @property
     def not_to_repeat(self) -> tuple[Attempt, ...]:
-        """The attempts that would be no use again. A promotion by the gates moves on from its base."""
-        return tuple(attempt for attempt in self.attempts if not (self.gated and attempt.promoted))
+        """The attempts that were not promoted, and all that this campaign made on this very harness."""
+        here = self.campaign, self.view.harness
+        return tuple(a for a in self.attempts if not a.promoted or (a.plan.campaign, a.plan.base) == here)
 
 
 @dataclass(frozen=True)

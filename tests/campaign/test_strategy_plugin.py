@@ -76,6 +76,32 @@ class NamesNoHarness(BestOfN):
         return "the good one"
 
 
+class AllInOneStep(BestOfN):
+    def step(self, steps):
+        while (reason := super().step(steps)) is None:
+            pass
+        return reason
+
+
+class NeverDecides(BestOfN):
+    def step(self, steps):
+        steps.plan(steps.diagnose(steps.history().campaign.seed, round=1))
+
+
+class GatesTwoPatchesOfTheSeed(BestOfN):
+    gated = True
+
+    def step(self, steps):
+        if len((history := steps.history()).attempts) == 2:
+            return "done"
+        brief = steps.diagnose(history.campaign.seed, round=1)
+        if (plan := steps.plan(brief)) is None:
+            return "no_ideas"
+        if patch := steps.patch(brief, plan):
+            assert steps.gate(plan, patch) == steps.gate(plan, patch)
+        return None
+
+
 def campaign_with(folder, strategy="BestOfN", **settings):
     search = {"strategy": f"{__name__}.{strategy}", "options.samples": 3}
     return Campaign(make_campaign(folder, search=search, **settings))
@@ -109,6 +135,22 @@ def test_status_dry_run_and_report_are_right_for_it(tmp_path):
     assert "1 change promoted, not yet tested" in page and f"→ <code>{first[:8]}</code>" in page
     assert re.findall(r'class="badge[^>]*>(\w+)', page) == ["selected", "promoted", "rejected"] * 2
     assert campaign.test().gain == 0.75
+
+
+def test_the_best_harness_is_recorded_when_a_cap_ends_a_step(tmp_path):
+    roles = {"engineer": f"{__name__}.ThreeEdits"}
+    campaign = campaign_with(tmp_path, "AllInOneStep", budget={"rollouts": 21}, roles=roles)
+    assert campaign.run().harness == campaign.sql("FROM attempts WHERE attempt = 1")[0]["harness"]
+
+
+def test_the_engineer_does_not_repeat_a_promoted_patch_on_the_same_harness(tmp_path):
+    first, *others = campaign_with(tmp_path, "GatesTwoPatchesOfTheSeed").run().attempts
+    assert first.decision == "promote" and first.title not in [attempt.title for attempt in others]
+
+
+def test_a_step_that_makes_no_progress_is_an_error(tmp_path):
+    with pytest.raises(InputError, match=r"NeverDecides\.step recorded nothing"):
+        campaign_with(tmp_path, "NeverDecides").run()
 
 
 @pytest.mark.parametrize(

@@ -84,6 +84,11 @@ def checkout_state(checkout):
     ]
 
 
+def test_patches_are_still_proposed_after_the_deadline_has_changed(team):
+    edit(team.checkout / "harvest.toml", "deadline_seconds = 30", "deadline_seconds = 60")
+    assert team.pr()["outcome"] == "opened"
+
+
 def test_from_a_campaign_to_a_pull_request_twice_with_main_moved(team):
     append(team.checkout / "harness" / "options.py", "# work in progress\n")
     before = checkout_state(team.checkout)

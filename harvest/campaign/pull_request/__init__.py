@@ -1,13 +1,18 @@
 """Turns a campaign's patches into a branch and a pull request. It changes nothing in the campaign."""
 
 import contextlib
-import json
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
 from gaft import read_run
-from harvest.campaign.frozen_config import comparable, frozen_config
+from harvest.campaign.frozen_config import (
+    SCORE_SETTINGS,
+    SPLIT,
+    changed_settings,
+    frozen_config,
+    stored_config,
+)
 from harvest.campaign.pull_request.branch import ConflictError, PatchBranch
 from harvest.campaign.pull_request.github import GitHub
 from harvest.campaign.pull_request.repository import Repository
@@ -111,8 +116,14 @@ def _read_selected_patches(reader: LedgerReader, folder: Path, config: Config) -
     """Read the latest campaign that selected a patch, so that one that finds none keeps the request open."""
     split = read_split(folder / config.tasks.split)
     search, validation = ([task for _, task in suite] for suite in (split.search, split.validation))
-    today = CampaignRecord(id=0, seed="", backbone="", terms=json.dumps(frozen_config(config, split)))
-    campaigns = [campaign for campaign in reader.read(CampaignRecord) if comparable(campaign, today)]
+    # A patch is still worth proposing under another entry point or deadline. L1 runs on it again.
+    today, needed = (
+        frozen_config(config, split),
+        {SPLIT, *SCORE_SETTINGS} - {"harness.entry", "rollouts.deadline_seconds"},
+    )
+    campaigns = [
+        c for c in reader.read(CampaignRecord) if not changed_settings(stored_config(c), today, needed)
+    ]
     for campaign in reversed(campaigns):
         history = read_history(reader, campaign)
         if history.incumbent != campaign.seed:
