@@ -10,6 +10,7 @@ from support.campaigns import make_campaign
 GUIDE = Path(__file__).parents[1] / "docs" / "python.md"
 
 
+@pytest.mark.slow
 def test_the_guides_example_runs(tmp_path, monkeypatch, capsys):
     make_campaign(tmp_path / "mine", search={"repeats": 1})
     monkeypatch.chdir(tmp_path)
@@ -22,6 +23,7 @@ def test_the_guides_example_runs(tmp_path, monkeypatch, capsys):
         names["campaign"].sql("DELETE FROM records.rollouts")
 
 
+@pytest.mark.slow
 def test_a_cap_is_a_stop_reason_and_progress_goes_to_the_log(tmp_path, capsys):
     campaign = harvest.Campaign(make_campaign(tmp_path, budget={"rollouts": 2}), log=(log := io.StringIO()))
     assert campaign.status().campaign is None

@@ -3,10 +3,11 @@
 import gzip
 import json
 import zlib
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,21 +23,39 @@ _DEFAULTS = {field.name: field.default for field in fields(Action)}
 Item = TypeVar("Item")
 
 
-@dataclass
 class _LazySequence(Sequence[Item]):
-    """A sequence that is read from disk when it is first used."""
+    """A sequence that is read from disk when it is first used. Roles get it, so it holds only plain data."""
 
-    read: Callable[[], Sequence[Item]]
+    @abstractmethod
+    def _read(self) -> Sequence[Item]: ...
 
     @cached_property
     def _items(self) -> Sequence[Item]:
-        return self.read()
+        return self._read()
 
     def __getitem__(self, index: Any) -> Any:
         return self._items[index]
 
     def __len__(self) -> int:
         return len(self._items)
+
+
+@dataclass
+class _StoredElements(_LazySequence[Element]):
+    frame: Path
+
+    def _read(self) -> Sequence[Element]:
+        return found if isinstance(found := read_elements(self.frame), tuple) else ()
+
+
+@dataclass
+class _StoredExchanges(_LazySequence[Exchange]):
+    folder: Path
+    step_index: int
+
+    def _read(self) -> Sequence[Exchange]:
+        document = _read_gzipped_json(self.folder / EXCHANGES)
+        return tuple(Exchange(**each) for each in document["steps"][self.step_index]) if document else ()
 
 
 def run_to_json(run: Run) -> bytes:
@@ -77,16 +96,7 @@ def read_elements(frame: Path) -> tuple[Element, ...] | str | None:
 
 
 def lazy_elements(frame: Path | None) -> Sequence[Element]:
-    return () if frame is None else _LazySequence(partial(_read_elements_only, frame))
-
-
-def _read_elements_only(frame: Path) -> Sequence[Element]:
-    return found if isinstance(found := read_elements(frame), tuple) else ()
-
-
-def _read_exchanges(folder: Path, step_index: int) -> Sequence[Exchange]:
-    document = _read_gzipped_json(folder / EXCHANGES)
-    return tuple(Exchange(**each) for each in document["steps"][step_index]) if document else ()
+    return () if frame is None else _StoredElements(frame)
 
 
 def _read_gzipped_json(path: Path) -> Any:
@@ -122,7 +132,7 @@ def _run_from_json(document: Any, folder: Path, max_steps: int | None) -> Run:
             before=images.find(row["before"]),
             after=frames_after[index],
             elements=lazy_elements(images.find(row["before"])),
-            exchanges=_LazySequence(partial(_read_exchanges, folder, index)),
+            exchanges=_StoredExchanges(folder, index),
         )
         for index, row in enumerate(rows)
     )

@@ -39,6 +39,7 @@ def arm_runs(backbone, scores, harness="seed"):
     return ArmRuns(Arm(backbone, ComparedHarness(harness, harness), 5), by_task, 0, 0, 0)
 
 
+@pytest.mark.slow
 def test_the_command_compares_reuses_and_counts_its_openings(tmp_path):
     folder = make_campaign(tmp_path, PRESSES, search={"repeats": 1})
 
@@ -69,6 +70,7 @@ def test_the_command_compares_reuses_and_counts_its_openings(tmp_path):
         assert opened.ledger.last(ArmComparison) == third and opened.history().stop.reason == "compared"
 
 
+@pytest.mark.slow
 def test_another_campaigns_harness_runs_only_once_its_differences_are_announced(tmp_path):
     theirs = make_campaign(tmp_path / "theirs", PRESSES + "# theirs\n", environment={"max_steps": 9})
     with session(theirs) as opened:
@@ -115,6 +117,7 @@ def test_only_arms_that_differ_in_one_thing_are_paired():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [1, -1])
 def test_no_difference_is_established_that_abstentions_could_account_for(order):
     def pair(*arms):
@@ -137,6 +140,7 @@ def test_holm_steps_down():
     assert holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
 
 
+@pytest.mark.slow
 def test_equal_arms_are_seldom_told_apart_although_a_domains_tasks_move_together():
     rng, domains = random.Random(0), [f"d{n // 5}" for n in range(40)]
 

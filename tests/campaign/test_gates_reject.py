@@ -12,6 +12,8 @@ from harvest.roles.remedies import LIBRARY
 from ledger.records import Patch, Plan, Prediction, Proposal, Rollout, SignalCheck
 from support.campaigns import make_campaign, session
 
+pytestmark = pytest.mark.slow
+
 TESTS = {"tests": ["-m", "unittest", "discover", "-s", "tests"]}
 
 

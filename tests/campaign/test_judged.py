@@ -66,6 +66,7 @@ def edited(folder, agent):
     return folder / "edit"
 
 
+@pytest.mark.slow
 def test_a_campaign_runs_end_to_end_and_marks_every_figure(tmp_path):
     folder = judged_campaign(tmp_path, search={"rounds": 1, "repeats": 1})
     ran, tested = harvest(folder, "run"), harvest(folder, "test")
@@ -98,6 +99,7 @@ def test_a_campaign_runs_end_to_end_and_marks_every_figure(tmp_path):
     assert "## Scores (judged)" in body and "not a verifier" in body
 
 
+@pytest.mark.slow
 def test_a_patch_that_only_announces_success_gains_nothing(tmp_path):
     folder = judged_campaign(tmp_path, IDLE, search=ONCE)
     boasts = [f"pyautogui.write('{BOAST}')", f"print('{BOAST}')  # {BOAST}", GO]
@@ -130,6 +132,7 @@ def test_the_judges_files_are_no_part_of_a_harness_that_shares_their_folder(tmp_
             try_harness(opened, other)
 
 
+@pytest.mark.slow
 def test_the_judge_works_during_the_episode_and_its_labels_reach_the_analyst(tmp_path):
     agent = AGENT.format("", [LAMP, LAMP, GO])
     judged_campaign(tmp_path, agent, search=ONCE, environment={"kind": "support.judged.Watched"})
@@ -143,6 +146,7 @@ def test_the_judge_works_during_the_episode_and_its_labels_reach_the_analyst(tmp
     assert 'step 1 "wrong_action"' in model.heard()
 
 
+@pytest.mark.slow
 def test_an_outage_or_a_cap_loses_no_episode_and_scores_none(tmp_path):
     folder = judged_campaign(tmp_path, AGENT.format("", [LAMP, GO]), search=ONCE)
     (folder / "mood").write_text("down")
@@ -163,6 +167,7 @@ def test_an_outage_or_a_cap_loses_no_episode_and_scores_none(tmp_path):
     assert played.items() <= episodes(folder).items()
 
 
+@pytest.mark.slow
 def test_an_abstention_is_no_score_and_cannot_help_a_candidate(tmp_path):
     folder = judged_campaign(tmp_path, IDLE, search=ONCE)
     (folder / "mood").write_text("unsure")
@@ -179,6 +184,7 @@ def test_an_abstention_is_no_score_and_cannot_help_a_candidate(tmp_path):
     assert (tried.decision, tried.search_change) == ("reject", 0)
 
 
+@pytest.mark.slow
 def test_an_arm_whose_failures_draw_abstentions_looks_no_better(tmp_path):
     folder = judged_campaign(tmp_path, AGENT.format("", [LAMP, GO]), search=ONCE)
     (folder / "mood").write_text("unsure")
@@ -189,6 +195,7 @@ def test_an_arm_whose_failures_draw_abstentions_looks_no_better(tmp_path):
     assert idle.score == 0.25 < seed.score and idle.interval[1] == 1
 
 
+@pytest.mark.slow
 def test_giving_up_fails_whatever_the_screen_shows_and_another_judge_is_another_epoch(tmp_path):
     folder = judged_campaign(tmp_path, AGENT.format("", [LAMP, "FAIL"]), search=ONCE)
     with session(folder) as opened:
@@ -202,6 +209,7 @@ def test_giving_up_fails_whatever_the_screen_shows_and_another_judge_is_another_
         assert opened.runner.epoch.number == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("calibrated", "judge", "complaint"),
     [

@@ -40,6 +40,7 @@ class AddsFiles:
                 card.write(f"{plan.title}\n")
 
 
+@pytest.mark.slow
 def test_a_population_keeps_every_child_crosses_them_and_reruns_the_fittest(tmp_path):
     settings = {"strategy": "population", "children": 6, "rerun_every": 3, "repeats": 1}
     with session(make_campaign(tmp_path, search=settings)) as opened:
@@ -57,6 +58,7 @@ def test_a_population_keeps_every_child_crosses_them_and_reruns_the_fittest(tmp_
     assert "note0, on variant 1" in engineer.notebook and "25.0% on validation" in engineer.notebook
 
 
+@pytest.mark.slow
 def test_a_label_free_engineer_sees_no_score_and_the_fittest_child_is_selected(tmp_path):
     class Watched(BuiltinEngineer):
         def plan(self, brief, folder):
@@ -75,6 +77,7 @@ def test_a_label_free_engineer_sees_no_score_and_the_fittest_child_is_selected(t
         assert {a.decision.validation_change for a in brief.attempts} <= {None}
 
 
+@pytest.mark.slow
 def test_status_and_try_follow_a_rerun_that_demotes_a_lucky_child(tmp_path, monkeypatch):
     def lucky_once(self, harness, split, repeat=0):
         return 0.5 if harness == opened.campaign.seed else [0.75, 0.0][repeat]

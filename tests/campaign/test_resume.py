@@ -6,6 +6,8 @@ import pytest
 
 from support.campaigns import harvest, make_campaign, processes_mentioning, start
 
+pytestmark = pytest.mark.slow
+
 
 def stored(folder):
     return {path: path.read_text() for path in (folder / "state" / "rollouts").rglob("rollout.json")}

@@ -49,6 +49,7 @@ def run(folder, **budget):
         return search(opened, opened.open_roles())
 
 
+@pytest.mark.slow
 def test_each_cap_is_a_clean_stop_and_spoiled_episodes_count(tmp_path, service):
     make_campaign(tmp_path, SWALLOWS_ERRORS.replace("PATIENCE", "600"))
     service.script, service.usual = [Says(), Fails(403, f"Not {KEY}")], Says(f"Hello {KEY}")
@@ -75,6 +76,7 @@ def test_each_cap_is_a_clean_stop_and_spoiled_episodes_count(tmp_path, service):
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
 
 
+@pytest.mark.slow
 def test_a_harness_that_swallows_its_own_time_out_is_not_scored_for_a_hung_provider(tmp_path, service):
     make_campaign(
         tmp_path,
@@ -100,6 +102,7 @@ def test_a_dry_run_says_what_is_known_and_touches_nothing(tmp_path):
         estimate_cost(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "gate", "expected"),
     [

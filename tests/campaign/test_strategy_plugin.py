@@ -112,6 +112,7 @@ def dry_run(folder):
     return estimate["baseline_rollouts"], estimate["attempt_rollouts"], estimate["most_attempts"]
 
 
+@pytest.mark.slow
 def test_status_dry_run_and_report_are_right_for_it(tmp_path):
     campaign = campaign_with(tmp_path, budget={"rollouts": 21}, roles={"engineer": f"{__name__}.ThreeEdits"})
     assert dry_run(tmp_path) == (12, 4, 3)

@@ -231,6 +231,7 @@ DEFAULTS = ["", "=None", "='\\n'", "=f'''{1}\n'''", "=lambda: (1,\n2)"]
 SIGNATURES = strategies.dictionaries(strategies.sampled_from(NAMES), strategies.sampled_from(DEFAULTS))
 
 
+@pytest.mark.slow
 @settings(max_examples=25, derandomize=True, deadline=None, database=None)
 @given(SIGNATURES, SIGNATURES, strategies.sampled_from(["def", "async def"]))
 def test_the_drafted_entry_is_python_for_any_signature(tmp_path_factory, build, reset, define):

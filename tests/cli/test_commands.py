@@ -20,6 +20,7 @@ QUOTAS = {
 }
 
 
+@pytest.mark.slow
 def test_the_quick_demo_runs_on_the_real_browser_and_model(tmp_path):
     done = harvest(tmp_path, "demo", "--quick", "--out", "demo", "--json")
     assert done.returncode in (0, 3), done.stderr
@@ -38,6 +39,7 @@ def test_the_quick_demo_runs_on_the_real_browser_and_model(tmp_path):
     assert not [path for path in state if str(tmp_path).encode() in path.read_bytes()]
 
 
+@pytest.mark.slow
 def test_run_status_sql_and_test(tmp_path):
     make_campaign(tmp_path)
     assert json.loads(harvest(tmp_path, "status", "--json").stdout)["rollouts"] == 0
@@ -56,6 +58,7 @@ def test_run_status_sql_and_test(tmp_path):
     assert harvest(tmp_path, "sql", "DROP VIEW modes").returncode == 2
 
 
+@pytest.mark.slow
 def test_a_search_that_met_its_cap_can_be_ended_and_tested(tmp_path):
     make_campaign(tmp_path, budget={"rollouts": 20})
     assert harvest(tmp_path, "run", "--dry-run").stdout.startswith("Baseline: 16 rollouts")
@@ -67,11 +70,13 @@ def test_a_search_that_met_its_cap_can_be_ended_and_tested(tmp_path):
     assert json.loads(harvest(tmp_path, "test", "--json").stdout)["gain"] == 0
 
 
+@pytest.mark.slow
 def test_run_exits_3_when_nothing_earns_promotion(tmp_path):
     idle = "class Agent:\n def reset(self): pass\n def predict(self, instruction, obs): return '', ['DONE']"
     assert harvest(make_campaign(tmp_path, agent=idle), "run").returncode == 3
 
 
+@pytest.mark.slow
 def test_init_never_overwrites_and_doctor_names_what_is_wrong(tmp_path):
     assert harvest(tmp_path, "init", ".", "--quick").returncode == 0
     assert harvest(tmp_path, "init", ".").returncode == 2
@@ -94,6 +99,7 @@ def test_split_gives_the_papers_quotas(tmp_path):
         } == QUOTAS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -48,6 +48,7 @@ def rows(folder, *arguments):
     return [list(row.values()) for row in json.loads(answer.stdout)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", range(10))
 def test_a_worked_query_answers_its_question(small, number):
     query, expected = WORKED[number], ANSWERS[number]

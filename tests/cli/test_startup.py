@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from ledger.writer import Ledger
 
 LISTING = """
@@ -27,6 +29,7 @@ def test_help_imports_no_package_but_click():
     assert packages_imported("--help") - {"harvest", "ledger", "splits", "gaft", "harvest_core"} == {"click"}
 
 
+@pytest.mark.slow
 def test_status_and_modes_import_nothing_for_models_pictures_or_statistics(tmp_path):
     Ledger(tmp_path / "state").close()
     heavy = {"anthropic", "openai", "torch", "cv2", "skimage", "numpy", "scipy", "pandas", "libcst", "jinja2"}

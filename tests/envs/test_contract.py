@@ -61,6 +61,7 @@ def solve(environment, observation, case):
     return result
 
 
+@pytest.mark.slow
 def test_a_solution_scores_one_and_reset_undoes_it(subject):
     environment, task, case = subject
     first = environment.reset(task)
@@ -71,6 +72,7 @@ def test_a_solution_scores_one_and_reset_undoes_it(subject):
     assert environment.evaluate() == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("action", "done"), [("DONE", True), ("FAIL", True), ("WAIT", False)])
 def test_special_actions(subject, action, done):
     environment, task, _ = subject
@@ -78,6 +80,7 @@ def test_special_actions(subject, action, done):
     assert (environment.step(action).done, environment.evaluate()) == (done, 0)
 
 
+@pytest.mark.slow
 def test_a_bad_action_is_refused_and_never_runs_on_the_host(subject, tmp_path):
     environment, task, _ = subject
     environment.reset(task)
@@ -86,6 +89,7 @@ def test_a_bad_action_is_refused_and_never_runs_on_the_host(subject, tmp_path):
     assert not (tmp_path / "canary").exists()
 
 
+@pytest.mark.slow
 def test_it_can_be_used_again_after_closing(subject):
     environment, task, _ = subject
     environment.close()

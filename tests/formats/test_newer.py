@@ -82,6 +82,7 @@ def export(folder):
     return path, lambda: export_runs(folder, folder / "export", screens=4, judged=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make_newer",
     [ledger, receipt, observed, claim, seal, sealed_tasks, settings, task_file, calibration, export],

@@ -49,6 +49,7 @@ def column(records, name):
     return [record[name] for record in records]
 
 
+@pytest.mark.slow
 def test_a_campaign_promotes_a_patch_and_gains_on_the_sealed_tasks(saw):
     campaign = saw["campaign"]
     status = campaign["status"]

@@ -1,5 +1,7 @@
 """A campaign of format 2, which every release must open. support/version2.py says how it was made."""
 
+import pytest
+
 from harvest import Campaign
 from ledger.writer import Ledger
 from support.version1 import COLUMNS, unpack
@@ -11,6 +13,7 @@ def test_the_steps_bring_it_to_the_tables_of_a_new_ledger(tmp_path):
         assert old.query(COLUMNS) == new.query(COLUMNS), "A change to the tables needs a migration step."
 
 
+@pytest.mark.slow
 def test_its_best_harness_is_read_without_the_strategy_that_named_it(tmp_path):
     campaign = Campaign(folder := unpack(tmp_path, ARCHIVE))
     settings = folder / "harvest.toml"

@@ -42,6 +42,7 @@ def test_a_program_may_exit_while_runs_are_being_analysed(tmp_path):
     assert (done.returncode, done.stderr) == (0, b"")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("use", ["press(k, 1000)", "hotkey(*k, *k)", "write(k)"])
 def test_a_short_source_cannot_become_millions_of_actions(use):
     actions = parse_actions(f"k = {['a'] * 900}\n" + f"pyautogui.{use}\n" * 150)

@@ -103,6 +103,7 @@ VALUES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=300)
 @given(st.sampled_from([*browser_use._PARSERS, *tool_calls._PARSERS, *browsergym.CALLS]), VALUES, VALUES)
 def test_any_arguments_give_well_typed_actions(name, first, second):

@@ -60,6 +60,7 @@ def test_verdicts_then_a_calibration_that_buys_nothing_twice(run, service, tmp_p
     assert "Calibrate it again" in run("runs", "--calibration", "calibration.json", *MODEL).stderr
 
 
+@pytest.mark.slow
 def test_the_cap_stops_it_and_a_higher_one_resumes(run, service):
     few = ("runs", *MODEL, "--kind", "single", "--concurrency", "1", "--max-tokens", "100")
     done = run(*few, "--dollars", "0.028")

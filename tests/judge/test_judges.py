@@ -38,6 +38,7 @@ def seeking(*replies):
     return reply
 
 
+@pytest.mark.slow
 def test_no_call_of_the_seeking_judge_has_over_two_images_on_a_hundred_steps():
     run = moves(*[CLICK] * 100, lamps=[n % 2 == 0 for n in range(101)])
     looks = {
@@ -196,6 +197,7 @@ def test_verdict_lines(reply, outcome):
     assert getattr(parse_verdict(reply, VERDICT_LINE), "verdict", None) == outcome
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.text(), st.text())
 def test_the_last_verdict_line_decides_whatever_precedes_it(before, grade):

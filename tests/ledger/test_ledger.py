@@ -58,6 +58,7 @@ def test_a_reader_left_open_does_not_stall_the_writer(tmp_path):
             analyst.communicate(b"\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "sql",
     [

@@ -94,6 +94,7 @@ def test_a_view_that_a_release_adds_needs_no_step(state, monkeypatch, tmp_path):
     assert Campaign(state.parent).sql("FROM seeds") == [{"seed": "s"}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("when", "version"), [("midway", NEXT - 1), ("committed", NEXT)])
 def test_a_kill_leaves_one_format_or_the_other(state, step, monkeypatch, when, version):
     killed = subprocess.run([sys.executable, "-c", KILLED, state, step, when], check=False)

@@ -16,6 +16,7 @@ def capped_client(ledger, **caps):
     return open_registry(ledger, caps, PRICES, max_tokens=200).structured("openai:m", "engineer", lambda: 1)
 
 
+@pytest.mark.slow
 def test_calls_in_flight_never_pass_the_cap_and_a_raised_cap_resumes(service, ledger):
     def ask_all(client):
         with ThreadPoolExecutor(12) as pool:

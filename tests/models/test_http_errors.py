@@ -29,6 +29,7 @@ def error_for(service, body, status=400):
     return raised.value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [

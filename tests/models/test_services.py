@@ -51,6 +51,7 @@ def test_transient_failures_are_tried_again_and_cost_only_what_may_have_been_bil
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trouble", ["hang", "drip", Fails(200, "{}")])
 def test_a_call_that_never_comes_right_is_an_error(ask, service, ledger, trouble):
     service.usual = trouble
@@ -92,6 +93,7 @@ def test_a_server_that_refuses_schemas_is_asked_in_words(ask, service):
     assert "json_schema" not in (again := json.dumps(service.requests[1])) and "buttons" in again
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "error", "words"),
     [

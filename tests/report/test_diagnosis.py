@@ -50,6 +50,7 @@ def test_inspect_keeps_status_apart_from_score(results):
     )
 
 
+@pytest.mark.slow
 def test_diagnose_writes_a_ledger_and_a_report_that_outlive_the_folders(results, tmp_path):
     found = harvest("diagnose", "results", "--out", "out")
     assert [mode["tasks"] for mode in found["modes"]] == [["far-1", "far-2"]]

@@ -148,6 +148,7 @@ def test_each_picture_is_embedded_once(story):
     assert len(set(embedded(path))) == len(embedded(path)) < path.read_text("utf-8").count("<use ")
 
 
+@pytest.mark.slow
 def test_large_frames_are_shrunk_and_kept_within_the_budget(story, monkeypatch):
     story.size = (1920, 1080)
     story.round(1, "a" * 40, [story.finding(story.run("a" * 40, "search-one", 0), 1)])

@@ -59,6 +59,7 @@ def drive(folder, instruction, screens, script=()):
     return json.loads(done.stdout)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [1, -1])
 def test_each_is_a_small_patch_that_passes_l0_and_together_they_pass_l1(ranker, tmp_path, order):
     workspace = Workspace(tmp_path / "state" / "store")
@@ -97,6 +98,7 @@ FORM = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "instruction", "screens", "expected"),
     [

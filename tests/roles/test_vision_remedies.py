@@ -74,6 +74,7 @@ def pictures(messages):
     return [base64.b64decode(part["url"].partition(",")[2]) for part in parts(messages, "image_url")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [1, -1])
 def test_each_passes_l0_and_with_the_general_remedies_they_pass_l1(tmp_path, order):
     folder, workspace = copy(tmp_path / "harness"), Workspace(tmp_path / "state" / "store")

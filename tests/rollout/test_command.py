@@ -116,12 +116,14 @@ def test_a_runner_that_does_not_start_pauses_the_campaign(opened, monkeypatch):
     assert opened.ledger.count(Rollout) == 0
 
 
+@pytest.mark.slow
 def test_a_runner_that_stalls_is_ended(tmp_path):
     with session(external(tmp_path, rollouts=by_command("sleep 600", stall_seconds=0.1))) as opened:
         (result,) = opened.runner.executor.run(jobs(opened, 1))
     assert "stall_seconds" in result.fault.reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keys", ["[os.environ['OPENAI_API_KEY']]", "[*keys.values()][:3]"])
 def test_a_runner_is_ended_when_the_backbone_fails_the_common_key_or_task_after_task(opened, keys):
     script = f"""import contextlib, json, os, reranker
@@ -135,6 +137,7 @@ for os.environ['OPENAI_API_KEY'] in {keys}:
     assert [result.fault.source for result in results] == ["model"] * 4
 
 
+@pytest.mark.slow
 def test_doctor_checks_the_executor_and_starts_no_machine(opened):
     checkups = {checkup.name: checkup for checkup in check_setup(opened.folder)}
     assert (checkups["environment"].ok, checkups["executor"].ok) == (True, True)
@@ -169,6 +172,7 @@ def test_a_result_that_came_after_the_gateway_had_gone_is_not_stored(tmp_path):
     assert (store.find(early.key).score, store.find(late.key)) == (0, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "fix"),
     [

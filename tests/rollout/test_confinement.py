@@ -96,6 +96,7 @@ def reached_after_validation(campaign):
         return reached(opened)
 
 
+@pytest.mark.slow
 @confined
 def test_a_candidate_reaches_the_gateway_and_nothing_else(tmp_path, canaries, listener):
     assert reached_after_validation(canaries) == ["gateway"]
@@ -105,6 +106,7 @@ def test_a_candidate_reaches_the_gateway_and_nothing_else(tmp_path, canaries, li
         listener.accept()
 
 
+@pytest.mark.slow
 @confined
 def test_a_campaign_stays_hidden_under_a_visible_folder(tmp_path, canaries):
     configure(canaries, sandbox={"read_only": [".."]})
@@ -197,6 +199,7 @@ def test_memory_and_file_size_are_limited(tmp_path):
         assert reached(opened) == ["small_file", "some_memory"]
 
 
+@pytest.mark.slow
 @confined
 @pytest.mark.parametrize(
     "leftover",

@@ -68,6 +68,7 @@ def trouble(path, text):
         path.resolve().unlink()
 
 
+@pytest.mark.slow
 def test_each_job_gives_one_rollout_that_is_stored_here_and_metered(opened):
     wanted = jobs(opened, "stored")
     rollouts = {result.rollout.id: result.rollout for result in opened.runner.executor.run(wanted)}
@@ -97,6 +98,7 @@ def test_a_broken_environment_gives_a_fault_and_spares_the_other_jobs(opened):
     assert Store(opened.state).find(broken.key) is None
 
 
+@pytest.mark.slow
 def test_a_probe_tells_whether_the_environment_works_and_stores_nothing(opened):
     probe = jobs(opened, "probe")[0].model_copy(update={"probe": True})
     (well,) = opened.runner.executor.run([probe])
@@ -106,6 +108,7 @@ def test_a_probe_tells_whether_the_environment_works_and_stores_nothing(opened):
     assert Store(opened.state).find(probe.key) is None
 
 
+@pytest.mark.slow
 def test_a_swallowed_failure_of_the_backbone_is_never_scored(opened):
     with trouble(opened.folder / "model-trouble", "down"), pytest.raises(OutageError, match="model is down"):
         opened.runner.run(requests(opened, "swallowed", 1), "")
@@ -113,6 +116,7 @@ def test_a_swallowed_failure_of_the_backbone_is_never_scored(opened):
     assert opened.ledger.count(Fault, source="model") == 3
 
 
+@pytest.mark.slow
 def test_stopping_early_keeps_what_is_finished_and_the_rest_can_still_run(opened):
     with contextlib.closing(opened.runner.executor.run(jobs(opened, "early", 4))) as results:
         first = next(results).rollout

@@ -121,6 +121,7 @@ def test_a_lost_node_with_many_workers_is_no_outage(opened, monkeypatch):
     assert opened.ledger.count(Fault, source="node") == MAX_FAULTS_IN_A_ROW
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "error", "fix"),
     [

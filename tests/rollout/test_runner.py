@@ -35,6 +35,7 @@ def first_words(opened, rollout):
     return read_run(opened.state / rollout.path).steps[0].text
 
 
+@pytest.mark.slow
 def test_a_rollout_is_stored_as_osworld_would_and_run_only_once(tmp_path):
     with session(make_campaign(tmp_path)) as opened:
         first, again = baseline(opened), baseline(opened)
@@ -48,6 +49,7 @@ def test_a_rollout_is_stored_as_osworld_would_and_run_only_once(tmp_path):
     assert (first[0].usage.calls, first[0].steps) == (1, 1)
 
 
+@pytest.mark.slow
 def test_finished_episodes_that_the_ledger_missed_are_adopted(tmp_path):
     with session(make_campaign(tmp_path)) as opened:
         first = baseline(opened)
@@ -57,6 +59,7 @@ def test_finished_episodes_that_the_ledger_missed_are_adopted(tmp_path):
         assert baseline(opened) == first
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "preamble", ["", "threading.Thread(target=time.sleep, args=(99,), daemon=True).start()"]
 )
@@ -77,6 +80,7 @@ def test_a_harness_gets_no_key_of_the_users_and_no_verifier(tmp_path, monkeypatc
     assert "['accessibility_tree', 'elements', 'instruction', 'screenshot']" in words
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("predict", "status", "error"),
     [
@@ -99,6 +103,7 @@ def test_a_harness_that_crashes_or_hangs_scores_zero(tmp_path, predict, status, 
     assert read_run(tmp_path / "state" / rollout.path).status is RunStatus.crashed
 
 
+@pytest.mark.slow
 def test_what_a_harness_starts_ends_with_its_episode(tmp_path):
     predict = f"subprocess.Popen(['/bin/sleep', '99'], env={{'MARK': '{tmp_path}/child'}}); return '', GO"
     with session(make_campaign(tmp_path, agent(predict))) as opened:
@@ -115,6 +120,7 @@ def test_time_at_the_gateway_is_not_held_against_the_harness(tmp_path):
     assert (rollout.status, rollout.steps) == ("completed", 4)
 
 
+@pytest.mark.slow
 def test_scripts_run_in_the_guest_and_are_recorded(tmp_path):
     predict = "return self.env.controller.run_bash_script('ls', timeout=5)['output'], GO"
     with session(make_campaign(tmp_path, agent(predict))) as opened:
@@ -122,6 +128,7 @@ def test_scripts_run_in_the_guest_and_are_recorded(tmp_path):
     assert (row["response"], row["scripts"][0]["script"]) == ("bash: ls", "ls")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "trouble", ["reset once", "step once", "die once", pytest.param("hang once", marks=pytest.mark.slow)]
 )
@@ -164,6 +171,7 @@ def test_a_model_fault_is_marked_even_if_the_harness_swallows_it(tmp_path):
         assert opened.ledger.count(Rollout) == 0
 
 
+@pytest.mark.slow
 def test_a_harness_that_crashes_on_an_unexpected_error_in_the_gateway_is_not_scored(tmp_path, monkeypatch):
     monkeypatch.setattr("harvest.rollout.gateway.metering.HarnessRequest.record_answer", lambda *_: 1 / 0)
     with session(make_campaign(tmp_path, search={"repeats": 1})) as opened:
@@ -172,6 +180,7 @@ def test_a_harness_that_crashes_on_an_unexpected_error_in_the_gateway_is_not_sco
         assert (opened.ledger.count(Rollout), opened.ledger.count(Fault)) == (0, 3)
 
 
+@pytest.mark.slow
 def test_a_task_that_is_broken_for_good_does_not_block_a_resume(tmp_path):
     make_campaign(tmp_path)
     for _ in range(2):
@@ -180,6 +189,7 @@ def test_a_task_that_is_broken_for_good_does_not_block_a_resume(tmp_path):
             assert [rollout is None for rollout in baseline(opened, tasks=2)] == [False, False, True, True]
 
 
+@pytest.mark.slow
 def test_a_harness_whose_set_up_broke_pauses_instead_of_scoring_zero(tmp_path):
     (tmp_path / "data").mkdir()
     (needed := tmp_path / "data" / "needed").touch()
