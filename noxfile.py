@@ -41,12 +41,25 @@ def imports(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the tests. Arguments after `--` go to pytest."""
-    session.run("pytest", "--numprocesses=2", "--dist=worksteal", *session.posargs)
+    _run_pytest(session, *session.posargs)
     if not session.posargs:
         # From its own folder and with only the standard library, as they run in a user's copy.
         for folder in SEED_HARNESSES:
             with session.chdir(folder):
                 session.run("python", "-B", "-m", "unittest", "discover", "--start-directory=tests")
+
+
+@nox.session
+def quick(session: nox.Session) -> None:
+    """Run the tests that are not marked slow, in about a minute."""
+    _run_pytest(session, "-m", "not slow", *session.posargs)
+
+
+def _run_pytest(session: nox.Session, *arguments: str) -> None:
+    # Tests start hundreds of processes, and where PYTHONDONTWRITEBYTECODE is set each would compile anew.
+    packages = ("harvest", "harvest_core", "gaft", "ledger", "splits")
+    session.run("python", "-m", "compileall", "-q", "-x", "/(examples|skeleton|guest)/", *packages)
+    session.run("pytest", "--numprocesses=2", "--dist=worksteal", *arguments)
 
 
 @nox.session

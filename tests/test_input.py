@@ -65,6 +65,7 @@ def test_utf_32_and_unmarked_utf_16_are_refused(tmp_path, name, encoding):
         assert "not UTF-8 text. Save it as UTF-8" in error_message(tmp_path, name, text.encode(encoding))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", KINDS)
 @pytest.mark.parametrize(
     ("damage", "words"),

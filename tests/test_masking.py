@@ -4,6 +4,7 @@ import html
 import json
 from urllib.parse import quote, quote_plus
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -21,6 +22,7 @@ ESCAPES = [
 ]
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=300)
 @given(st.text("aZ0 !\"#%&'*+/:<@\\~é€😀", min_size=1, max_size=8), st.sampled_from(ESCAPES))
 def test_any_escaping(middle, escape):

@@ -36,6 +36,7 @@ def test_a_gain_in_one_family_is_not_a_general_gain():
     assert cluster_mean(gains, [task % 10 for task in range(100)]).low > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clusters", [[0] * 12, [0] * 6 + [1] * 6], ids=["one", "two that agree"])
 def test_few_clusters_still_show_the_spread_of_their_values(clusters):
     values = [0, 1] * 6
@@ -53,6 +54,7 @@ def test_identical_values_give_a_point(count):
     assert cluster_mean([0.5] * count, range(count)) == Estimate(0.5, 0.5, 0.5)
 
 
+@pytest.mark.slow
 def test_the_interval_depends_on_seed_and_confidence_but_not_on_order():
     values, clusters = [math.sin(n) for n in range(30)], [n % 10 for n in range(30)]
     estimate = cluster_mean(values, clusters)

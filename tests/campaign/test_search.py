@@ -17,6 +17,8 @@ from ledger.records import Rollout, SealOpening
 from splits import open_seal, read_split
 from support.campaigns import RANKER, configure, make_campaign, session
 
+pytestmark = pytest.mark.slow
+
 BUILTIN = open_roles(RoleSettings())
 
 
@@ -52,7 +54,6 @@ def rows(folder, sql):
         return list(reader.query(sql).rows)
 
 
-@pytest.mark.slow
 def test_a_campaign_diagnoses_patches_promotes_and_proves_the_gain(finished):
     assert [(r.search, r.validation) for r in finished.history.rounds] == [(0.25, 0.25), (1, 1)]
     assert [(a.plan.remedy, a.promoted) for a in finished.history.attempts] == [("untried_first", True)]
@@ -99,7 +100,6 @@ def reachable(roots):
     return list(seen.values())
 
 
-@pytest.mark.slow
 def test_no_role_can_reach_a_validation_or_test_trajectory(finished):
     split = read_split(finished.folder / "split")
     hidden = {task for _, task in [*split.validation, *open_seal(finished.folder / "split")]}
@@ -133,7 +133,6 @@ def test_the_seal_stays_shut_until_the_search_stops(tmp_path):
         assert opened.ledger.count(SealOpening) == opened.ledger.count(Rollout) == 0
 
 
-@pytest.mark.slow
 def test_a_moved_campaign_pays_for_nothing_again_and_counts_openings(finished, tmp_path):
     moved = shutil.copytree(finished.folder, tmp_path / "moved")
     with session(moved) as opened:
@@ -186,7 +185,6 @@ def test_repeating_an_interrupted_new_campaign_resumes_it(tmp_path):
             assert opened.campaign.id == 1
 
 
-@pytest.mark.slow
 def test_faults_in_the_sealed_test_are_stated_and_can_be_retried(tmp_path):
     with session(make_campaign(tmp_path)) as opened:
         search(opened, BUILTIN)
@@ -199,7 +197,6 @@ def test_faults_in_the_sealed_test_are_stated_and_can_be_retried(tmp_path):
     assert (mended.unresolved, mended.gain, mended.opening) == (0, 0.75, faulted.opening)
 
 
-@pytest.mark.slow
 def test_modes_found_under_another_split_reach_no_role(finished, tmp_path):
     moved, given = shutil.copytree(finished.folder, tmp_path / "moved"), []
     first, second = moved / "split" / "search.json", moved / "split" / "validation.json"

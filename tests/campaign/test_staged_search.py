@@ -16,6 +16,8 @@ from harvest.roles.remedies import LIBRARY
 from ledger.records import Plan, Rollout
 from support.campaigns import harvest, make_campaign, session
 
+pytestmark = pytest.mark.slow
+
 BUILTIN = open_roles(RoleSettings())
 STAGED = {"gate": "staged"}
 
@@ -27,7 +29,6 @@ def edited(folder, remedy=None):
     return copy
 
 
-@pytest.mark.slow
 def test_a_staged_campaign_resumes_in_mid_decision_at_no_cost_and_reuses_the_winners_runs(
     tmp_path, monkeypatch
 ):
@@ -50,7 +51,6 @@ def test_a_staged_campaign_resumes_in_mid_decision_at_no_cost_and_reuses_the_win
     assert [(r.search, r.validation) for r in history.rounds] == [(0.25, 0.25), (1, 1)]
 
 
-@pytest.mark.slow
 def test_a_winner_is_not_run_again_on_a_task_that_always_passed(tmp_path):
     with session(make_campaign(tmp_path, search=STAGED | {"repeats": 8, "rounds": 1})) as opened:
         winner = search(opened, BUILTIN).incumbent
@@ -75,7 +75,6 @@ def test_a_campaign_keeps_the_gate_that_it_began_with(tmp_path):
         pass
 
 
-@pytest.mark.slow
 def test_try_gates_an_edit_and_changes_nothing(tmp_path):
     good = edited(make_campaign(tmp_path, search=STAGED), "untried_first")
     finished = harvest(tmp_path, "try", "--harness", good, "--json")
@@ -96,7 +95,6 @@ def test_try_gates_an_edit_and_changes_nothing(tmp_path):
         assert "No measurable change" in try_harness(opened, idle).reason
 
 
-@pytest.mark.slow
 def test_try_has_a_budget_of_its_own(tmp_path):
     good = edited(make_campaign(tmp_path, budget={"rollouts": 20}), "untried_first")
     (good / "other.py").write_text("# so that it is no harness that the search has run\n")
@@ -104,7 +102,6 @@ def test_try_has_a_budget_of_its_own(tmp_path):
     assert harvest(tmp_path, "try", "--harness", good).returncode == 0
 
 
-@pytest.mark.slow
 def test_a_confirmation_that_a_cap_cut_short_is_taken_up_by_the_next_campaign(tmp_path):
     make_campaign(tmp_path, search=STAGED, budget={"rollouts": 30})
     assert (
@@ -116,7 +113,6 @@ def test_a_confirmation_that_a_cap_cut_short_is_taken_up_by_the_next_campaign(tm
     assert json.loads(counted.stdout) == [{"campaigns": 2, "draws": 1}]
 
 
-@pytest.mark.slow
 def test_a_cap_on_cost_rejects_a_gain_that_costs_too_much(tmp_path):
     good = edited(make_campaign(tmp_path, search={"repeats": 1, "max_cost_increase": 0.5}), "untried_first")
     source = (good / "agent.py").read_text()

@@ -10,6 +10,8 @@ from harvest.plugins import Decision, InputError, Prediction, Proposal, Workload
 from support.campaigns import harvest, make_campaign
 from support.version1 import EDITS
 
+pytestmark = pytest.mark.slow
+
 
 class BestOfN:
     """Makes N independent patches of the seed, and picks the one that scores best on validation."""
@@ -112,7 +114,6 @@ def dry_run(folder):
     return estimate["baseline_rollouts"], estimate["attempt_rollouts"], estimate["most_attempts"]
 
 
-@pytest.mark.slow
 def test_status_dry_run_and_report_are_right_for_it(tmp_path):
     campaign = campaign_with(tmp_path, budget={"rollouts": 21}, roles={"engineer": f"{__name__}.ThreeEdits"})
     assert dry_run(tmp_path) == (12, 4, 3)

@@ -101,6 +101,7 @@ def test_an_osworld_agent_plays_an_episode_with_both_its_models(tmp_path, servic
     assert contents(agent) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "files",
     [

@@ -22,13 +22,14 @@ from ledger.writer import Ledger
 from support.campaigns import harvest, session
 from support.version1 import unpack
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def folder(tmp_path):
     return unpack(tmp_path)
 
 
-@pytest.mark.slow
 def test_it_frees_what_it_foresaw_and_keeps_the_report_and_every_score(folder):
     def seen():
         campaign.report(folder / "report.html")
@@ -56,7 +57,6 @@ def test_it_frees_what_it_foresaw_and_keeps_the_report_and_every_score(folder):
     assert "nothing to free" in harvest(folder, "clean").stdout
 
 
-@pytest.mark.slow
 def test_the_next_night_and_a_try_pay_for_nothing_again_and_miss_no_frame(folder):
     campaign = Campaign(folder, log=(log := io.StringIO()))
     clean_campaign(folder, dry_run=False)
@@ -112,7 +112,6 @@ def test_a_run_that_the_ledger_has_yet_to_adopt_is_kept(folder):
     assert was_cleaned(stored) and not was_cleaned(orphan) and list(orphan.glob("*.png"))
 
 
-@pytest.mark.slow
 def test_it_knows_what_a_killed_campaign_never_published_and_needs_no_room(folder):
     script = """
 import os, pathlib, sys

@@ -63,6 +63,7 @@ def test_a_worked_query_answers_its_question(small, number):
         assert len(together) == len(expected) * (1 if number == 6 else 2)
 
 
+@pytest.mark.slow
 def test_modes_shows_sizes_by_round(small):
     assert re.search(r"Stall .* - > 2 > 2 *\n.*Loop .* 2 > 0 > 1", ask(small, "modes").stdout)
     assert [row[:4] for row in rows(small, "modes", "--with", "../large")] == [
@@ -95,6 +96,7 @@ def test_json_is_valid_and_loses_no_column(small):
     assert json.loads(answer.stdout) == [{"a": 1.5, "a_2": None, "a_1": "2020-01-02"}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [[], ["--with", "../large"], ["--out", "rows.parquet"]])
 def test_a_query_neither_writes_nor_reaches_other_files(small, how):
     other, snapshot = small / "other.csv", small / "state" / "ledger.duckdb"
@@ -133,6 +135,7 @@ def test_bad_arguments_are_explained(small, arguments, advice):
     assert answer.exit_code == 2 and advice in answer.stderr
 
 
+@pytest.mark.slow
 def test_queries_and_an_open_notebook_do_not_stall_a_writer(tmp_path):
     from support.campaigns import harvest
 

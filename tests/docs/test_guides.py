@@ -15,6 +15,8 @@ from support.campaigns import make_campaign
 from support.docs import blocks, commands
 from support.github import git, publish, serve_github
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"repeats": 1, "rounds": 1}
 # A model or a browser. Other tests run these, and test_reference.py parses them.
 OUT_OF_REACH = re.compile(r"\b(anthropic|openai|local):|^demo ")
@@ -56,7 +58,6 @@ def here(searched, tmp_path, monkeypatch):
     return tmp_path / "here"
 
 
-@pytest.mark.slow
 def test_the_readme(here, searched):
     def onto_the_panel(arguments):
         if arguments[0] == "init":
@@ -86,21 +87,18 @@ def test_splitting(tmp_path):
     assert read_split(tmp_path / "DIR").seal.count == 201
 
 
-@pytest.mark.slow
 def test_comparing(here):
     shutil.copytree(here / "harness", here.parent / "other-campaign")
     (here / "more-tasks.json").write_text('{"press": ["press-7"], "switch": ["switch-7"]}')
     assert "Paired differences" in follow("docs/compare.md", here)
 
 
-@pytest.mark.slow
 def test_trying_an_edit(here, searched):
     shutil.copytree(searched, here / "mine")
     edit(searched / "harness", here / "my-branch/harness")
     assert "Decision: reject" in follow("docs/gates.md", here)
 
 
-@pytest.mark.slow
 def test_proposing(here, searched):
     publish(here / "campaign", remote := here / "remote.git")
     edit(searched / "harness", here.parent / "my-branch/campaign/harness")
@@ -109,7 +107,6 @@ def test_proposing(here, searched):
     assert "harvest/patches" in git(remote, "branch")
 
 
-@pytest.mark.slow
 def test_breeding(tmp_path):
     settings = tomllib.loads(blocks("docs/population.md", "toml")[0])["search"]
     make_campaign(tmp_path, search=settings | SMALL | {"children": 1})

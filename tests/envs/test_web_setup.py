@@ -104,6 +104,7 @@ def test_files_as_people_save_them_and_in_folders(tmp_path):
     assert read_web_suite(tmp_path / "tasks").domains["stock"] == ("new-1", "new-2", "new-3")
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=100)
 @given(st.text(), st.text())
 def test_a_value_is_never_read_as_a_placeholder(first, second):

@@ -12,8 +12,9 @@ from support import full_disk
 from support.campaigns import make_campaign, session
 from support.logged import MAX_DISK_MB
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 @pytest.mark.skipif(why_no_sandbox() is not None, reason="needs bubblewrap, to mount small disks")
 def test_a_full_disk_pauses_wherever_it_is_met_and_nothing_is_held_against_a_harness(tmp_path):
     mounts = []

@@ -33,6 +33,7 @@ def test_a_killed_campaign_ends_as_an_undisturbed_one_does(tmp_path):
     assert [kill.aim.stage for kill in kills] == stages
 
 
+@pytest.mark.slow
 def test_a_kill_leaves_no_folder_and_no_command_even_without_a_sandbox(tmp_path):
     variables = os.environ | {"TMPDIR": str(tmp_path), "PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen([sys.executable, "-c", KILLED_IN_MID_COMMAND], env=variables) as victim:

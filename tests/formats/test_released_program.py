@@ -15,6 +15,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 LINES = (HERE / "released_names.txt").read_text().splitlines()
 NAMES = {module: names for module, *names in map(str.split, LINES) if module != "#"}
@@ -49,7 +51,6 @@ def column(records, name):
     return [record[name] for record in records]
 
 
-@pytest.mark.slow
 def test_a_campaign_promotes_a_patch_and_gains_on_the_sealed_tasks(saw):
     campaign = saw["campaign"]
     status = campaign["status"]

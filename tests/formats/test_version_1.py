@@ -12,6 +12,8 @@ from ledger.reader import open_snapshot
 from ledger.writer import Ledger
 from support.version1 import ARCHIVE, CLUSTERER, COLUMNS, all_text, unpack
 
+pytestmark = pytest.mark.slow
+
 ROWS = {
     "harnesses": 3,
     "rollouts": 64,
@@ -39,7 +41,6 @@ def test_the_steps_bring_it_to_the_tables_of_a_new_ledger(folder, tmp_path):
         assert old.query(COLUMNS) == new.query(COLUMNS), "A change to the tables needs a migration step."
 
 
-@pytest.mark.slow
 def test_it_is_read_and_left_unchanged(folder):
     campaign, before = Campaign(folder), (folder / "state" / "ledger.duckdb").read_bytes()
     status = campaign.status()
@@ -62,7 +63,6 @@ def test_it_is_read_and_left_unchanged(folder):
     assert (folder / "state" / "ledger.duckdb").read_bytes() == before
 
 
-@pytest.mark.slow
 def test_a_resume_and_a_further_campaign_pay_for_nothing_again(folder):
     campaign = Campaign(folder)
     paid = "SELECT id FROM rollouts UNION ALL SELECT id FROM records.calls ORDER BY id"

@@ -7,13 +7,14 @@ from ledger.writer import Ledger
 from support.version1 import COLUMNS, unpack
 from support.version2 import ARCHIVE
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_steps_bring_it_to_the_tables_of_a_new_ledger(tmp_path):
     with Ledger(unpack(tmp_path, ARCHIVE) / "state") as old, Ledger(tmp_path / "new") as new:
         assert old.query(COLUMNS) == new.query(COLUMNS), "A change to the tables needs a migration step."
 
 
-@pytest.mark.slow
 def test_its_best_harness_is_read_without_the_strategy_that_named_it(tmp_path):
     campaign = Campaign(folder := unpack(tmp_path, ARCHIVE))
     settings = folder / "harvest.toml"

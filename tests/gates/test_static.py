@@ -33,6 +33,7 @@ def rule_on(tmp_path, files):
     return check_static(workspace, *versions, RULES, GIVEAWAYS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "reason"),
     [

@@ -76,6 +76,7 @@ def test_a_writer_applies_a_step_once_and_the_release_before_then_asks_for_an_up
     assert (state / "ledger.duckdb").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_reading_an_older_ledger_works_and_leaves_it_as_it_was(state, step, monkeypatch, tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(scratch))

@@ -43,6 +43,7 @@ def test_a_dollar_cap_needs_a_price(service, ledger):
         open_registry(ledger, {"dollars": 5}).client("anthropic:m")
 
 
+@pytest.mark.slow
 def test_time_counts_across_resumes_and_ends_a_call_in_flight(service, ledger):
     ledger.add(WallTime(campaign=1, seconds=3599))
     service.usual, models = "hang", open_registry(ledger, {"hours": 1})
@@ -67,6 +68,7 @@ def test_what_was_used_before_a_price_was_given_counts(service, ledger):
         capped_client(ledger, dollars=0.35).ask(asking("?"), Count)
 
 
+@pytest.mark.slow
 def test_a_reply_in_flight_when_another_thread_fails_is_stored(service, ledger):
     models, arrived = open_registry(ledger), threading.Event()
     service.usual = lambda _: (arrived.set(), time.sleep(0.5), Says())[-1]

@@ -71,6 +71,7 @@ def test_a_bad_request_is_rejected(service, body):
     assert type(error_for(service, body)) is RejectedError
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "body",
     [

@@ -26,6 +26,7 @@ def capped(ledger, dollars, **fields):
     return ModelRegistry(Budget(ledger, 1, BudgetSettings(dollars=dollars)), ledger, **fields)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", WELL_KNOWN)
 def test_a_dollar_cap_works_for_a_well_known_model_with_no_price_given(service, ledger, capsys, spec):
     capped(ledger, 5).structured(spec, "analyst").ask(asking("1"), Count)

@@ -59,6 +59,7 @@ def ask_as_a_command_does(models, spec):
     return DaemonPool(1).submit(command).result(timeout=60)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["str", "none", "tokens", "text", "ending"])
 def test_a_chat_that_returns_no_proper_reply_is_an_error_and_no_hang(ledger, name):
     spec = f"{__name__}.Returns:{name}"

@@ -30,6 +30,7 @@ def ask(request, service, ledger):
     return ask
 
 
+@pytest.mark.slow
 def test_a_reply_is_priced_stored_and_not_bought_again(ask, service, ledger):
     image = Image(b"\xff\xd8jpeg")
     assert ask("How many? \ud83d", image) == ask("How many? \ud83d", image) == Count(buttons=2)
@@ -41,6 +42,7 @@ def test_a_reply_is_priced_stored_and_not_bought_again(ask, service, ledger):
     assert call.dollars == pytest.approx((600 * 2 + 400 * 0.2 + 100 * 10) / 1e6)
 
 
+@pytest.mark.slow
 def test_transient_failures_are_tried_again_and_cost_only_what_may_have_been_billed(ask, service, ledger):
     service.script = [Fails(429, headers={"Retry-After": "0.01"}), Fails(529), Fails(200, "<html>"), "drop"]
     assert ask().buttons == 2
@@ -60,12 +62,14 @@ def test_a_call_that_never_comes_right_is_an_error(ask, service, ledger, trouble
     assert not any(call.confirmed for call in ledger.read(ModelCall))
 
 
+@pytest.mark.slow
 def test_a_wait_past_our_deadline_is_not_obeyed(ask, service):
     service.usual = Fails(429, headers={"Retry-After": "86400"})
     with pytest.raises(ModelError, match="by try 1: HTTP 429"):
         ask()
 
 
+@pytest.mark.slow
 def test_cut_off_and_malformed_replies_are_repaired_and_paid_for(ask, service, ledger):
     service.script = [Says(ending="cut_off"), Says("Two."), Says('Sure!\n```json\n{"buttons": 5}\n```')]
     assert ask().buttons == 5
@@ -73,12 +77,14 @@ def test_cut_off_and_malformed_replies_are_repaired_and_paid_for(ask, service, l
     assert read_costs(ledger, 1)[0].output_tokens == 300
 
 
+@pytest.mark.slow
 def test_a_refusal_is_never_an_answer(ask, service):
     service.usual = Says(ending="refused")
     with pytest.raises(BadReplyError, match="refusal"):
         ask()
 
 
+@pytest.mark.slow
 def test_an_interrupted_repair_goes_on_where_it_was(ask, service):
     service.script = [Says("Two."), Fails(403)]
     with pytest.raises(ModelError, match="HTTP 403"):
@@ -87,6 +93,7 @@ def test_an_interrupted_repair_goes_on_where_it_was(ask, service):
     assert len(service.requests) == 3 and service.requests[1] == service.requests[2]
 
 
+@pytest.mark.slow
 def test_a_server_that_refuses_schemas_is_asked_in_words(ask, service):
     service.script = [Fails(400, "response_format is not supported")]
     assert ask().buttons == 2
@@ -112,6 +119,7 @@ def test_a_key_that_a_server_echoes_goes_nowhere(ask, service, ledger, step, err
     assert KEY not in "".join(traceback.format_exception(raised.value)) + str(ledger.read(ModelCall))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", ["anthropic:m", "openai:m"])
 def test_a_server_of_its_own_gets_no_key_but_its_own(service, ledger, monkeypatch, spec):
     monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", KEY)

@@ -94,6 +94,7 @@ def test_a_stored_reply_serves_only_the_weights_and_effort_that_gave_it(service,
     assert [bought("m-tuned"), bought("m-tuned"), bought("m")] == [1, 0, 0]
 
 
+@pytest.mark.slow
 def test_bad_replies_are_an_error_and_are_not_replayed(tmp_path, ledger):
     client = open_client(f"handoff:{tmp_path}", "analyst", ledger)
     answer(tmp_path, "{}", "[]", "{}", '{"buttons": 1}')
@@ -114,6 +115,7 @@ def test_an_answer_may_quote_the_tag_that_ends_reasoning():
     assert find_json_objects('<think>Hm.</think>{"a": "</think>"}') == ['{"a": "</think>"}']
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(
     st.dictionaries(st.text(), st.text() | st.dictionaries(st.text(), st.integers()), min_size=1), st.data()

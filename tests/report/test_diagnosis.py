@@ -77,6 +77,7 @@ def test_diagnose_writes_a_ledger_and_a_report_that_outlive_the_folders(results,
     assert "has moved or changed" in (tmp_path / "out" / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_model_is_the_analyst_and_is_not_asked_twice(results, monkeypatch):
     asked = []
 
@@ -110,6 +111,7 @@ def test_a_model_is_the_analyst_and_is_not_asked_twice(results, monkeypatch):
     assert len(asked) == calls and KEY not in repr(asked)
 
 
+@pytest.mark.slow
 def test_the_limit_on_a_reply_comes_from_the_option_or_else_the_settings(results, monkeypatch):
     def chat(self, request, seconds):
         limits.append(request.decoding.max_tokens)

@@ -14,6 +14,8 @@ from ledger.writer import Ledger
 from splits import Split, Suite, open_seal, read_split, write_split
 from support.campaigns import make_campaign, session
 
+pytestmark = pytest.mark.slow
+
 # Its first action is refused, and its second hits nothing.
 AGENT = """
     class Agent:

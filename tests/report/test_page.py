@@ -142,6 +142,7 @@ def test_only_the_last_campaign_is_told_and_it_may_reuse_earlier_rollouts(story,
     assert page.locator(".attempt").count() == 0 and page.locator(".shot svg").count() == 2
 
 
+@pytest.mark.slow
 def test_each_picture_is_embedded_once(story):
     story.search()
     path = story.report()

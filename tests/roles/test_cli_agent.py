@@ -89,6 +89,7 @@ def test_it_has_the_network(engineer, brief, folder):
             assert connection.recv(5) == b"hello"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "complaint"),
     [

@@ -49,6 +49,7 @@ def adopted(tmp_path, files):
     return copied(draft, tmp_path / "harness"), draft.settings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", AGENTS, ids=" ".join)
 def test_each_fits_its_own_framework_alone_and_edits_the_users_file(tmp_path, names):
     source, expected = AGENTS[names]
@@ -78,6 +79,7 @@ class Agent:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "commands"),
     [
@@ -161,6 +163,7 @@ def test_an_async_loop_is_told_of_its_second_try_on_one_screen():
     assert asyncio.run(run(None, "Look.", Env())) == [None, step_notice.NOTICE]
 
 
+@pytest.mark.slow
 def test_a_patched_loop_hears_of_its_repeats_in_a_real_episode(tmp_path):
     source = """
         class Bot:

@@ -120,6 +120,7 @@ def test_a_remedy_that_does_not_fit_is_refused_with_the_reason(folder, brief):
     assert "compaction does not fit this harness: agent.py does not use `build_messages`." in model.heard()
 
 
+@pytest.mark.slow
 def test_failing_tests_read_the_same_each_time_and_leave_nothing_behind(tmp_path, brief):
     test = "import unittest\nclass T(unittest.TestCase):\n    def test(self):\n        self.fail(object())\n"
     asked = []

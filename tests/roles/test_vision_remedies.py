@@ -153,6 +153,7 @@ def test_helpers_are_explained_and_expanded_and_the_library_grows(play):
     ]
 
 
+@pytest.mark.slow
 def test_all_four_work_together_in_either_order(play):
     names = [remedy.name for remedy in FOR_VISION]
     first = "NOTE code: 42\n" + block("helpers.drag(0, 0, 500, 500)")

@@ -161,6 +161,7 @@ def test_one_plan_holds_two_changes_unless_one_is_there_already(tmp_path):
     assert engineer.plan(brief, other).remedy == "named_links"
 
 
+@pytest.mark.slow
 def test_remedies_fitted_to_miniwob_are_kept_to_it_and_say_so(tmp_path):
     folder, engineer = seed(tmp_path, "ranker"), BuiltinEngineer()
     assert MINIWOB_CAVEAT in engineer.plan(brief_on("repeat", "browser"), folder).change

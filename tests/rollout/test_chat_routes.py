@@ -9,6 +9,8 @@ import pytest
 from harvest.config import Price
 from support.services import APIS, KEY, Fails, Says, client, gateway_episode, open_registry
 
+pytestmark = pytest.mark.slow
+
 HELLO = [{"role": "user", "content": "Hello"}]
 PRICES = dict.fromkeys(APIS.values(), Price(input=1, output=10))
 REFUSED = (anthropic.APIStatusError, openai.APIStatusError)

@@ -17,6 +17,8 @@ from ledger.records import Fault, Rollout
 from support.campaigns import DOMAINS, configure, harvest, make_campaign, session, start
 from support.executors import RUNNER, by_command, decisions, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def external(folder, command=f"{RUNNER} arena", **settings):
     """A campaign with nothing of Harvest's to play it: only task files, as WindowsAgentArena has them."""
@@ -57,7 +59,6 @@ def played(folder):
     return (folder / "played").read_text().split()
 
 
-@pytest.mark.slow
 def test_a_campaign_on_windows_agent_arenas_layout_survives_a_kill_and_plays_nothing_twice(tmp_path):
     folder = external(tmp_path, search={"repeats": 1, "rounds": 1})
     tasks = json.loads((folder / "split" / "search.json").read_text())
@@ -116,14 +117,12 @@ def test_a_runner_that_does_not_start_pauses_the_campaign(opened, monkeypatch):
     assert opened.ledger.count(Rollout) == 0
 
 
-@pytest.mark.slow
 def test_a_runner_that_stalls_is_ended(tmp_path):
     with session(external(tmp_path, rollouts=by_command("sleep 600", stall_seconds=0.1))) as opened:
         (result,) = opened.runner.executor.run(jobs(opened, 1))
     assert "stall_seconds" in result.fault.reason
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("keys", ["[os.environ['OPENAI_API_KEY']]", "[*keys.values()][:3]"])
 def test_a_runner_is_ended_when_the_backbone_fails_the_common_key_or_task_after_task(opened, keys):
     script = f"""import contextlib, json, os, reranker
@@ -137,13 +136,11 @@ for os.environ['OPENAI_API_KEY'] in {keys}:
     assert [result.fault.source for result in results] == ["model"] * 4
 
 
-@pytest.mark.slow
 def test_doctor_checks_the_executor_and_starts_no_machine(opened):
     checkups = {checkup.name: checkup for checkup in check_setup(opened.folder)}
     assert (checkups["environment"].ok, checkups["executor"].ok) == (True, True)
 
 
-@pytest.mark.slow
 def test_a_harness_that_always_raises_does_not_pass_for_an_outage(tmp_path):
     """The probe plays a harness that has worked, and many faults of one call are one event."""
     command = 'test -e "$HARVEST_HARNESS/bad" && echo >>calls || cp -R made "$HARVEST_RESULTS"'
@@ -172,7 +169,6 @@ def test_a_result_that_came_after_the_gateway_had_gone_is_not_stored(tmp_path):
     assert (store.find(early.key).score, store.find(late.key)) == (0, None)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "fix"),
     [

@@ -18,6 +18,8 @@ from harvest.gates.smoke import check_smoke
 from harvest.sandbox import Sandbox, SandboxAccess, require_sandbox, why_no_sandbox
 from support.campaigns import configure, make_campaign, processes_mentioning, session
 
+pytestmark = pytest.mark.slow
+
 confined = pytest.mark.skipif(why_no_sandbox() is not None, reason="needs bubblewrap")
 
 PROBES = """
@@ -96,7 +98,6 @@ def reached_after_validation(campaign):
         return reached(opened)
 
 
-@pytest.mark.slow
 @confined
 def test_a_candidate_reaches_the_gateway_and_nothing_else(tmp_path, canaries, listener):
     assert reached_after_validation(canaries) == ["gateway"]
@@ -106,7 +107,6 @@ def test_a_candidate_reaches_the_gateway_and_nothing_else(tmp_path, canaries, li
         listener.accept()
 
 
-@pytest.mark.slow
 @confined
 def test_a_campaign_stays_hidden_under_a_visible_folder(tmp_path, canaries):
     configure(canaries, sandbox={"read_only": [".."]})
@@ -134,7 +134,6 @@ def test_without_a_sandbox_the_same_canaries_are_reached(tmp_path, canaries, no_
     assert len(list(tmp_path.rglob("written"))) == 3
 
 
-@pytest.mark.slow
 def test_without_a_sandbox_model_written_code_needs_consent(tmp_path, no_bubblewrap):
     def checkup():
         return next(checkup for checkup in check_setup(tmp_path) if checkup.name == "sandbox")
@@ -199,7 +198,6 @@ def test_memory_and_file_size_are_limited(tmp_path):
         assert reached(opened) == ["small_file", "some_memory"]
 
 
-@pytest.mark.slow
 @confined
 @pytest.mark.parametrize(
     "leftover",

@@ -13,6 +13,8 @@ from support.campaigns import configure, make_campaign, session
 from support.executors import RUNNER, by_command
 from support.ray_cluster import ADDRESS, ray_cluster
 
+pytestmark = pytest.mark.slow
+
 EXECUTORS = {
     "local": {},
     "remote": {"executor": "support.executors.OneRemote"},
@@ -68,7 +70,6 @@ def trouble(path, text):
         path.resolve().unlink()
 
 
-@pytest.mark.slow
 def test_each_job_gives_one_rollout_that_is_stored_here_and_metered(opened):
     wanted = jobs(opened, "stored")
     rollouts = {result.rollout.id: result.rollout for result in opened.runner.executor.run(wanted)}
@@ -98,7 +99,6 @@ def test_a_broken_environment_gives_a_fault_and_spares_the_other_jobs(opened):
     assert Store(opened.state).find(broken.key) is None
 
 
-@pytest.mark.slow
 def test_a_probe_tells_whether_the_environment_works_and_stores_nothing(opened):
     probe = jobs(opened, "probe")[0].model_copy(update={"probe": True})
     (well,) = opened.runner.executor.run([probe])
@@ -108,7 +108,6 @@ def test_a_probe_tells_whether_the_environment_works_and_stores_nothing(opened):
     assert Store(opened.state).find(probe.key) is None
 
 
-@pytest.mark.slow
 def test_a_swallowed_failure_of_the_backbone_is_never_scored(opened):
     with trouble(opened.folder / "model-trouble", "down"), pytest.raises(OutageError, match="model is down"):
         opened.runner.run(requests(opened, "swallowed", 1), "")
@@ -116,7 +115,6 @@ def test_a_swallowed_failure_of_the_backbone_is_never_scored(opened):
     assert opened.ledger.count(Fault, source="model") == 3
 
 
-@pytest.mark.slow
 def test_stopping_early_keeps_what_is_finished_and_the_rest_can_still_run(opened):
     with contextlib.closing(opened.runner.executor.run(jobs(opened, "early", 4))) as results:
         first = next(results).rollout

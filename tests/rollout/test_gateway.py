@@ -96,6 +96,7 @@ def winners(meter, count, **extra):
     return [post(meter, "/v1/rerank", ASKED | extra)[1]["results"][0]["index"] for _ in range(count)]
 
 
+@pytest.mark.slow
 def test_the_top_result_is_a_sample_at_the_pinned_temperature(meter):
     chosen = winners(meter, 400, temperature=0, model="another")
     assert sum(chosen) / 400 == pytest.approx(math.e / (1 + math.e), abs=0.06)
@@ -150,6 +151,7 @@ def test_a_ranker_is_tried_again_at_any_price_and_only_a_paid_one_is_in_the_ledg
     assert ledger.count(ModelCall) == rows
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("concurrency", [2, 100])
 def test_a_free_ranker_gets_as_many_calls_at_once_as_its_limit_and_no_more(ledger, concurrency):
     begun, release, calls = [], threading.Event(), concurrency + 3

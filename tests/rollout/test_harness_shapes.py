@@ -16,6 +16,8 @@ from support.judging import calibration_of
 from support.services import Says, service  # noqa: F401
 from support.web import ADD, ASK, PASSWORD, make_web_campaign
 
+pytestmark = pytest.mark.slow
+
 STEPPED = """
 import re
 class Agent:
@@ -93,7 +95,6 @@ def play(folder, *domains):
         return [(each, read_run(opened.state / each.path, max_steps=steps)) for each in rollouts]
 
 
-@pytest.mark.slow
 def test_one_that_is_called_each_step(tmp_path):
     ((rollout, run),) = play(make_web_campaign(tmp_path, STEPPED), "add")
     assert (rollout.score, run.answer, [step.turn for step in run.steps]) == (1, "Added.", [1, 1, 1, 2])
@@ -104,7 +105,6 @@ def test_one_that_is_called_each_step(tmp_path):
     assert [step.url.rpartition("/")[2] for step in run.steps] == ["new", "new", "new", ""]
 
 
-@pytest.mark.slow
 def test_one_that_runs_its_own_loop_answers_or_meets_the_step_limit(tmp_path):
     (asked, answered), (added, endless) = play(make_web_campaign(tmp_path, LOOPING), "ask", "add")
     assert (asked.score, answered.answer, analyse(answered).ending) == (1, "The Lamp", Ending.done)
@@ -125,7 +125,6 @@ def test_an_own_loop_works_in_any_environment_and_can_give_up(tmp_path):
     assert (pressed.status, pressed.score, analyse(gave_up).ending) == ("completed", 1, Ending.fail)
 
 
-@pytest.mark.slow
 def test_one_that_drives_the_browser_is_cut_into_steps_at_its_model_calls(tmp_path, service):  # noqa: F811
     service.script = [
         Calls("navigate", {"url": "new"}),
@@ -142,7 +141,6 @@ def test_one_that_drives_the_browser_is_cut_into_steps_at_its_model_calls(tmp_pa
     assert service.requests[0]["tools"] == [{"type": "browser_toolset_20260801"}]
 
 
-@pytest.mark.slow
 def test_one_that_reports_its_steps_types_a_secret_that_reaches_no_model_or_file(tmp_path, service):  # noqa: F811
     body = """
     self.records_steps = True
@@ -171,7 +169,6 @@ def test_one_that_reports_its_steps_types_a_secret_that_reaches_no_model_or_file
         assert b"same/42" not in (gzip.decompress(content) if path.suffix == ".gz" else content), path
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(why_no_sandbox() is not None, reason="needs bubblewrap")
 def test_a_shared_browser_reads_the_tasks_files_for_upload_and_none_of_the_campaigns(tmp_path):
     body = f"""
@@ -193,7 +190,6 @@ def test_driving_a_browser_where_there_is_none_is_no_score(tmp_path):
         play(folder, "press")
 
 
-@pytest.mark.slow
 def test_a_task_with_no_check_is_judged_on_its_typed_actions_and_answer(tmp_path, service):  # noqa: F811
     def judging(request):
         verdict = "SUCCESS" if 'answers \\"The Lamp\\"' in json.dumps(request) else "FAIL"
@@ -209,7 +205,6 @@ def test_a_task_with_no_check_is_judged_on_its_typed_actions_and_answer(tmp_path
     assert (rollout.score, run.score) == (1, None) and rollout.judge
 
 
-@pytest.mark.slow
 def test_images_in_requests_are_stored_once_by_name(tmp_path, service):  # noqa: F811
     agent = """
     import base64, openai

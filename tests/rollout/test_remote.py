@@ -20,6 +20,8 @@ from harvest.rollout.store import Store, files_in
 from ledger.records import Fault
 from support.campaigns import make_campaign, session
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def opened(tmp_path_factory):
@@ -121,7 +123,6 @@ def test_a_lost_node_with_many_workers_is_no_outage(opened, monkeypatch):
     assert opened.ledger.count(Fault, source="node") == MAX_FAULTS_IN_A_ROW
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "error", "fix"),
     [

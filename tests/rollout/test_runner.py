@@ -9,6 +9,8 @@ from ledger.records import Fault, Rollout
 from support.campaigns import configure, make_campaign, processes_mentioning, session
 from support.executors import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def agent(predict, preamble=""):
     return f"""
@@ -35,7 +37,6 @@ def first_words(opened, rollout):
     return read_run(opened.state / rollout.path).steps[0].text
 
 
-@pytest.mark.slow
 def test_a_rollout_is_stored_as_osworld_would_and_run_only_once(tmp_path):
     with session(make_campaign(tmp_path)) as opened:
         first, again = baseline(opened), baseline(opened)
@@ -49,7 +50,6 @@ def test_a_rollout_is_stored_as_osworld_would_and_run_only_once(tmp_path):
     assert (first[0].usage.calls, first[0].steps) == (1, 1)
 
 
-@pytest.mark.slow
 def test_finished_episodes_that_the_ledger_missed_are_adopted(tmp_path):
     with session(make_campaign(tmp_path)) as opened:
         first = baseline(opened)
@@ -59,7 +59,6 @@ def test_finished_episodes_that_the_ledger_missed_are_adopted(tmp_path):
         assert baseline(opened) == first
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "preamble", ["", "threading.Thread(target=time.sleep, args=(99,), daemon=True).start()"]
 )
@@ -80,7 +79,6 @@ def test_a_harness_gets_no_key_of_the_users_and_no_verifier(tmp_path, monkeypatc
     assert "['accessibility_tree', 'elements', 'instruction', 'screenshot']" in words
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("predict", "status", "error"),
     [
@@ -103,7 +101,6 @@ def test_a_harness_that_crashes_or_hangs_scores_zero(tmp_path, predict, status, 
     assert read_run(tmp_path / "state" / rollout.path).status is RunStatus.crashed
 
 
-@pytest.mark.slow
 def test_what_a_harness_starts_ends_with_its_episode(tmp_path):
     predict = f"subprocess.Popen(['/bin/sleep', '99'], env={{'MARK': '{tmp_path}/child'}}); return '', GO"
     with session(make_campaign(tmp_path, agent(predict))) as opened:
@@ -111,7 +108,6 @@ def test_what_a_harness_starts_ends_with_its_episode(tmp_path):
         wait_until(lambda: not processes_mentioning(f"{tmp_path}/child"), 10)
 
 
-@pytest.mark.slow
 def test_time_at_the_gateway_is_not_held_against_the_harness(tmp_path):
     make_campaign(tmp_path, rollouts={"deadline_seconds": 4}, search={"repeats": 1})
     (tmp_path / "model-trouble").write_text("slow")
@@ -120,7 +116,6 @@ def test_time_at_the_gateway_is_not_held_against_the_harness(tmp_path):
     assert (rollout.status, rollout.steps) == ("completed", 4)
 
 
-@pytest.mark.slow
 def test_scripts_run_in_the_guest_and_are_recorded(tmp_path):
     predict = "return self.env.controller.run_bash_script('ls', timeout=5)['output'], GO"
     with session(make_campaign(tmp_path, agent(predict))) as opened:
@@ -128,7 +123,6 @@ def test_scripts_run_in_the_guest_and_are_recorded(tmp_path):
     assert (row["response"], row["scripts"][0]["script"]) == ("bash: ls", "ls")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "trouble", ["reset once", "step once", "die once", pytest.param("hang once", marks=pytest.mark.slow)]
 )
@@ -140,14 +134,12 @@ def test_a_transient_fault_is_retried_and_never_scored(tmp_path, trouble):
         assert opened.ledger.count(Fault) == 1
 
 
-@pytest.mark.slow
 def test_a_fault_that_stays_on_one_task_leaves_no_score(tmp_path):
     with session(make_campaign(tmp_path)) as opened:
         (tmp_path / "trouble").write_text(f"step {opened.tasks.search[0].id}")
         assert [rollout is None for rollout in baseline(opened, tasks=2)] == [True, True, False, False]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("trouble", ["reset", "step"])
 def test_an_outage_pauses_and_the_same_call_then_succeeds(tmp_path, monkeypatch, trouble):
     monkeypatch.setattr("harvest.rollout.runner.PROBE_PAUSES_SECONDS", (0, 0, 0))
@@ -171,7 +163,6 @@ def test_a_model_fault_is_marked_even_if_the_harness_swallows_it(tmp_path):
         assert opened.ledger.count(Rollout) == 0
 
 
-@pytest.mark.slow
 def test_a_harness_that_crashes_on_an_unexpected_error_in_the_gateway_is_not_scored(tmp_path, monkeypatch):
     monkeypatch.setattr("harvest.rollout.gateway.metering.HarnessRequest.record_answer", lambda *_: 1 / 0)
     with session(make_campaign(tmp_path, search={"repeats": 1})) as opened:
@@ -180,7 +171,6 @@ def test_a_harness_that_crashes_on_an_unexpected_error_in_the_gateway_is_not_sco
         assert (opened.ledger.count(Rollout), opened.ledger.count(Fault)) == (0, 3)
 
 
-@pytest.mark.slow
 def test_a_task_that_is_broken_for_good_does_not_block_a_resume(tmp_path):
     make_campaign(tmp_path)
     for _ in range(2):
@@ -189,7 +179,6 @@ def test_a_task_that_is_broken_for_good_does_not_block_a_resume(tmp_path):
             assert [rollout is None for rollout in baseline(opened, tasks=2)] == [False, False, True, True]
 
 
-@pytest.mark.slow
 def test_a_harness_whose_set_up_broke_pauses_instead_of_scoring_zero(tmp_path):
     (tmp_path / "data").mkdir()
     (needed := tmp_path / "data" / "needed").touch()
@@ -208,7 +197,6 @@ def test_repeats_do_not_share_random_numbers(tmp_path):
         assert len({first_words(opened, rollout) for rollout in baseline(opened)}) == 2
 
 
-@pytest.mark.slow
 def test_a_changed_environment_or_age_starts_a_new_epoch(tmp_path):
     def epoch_of_baseline():
         with session(tmp_path) as opened:
