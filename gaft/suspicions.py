@@ -60,7 +60,9 @@ def _flag_same_last_step(domain: str | None, runs: Sequence[Run]) -> Suspicion |
 
 
 def _stopped_normally(run: Run, turn: int) -> bool:
+    if run.score and run.feasible is not False:
+        return True
     ending = find_ending(run)
     if ending is Ending.other and run.max_steps is None and run.status is RunStatus.scored:
         return turn % ROUND_LIMIT == 0
-    return ending is Ending.step_limit or (bool(run.score) and run.feasible is not False)
+    return ending is Ending.step_limit

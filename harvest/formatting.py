@@ -19,3 +19,8 @@ def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def printable(text: str) -> str:
+    """Replace control characters but line breaks with spaces, so that the text cannot drive a terminal."""
+    return "".join(character if character.isprintable() or character == "\n" else " " for character in text)

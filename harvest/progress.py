@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import TextIO
 
-from harvest.formatting import duration
+from harvest.formatting import duration, printable
 
 LOG_EVERY_SECONDS = 20.0
 REDRAW_EVERY_SECONDS = 0.2
@@ -40,7 +40,7 @@ class Progress:
 
     def note(self, text: str) -> None:
         """Write one line."""
-        self._write(f"{text}\n")
+        self._write(f"{printable(text)}\n")
 
     def begin(self, label: str, total: int, unit: str = "rollouts") -> None:
         self._label, self._done, self._total, self._unit = label, 0, total, unit

@@ -334,6 +334,8 @@ class SealedResult(Record):
     domains: int
     unresolved: int = 0
     """Rollouts that faults left without a score."""
+    seen_tasks: int = 0
+    """Sealed tasks that were left out, as an earlier campaign searched or validated on them."""
     seed: float
     selected: float
     gain: float

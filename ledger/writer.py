@@ -16,6 +16,7 @@ import duckdb
 from ledger.errors import LedgerError
 from ledger.reader import NO_EXTERNAL_ACCESS, SNAPSHOT, Filter, LedgerReader, R, open_snapshot, sql_literal
 from ledger.records import Record
+from ledger.recovery import set_aside_if_damaged
 from ledger.schema import migrate
 
 PUBLISH_EVERY_SECONDS = 5.0
@@ -32,6 +33,7 @@ class Ledger(LedgerReader):
         with contextlib.ExitStack() as resources:
             resources.enter_context(_hold_write_lock(state))
             with self._as_ledger_error():
+                self.damaged_copy = set_aside_if_damaged(self._live, self._snapshot)
                 self._create_live_file()
                 super().__init__(
                     resources.enter_context(duckdb.connect(self._live, config=NO_EXTERNAL_ACCESS))

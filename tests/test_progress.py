@@ -1,7 +1,10 @@
 import io
 
-from harvest import progress
+from click.testing import CliRunner
+
+from harvest import Campaign, HarvestError, progress
 from harvest.campaign.imported.results import read_results
+from harvest.cli import cli
 
 
 def test_existing_results_are_counted_as_runs(tmp_path, monkeypatch):
@@ -11,3 +14,15 @@ def test_existing_results_are_counted_as_runs(tmp_path, monkeypatch):
     monkeypatch.setattr(progress, "LOG_EVERY_SECONDS", 0)
     read_results([tmp_path], None, None, False, progress.Progress(said := io.StringIO()))
     assert "Comparing frames: 1/2 runs" in said.getvalue()
+
+
+def test_text_from_a_model_cannot_drive_the_terminal(monkeypatch):
+    text = "A \x1b[31mpatch\r\x9b2J\x07\nin café"
+    progress.Progress(said := io.StringIO()).note(text)
+    assert said.getvalue() == "A  [31mpatch  2J \nin café\n"
+
+    def fail(_):
+        raise HarvestError(text)
+
+    monkeypatch.setattr(Campaign, "status", fail)
+    assert CliRunner().invoke(cli, ["status"], color=True).stderr == f"Error: {said.getvalue()}"

@@ -16,6 +16,7 @@ _TASK_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}.*", re.IGNOREC
 _LONE_FRAME = re.compile(rf"({INITIAL_FRAME})\.\w+")
 # From a task's folder: an attempt, the task, the domain, a trial, and a model's name with a slash in it.
 LEVELS_UP = 6
+MAX_FOLDER_DEPTH = 100
 MIN_SECRET_CHARS = 6
 _SECRET_NAME = re.compile(r"key|token|secret|passw|credential|auth", re.IGNORECASE)
 _IN_URL = re.compile(
@@ -93,6 +94,9 @@ def _candidate_run_paths(root: Path, seen: set[Path], warnings: list[str]) -> It
         if not is_first_visit(folder):
             folders.clear()
             continue
+        if folders and len(folder.parts) - len(root.parts) == MAX_FOLDER_DEPTH:
+            warnings.append(f"{root}: folders over {MAX_FOLDER_DEPTH} levels deep are not read")
+            folders.clear()
         folders[:] = sorted(child for child in folders if not child.startswith("."))
         # A runner makes the folder first, so a task's empty folder is a run that never got going.
         emptied = not folders and _TASK_ID.fullmatch(folder.name) and set(files) <= {"runtime.log"}

@@ -7,11 +7,12 @@ from statistics import fmean
 from harvest.campaign.session import Session
 from harvest.campaign.tasks import load_tasks
 from harvest.errors import InputError, OutageError
+from harvest.progress import note
 from harvest.records import Task
 from harvest.scoring import Runs, paired_means, scores_of
-from harvest.stats import Estimate, cluster_mean
+from harvest.stats import Estimate, bounded_interval
 from ledger.reader import LedgerReader
-from ledger.records import SealedResult, SealOpening
+from ledger.records import Rollout, SealedResult, SealOpening
 from ledger.writer import Ledger
 from splits import Seal, open_seal
 
@@ -39,6 +40,7 @@ def run_sealed_test(session: Session) -> SealedResult:
             "or end it with `harvest run --stop`."
         )
     tasks = load_tasks(session.config, open_seal(session.folder / session.config.tasks.split))
+    tasks, seen = _without_seen_tasks(session.ledger, tasks)
     opening = record_opening(session.ledger, session.campaign.id, session.split.seal, PURPOSE, tasks)
     selected = session.runs(history.stop.selected, tasks, "test", "test, selected harness")
     gain = measure_gain(
@@ -51,6 +53,7 @@ def run_sealed_test(session: Session) -> SealedResult:
         tasks=len(tasks),
         domains=len({task.domain for task in tasks}),
         unresolved=gain.unresolved,
+        seen_tasks=seen,
         seed=gain.seed,
         selected=gain.selected,
         gain=gain.change.value,
@@ -59,6 +62,19 @@ def run_sealed_test(session: Session) -> SealedResult:
     )
     session.ledger.add(result)
     return result
+
+
+def _without_seen_tasks(ledger: LedgerReader, tasks: Sequence[Task]) -> tuple[tuple[Task, ...], int]:
+    """Leave out the tasks that any campaign of the ledger searched or validated on, and count them."""
+    runs = ledger.read(Rollout, task_id=[task.id for task in tasks], split=["search", "validation"])
+    if seen := {run.task_id for run in runs}:
+        note(f"Left out, as an earlier campaign searched or validated on them: {', '.join(sorted(seen))}.")
+    if len(seen) == len(tasks):
+        raise InputError(
+            "Every sealed task was a search or validation task under an earlier split, so none can measure "
+            "a gain. Seal tasks that this ledger has never run, or use `harvest compare --suite`."
+        )
+    return tuple(task for task in tasks if task.id not in seen), len(seen)
 
 
 def record_opening(
@@ -88,7 +104,6 @@ def measure_gain(seed: Runs, selected: Runs, tasks: Sequence[Task]) -> Gain:
         raise OutageError("No test task could be run. See records.faults, fix the cause and run again.")
     before, after = zip(*map(paired_means, map(scores_of, seed), map(scores_of, selected)), strict=True)
     after = before if same else after
-    change = cluster_mean(
-        [new - old for old, new in zip(before, after, strict=True)], [t.domain for t in tasks]
-    )
-    return Gain(fmean(before), fmean(after), change, runs.count(None))
+    changes = [new - old for old, new in zip(before, after, strict=True)]
+    low, high = (0, 0) if same else bounded_interval(changes, [task.domain for task in tasks], 0.05, floor=-1)
+    return Gain(fmean(before), fmean(after), Estimate(fmean(changes), low, high), runs.count(None))

@@ -26,6 +26,7 @@ from harvest.rollout.assembly import open_runner
 from harvest.rollout.runner import RolloutRequest, Runner
 from harvest.sandbox import require_sandbox
 from harvest.workspace import Workspace
+from ledger.calls import WallTime
 from ledger.history import History, read_history
 from ledger.reader import SNAPSHOT
 from ledger.records import CampaignRecord, Decision, Plan, Rollout, SplitName, Stop
@@ -114,6 +115,11 @@ def open_session(
     split, strategy = read_split(folder / config.tasks.split), open_strategy(config.search)
     tasks = load_open_tasks(config, split)
     with progress.activate(), Ledger(state) as ledger:
+        if ledger.damaged_copy:
+            note(
+                f"The ledger was damaged, and has been restored from its snapshot. Stored rollouts are taken "
+                f"in again as they are needed. The damaged file is kept as {ledger.damaged_copy}."
+            )
         _write_gitignore(state)
         workspace = Workspace(state / HARNESS_STORE)
         seed, frozen = freeze_seed(workspace, folder, config), frozen_config(config, split)
@@ -171,7 +177,9 @@ def _campaign_to_resume(
     if (last := ledger.last(CampaignRecord)) is None:
         return None
     unchanged = last.seed == seed and not changed_settings(stored_config(last), frozen)
-    if new and (not unchanged or ledger.count(Stop, campaign=last.id)):
+    last_command = ledger.last(WallTime, campaign=last.id)
+    ended = ledger.count(Stop, campaign=last.id) or (last_command and last_command.cap)
+    if new and (not unchanged or ended):
         return None
     require_same_config(last, frozen)
     return last

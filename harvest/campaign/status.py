@@ -96,6 +96,7 @@ class SealedStatus(FrozenModel):
     domains: int
     earlier_openings: int
     unresolved: int
+    seen_tasks: int = 0
     judged: JudgeSummary | None = None
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from harvest.errors import HarvestError
+from harvest.formatting import printable
 
 INTERRUPTED = 130
 _interrupted = threading.Event()
@@ -25,7 +26,7 @@ class _ErrorReportingGroup(click.Group):
                 ctx.exit(INTERRUPTED)
             if not isinstance(error, HarvestError | OSError) or isinstance(error, BrokenPipeError):
                 raise
-            click.echo(f"Error: {error}", err=True)
+            click.echo(printable(f"Error: {error}"), err=True)
             ctx.exit(error.exit_code if isinstance(error, HarvestError) else 1)
 
 

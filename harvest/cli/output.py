@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from harvest.formatting import points
+from harvest.formatting import points, printable
 from harvest.records import explain_stop
 
 if TYPE_CHECKING:
@@ -98,6 +98,8 @@ def format_sealed_result(test: SealedStatus) -> str:
         f"Gain {_format_points(test.gain)} points "
         f"(95% interval {_format_points(low)} to {_format_points(high)}, over {test.domains} domains)."
     )
+    if test.seen_tasks:
+        text += f" Sealed tasks left out, as an earlier search had used them: {test.seen_tasks}."
     if test.unresolved:
         text += (
             f" {test.unresolved} rollouts met faults and count against the gain; `harvest test` retries them."
@@ -119,5 +121,4 @@ def _format_cell(value: object) -> str:
     if value is None:
         return ""
     text = f"{value:.4g}" if isinstance(value, float) and abs(value) < 1000 else str(value)
-    # Text from screens and models must not drive the terminal.
-    return "".join(character if character.isprintable() or character == "\n" else " " for character in text)
+    return printable(text)

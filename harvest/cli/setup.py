@@ -9,6 +9,7 @@ import click
 
 from harvest.cli.options import FOLDER, quick_option, seed_option
 from harvest.cli.output import json_option, print_json, print_table
+from harvest.formatting import printable
 
 PAPER_MODEL = "anthropic:claude-sonnet-5"
 
@@ -85,7 +86,7 @@ def doctor(folder: Path, no_episode: bool, as_json: bool) -> None:
     for checkup in check_setup(folder, episode=not no_episode):
         checkups.append(checkup)
         if not as_json:
-            click.echo(f"{'ok  ' if checkup.ok else 'FAIL'}  {checkup.name}: {checkup.detail}")
+            click.echo(f"{'ok  ' if checkup.ok else 'FAIL'}  {checkup.name}: {printable(checkup.detail)}")
     if as_json:
         print_json({"checks": [asdict(checkup) for checkup in checkups]})
     raise SystemExit(0 if all(checkup.ok for checkup in checkups) else 1)
@@ -161,7 +162,7 @@ def _check_tasks(
         proofs.append(proof)
         detail = "; ".join(proof.problems) or f"the near miss fails: {proof.near_miss_fails_because:.80}"
         mark = "FAIL" if proof.problems else "ok  "
-        click.echo(f"{mark}  {proof.domain}/{proof.task_id}: {detail}", err=as_json)
+        click.echo(f"{mark}  {proof.domain}/{proof.task_id}: {printable(detail)}", err=as_json)
     proved = sum(not proof.problems for proof in proofs)
     if as_json:
         print_json({"tasks": [{"proved": not proof.problems, **asdict(proof)} for proof in proofs]})

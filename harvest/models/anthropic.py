@@ -54,7 +54,8 @@ class Messages:
     def parse_reply(self, body: Json) -> Reply:
         text = "".join(block["text"] for block in body["content"] if block["type"] == "text")
         stop, tokens = body["stop_reason"], None
-        if usage := body.get("usage"):
+        usage = body.get("usage") or {}
+        if usage.get("input_tokens") is not None and usage.get("output_tokens") is not None:
             read, write = (usage.get(f"cache_{kind}_input_tokens") or 0 for kind in ("read", "creation"))
             tokens = Tokens(
                 input=usage["input_tokens"] + read + write,

@@ -140,10 +140,13 @@ class MeteredClient:
             if problem := _check_reply(reply):
                 settle(error=problem, confirmed=False)
                 raise ModelError(f"{self.spec} failed: {problem}")
+            # No request is empty and no text is free, so a zero there means that usage was not reported.
+            tokens = reply.tokens or Tokens()
+            confirmed = tokens.input > 0 and (tokens.output > 0 or not reply.text)
             call = settle(
-                tokens=reply.tokens or Tokens(),
-                confirmed=reply.tokens is not None,
-                dollars=reserved.dollars if reply.tokens is None else cost_of(reply.tokens, self.price),
+                tokens=tokens,
+                confirmed=confirmed,
+                dollars=cost_of(tokens, self.price) if confirmed else reserved.dollars,
                 ending=reply.ending,
                 reply=to_valid_utf8(reply.text) if tags.question else None,
             )

@@ -209,12 +209,15 @@ class Responses:
 
 def _parse_usage(usage: Json | None, input_key: str, output_key: str) -> Tokens | None:
     """Read the token counts of either OpenAI API. They differ only in the names of these two keys."""
-    if not usage:
+    if not usage or usage.get(input_key) is None or usage.get(output_key) is None:
         return None
-    details = usage.get(f"{input_key}_details") or {}
+    details, output = usage.get(f"{input_key}_details") or {}, usage[output_key]
+    # Some servers leave reasoning out of the output, and count it only in the details or the total.
+    reasoning = (usage.get(f"{output_key}_details") or {}).get("reasoning_tokens") or 0
+    output += reasoning if reasoning > output else 0
     return Tokens(
         input=usage[input_key],
-        output=usage[output_key],
+        output=max(output, (usage.get("total_tokens") or 0) - usage[input_key]),
         cache_read=details.get("cached_tokens") or 0,
         cache_write=details.get("cache_write_tokens") or 0,
     )

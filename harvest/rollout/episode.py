@@ -16,7 +16,7 @@ from harvest.errors import InfrastructureError, ModelError, StartError
 from harvest.process.scratch import require_disk_space
 from harvest.records import Observation, ScriptResult, StepResult, to_valid_utf8
 from harvest.rollout.harness import HarnessCrashError, HarnessProcess, ShimMessage, observation_message
-from harvest.rollout.jobs import Job, LiveStep, WorkerSetup
+from harvest.rollout.jobs import Job, StepForJudge, WorkerSetup
 from harvest.rollout.recording import Recording, require_valid_screenshot
 from harvest.rollout.store import Store
 from ledger.records import NOT_YET_JUDGED, Rollout, RolloutStatus
@@ -53,7 +53,7 @@ class Episode:
     def play(self, job: Job) -> Rollout:
         """Play, score and store the job. If anything but the harness fails, raise and store nothing."""
         store, started = Store(self._setup.state), time.monotonic()
-        require_disk_space(store.state)
+        store.require_disk_space()
         require_disk_space()
         with self._environment_call():
             first = self._environment.reset(job.task)
@@ -227,7 +227,7 @@ class Episode:
         """Let the judge start on the last step, or on the first screen, while the episode goes on."""
         if self._setup.live_steps and self._job.task.judged:
             with self._off_the_clock(), contextlib.suppress(OSError, ValueError):
-                LiveStep(
+                StepForJudge(
                     rollout_id=self._job.key.id,
                     number=self._recording.steps,
                     screenshot=self._last_result.observation.screenshot,

@@ -51,7 +51,7 @@ class JobResult(FrozenModel):
     """Whether the fault is one of many from a single event, so that their number is no sign of an outage."""
 
 
-class LiveStep(FrozenModel):
+class StepForJudge(FrozenModel):
     """An action and the screen after it, without the harness's words. Step 0 is the first screen alone."""
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")

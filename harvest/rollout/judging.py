@@ -22,7 +22,7 @@ from harvest.judge.verdict import Verdict
 from harvest.models.keys import redact_credentials
 from harvest.models.registry import ModelRegistry
 from harvest.records import Task, digest, to_valid_utf8
-from harvest.rollout.jobs import Executor, Job, JobResult, LiveStep, WorkerSetup, fault_result
+from harvest.rollout.jobs import Executor, Job, JobResult, StepForJudge, WorkerSetup, fault_result
 from harvest.rollout.store import Store
 from harvest_core.threads import DaemonPool, start_thread
 from ledger.judgings import JudgeAccuracy, JudgeAccuracyRecord, StepNote, VerdictRecord
@@ -232,7 +232,7 @@ class _LiveStepFeeder:
             for path in sorted(self._folder.glob("*.json")) if self._folder else ():
                 content = path.read_bytes()
                 path.unlink()
-                step = LiveStep.model_validate_json(content)
+                step = StepForJudge.model_validate_json(content)
                 if step.number == 0:
                     if earlier_try := self._episodes.get(step.rollout_id):
                         earlier_try.close()

@@ -9,7 +9,7 @@ from pathlib import Path
 from harvest.budget import Budget
 from harvest.errors import BudgetError, OutageError
 from harvest.models.keys import redact_credentials
-from harvest.process.scratch import require_disk_space, temporary_folder
+from harvest.process.scratch import temporary_folder
 from harvest.progress import Progress
 from harvest.records import Task, digest
 from harvest.rollout.jobs import Executor, Job, JobResult
@@ -109,7 +109,7 @@ class Runner:
 
     def _play_until_fault_streak(self, waiting: dict[str, Job], faults: list[Fault]) -> bool:
         """Play the waiting jobs that the budget allows. Return True if it stopped at too many faults."""
-        require_disk_space(self.store.state)
+        self.store.require_disk_space()
         allowed, streak = list(waiting.values())[: self.budget.allow_rollouts(len(waiting))], 0
         with contextlib.closing(self.executor.run(allowed)) as results:
             for result in results:
@@ -121,7 +121,7 @@ class Runner:
                 if streak == MAX_FAULTS_IN_A_ROW:
                     return True
                 if waiting:
-                    require_disk_space(self.store.state)
+                    self.store.require_disk_space()
                     self.budget.require_open()
         return False
 

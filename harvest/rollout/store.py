@@ -1,6 +1,7 @@
 """Keeps rollouts on disk, in OSWorld's result layout. A folder appears whole or not at all."""
 
 import contextlib
+import errno
 import fcntl
 import hashlib
 import json
@@ -13,6 +14,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from harvest.errors import HarvestError, NewerFormatError
+from harvest.process.scratch import require_disk_space
 from harvest_core.old_names import keep_old_names
 from harvest_core.records import FrozenModel
 from ledger.records import Rollout, RolloutKey
@@ -48,6 +50,11 @@ class Store:
     def __init__(self, state: Path) -> None:
         self.state = state
         self.drafts = state / "live" / "episodes"
+
+    def require_disk_space(self) -> None:
+        """Raise DiskError if the disk of the state, or that of the rollouts, is nearly full."""
+        require_disk_space(self.state)
+        require_disk_space(self.state / "rollouts")
 
     def place_for(self, key: RolloutKey) -> str:
         """Return a rollout's relative path. Each repeat of a harness is one result root, as tools expect."""
@@ -108,6 +115,11 @@ def _lock_folder(draft: Path, stack: contextlib.ExitStack) -> None:
     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
+def _copy_and_flush(source: str, target: str) -> None:
+    with Path(shutil.copyfile(source, target)).open("rb+", buffering=0) as file:
+        os.fsync(file.fileno())
+
+
 class PartialRollout:
     """A rollout's draft folder, which `publish` moves into the store in one step."""
 
@@ -135,7 +147,15 @@ class PartialRollout:
         target.parent.mkdir(parents=True, exist_ok=True)
         if target.exists() and self._store.find(rollout) is None:
             shutil.rmtree(target)
-        self.folder.rename(target)
+        try:
+            self.folder.rename(target)
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            # The rollouts are on another disk. The copy's name is fixed, so a retry clears what a kill left.
+            shutil.rmtree(copy := target.with_name(f".{target.name}.partial"), ignore_errors=True)
+            shutil.copytree(self.folder, copy, copy_function=_copy_and_flush).rename(target)
+            self.discard()
 
     def discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)

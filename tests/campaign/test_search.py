@@ -1,4 +1,5 @@
 import gc
+import io
 import json
 import shutil
 import types
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from harvest import Campaign
 from harvest.campaign.sealed import run_sealed_test
 from harvest.campaign.search import search
 from harvest.config import RoleSettings
@@ -14,7 +16,7 @@ from harvest.errors import InputError
 from harvest.roles import open_roles
 from ledger.reader import open_snapshot
 from ledger.records import Rollout, SealOpening
-from splits import open_seal, read_split
+from splits import Split, Suite, open_seal, read_split, write_split
 from support.campaigns import RANKER, configure, make_campaign, session
 
 pytestmark = pytest.mark.slow
@@ -212,3 +214,19 @@ def test_a_seed_that_does_not_start_is_refused_before_any_rollout(tmp_path):
     make_campaign(tmp_path, agent="import missing_package")
     with pytest.raises(InputError, match="No module named 'missing_package'"), session(tmp_path):
         pass
+
+
+def test_sealed_tasks_that_an_earlier_campaign_used_are_named_and_left_out(finished, tmp_path):
+    folder = shutil.copytree(finished.folder, tmp_path / "copy")
+    old, suite = read_split(folder / "split"), open_seal(folder / "split")
+    shutil.rmtree(folder / "split")
+    seen, unseen = next(iter(old.search)), next(iter(suite))
+    assert seen[0] == unseen[0]
+    others = Suite.of({domain: [task] for domain, task in old.search if domain != seen[0]})
+    write_split(Split(others, old.validation, Suite.of({seen[0]: [seen[1], unseen[1]]})), folder / "split")
+    campaign = Campaign(folder, log=(said := io.StringIO()))
+    campaign.run(new=True)
+    result = campaign.test()
+    assert (result.tasks, result.seen_tasks) == (1, 1) and f"validated on them: {seen[1]}." in said.getvalue()
+    # One task, on which both harnesses score alike, cannot give a gain that is certain.
+    assert result.interval[0] < result.gain < result.interval[1]

@@ -3,6 +3,7 @@
 import pytest
 from click.testing import CliRunner
 
+from harvest import Campaign
 from harvest.campaign.estimate import estimate_cost, estimate_text
 from harvest.campaign.frozen_config import read_config_with_gate
 from harvest.campaign.search import search
@@ -144,3 +145,10 @@ def test_a_key_pasted_into_the_settings_is_refused_and_not_shown(tmp_path, name)
     with pytest.raises(InputError, match="environment variable") as raised:
         read_config(tmp_path)
     assert KEY not in str(raised.value)
+
+
+@pytest.mark.slow
+def test_a_new_campaign_after_a_cap_has_a_budget_of_its_own(tmp_path):
+    campaign = Campaign(make_campaign(tmp_path, budget={"rollouts": 2}))
+    first, second = campaign.run(), campaign.run(new=True)
+    assert [(each.campaign, each.rollouts) for each in (first, second)] == [(1, 2), (2, 2)]

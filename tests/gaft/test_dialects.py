@@ -184,3 +184,16 @@ def test_wrong_scales_and_unparsed_plans(make_facts):
 def test_a_line_without_its_action_is_not_dropped_in_silence(tmp_path):
     write(tmp_path, [row(1), row(2, None)], ["step_1_1@1.png"])
     assert "no action, from step_num 2" in find_runs(tmp_path).warnings[0]
+
+
+def test_runs_that_pass_at_the_same_step_are_no_set_up_fault(tmp_path):
+    for n in range(3):
+        write(tmp_path / "os" / str(n), [row(1), row(2), row(3)], result="1")
+    assert find_setup_faults(find_runs(tmp_path).runs) == ()
+
+
+def test_folders_nested_without_end_give_a_warning_and_the_other_runs(tmp_path):
+    write(tmp_path / "run", [row(1)])
+    tmp_path.joinpath(*"a" * 120).mkdir(parents=True)
+    found = find_runs(tmp_path)
+    assert len(found.runs) == 1 and f"{tmp_path}: folders over 100 levels deep are not read" in found.warnings

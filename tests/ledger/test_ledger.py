@@ -1,3 +1,5 @@
+import os
+import shutil
 import subprocess
 import sys
 
@@ -89,3 +91,38 @@ def test_a_writer_never_gives_a_stale_answer(tmp_path):
             )
             ledger.add(added := campaign(number))
             assert ledger.read(CampaignRecord)[-1] == ledger.last(CampaignRecord, id=number) == added
+
+
+def overwrite_the_data(path):
+    header = path.read_bytes()[: 3 * 4096]
+    path.write_bytes(header.ljust(path.stat().st_size, b"x"))
+
+
+DAMAGE = {
+    "emptied": lambda path: path.write_bytes(b""),
+    "cut short": lambda path: os.truncate(path, path.stat().st_size // 2),
+    "overwritten": overwrite_the_data,
+    "older": lambda path: shutil.copyfile(path.with_name("older"), path),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_ledger_is_restored_from_its_snapshot(tmp_path, damage):
+    live = tmp_path / "live" / "ledger.duckdb"
+    with Ledger(tmp_path) as ledger:
+        shutil.copyfile(live, live.with_name("older"))
+        ledger.add(first := campaign(1))
+    DAMAGE[damage](live)
+    damaged = live.read_bytes()
+    with Ledger(tmp_path) as ledger:
+        assert (ledger.read(CampaignRecord), ledger.damaged_copy.read_bytes()) == ([first], damaged)
+    with open_snapshot(tmp_path) as reader:
+        assert reader.read(CampaignRecord) == [first]
+
+
+def test_a_damaged_snapshot_is_replaced_from_the_ledger(tmp_path):
+    with Ledger(tmp_path) as ledger:
+        ledger.add(first := campaign(1))
+    overwrite_the_data(tmp_path / "ledger.duckdb")
+    with Ledger(tmp_path) as ledger, open_snapshot(tmp_path) as reader:
+        assert (ledger.damaged_copy, reader.read(CampaignRecord)) == (None, [first])

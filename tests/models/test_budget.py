@@ -1,6 +1,7 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import pytest
 
@@ -83,3 +84,35 @@ def test_a_reply_in_flight_when_another_thread_fails_is_stored(service, ledger):
     with pytest.raises(InputError), models.budget.track_time():
         fail_meanwhile()
     assert ledger.last(ModelCall).reply == Says().text
+
+
+@dataclass
+class ReportsUsage(Says):
+    usage: object = None
+
+    def body(self, path):
+        return super().body(path) | {"usage": self.usage}
+
+
+def chat_usage(prompt, completion, **more):
+    return {"prompt_tokens": prompt, "completion_tokens": completion, **more}
+
+
+@pytest.mark.parametrize(
+    ("usage", "dollars"),
+    [
+        (chat_usage(10, 100, total_tokens=110, completion_tokens_details={"reasoning_tokens": 90}), 0.1),
+        (chat_usage(10, 10, total_tokens=110), 0.1),
+        (chat_usage(10, 10, completion_tokens_details={"reasoning_tokens": 90}), 0.1),
+        (chat_usage(0, 0, total_tokens=0), 0.2),
+        (chat_usage(10, 0), 0.2),
+        (chat_usage(10, None), 0.2),
+        ({"total_tokens": 110}, 0.2),
+        (None, 0.2),
+    ],
+)
+def test_usage_that_is_partly_reported_is_never_taken_for_free(service, ledger, usage, dollars):
+    service.usual = ReportsUsage(usage=usage)
+    models = open_registry(ledger, {}, PRICES, max_tokens=200, api="chat")
+    models.structured("openai:m", "analyst").ask(asking("?"), Count)
+    assert ledger.last(ModelCall).dollars == pytest.approx(dollars)

@@ -210,3 +210,10 @@ def test_the_manuals_training_step_lowers_the_loss(folder, monkeypatch):
             assert names["processor"].apply_chat_template(row["messages"]).count("<image>") == len(
                 row["images"]
             )
+
+
+def test_what_a_killed_export_left_is_cleared_and_nothing_else(folder):
+    for path in (".data-0123abcd/new/images", ".data-89abcdef/mine", ".data-notes/new"):
+        (folder / path).mkdir(parents=True)
+    assert export(folder).exit_code == 0
+    assert sorted(path.name for path in folder.glob(".data-*")) == [".data-89abcdef", ".data-notes"]

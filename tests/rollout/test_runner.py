@@ -1,5 +1,7 @@
 import json
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -208,3 +210,16 @@ def test_a_changed_environment_or_age_starts_a_new_epoch(tmp_path):
     assert epoch_of_baseline() == 2
     configure(tmp_path, rollouts={"epoch_days": 1e-9})
     assert epoch_of_baseline() == 3
+
+
+def test_rollouts_can_be_kept_on_another_disk(tmp_path):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as other:
+        if Path(other).stat().st_dev == tmp_path.stat().st_dev:
+            pytest.skip("/dev/shm is not another disk here.")
+        (make_campaign(tmp_path) / "state").mkdir()
+        (tmp_path / "state" / "rollouts").symlink_to(other)
+        with session(tmp_path) as opened:
+            rollouts = baseline(opened)
+            assert [read_run(opened.state / each.path).score for each in rollouts] == [1, 1]
+            assert opened.ledger.count(Fault) == 0
+        assert not [*Path(other).rglob(".*"), *(tmp_path / "state/live/episodes").iterdir()]

@@ -39,7 +39,7 @@ def find_results(
     """Find the runs under these paths, and print any warnings. Raises InputError if there are none."""
     batch = _merge_cleaning_warnings(find_runs(*paths, tasks=tasks, max_steps=max_steps))
     for warning in batch.warnings:
-        progress.note("Warning: " + "".join(c if c.isprintable() else " " for c in warning))
+        progress.note(f"Warning: {warning}".replace("\n", " "))
     if not batch.runs:
         raise InputError(
             f"No runs were found under {', '.join(map(str, paths))}. "

@@ -12,7 +12,7 @@ from gaft.actions import PIXELS_PER_CLICK
 from harvest.envs.browser.input import WEB_KINDS, InputDevices, refusal_reason, turn_mouse_wheel
 from harvest.envs.web.observation import PageObserver, frame_origin
 from harvest.envs.web.tabs import PAGE_SCRIPT, Tabs, call_page_script
-from harvest.envs.web.taskfile import RefusalError
+from harvest.envs.web.taskfile import RefusedActionError
 
 ACTION_MILLISECONDS = 2000
 MAX_TABS = 20
@@ -55,7 +55,7 @@ class ActionExecutor:
                 if number and (action.element or actions[number - 1].kind is ActionKind.click):
                     self._tabs.wait_until_idle()
                 self._perform_one(action, self._tabs.page)
-        except RefusalError as error:
+        except RefusedActionError as error:
             return str(error)
         except Error as error:
             return error.message.splitlines()[0]
@@ -107,7 +107,7 @@ class ActionExecutor:
         for name in (line.rpartition("/")[2] for line in action.text.splitlines()):
             if name not in self._files:
                 available = ", ".join(self._files) or "none"
-                raise RefusalError(f"There is no file {name!r}. The task has: {available}.")
+                raise RefusedActionError(f"There is no file {name!r}. The task has: {available}.")
             kind = mimetypes.guess_type(name)[0] or "application/octet-stream"
             files.append({"name": name, "mimeType": kind, "buffer": self._files[name]})
         if action.element and (handle := self._element_handle(action)).evaluate("e => e.type === 'file'"):
@@ -127,18 +127,18 @@ class ActionExecutor:
             self._tabs.activate(pages[int(which)])
             self._tabs.page.bring_to_front()
         else:
-            raise RefusalError(f"There is no tab {which!r}. The open ones are 0 to {len(pages) - 1}.")
+            raise RefusedActionError(f"There is no tab {which!r}. The open ones are 0 to {len(pages) - 1}.")
 
     def _element_handle(self, action: Action) -> ElementHandle:
         frame, number = self._observer.locate(action.element)
         if (handle := frame.evaluate_handle(PAGE_SCRIPT, ["find", number]).as_element()) is None:
-            raise RefusalError(f"The page has no {action.element}.")
+            raise RefusedActionError(f"The page has no {action.element}.")
         return handle
 
     def _point_on_element(self, action: Action) -> Point:
         frame, number = self._observer.locate(action.element)
         if isinstance(found := call_page_script(frame, "aim", number), str):
-            raise RefusalError(f"{str(action.element).capitalize()} {found}.")
+            raise RefusedActionError(f"{str(action.element).capitalize()} {found}.")
         origin = frame_origin(frame) or Point(0, 0)
         return Point(origin.x + int(found[0]), origin.y + int(found[1]))
 
@@ -153,7 +153,7 @@ def _navigate(page: Page, where: str) -> None:
     except ValueError:
         address = ""
     if urlsplit(address).scheme not in ("http", "https"):
-        raise RefusalError("The browser opens only addresses that begin with http:// or https://.")
+        raise RefusedActionError("The browser opens only addresses that begin with http:// or https://.")
     try:
         page.goto(address, wait_until="commit")
     except Error as error:
@@ -164,10 +164,10 @@ def _navigate(page: Page, where: str) -> None:
 def _select_option(handle: ElementHandle, text: str) -> None:
     if not handle.evaluate("e => e.tagName === 'SELECT'"):
         if text not in ("true", "false"):
-            raise RefusalError("That element is no list of options. Click it, and then the option.")
+            raise RefusedActionError("That element is no list of options. Click it, and then the option.")
         handle.set_checked(text == "true", timeout=ACTION_MILLISECONDS)
         return
     wanted = text.split("\n")
     if None in (found := handle.evaluate(_CHOICES, wanted)):
-        raise RefusalError(f"The list has no option {wanted[found.index(None)]!r}.")
+        raise RefusedActionError(f"The list has no option {wanted[found.index(None)]!r}.")
     handle.select_option(index=found, timeout=ACTION_MILLISECONDS)

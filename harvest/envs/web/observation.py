@@ -10,7 +10,7 @@ from playwright.sync_api import Error, Frame, Page
 from gaft.actions import ElementRef, Point
 from harvest.envs.browser.chromium import capture_screenshot
 from harvest.envs.web.tabs import Tabs, call_page_script
-from harvest.envs.web.taskfile import RefusalError
+from harvest.envs.web.taskfile import RefusedActionError
 from harvest.masking import Masker
 from harvest.records import Element, Observation
 
@@ -29,7 +29,7 @@ class PageObserver:
         prefix, _, number = (element.id if element else "").removeprefix("ref_").rpartition("-")
         frames = {"": self._tabs.page.main_frame} | {f"f{n}": f for n, f in enumerate(self._frames, 1)}
         if prefix not in frames or not number.isdecimal():
-            raise RefusalError(f"The page has no {element or 'such element'}.")
+            raise RefusedActionError(f"The page has no {element or 'such element'}.")
         return frames[prefix], int(number)
 
     def observe(self, instruction: str, page: Page) -> Observation:

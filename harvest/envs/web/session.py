@@ -20,7 +20,7 @@ from harvest.envs.web.checks import CheckRunner, page_text, resolve_url
 from harvest.envs.web.observation import PageObserver
 from harvest.envs.web.options import WebOptions
 from harvest.envs.web.tabs import Tabs, call_page_script
-from harvest.envs.web.taskfile import RefusalError, WebSolutionStep, WebTaskFile, fill_placeholders
+from harvest.envs.web.taskfile import RefusedActionError, WebSolutionStep, WebTaskFile, fill_placeholders
 from harvest.errors import InfrastructureError
 from harvest.process.janitor import remove_tree
 from harvest.process.scratch import make_scratch
@@ -149,7 +149,7 @@ class WebSession:
             try:
                 action = step.as_action(self.observation.elements, values or self._values)
                 refusal = self.step(action).refusal
-            except RefusalError as error:
+            except RefusedActionError as error:
                 refusal = str(error)
             if refusal:
                 return f"step {number}: {refusal.rstrip('.')}"

@@ -33,7 +33,7 @@ def placeholder_names(texts: Iterable[str]) -> set[str]:
     return {found[2] for text in texts for found in _PLACEHOLDER.finditer(text) if found[2]}
 
 
-class RefusalError(Exception):
+class RefusedActionError(Exception):
     """A step or an action cannot be carried out. The message is for its author."""
 
 
@@ -94,12 +94,12 @@ class WebSolutionStep(OneOfTable):
         if len(named) >= self.nth:
             return named[self.nth - 1].id
         if named:
-            raise RefusalError(f"the page has {len(named)} named {label!r}, and nth is {self.nth}")
+            raise RefusedActionError(f"the page has {len(named)} named {label!r}, and nth is {self.nth}")
         names = [control.name for control in controls if control.name]
         near = closest_match(label, names)
         hint = f"the nearest is {near!r}" if near else f"it has {', '.join(map(repr, names[:12])) or 'none'}"
         kind = roles[0] if roles else "control"
-        raise RefusalError(f"the page has no {kind} named {label!r}; {hint}")
+        raise RefusedActionError(f"the page has no {kind} named {label!r}; {hint}")
 
 
 def _normalise_label(label: str) -> str:

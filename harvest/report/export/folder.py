@@ -1,6 +1,7 @@
 """Writes an export's files."""
 
 import contextlib
+import glob
 import hashlib
 import json
 import shutil
@@ -94,6 +95,9 @@ def replace_export_folder(out: Path) -> Iterator[ExportFolder]:
             f"{out} holds {min(names - _EXPORT_FILES or names)}, which is not part of an export. "
             "Give --out a new or empty folder."
         )
+    for leftover in out.parent.glob(f".{glob.escape(out.name)}-{'[0-9a-f]' * 8}"):  # of a killed export
+        if leftover.is_dir() and {entry.name for entry in leftover.iterdir()} <= {"new", "old"}:
+            shutil.rmtree(leftover)
     draft = out.with_name(f".{out.name}-{uuid.uuid4().hex[:8]}")
     try:
         yield ExportFolder(draft / "new")
