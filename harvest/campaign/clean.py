@@ -10,7 +10,7 @@ from harvest_core.records import FrozenModel
 from ledger.history import Attempt, read_attempts
 from ledger.imports import ImportedRun
 from ledger.reader import LedgerReader
-from ledger.records import Analysis, AssessmentRecord, CampaignRecord, Epoch, Finding, Rollout, Stop
+from ledger.records import Analysis, AssessmentRecord, CampaignRecord, Finding, Rollout, Stop
 from ledger.trials import Incumbent, Variant
 from ledger.writer import open_locked
 from splits import read_split
@@ -60,7 +60,7 @@ def _unneeded_rollout_folders(reader: LedgerReader, folder: Path) -> Iterator[st
         _rejected_harnesses(reader, attempts),
         {run.path for run in reader.read(ImportedRun)},
     )
-    latest = {epoch.setting: epoch.number for epoch in reader.read(Epoch)}
+    latest = {run.setting: run.epoch for run in sorted(rollouts, key=lambda run: run.epoch)}
     for run in rollouts:
         evidence = (run.harness, run.task_id) in shown or run.split == "test" or run.path in imported
         may_be_diagnosed = (

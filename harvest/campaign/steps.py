@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Literal
 
+from gaft.suspicions import find_setup_faults
 from harvest.campaign.diagnosis import analyse_failures, find_modes, verified_findings
 from harvest.campaign.evidence import Evidence
 from harvest.campaign.frozen_config import comparable
@@ -131,6 +132,8 @@ class SearchSteps:
             f"Round {number}: search {view.search_score:.1%}, validation {view.validation_score:.1%}; "
             f"failure modes that tasks share: {len(shared)}"
         )
+        for suspicion in find_setup_faults([facts.run for task in view.tasks for facts in task.facts.runs]):
+            note(f"  Likely a set-up fault: {suspicion.detail}")
         if self._config.roles.engineer.builtin:
             with self._evidence.workspace.copy_of(view.harness) as folder:
                 signals, library = {mode.signal for mode in shared}, library_for(view.environment)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
-from harvest.gates.trial import RunRequest, Side, Trial, TrialResult
+from harvest.gates.trial import SIDES, RunRequest, Trial, TrialResult
 from harvest.scoring import paired_change
 from harvest.stats import paired_mean
 from ledger.records import AssessmentRecord, CheckResult, Prediction
@@ -16,11 +16,12 @@ def paper_gate(trial: Trial) -> TrialResult:
     """Run both harnesses K times on every task, then check utility and behaviour."""
     tasks, repeats = [*trial.search, *trial.validation], trial.repeats
 
-    def runs_by_task(side: Side) -> list[list[float | None]]:
-        scores = trial.scores([RunRequest(side, task, repeat) for task in tasks for repeat in range(repeats)])
-        return [scores[start : start + repeats] for start in range(0, len(scores), repeats)]
-
-    changes = list(map(paired_change, runs_by_task("incumbent"), runs_by_task("candidate")))
+    # The two harnesses take turns, so that an outage or a drift meets both alike.
+    scores = trial.scores(
+        [RunRequest(side, task, n) for task in tasks for n in range(repeats) for side in SIDES]
+    )
+    by_task = [scores[start : start + 2 * repeats] for start in range(0, len(scores), 2 * repeats)]
+    changes = [paired_change(runs[::2], runs[1::2]) for runs in by_task]
     search, validation = fmean(changes[: len(trial.search)]), fmean(changes[len(trial.search) :])
     return TrialResult(
         (check_utility(search, validation), trial.check_behaviour()), search, validation, paired_mean(changes)

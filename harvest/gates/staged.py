@@ -12,12 +12,11 @@ import numpy as np
 
 from harvest.gates.betting import BettingTest, plan_sampling
 from harvest.gates.scores import ChangeEstimate, TrialScores
-from harvest.gates.trial import RunRequest, Side, Stage, Trial, TrialResult
+from harvest.gates.trial import SIDES, RunRequest, Stage, Trial, TrialResult
 from harvest.scoring import paired_change
 from harvest.stats import Estimate, paired_mean
 from ledger.records import CheckResult
 
-SIDES: tuple[Side, Side] = ("incumbent", "candidate")
 UNSCREENED_RISK = 0.05
 """With no predictions to screen it, a candidate meets the test at this risk or less."""
 PAIRS_PER_TASK = 8
@@ -69,7 +68,10 @@ def _screen_predicted_tasks(scores: TrialScores) -> bool:
 
 def _run_every_task(scores: TrialScores) -> None:
     """Get a score of every task from both harnesses, and more where the change is uncertain."""
-    scores.run([RunRequest(side, task, 0) for side in SIDES for task in scores.unscored_tasks(side)])
+    unscored = {side: set(scores.unscored_tasks(side)) for side in SIDES}
+    scores.run(
+        [RunRequest(side, task, 0) for task in scores.tasks for side in SIDES if task in unscored[side]]
+    )
     for _ in range(2):
         _run_pairs(
             scores,

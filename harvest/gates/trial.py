@@ -8,6 +8,7 @@ from harvest.stats import Estimate
 from ledger.records import CheckResult, Decision
 
 Side = Literal["incumbent", "candidate"]
+SIDES: tuple[Side, Side] = ("incumbent", "candidate")
 Stage = Literal["predicted", "survey", "confirmation"]
 
 

@@ -25,7 +25,7 @@ from harvest.rollout.store import Store
 from harvest.sandbox.interpreter import find_interpreter
 from harvest.workspace import Workspace
 from harvest_core.threads import DaemonPool
-from ledger.records import Epoch, now
+from ledger.records import Epoch, Rollout, now
 from ledger.writer import Ledger
 from splits import read_split
 
@@ -122,15 +122,20 @@ def setup_fingerprint(config: Config, models: ModelRegistry, environment: str, j
 
 
 def current_epoch(config: Config, fingerprint: str, ledger: Ledger) -> Epoch:
-    """Return the latest epoch of these settings, or start one if the fingerprint changed or it is too old."""
+    """Return the latest epoch of these settings, or start one if the fingerprint changed or it is too old.
+
+    Epochs with no rollout do not count as a change, since an outage can alter a fingerprint for a while.
+    """
     setting, days = config_hash(config), config.rollouts.epoch_days
-    if last := ledger.last(Epoch, setting=setting):
-        if last.fingerprint != fingerprint:
-            note(f"New epoch: '{last.fingerprint}' became '{fingerprint}'. Baselines will run again.")
-        elif days is not None and now() - last.recorded_at > timedelta(days=days):
+    epochs = ledger.read(Epoch, setting=setting)
+    for last in reversed(epochs):
+        if last.fingerprint == fingerprint:
+            if days is None or now() - last.recorded_at <= timedelta(days=days):
+                return last
             note(f"New epoch: the last is over {days:g} days old. Baselines will run again.")
-        else:
-            return last
-    epoch = Epoch(setting=setting, number=last.number + 1 if last else 1, fingerprint=fingerprint)
-    ledger.add(epoch)
+            break
+        if ledger.count(Rollout, setting=setting, epoch=last.number):
+            note(f"New epoch: '{last.fingerprint}' became '{fingerprint}'. Baselines will run again.")
+            break
+    ledger.add(epoch := Epoch(setting=setting, number=len(epochs) + 1, fingerprint=fingerprint))
     return epoch

@@ -11,12 +11,15 @@ import pytest
 from harvest import Campaign
 from harvest.campaign.sealed import run_sealed_test
 from harvest.campaign.search import search
+from harvest.campaign.session import open_session
+from harvest.campaign.steps import SearchSteps
 from harvest.config import RoleSettings
 from harvest.errors import InputError
+from harvest.progress import Progress
 from harvest.roles import open_roles
 from ledger.reader import open_snapshot
 from ledger.records import Rollout, SealOpening
-from splits import Split, Suite, open_seal, read_split, write_split
+from splits import Sizes, Split, Suite, open_seal, read_split, stratified_split, write_split
 from support.campaigns import RANKER, configure, make_campaign, session
 
 pytestmark = pytest.mark.slow
@@ -230,3 +233,20 @@ def test_sealed_tasks_that_an_earlier_campaign_used_are_named_and_left_out(finis
     assert (result.tasks, result.seen_tasks) == (1, 1) and f"validated on them: {seen[1]}." in said.getvalue()
     # One task, on which both harnesses score alike, cannot give a gain that is certain.
     assert result.interval[0] < result.gain < result.interval[1]
+
+
+def test_a_domain_that_scores_nothing_is_named_as_a_likely_set_up_fault(tmp_path):
+    make_campaign(tmp_path, search={"repeats": 1})
+    shutil.rmtree(tmp_path / "split")
+    suite = Suite.of({"switch": [f"switch-{number}" for number in range(7)]})
+    write_split(stratified_split(suite, Sizes(5, 1, 1), 0), tmp_path / "split")
+    with open_session(tmp_path, Progress(said := io.StringIO())) as opened:
+        SearchSteps(opened.evidence, opened.ledger, opened.open_roles(), opened.progress).diagnose(
+            opened.campaign.seed, 1
+        )
+    assert "Likely a set-up fault: All 5 scored runs of 5 feasible tasks in switch" in said.getvalue()
+
+
+def test_the_two_harnesses_take_turns_in_the_sealed_test(finished):
+    played = rows(finished.folder, "SELECT harness FROM rollouts WHERE split = 'test' ORDER BY recorded_at")
+    assert len(played) == 16 and len(set(played[::2])) == len(set(played[1::2])) == 1 < len(set(played))

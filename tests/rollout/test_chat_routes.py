@@ -95,10 +95,11 @@ def test_what_would_reach_past_the_backbone_is_refused(service, ledger):
         (Fails(400, "temperature is not supported"), {}, "decoding settings"),
         (Says(), {"dollars": 0}, "[budget] dollars"),
         (Fails(400, f"The prompt is too long, {KEY}"), {}, None),
+        (Fails(400, f"anthropic-workspace-id is required, {KEY}"), {}, "rejects a valid request too"),
     ],
 )
 def test_all_but_a_bad_request_marks_the_episode(service, ledger, step, caps, fault):
-    service.usual = step
+    service.script, service.usual = [step], step if fault else Says()
     with gateway_episode(
         open_registry(ledger, caps, PRICES, timeout_seconds=0.1 if step == "hang" else 60), "openai:m"
     ) as meter:
@@ -107,3 +108,14 @@ def test_all_but_a_bad_request_marks_the_episode(service, ledger, step, caps, fa
         marked = meter.end().fault
     assert fault in marked if fault else marked is None
     assert KEY not in f"{marked} {raised.value}"
+
+
+def test_a_service_that_starts_to_reject_what_it_took_before_is_a_fault(service, ledger):
+    with gateway_episode(open_registry(ledger), "openai:m") as meter:
+        say(meter, "chat")
+        service.usual = Fails(400, "m is not a multimodal model")
+        with pytest.raises(REFUSED):
+            say(meter, "chat")
+        assert "not a multimodal model" in meter.end().fault
+    accepted, _, probe = service.requests
+    assert probe == accepted

@@ -223,3 +223,14 @@ def test_rollouts_can_be_kept_on_another_disk(tmp_path):
             assert [read_run(opened.state / each.path).score for each in rollouts] == [1, 1]
             assert opened.ledger.count(Fault) == 0
         assert not [*Path(other).rglob(".*"), *(tmp_path / "state/live/episodes").iterdir()]
+
+
+def test_a_fingerprint_that_comes_back_before_any_rollout_keeps_its_epoch(tmp_path):
+    with session(make_campaign(tmp_path)) as opened:
+        first = baseline(opened)
+    (tmp_path / "trouble").write_text("version: starting up")
+    with session(tmp_path) as opened:
+        assert opened.runner.epoch.number == 2
+    (tmp_path / "trouble").unlink()
+    with session(tmp_path) as opened:
+        assert baseline(opened) == first

@@ -15,12 +15,12 @@ from starlette.responses import Response
 
 from harvest.config import BackboneSettings
 from harvest.config.models import PinnedSettings
-from harvest.errors import ModelError
+from harvest.errors import ModelError, RejectedError
 from harvest.masking import Masker
 from harvest.models import ChatOrRankingModel, RankingModel
-from harvest.models.chat import ChatModel, Decoding, Reply
+from harvest.models.chat import ChatModel, ChatRequest, Conversation, Decoding, Reply
 from harvest.models.client import MeteredClient
-from harvest.models.dialects import Dialect, Json
+from harvest.models.dialects import Dialect, Json, PassThroughModel
 from harvest.models.prices import FREE, request_token_bound, token_upper_bound
 from harvest.models.ranking import ranking_request, read_ranking
 from harvest.process.scratch import temporary_folder
@@ -130,6 +130,7 @@ class _PinnedModel:
         self._role, self._client, self._settings = role, client, settings
         self._title = "grounding model" if role == "grounding" else role
         self._constrain_ranking = constrain_ranking
+        self._last_accepted: tuple[Tokens, Callable[[float], Reply]] | None = None
         self.names = settings.model, settings.model.name
 
     def answer(self, request: HarnessRequest) -> Response:
@@ -198,11 +199,34 @@ class _PinnedModel:
         """Make one call, with the client's retries and limits, and charge it to the episode."""
         with request.meter.count_call(self._title):
             tags = CallTags(role=self._role, rollout=request.meter.rollout_id)
-            result = self._client.call(tags, bound, send, record=record)
+            try:
+                result = self._client.call(tags, bound, send, record=record)
+            except RejectedError:
+                self._require_working_service()
+                raise
+            self._last_accepted = bound, send
             request.meter.add_usage(result.reply.tokens or Tokens(), result.dollars)
             if result.tries > 1 and request.disconnected():
                 raise ModelError("The harness gave up waiting while its call was tried again.")
             return result.reply
+
+    def _require_working_service(self) -> None:
+        """Raise ModelError if the service also rejects a request that it took before, or else a minimal one.
+
+        A broken set-up can answer HTTP 400 just as a bad request does, and must not be scored as a crash.
+        """
+        model, pins = self._client.model, self._settings
+        if not (isinstance(model, PassThroughModel) and isinstance(model, ChatModel)):
+            return
+        decoding = Decoding(pins.max_tokens, pins.temperature, pins.top_p, pins.effort)
+        minimal = ChatRequest(Conversation.opening("", "Answer OK."), decoding)
+        bound, send = self._last_accepted or (request_token_bound(minimal), partial(model.chat, minimal))
+        try:
+            self._client.call(CallTags(role=self._role), bound, send)
+        except RejectedError as error:
+            raise ModelError(
+                f"It rejects a valid request too. Check its server, and its settings in harvest.toml. {error}"
+            ) from None
 
     def _next_decoding(self, request: HarnessRequest) -> Decoding:
         """Return the pinned decoding, with the episode's next sampling seed."""
