@@ -42,7 +42,8 @@ class Campaign:
         try:
             with self._session(gate, new=new or nightly) as session:
                 try:
-                    search(session, session.open_roles())
+                    if session.history().stop is None:
+                        search(session, session.open_roles())
                 except BudgetError:
                     if not nightly or (cap := session.models.budget.reached) is None:
                         raise

@@ -9,14 +9,14 @@ import socket
 import socketserver
 import tempfile
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import FiniteFloat, ValidationError
+from pydantic import AfterValidator, FiniteFloat
 
 from harvest.process import JsonLinesProcess, SecondsLeft, countdown
 from harvest.process.janitor import remove_tree
 from harvest.process.scratch import make_scratch
-from harvest.records import StepResult
+from harvest.records import StepResult, to_valid_utf8
 from harvest.rollout.gateway.client import GatewayClient
 from harvest.sandbox import Sandbox, SandboxAccess
 from harvest_core.records import FrozenModel
@@ -39,20 +39,24 @@ class HarnessCrashError(Exception):
         self.status = status
 
 
+# A model's reply may end in half an emoji, which pydantic's own JSON parser refuses.
+ValidText = Annotated[str, AfterValidator(to_valid_utf8)]
+
+
 class ShimMessage(FrozenModel):
     """One message from the shim. shim.py describes each kind."""
 
     kind: Literal["imported", "ready", "failed", "ended"] | RequestKind
     reusable: bool = False
-    response: str = ""
-    actions: tuple[str, ...] = ()
-    language: str = ""
-    script: str = ""
-    error: str = ""
+    response: ValidText = ""
+    actions: tuple[ValidText, ...] = ()
+    language: ValidText = ""
+    script: ValidText = ""
+    error: ValidText = ""
     records_steps: bool = False
     same_turn: bool = False
     point: tuple[FiniteFloat, FiniteFloat] | None = None
-    url: str | None = None
+    url: ValidText | None = None
 
 
 def observation_message(result: StepResult) -> dict[str, Any]:
@@ -155,12 +159,12 @@ class HarnessProcess:
             if message is not None:
                 self._process.send(json.dumps(message), seconds_left)
             line = self._process.receive(seconds_left, MAX_MESSAGE_BYTES)
-            answer = ShimMessage.model_validate_json(line)
+            answer = ShimMessage.model_validate(json.loads(line))
         except EOFError:
             raise HarnessCrashError(f"The harness exited. {self._process.stderr.text()}") from None
         except TimeoutError:
             raise HarnessCrashError("The harness ran past its deadline.", "timed_out") from None
-        except ValidationError as error:
+        except (ValueError, RecursionError) as error:
             raise HarnessCrashError(f"The harness gave an unreadable answer: {line[:200]!r}") from error
         except BufferError:
             problem = f"The harness gave an answer of over {MAX_MESSAGE_BYTES:,} bytes."

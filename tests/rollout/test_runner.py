@@ -234,3 +234,9 @@ def test_a_fingerprint_that_comes_back_before_any_rollout_keeps_its_epoch(tmp_pa
     (tmp_path / "trouble").unlink()
     with session(tmp_path) as opened:
         assert baseline(opened) == first
+
+
+def test_half_an_emoji_in_the_agents_words_does_not_cost_it_the_task(tmp_path):
+    with session(make_campaign(tmp_path, agent('return "go " + chr(0xD83D), GO'))) as opened:
+        first, _ = baseline(opened)
+        assert (first.status, first.score, first_words(opened, first)) == ("completed", 1, "go ?")
