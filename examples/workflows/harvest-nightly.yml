@@ -34,6 +34,7 @@ jobs:
         with:
           repository: ${{ vars.HARVEST_REPOSITORY }}
           ref: ${{ vars.HARVEST_COMMIT }}
+          token: ${{ secrets.HARVEST_READ_TOKEN || github.token }} # needed if that repository is private
           path: .harvest
           persist-credentials: false
       - uses: ./.harvest

@@ -35,6 +35,7 @@ jobs:
         with:
           repository: ${{ vars.HARVEST_REPOSITORY }}
           ref: ${{ vars.HARVEST_COMMIT }}
+          token: ${{ secrets.HARVEST_READ_TOKEN || github.token }} # needed if that repository is private
           path: .harvest
           persist-credentials: false
       - uses: ./.harvest
