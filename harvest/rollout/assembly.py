@@ -129,13 +129,14 @@ def current_epoch(config: Config, fingerprint: str, ledger: Ledger) -> Epoch:
     setting, days = config_hash(config), config.rollouts.epoch_days
     epochs = ledger.read(Epoch, setting=setting)
     for last in reversed(epochs):
-        if last.fingerprint == fingerprint:
-            if days is None or now() - last.recorded_at <= timedelta(days=days):
-                return last
-            note(f"New epoch: the last is over {days:g} days old. Baselines will run again.")
-            break
+        expired = days is not None and now() - last.recorded_at > timedelta(days=days)
+        if last.fingerprint == fingerprint and not expired:
+            return last
         if ledger.count(Rollout, setting=setting, epoch=last.number):
-            note(f"New epoch: '{last.fingerprint}' became '{fingerprint}'. Baselines will run again.")
             break
+    if epochs and (previous := epochs[-1].fingerprint) != fingerprint:
+        note(f"New epoch: '{previous}' became '{fingerprint}'. Baselines will run again.")
+    elif epochs:
+        note(f"New epoch: the last is over {days:g} days old. Baselines will run again.")
     ledger.add(epoch := Epoch(setting=setting, number=len(epochs) + 1, fingerprint=fingerprint))
     return epoch

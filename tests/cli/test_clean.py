@@ -16,7 +16,7 @@ from harvest.campaign.session import open_session
 from harvest.errors import InputError
 from harvest.progress import Progress
 from harvest.rollout.cleanup import was_cleaned
-from ledger.records import Decision, Epoch, Patch, Plan
+from ledger.records import Decision, Epoch, Patch, Plan, Rollout
 from ledger.trials import Variant
 from ledger.writer import Ledger
 from support.campaigns import harvest, session
@@ -99,10 +99,14 @@ def test_a_rejected_harness_keeps_its_runs_while_it_may_yet_lead_and_a_past_epoc
 
     with Ledger(folder / "state") as ledger:
         plan, patch, epoch = (ledger.read(kind)[0] for kind in (Plan, Patch, Epoch))
+        tested = ledger.last(Rollout, split="test")
     assert spare_after(*(each.model_copy(update={"attempt": 3}) for each in (plan, patch))) == 24
     assert spare_after(Decision(attempt=3, decision="reject", reason="", charged=True)) == 26
     assert spare_after(Variant(campaign=1, number=2, harness=patch.harness, parents=(1,), attempt=1)) == 24
-    assert spare_after(epoch.model_copy(update={"number": 2})) == 30  # each harness's two runs of `press`
+    assert spare_after(epoch.model_copy(update={"number": 2})) == 24  # the first may yet go on
+    assert (
+        spare_after(tested.model_copy(update={"id": "new", "epoch": 2})) == 30
+    )  # each harness's two runs of `press`
 
 
 def test_a_run_that_the_ledger_has_yet_to_adopt_is_kept(folder):

@@ -59,7 +59,9 @@ def test_a_campaign_promotes_a_patch_and_gains_on_the_sealed_tasks(saw):
     assert column(status["rounds"], "validation") == [0, 1]
     assert pick(status, "promoted stop_reason rollouts faults") == [True, "operator", 16, 1]
     assert campaign["stopped"]["stop_reason"] == "operator" and campaign["resumed"] == campaign["stopped"]
-    assert pick(campaign["sealed"], "seed selected gain interval") == [0, 1, 1, [1, 1]]
+    assert pick(campaign["sealed"], "seed selected gain") == [0, 1, 1]
+    # The first release wrongly gave two equal gains an interval of no width, from 1 to 1.
+    assert campaign["sealed"]["interval"] == [pytest.approx(-0.684, abs=0.001), 1]
     assert (
         campaign["sealed"] == status["test"] and campaign["sealed"]["tasks"] == campaign["sealed tasks"] == 2
     )

@@ -21,7 +21,7 @@ REPLIES = {
     "tokens": Reply("{}", tokens=12),
     "text": Reply(None),
     "ending": Reply("{}", "stop"),
-    "good": Reply('{"buttons": 2}', tokens=Tokens()),
+    "good": Reply('{"buttons": 2}', tokens=Tokens(input=9, output=5)),
 }
 
 
