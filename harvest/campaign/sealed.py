@@ -9,7 +9,6 @@ from harvest.campaign.tasks import load_tasks
 from harvest.errors import InputError, OutageError
 from harvest.progress import note
 from harvest.records import Task
-from harvest.rollout.runner import RolloutRequest, Runner
 from harvest.scoring import Runs, paired_means, scores_of
 from harvest.stats import Estimate, bounded_interval
 from ledger.reader import LedgerReader
@@ -44,7 +43,7 @@ def run_sealed_test(session: Session) -> SealedResult:
     tasks, seen = _without_seen_tasks(session.ledger, tasks)
     opening = record_opening(session.ledger, session.campaign.id, session.split.seal, PURPOSE, tasks)
     harnesses = session.campaign.seed, history.stop.selected
-    seed, selected = _run_interleaved(session.runner, harnesses, tasks, session.config.search.repeats)
+    seed, selected = session.run_interleaved(harnesses, tasks, "test", "sealed test")
     gain = measure_gain(seed, selected, tasks)
     result = SealedResult(
         campaign=session.campaign.id,
@@ -62,21 +61,6 @@ def run_sealed_test(session: Session) -> SealedResult:
     )
     session.ledger.add(result)
     return result
-
-
-def _run_interleaved(
-    runner: Runner, harnesses: Sequence[str], tasks: Sequence[Task], repeats: int
-) -> list[Runs]:
-    """Return each harness's test rollouts. They take turns, so that an outage or a drift meets all alike."""
-    requests = [
-        RolloutRequest(harness, task, "test", repeat, "test")
-        for task in tasks
-        for repeat in range(repeats)
-        for harness in harnesses
-    ]
-    rollouts = runner.run(requests, "sealed test")
-    arms = [rollouts[index :: len(harnesses)] for index in range(len(harnesses))]
-    return [[arm[start : start + repeats] for start in range(0, len(arm), repeats)] for arm in arms]
 
 
 def _without_seen_tasks(ledger: LedgerReader, tasks: Sequence[Task]) -> tuple[tuple[Task, ...], int]:

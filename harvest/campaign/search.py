@@ -22,9 +22,11 @@ def search(session: Session, roles: Roles) -> History:
             reason = strategy.step(steps)
         finally:  # also when a cap or Ctrl-C ends the step
             _record_best(ledger, strategy, steps.history())
+            ledger.publish()
+        after = steps.history()
         if reason:
-            stop_search(ledger, strategy, steps.history(), reason)
-        elif (steps.history(), ledger.count(Rollout)) == (history, rollouts):
+            stop_search(ledger, strategy, after, reason)
+        elif (after, ledger.count(Rollout)) == (history, rollouts):
             raise InputError(
                 f"{type(strategy).__name__}.step recorded nothing and did not stop, so it cannot end. "
                 "End each attempt with `steps.gate` or `steps.record`, or return a reason to stop."
@@ -41,7 +43,6 @@ def stop_search(ledger: Ledger, strategy: Strategy, history: History, reason: st
 
 
 def _record_best(ledger: Ledger, strategy: Strategy, history: History) -> None:
-    """Record the strategy's best harness if it has changed, and show readers the ledger as it now is."""
+    """Record the strategy's best harness if it has changed."""
     if (best := best_harness(strategy, history)) != history.incumbent:
         ledger.add(Incumbent(campaign=history.campaign.id, harness=best))
-    ledger.publish()

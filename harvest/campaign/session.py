@@ -25,11 +25,12 @@ from harvest.roles import Roles, open_roles
 from harvest.rollout.assembly import open_runner
 from harvest.rollout.runner import RolloutRequest, Runner
 from harvest.sandbox import require_sandbox
+from harvest.scoring import Runs
 from harvest.workspace import Workspace
 from ledger.calls import WallTime
 from ledger.history import History, read_history
 from ledger.reader import SNAPSHOT
-from ledger.records import CampaignRecord, Decision, Plan, Rollout, SplitName, Stop
+from ledger.records import CampaignRecord, Decision, Plan, SplitName, Stop
 from ledger.writer import Ledger
 from splits import OpenSplit, read_split
 
@@ -67,14 +68,26 @@ class Session:
     def history(self) -> History:
         return read_history(self.ledger, self.campaign)
 
-    def runs(
-        self, harness: str, tasks: Sequence[Task], split: SplitName, label: str
-    ) -> list[list[Rollout | None]]:
-        """Return `repeats` rollouts of each task, running those that are not stored."""
+    def runs(self, harness: str, tasks: Sequence[Task], split: SplitName, label: str) -> Runs:
+        return self.run_interleaved([harness], tasks, split, label)[0]
+
+    def run_interleaved(
+        self, harnesses: Sequence[str], tasks: Sequence[Task], split: SplitName, label: str
+    ) -> list[Runs]:
+        """Return each harness's `repeats` rollouts of each task, running those that are not stored.
+
+        The harnesses take turns, so that an outage or a drift meets all alike.
+        """
         repeats, draw = self.config.search.repeats, "test" if split == "test" else "search"
-        requests = [RolloutRequest(harness, task, split, n, draw) for task in tasks for n in range(repeats)]
+        requests = [
+            RolloutRequest(harness, task, split, repeat, draw)
+            for task in tasks
+            for repeat in range(repeats)
+            for harness in harnesses
+        ]
         rollouts = self.runner.run(requests, label)
-        return [rollouts[start : start + repeats] for start in range(0, len(rollouts), repeats)]
+        arms = [rollouts[index :: len(harnesses)] for index in range(len(harnesses))]
+        return [[arm[start : start + repeats] for start in range(0, len(arm), repeats)] for arm in arms]
 
     def open_runner(self, config: Config) -> contextlib.AbstractContextManager[Runner]:
         """Open a further runner, under other settings, on the same ledger and budget."""
