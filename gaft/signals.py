@@ -29,6 +29,10 @@ class SignalKind(StrEnum):
     invalid_python = "invalid_python", "writes an action that is not valid Python"
     unlogged_turns = "unlogged_turns", "spends turns that produce no logged action"
     only_scrolls = "only_scrolls", "does nothing but scroll until the run ends"
+    resized = "resized", "aims as before after the screen has changed size"
+    not_as_said = "not_as_said", "sends another action than the one that it described"
+    bad_argument = "bad_argument", "sends an action with an empty or malformed argument"
+    undone = "undone", "reaches the goal and then undoes it"
 
     description: str
     """A short general phrase, fit to label a failure mode."""
@@ -43,6 +47,22 @@ class SignalKind(StrEnum):
     def label(self) -> str:
         """`description` with a capital first letter."""
         return self.description[0].upper() + self.description[1:]
+
+    @property
+    def rests_on_words(self) -> bool:
+        """Whether it depends on what the agent says. The others rest on actions and screens alone."""
+        return self in _FROM_WORDS
+
+
+_FROM_WORDS = frozenset(
+    {
+        SignalKind.unparsed_plan,
+        SignalKind.unaddressed,
+        SignalKind.off_topic,
+        SignalKind.lookalike,
+        SignalKind.not_as_said,
+    }
+)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ SplitName = Literal["search", "validation", "test", "compare"]
 RolloutStatus = Literal["completed", "crashed", "timed_out"]
 FaultSource = Literal["environment", "model", "start", "node", "judge"]
 VerdictName = Literal["supported", "refuted", "inconclusive"]
+Explains = Literal["cause", "symptom", "unknown"]
 NOT_YET_JUDGED = "pending"
 CONTROL = "control"
 """The draw of the runs that only test whether the set-up works. They count in no score."""
@@ -184,6 +185,14 @@ class Diagnosis(FrozenModel):
     """A better run of the same task."""
     quotes: tuple[Quote, ...] = ()
     claims: tuple[SignalClaim, ...] = ()
+    explains: Explains = "unknown"
+    """Whether the Analyst holds that it names why the run failed, only how that showed, or neither."""
+    correction: str | None = None
+    """The action that should have been taken at `step`, in the environment's action language."""
+    verified: tuple[str, ...] = ()
+    """The fields that the record bears out. The verifier sets this and `unverified`, never the Analyst."""
+    unverified: tuple[str, ...] = ("did", "machine", "mechanism")
+    """The fields that the record neither bears out nor contradicts."""
 
 
 class Finding(Diagnosis, Record):

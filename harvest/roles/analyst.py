@@ -16,6 +16,10 @@ INFEASIBLE = "The task is marked infeasible, so only FAIL passes it, and the age
 # precedence: a signal that ends or derails a run by itself comes before one that only hints.
 _SIGNALS = (
     (SignalKind.crashed, Outcome.error_reported, "Handle the error and carry on."),
+    (SignalKind.resized, Outcome.landed_off_target, "Scale coordinates by the size of each screenshot."),
+    (SignalKind.not_as_said, Outcome.landed_off_target, "Send the action that was described."),
+    (SignalKind.bad_argument, Outcome.unknown, "Check an action's arguments, and ask again for a bad one."),
+    (SignalKind.undone, Outcome.changed_as_intended, "Stop once the goal is reached."),
     (SignalKind.wrong_scale, Outcome.landed_off_target, "Convert coordinates to the screen's pixels."),
     (SignalKind.off_screen, Outcome.landed_off_target, "Point within the screen."),
     (SignalKind.refused, Outcome.error_reported, "Send an action that the environment accepts."),

@@ -1,0 +1,6 @@
+-- What a finding claims to explain, the action that it would put in, and what the verifier could check.
+
+ALTER TABLE records.findings ADD COLUMN explains VARCHAR DEFAULT 'unknown';
+ALTER TABLE records.findings ADD COLUMN correction VARCHAR;
+ALTER TABLE records.findings ADD COLUMN verified VARCHAR[] DEFAULT [];
+ALTER TABLE records.findings ADD COLUMN unverified VARCHAR[] DEFAULT ['did', 'machine', 'mechanism'];
