@@ -41,13 +41,22 @@ class Split:
         check_split_parts(search=self.search, validation=self.validation, test=self.test)
 
 
-def stratified_split(suite: Suite, sizes: Sizes, seed: int) -> Split:
-    """Split by the paper's rule. The seed decides which tasks go where, never how many."""
+def stratified_split(suite: Suite, sizes: Sizes, seed: int, groups: Mapping[str, str] | None = None) -> Split:
+    """Split by the paper's rule. The seed decides which tasks go where, never how many.
+
+    `groups` gives the group of each task id that has one; any other task is a group named by its id. If
+    tasks share a group, whole groups are shared out instead, and the sizes are met only roughly.
+    """
     if sizes.total != len(suite):
         raise InputError(
             f"the sizes {sizes} sum to {sizes.total}, but the suite has {len(suite)} tasks. "
             f"Give sizes that sum to {len(suite)}."
         )
+    members: dict[str, list[tuple[str, str]]] = {}
+    for domain, task in suite:
+        members.setdefault((groups or {}).get(task, task), []).append((domain, task))
+    if len(members) < len(suite):
+        return _split_groups(list(members.values()), sizes, seed)
     domains = suite.to_json()
     counts = {domain: len(ids) for domain, ids in domains.items()}
     search_quotas = _domain_quotas(counts, sizes.search, available=counts)
@@ -61,6 +70,29 @@ def stratified_split(suite: Suite, sizes: Sizes, seed: int) -> Split:
         second = first + validation_quotas[domain]
         search[domain], validation[domain], test[domain] = ids[:first], ids[first:second], ids[second:]
     return Split(Suite.of(search), Suite.of(validation), Suite.of(test))
+
+
+def _split_groups(groups: list[list[tuple[str, str]]], sizes: Sizes, seed: int) -> Split:
+    """Go through the groups domain by domain, and give each to the part that is furthest below its share."""
+    wanted = (sizes.search, sizes.validation, sizes.test)
+    if len(groups) < len(wanted):
+        raise InputError(
+            f"a split needs three groups of tasks, as it never divides one, and there are {len(groups)}. "
+            "Add tasks of other kinds, or remove `group` from their files."
+        )
+    random.Random(seed).shuffle(groups)
+    groups.sort(key=lambda group: group[0][0])
+    parts: list[list[tuple[str, str]]] = [[], [], []]
+    placed = 0
+    for number, group in enumerate(groups):
+        placed += len(group)
+        empty = [index for index, part in enumerate(parts) if not part]
+        allowed = empty if len(empty) == len(groups) - number else range(len(parts))
+        shortfalls = [
+            size * placed - len(part) * sizes.total for size, part in zip(wanted, parts, strict=True)
+        ]
+        parts[max(allowed, key=shortfalls.__getitem__)] += group
+    return Split(*(Suite(tuple(part)) for part in parts))
 
 
 def _domain_quotas(counts: Mapping[str, int], size: int, available: Mapping[str, int]) -> dict[str, int]:

@@ -67,7 +67,7 @@ def _with_agent(example: CampaignDraft, agent: HarnessDraft, options: InitOption
 def _example_summary(folder: Path, draft: CampaignDraft, options: InitOptions) -> str:
     what = f"a campaign on {options.tasks}" if options.tasks else f"the {draft.environment} example"
     subcommand = "doctor" if options.vision else "run"
-    step = _describe_app_step(folder) if options.tasks else _command(folder, subcommand)
+    step = _describe_app_step(folder, draft) if options.tasks else _command(folder, subcommand)
     if draft.base_url:
         step = f"start `vllm serve {examples.SERVED_MODEL.name}` or change [backbone], then {step}"
     return f"Wrote {what}{' with the vision harness' * options.vision} to {folder}. Next: {step}"
@@ -101,7 +101,7 @@ def _next_steps(folder: Path, draft: CampaignDraft, options: InitOptions) -> Ite
     if agent.settings.python is None:
         yield "Set [harness] python to an interpreter that has the agent's packages."
     if options.tasks is not None:
-        yield f"Now {_describe_app_step(folder)}"
+        yield f"Now {_describe_app_step(folder, draft)}"
     elif draft.environment == "web":
         yield "The tasks are the shipped ones, on Roundup. For your own application, give init --tasks DIR."
     else:
@@ -114,8 +114,8 @@ def _next_steps(folder: Path, draft: CampaignDraft, options: InitOptions) -> Ite
     yield from (_command(folder, "doctor"), _command(folder, "run"))
 
 
-def _describe_app_step(folder: Path) -> str:
-    check = _command(folder, "tasks check")
+def _describe_app_step(folder: Path, draft: CampaignDraft) -> str:
+    check = _command(folder, "tasks check" if draft.split else "tasks generate --model SPEC")
     return f"describe the application under [environment.options] in {folder / FILE_NAME}, then: {check}"
 
 

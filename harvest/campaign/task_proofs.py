@@ -8,12 +8,12 @@ from pathlib import Path
 
 from harvest.config import FILE_NAME, read_config
 from harvest.envs.desktop.environment import DesktopEnvironment
-from harvest.envs.desktop.taskfile import SHIPPED, list_tasks, read_task
-from harvest.envs.task_files import TASK_FIX, Proof, TaskName
+from harvest.envs.desktop.taskfile import SHIPPED, read_task, task_paths
+from harvest.envs.task_files import Proof, TaskName
+from harvest.envs.task_folders import holds_web_tasks
 from harvest.envs.web.environment import WebEnvironment
 from harvest.errors import InputError
 from harvest.progress import note
-from harvest_core.files import read_toml
 from harvest_core.threads import start_thread
 
 
@@ -30,15 +30,14 @@ def prove_tasks(
         workers = min(workers, web.options.max_workers or workers)
         return _prove_in_parallel(open_web, tasks, workers, screenshots)
     folder = campaign / source if source else SHIPPED
-    stems = {name: name[1] for name in list_tasks(folder)}
+    stems = {name: path.stem for name, path in task_paths(folder).items()}
     tasks = _select_tasks(stems, only, lambda name: read_task(folder, *name).judge)
     return _prove_in_parallel(partial(DesktopEnvironment, {"tasks": folder}), tasks, workers, screenshots)
 
 
 def _web_options(campaign: Path, source: Path | None) -> dict[str, object] | None:
     """Return the campaign's `[environment.options]` if the tasks are web tasks, and otherwise None."""
-    first = min((campaign / source).rglob("[!.]*.toml"), default=None) if source else None
-    if source and not (first and "instruction" in read_toml(first, TASK_FIX)):
+    if source and not holds_web_tasks(campaign / source):
         return None
     settings = read_config(campaign).environment if (campaign / FILE_NAME).exists() else None
     if settings and settings.kind == "web":

@@ -102,7 +102,7 @@ def doctor(folder: Path, no_episode: bool, as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def split(folder: Path, suite: Path, sizes: str, seed: int, out: Path, as_json: bool) -> None:
-    """Split a suite, or a folder of web tasks, by domain, and seal its test tasks."""
+    """Split a suite, or a folder of task files, by domain, and seal its test tasks."""
     from splits import Sizes, read_suite, stratified_split, write_split
 
     numbers = [part.strip() for part in sizes.split(",")]
@@ -111,12 +111,14 @@ def split(folder: Path, suite: Path, sizes: str, seed: int, out: Path, as_json: 
             f"{sizes!r} is not three whole numbers, such as 80,80,201.", param_hint="--sizes"
         )
     if any((folder / suite).glob("**/*.toml")):
-        from harvest.envs.web.taskfile import read_web_suite
+        from harvest.envs.task_folders import read_task_folder
 
-        whole = read_web_suite(folder / suite)
+        whole, groups = read_task_folder(folder / suite)
     else:
-        whole = read_suite(folder / suite)
-    parts = stratified_split(whole, Sizes(*map(int, numbers)), seed)
+        whole, groups = read_suite(folder / suite), {}
+    parts = stratified_split(whole, wanted := Sizes(*map(int, numbers)), seed, groups)
+    if (made := Sizes(len(parts.search), len(parts.validation), len(parts.test))) != wanted:
+        click.echo(f"The sizes are {made}, so that each group of tasks stays in one part.", err=True)
     seal = write_split(parts, folder / out)
     columns = ("domain", "search", "validation", "test")
     subsets = (parts.search, parts.validation, parts.test)

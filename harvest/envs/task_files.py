@@ -23,6 +23,11 @@ Cell = str | int | float
 Step = TypeVar("Step")
 TaskName = tuple[str, str]
 """A task's domain and id."""
+Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Group = Annotated[str, Field(pattern=r"\S")]
+"""Names variants of one task, which a split keeps together. A task with no group is one, named by its id."""
+Value = TypeVar("Value")
+_PLACEHOLDER = re.compile(r"\{(\{[A-Za-z_]\w*\})\}|(?<!\$)\{([A-Za-z_]\w*)\}")
 
 
 def _validate_relative_path(path: str) -> str:
@@ -87,6 +92,28 @@ class Fixture(OneOfTable):
         return Fixture(base64=base64.b64encode(source.read_bytes()).decode())
 
 
+def fill_placeholders(text: str, values: Mapping[str, str], escape: Callable[[str], str] = str) -> str:
+    """Replace each {name} that has a value, and {{name}} with {name}. `escape` quotes a value for code."""
+    return _PLACEHOLDER.sub(lambda m: escape(values[m[2]]) if m[2] in values else m[1] or m[0], text)
+
+
+def placeholder_names(texts: Iterable[str]) -> set[str]:
+    return {found[2] for text in texts for found in _PLACEHOLDER.finditer(text) if found[2]}
+
+
+def check_parameter_rows(rows: Sequence[Mapping[str, object]]) -> None:
+    for number, row in enumerate(rows, 1):
+        if odd := sorted(set(row) ^ set(rows[0])):
+            raise ValueError(f"rows 1 and {number} of parameters differ: only one of them has {odd[0]}")
+        if row in rows[: number - 1]:
+            raise ValueError(f"row {number} of parameters repeats an earlier one, and could leak a split")
+
+
+def rows_by_task_id(name: str, rows: Sequence[dict[str, Value]]) -> dict[str, dict[str, Value]]:
+    """Return the parameters of each task that the file `name` makes."""
+    return {f"{name}-{number}": row for number, row in enumerate(rows, 1)} or {name: {}}
+
+
 def find_task_file(folder: Path, domain: str, name: str) -> Path:
     path = folder / domain / name
     if Path(domain, name).parts == (domain, name) and domain != ".." and os.path.lexists(path):
@@ -136,8 +163,12 @@ def prove_task(
     near_miss: Sequence[Step],
     run_solution: Callable[[Sequence[Step]], SolutionRun],
     screenshots: Path | None,
+    twice: bool = False,
 ) -> Proof:
-    """Prove a verifier: the untouched state and the near miss must fail, and the reference must pass."""
+    """Prove a verifier: the untouched state and the near miss must fail, and the reference must pass.
+
+    With `twice`, the reference must pass again afterwards.
+    """
     solutions, problems = {"reference": reference, "near miss": near_miss}, list[str]()
     if missing := [label.replace(" ", "_") for label, steps in solutions.items() if not steps]:
         return Proof(*name, tuple(f"it has no {key}" for key in missing))
@@ -158,4 +189,19 @@ def prove_task(
             problems.append("the near miss passes")
         elif run.changed_nothing:
             problems.append("the near miss changes no file, so it proves nothing")
+    if twice and not problems:
+        problems += _second_run_problems(reference, run_solution)
     return Proof(*name, tuple(problems), run.failure_reason)
+
+
+def _second_run_problems(
+    reference: Sequence[Step], run_solution: Callable[[Sequence[Step]], SolutionRun]
+) -> list[str]:
+    try:
+        run = run_solution(reference)
+    except InfrastructureError as error:
+        return [str(error)]
+    if run.passed_before:
+        return ["the second time, the untouched state passes"]
+    reason = run.stopped_at or run.failure_reason
+    return [f"the reference fails the second time: {reason}"] if reason else []

@@ -12,6 +12,7 @@ from pathlib import Path
 import harnesses
 from harvest.config import FILE_NAME, HarnessSettings, ModelSpec
 from harvest.envs.desktop.taskfile import SHIPPED, list_tasks
+from harvest.envs.task_folders import read_task_folder
 from harvest.envs.web.taskfile import read_web_suite
 from harvest.errors import InputError, MissingExtraError
 from harvest.models import LOCAL_PROVIDERS
@@ -59,7 +60,7 @@ def ensure_example(folder: Path, seed: int, quick: bool = False) -> None:
     example = browser_example(seed, quick)
     if not (folder / FILE_NAME).exists():
         write_campaign(folder, example)
-    elif read_split(folder / "split").search != example.split.search:
+    elif example.split and read_split(folder / "split").search != example.split.search:
         raise InputError(f"{folder} holds a campaign with another seed or size. Choose another --out.")
 
 
@@ -85,23 +86,33 @@ def roundup_example(seed: int, quick: bool) -> CampaignDraft:
     suite = read_web_suite(_ROUNDUP / "tasks")
     if quick:
         suite = Suite.of({domain: ids[:3] for domain, ids in list(suite.domains.items())[::2]})
-    draft = _web_campaign(suite, len(suite.domains), seed, quick)
+    draft = _web_campaign(_split(suite, len(suite.domains), seed), quick)
     return replace(draft, options_toml=options, folders=(_ROUNDUP / "tasks", _ROUNDUP / "app"))
 
 
 def user_app_campaign(campaign: Path, tasks: Path, seed: int, quick: bool) -> CampaignDraft:
-    """Return a campaign on the user's task files, which stay where they are and are split in thirds."""
-    if (count := len(suite := read_web_suite(tasks))) < 3:
-        raise InputError(f"{tasks} makes {count} tasks, and a split needs three. Add files or parameters.")
+    """Return a campaign on the user's task files, which stay where they are and are split in thirds.
+
+    An empty folder gives a campaign with no split, for which tasks can then be generated.
+    """
+    split = None
+    if not tasks.is_dir() or any(tasks.glob("[!.]*")):
+        if (count := len(suite := read_web_suite(tasks))) < 3:
+            raise InputError(
+                f"{tasks} makes {count} tasks, and a split needs three. Add files or parameters."
+            )
+        third = count // 3
+        split = stratified_split(
+            suite, Sizes(third, third, count - 2 * third), seed, read_task_folder(tasks)[1]
+        )
     relative = os.path.relpath(tasks.resolve(), campaign.resolve())
     options = render(Path(__file__).parent / "user_app.toml.jinja", tasks=relative)
-    return replace(_web_campaign(suite, count // 3, seed, quick), options_toml=options, max_steps=15)
+    return replace(_web_campaign(split, quick), options_toml=options, max_steps=15)
 
 
-def _web_campaign(suite: Suite, search_tasks: int, seed: int, quick: bool) -> CampaignDraft:
+def _web_campaign(split: Split | None, quick: bool) -> CampaignDraft:
     repeats, rounds, attempts = (2, 1, 2) if quick else (2, 5, 4)
-    harness, split = seed_harness("web"), _split(suite, search_tasks, seed)
-    return CampaignDraft(harness, "web", split, repeats, rounds, attempts, default_workers())
+    return CampaignDraft(seed_harness("web"), "web", split, repeats, rounds, attempts, default_workers())
 
 
 def _split(suite: Suite, search_tasks: int, seed: int) -> Split:

@@ -46,7 +46,8 @@ class CampaignDraft:
 
     harness: HarnessDraft
     environment: str
-    split: Split
+    split: Split | None
+    """None while there are no tasks."""
     repeats: int
     rounds: int
     attempts: int
@@ -73,7 +74,8 @@ def write_campaign(folder: Path, draft: CampaignDraft, role: str = "builtin") ->
     defaults = {"dollars": DOLLAR_CAP, "hosted_max_tokens": HOSTED_MAX_TOKENS, "is_hosted": _is_hosted}
     text = render(Path(__file__).parent / f"{FILE_NAME}.jinja", draft=draft, role=role, **defaults)
     try:
-        write_split(draft.split, folder / "split")
+        if draft.split:
+            write_split(draft.split, folder / "split")
         for file in draft.harness.files:
             copy = folder / "harness" / file.relative_to(draft.harness.root)
             copy.parent.mkdir(parents=True, exist_ok=True)

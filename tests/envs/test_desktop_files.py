@@ -144,3 +144,22 @@ def test_the_example_holds_every_task_and_takes_a_folder_of_ones_own(tmp_path):
     settings.write_text(settings.read_text().replace("# tasks = ", "tasks = "))
     write(tmp_path / "tasks", PLAIN)
     assert open_environment(read_config(tmp_path).environment).load_task("own", "job").id == "job"
+
+
+def test_each_row_of_parameters_makes_a_task_and_its_values_stay_text(tmp_path):
+    text = """format = 1
+        request = "Put {price} in {name}.xlsx, not {{price}}."
+        parameters = [{ name = "a b", price = 5 }, { name = "c+", price = 7.5 }]
+        fixtures."{name}.xlsx".sheets.S = [["{name}", "{price}"]]
+        setup = [{ bash = "touch {name}" }]
+        verifier = [{ file = "{name}.txt", matches = "{name}", text = "{price}" }]
+        reference = ["pyautogui.write({name})"]"""
+    write(tmp_path, text)
+    assert list_tasks(tmp_path) == [("own", "job-1"), ("own", "job-2")]
+    first, second = (read_task(tmp_path, *name) for name in list_tasks(tmp_path))
+    assert first.request == "Put 5 in a b.xlsx, not {price}."
+    assert first.fixtures["a b.xlsx"].sheets == {"S": [["a b", 5]]}
+    assert (first.setup[0].bash, first.reference[0].action) == ("touch 'a b'", "pyautogui.write('a b')")
+    assert (second.verifier[0].matches, second.verifier[0].text) == (r"c\+", "7.5")
+    with pytest.raises(InputError, match="makes job-1, job-2, and not job-3"):
+        read_task(tmp_path, "own", "job-3")

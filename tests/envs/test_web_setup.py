@@ -16,8 +16,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gaft import Element
+from harvest.envs.task_files import fill_placeholders
 from harvest.envs.web.app import free_port
-from harvest.envs.web.taskfile import WebSolutionStep, fill_placeholders, read_task, read_web_suite
+from harvest.envs.web.taskfile import WebSolutionStep, read_task, read_web_suite
 from harvest.errors import InfrastructureError, InputError
 from harvest.progress import Progress
 from support.campaigns import harvest

@@ -118,3 +118,25 @@ def test_sizes_are_positive_whole_numbers(sizes):
 def test_a_split_built_directly_cannot_overlap():
     with pytest.raises(InputError, match="'a-0' is in both search and test"):
         Split(read_web_suite({"a": 1}), read_web_suite({"b": 1}), read_web_suite({"a": 2}))
+
+
+@quick
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(2, 5)), min_size=3, max_size=25), st.data())
+def test_a_group_stays_in_one_part_and_the_sizes_are_nearly_met(kinds, data):
+    tasks = [(domain, f"k{k}-{row}") for k, (domain, rows) in enumerate(kinds) for row in range(rows)]
+    # A group is named after its first task, which needs no entry.
+    groups = {task: f"{task[:-1]}0" for _, task in tasks if not task.endswith("0")}
+    search = data.draw(st.integers(1, len(tasks) - 2))
+    validation = data.draw(st.integers(1, len(tasks) - search - 1))
+    wanted = (search, validation, len(tasks) - search - validation)
+    split = stratified_split(Suite(tuple(tasks)), Sizes(*wanted), seed := data.draw(st.integers()), groups)
+    parts = (split.search, split.validation, split.test)
+    assert sorted(task for part in parts for task in part) == sorted(tasks)
+    assert sum(len({task[:-2] for _, task in part}) for part in parts) == len(kinds)
+    assert all(abs(len(part) - size) <= 2 * 5 for part, size in zip(parts, wanted, strict=True))
+    assert split == stratified_split(Suite(tuple(reversed(tasks))), Sizes(*wanted), seed, groups)
+
+
+def test_two_groups_cannot_be_split():
+    with pytest.raises(InputError, match="three groups"):
+        stratified_split(Suite.of({"a": ["x", "y", "z"]}), Sizes(1, 1, 1), 0, {"y": "x"})

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from harvest.envs import validate_options
 from harvest.envs.desktop import DESKTOP_ACTIONS, machine
-from harvest.envs.desktop.home import fixture_bytes, read_files
+from harvest.envs.desktop.home import Files, fixture_bytes, read_files
 from harvest.envs.desktop.taskfile import SHIPPED, DesktopSolutionStep, TaskFile, read_task
 from harvest.envs.desktop.verifier import complaints, differs
 from harvest.envs.rpc import RpcEnvironment, action_source_error
@@ -35,6 +35,12 @@ class DesktopOptions(FrozenModel):
     settle_seconds: float = Field(default=10, ge=0, le=120)
 
 
+def task_of(name: TaskName, file: TaskFile) -> Task:
+    # Without the solutions, so that editing them keeps the task's stored rollouts.
+    spec = file.model_dump(exclude={"group", "reference", "near_miss"}, exclude_defaults=True)
+    return Task(name[1], name[0], digest(spec), file.feasible, spec, judged=file.judge)
+
+
 class DesktopEnvironment(RpcEnvironment):
     """Runs each episode in a new guest: a sandbox with its own display and home folder."""
 
@@ -55,10 +61,7 @@ class DesktopEnvironment(RpcEnvironment):
         return DESKTOP_ACTIONS
 
     def load_task(self, domain: str, task_id: str) -> Task:
-        file = read_task(self._options.tasks, domain, task_id)
-        # Without the solutions, so that editing them keeps the task's stored rollouts.
-        spec = file.model_dump(exclude={"reference", "near_miss"}, exclude_defaults=True)
-        return Task(task_id, domain, digest(spec), file.feasible, spec, judged=file.judge)
+        return task_of((domain, task_id), read_task(self._options.tasks, domain, task_id))
 
     def reset(self, task: Task) -> Observation:
         self.start_task(task)
@@ -115,14 +118,26 @@ class DesktopEnvironment(RpcEnvironment):
         screenshot = base64.b64decode(observed["screenshot"])
         return Observation(self._task.request, screenshot, elements, observed.get("tree"))
 
+    def files(self) -> Files:
+        """Return what the guest's home folder holds now."""
+        return read_files(self._home)
+
     def failure_reason(self) -> str | None:
         """Return why the episode would score zero now, or None if it would pass."""
         self._call("settle", seconds=0)  # a guest that has died is a fault, not a failed task
         return next(complaints(self._task, self._files_before, read_files(self._home), self._gave_up), None)
 
     def prove(self, name: TaskName, screenshots: Path | None) -> Proof:
-        """Prove a task, twice if a step misses: an application's timers can outlast the wait after a step."""
-        file, task = read_task(self._options.tasks, *name), self.load_task(*name)
+        return self.prove_file(name, read_task(self._options.tasks, *name), screenshots)
+
+    def prove_file(
+        self, name: TaskName, file: TaskFile, screenshots: Path | None, twice: bool = False
+    ) -> Proof:
+        """Prove a task, again if a step misses: an application's timers can outlast the wait after a step.
+
+        With `twice` there is no further try, and the reference must pass two times.
+        """
+        task = task_of(name, file)
 
         def run_solution(steps: Sequence[DesktopSolutionStep]) -> SolutionRun:
             self.start_task(task)
@@ -131,8 +146,8 @@ class DesktopEnvironment(RpcEnvironment):
             same = task.feasible and not differs(self._files_before, read_files(self._home), self._task)
             return SolutionRun(passed_before, stopped_at, reason, lambda: self.observe().screenshot, same)
 
-        for _ in range(PROOF_TRIES):
-            proof = prove_task(name, file.reference, file.near_miss, run_solution, screenshots)
+        for _ in range(1 if twice else PROOF_TRIES):
+            proof = prove_task(name, file.reference, file.near_miss, run_solution, screenshots, twice)
             if not proof.problems or any(problem.endswith(" passes") for problem in proof.problems):
                 break
         return proof

@@ -1,17 +1,28 @@
 """Reads a desktop task file."""
 
+import re
+import shlex
+from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from harvest.envs import task_files
-from harvest.envs.task_files import Cell, Fixture, OneOfTable, Pattern, RelativePath
+from harvest.envs.task_files import Cell, Fixture, Group, Name, OneOfTable, Pattern, RelativePath
 from harvest.errors import InputError
+from harvest.validation import validate_document
+from harvest_core.files import read_toml, require_format
 from harvest_core.records import FrozenModel
 
 SHIPPED = Path(__file__).parent / "tasks"
 CellAddress = Annotated[str, Field(pattern=r"^[A-Z]{1,3}[1-9][0-9]{0,5}$")]
+_ESCAPES: dict[str, Callable[[str], str]] = {
+    "matches": re.escape,
+    "bash": shlex.quote,
+    "python": repr,
+    "action": repr,
+}
 
 
 class SetupStep(OneOfTable):
@@ -67,6 +78,7 @@ class TaskFile(FrozenModel):
 
     format: Literal[1]
     request: str = Field(pattern=r"\S")
+    group: Group | None = None
     feasible: bool = True
     fixtures: dict[RelativePath, Fixture] = Field(default_factory=dict)
     setup: list[SetupStep] = Field(default_factory=list)
@@ -90,15 +102,74 @@ class TaskFile(FrozenModel):
         return self
 
 
+class _Parameters(FrozenModel):
+    parameters: list[dict[Name, Cell]]
+
+    @model_validator(mode="after")
+    def _check_rows(self) -> Self:
+        task_files.check_parameter_rows(self.parameters)
+        return self
+
+
 def list_tasks(folder: Path) -> list[tuple[str, str]]:
+    return list(task_paths(folder))
+
+
+def task_paths(folder: Path) -> dict[tuple[str, str], Path]:
+    """Return the file of each task in the folder, by domain and id."""
     paths = [path for path in sorted(folder.glob("*/*.toml")) if not path.name.startswith(".")]
     if not paths:
         raise InputError(f"{folder} holds no tasks. A task is a file DOMAIN/NAME.toml in that folder.")
-    return [(path.parent.name, path.stem) for path in paths]
+    found: dict[tuple[str, str], Path] = {}
+    for path in paths:
+        for task_id in _read_rows(path)[1]:
+            if (other := found.setdefault((path.parent.name, task_id), path)) != path:
+                raise InputError(f"{other} and {path} both make the task {task_id}. Rename one.")
+    return found
 
 
 def read_task(folder: Path, domain: str, task_id: str) -> TaskFile:
-    path = task_files.find_task_file(folder, domain, f"{task_id}.toml")
-    task = task_files.read_toml_task(TaskFile, path)
-    fixtures = {name: fixture.with_source_inlined(path) for name, fixture in task.fixtures.items()}
-    return task.model_copy(update={"fixtures": fixtures})
+    stem = re.sub(r"-\d+$", "", task_id)
+    in_rows = (
+        not (folder / domain / f"{task_id}.toml").exists() and (folder / domain / f"{stem}.toml").exists()
+    )
+    path = task_files.find_task_file(folder, domain, f"{stem if in_rows else task_id}.toml")
+    if task_id not in (tasks := read_tasks(path)):
+        raise InputError(f"{path} makes {', '.join(tasks)}, and not {task_id}. Split the tasks again.")
+    return tasks[task_id]
+
+
+def read_tasks(path: Path) -> dict[str, TaskFile]:
+    """Return the tasks that a file makes, by id, with their parameters filled in."""
+    document, rows = _read_rows(path)
+    tasks = {}
+    for task_id, row in rows.items():
+        task = validate_document(TaskFile, _filled(document, row) if row else document, str(path))
+        fixtures = {name: fixture.with_source_inlined(path) for name, fixture in task.fixtures.items()}
+        tasks[task_id] = task.model_copy(update={"fixtures": fixtures})
+    return tasks
+
+
+def _read_rows(path: Path) -> tuple[dict[str, Any], dict[str, dict[str, Cell]]]:
+    """Return a file's keys other than `parameters`, and the row of each task that it makes."""
+    require_format(document := read_toml(path, task_files.TASK_FIX), path, task_files.FORMAT)
+    table = validate_document(_Parameters, {"parameters": document.pop("parameters", [])}, str(path))
+    return document, task_files.rows_by_task_id(path.stem, table.parameters)
+
+
+def _filled(value: Any, row: Mapping[str, Cell], key: str = "", in_cell: bool = False) -> Any:
+    """Fill in the placeholders under `key`. A sheet's cell that holds one alone keeps a number a number."""
+    if isinstance(value, dict):
+        return {_filled(name, row): _filled(inner, row, name) for name, inner in value.items()}
+    if isinstance(value, list):
+        if key in ("reference", "near_miss"):
+            value = [{"action": step} if isinstance(step, str) else step for step in value]
+        return [
+            _filled(inner, row, "row" if isinstance(inner, list) else "", key == "row") for inner in value
+        ]
+    if not isinstance(value, str):
+        return value
+    if in_cell and value == f"{{{value[1:-1]}}}" and value[1:-1] in row:
+        return row[value[1:-1]]
+    texts = {name: str(cell) for name, cell in row.items()}
+    return task_files.fill_placeholders(value, texts, _ESCAPES.get(key, str))

@@ -19,8 +19,8 @@ from urllib.parse import urlsplit
 
 from harvest.config import STATE_FOLDER
 from harvest.config.types import anchor
+from harvest.envs.task_files import fill_placeholders
 from harvest.envs.web.options import WebOptions
-from harvest.envs.web.taskfile import fill_placeholders
 from harvest.errors import InfrastructureError, InputError
 from harvest.masking import Masker
 from harvest.process import OutputTail, kill_process_group

@@ -3,6 +3,7 @@
 import contextlib
 import re
 import sqlite3
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,13 +11,15 @@ from urllib.parse import quote, unquote, urljoin
 
 from playwright.sync_api import Error, Page
 
+from harvest.envs.task_files import fill_placeholders
 from harvest.envs.web.app import WebApp
 from harvest.envs.web.tabs import Tabs, call_page_script
-from harvest.envs.web.taskfile import WebCheck, fill_placeholders
+from harvest.envs.web.taskfile import WebCheck
 from harvest.errors import InfrastructureError
 from harvest_core.files import decode
 
 MAX_DOWNLOAD_BYTES = 2**24
+QUERY_SECONDS = 300
 _TEXT_OR_VALUE = """(nodes) => nodes.map((node) => node.tagName === "SELECT"
     ? Array.from(node.selectedOptions, (option) => option.label).join(", ")
     : node.matches("input, textarea") ? node.value : node.innerText ?? node.textContent)"""
@@ -133,6 +136,8 @@ class CheckRunner:
         if not (path := self.app.folder / name).is_file():
             raise InfrastructureError(f"there is no {name}. Correct [environment.options] database")
         with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=30)) as db:
+            end = time.monotonic() + QUERY_SECONDS
+            db.set_progress_handler(lambda: time.monotonic() > end, 100_000)
             rows = db.execute(query).fetchall()
         return "\n".join("|".join("" if value is None else str(value) for value in row) for row in rows)
 

@@ -76,7 +76,9 @@ class WebEnvironment:
                 f"No file in {self.options.tasks} makes the task {domain}/{task_id}.{hint} Put it back, or "
                 "split the tasks again with `harvest split`."
             )
-        file = task.file.model_dump(exclude={"parameters", "reference", "near_miss"}, exclude_defaults=True)
+        file = task.file.model_dump(
+            exclude={"parameters", "group", "reference", "near_miss"}, exclude_defaults=True
+        )
         spec = {"file": file, "row": task.row}
         return Task(task_id, domain, digest(spec), task.file.feasible, spec, task.file.judge)
 
@@ -103,8 +105,11 @@ class WebEnvironment:
             pass
 
     def prove(self, name: TaskName, screenshots: Path | None) -> Proof:
-        task = self.tasks[name]
+        return self.prove_file(name, self.tasks[name], screenshots)
 
+    def prove_file(
+        self, name: TaskName, task: WebTask, screenshots: Path | None, twice: bool = False
+    ) -> Proof:
         def run_solution(steps: Sequence[WebSolutionStep]) -> SolutionRun:
             with self.session() as session:
                 session.start_task(task.file, task.row)
@@ -113,7 +118,7 @@ class WebEnvironment:
                 reason = session.failure_reason()
                 return SolutionRun(passed_before, stopped_at, reason, lambda: session.observation.screenshot)
 
-        return prove_task(name, task.file.reference, task.file.near_miss, run_solution, screenshots)
+        return prove_task(name, task.file.reference, task.file.near_miss, run_solution, screenshots, twice)
 
     def reset(self, task: Task) -> Observation:
         with self.session() as session:

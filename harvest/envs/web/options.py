@@ -7,8 +7,8 @@ from pydantic import Field, model_validator
 
 from harvest.config.types import PathText, VariableName
 from harvest.envs.browser.chromium import Host
-from harvest.envs.task_files import RelativePath
-from harvest.envs.web.taskfile import BUILT_IN, WebSolutionStep, placeholder_names
+from harvest.envs.task_files import RelativePath, placeholder_names
+from harvest.envs.web.taskfile import BUILT_IN, WebSolutionStep
 from harvest.errors import InputError
 from harvest_core.records import FrozenModel
 

@@ -14,13 +14,14 @@ from playwright.sync_api import BrowserContext, StorageState
 from gaft import ActionKind, parse_actions
 from harvest.config import SandboxSettings
 from harvest.envs.browser import chromium
+from harvest.envs.task_files import fill_placeholders
 from harvest.envs.web.actions import ActionExecutor
 from harvest.envs.web.app import WebApp, free_port
 from harvest.envs.web.checks import CheckRunner, page_text, resolve_url
 from harvest.envs.web.observation import PageObserver
 from harvest.envs.web.options import WebOptions
 from harvest.envs.web.tabs import Tabs, call_page_script
-from harvest.envs.web.taskfile import RefusedActionError, WebSolutionStep, WebTaskFile, fill_placeholders
+from harvest.envs.web.taskfile import RefusedActionError, WebSolutionStep, WebTaskFile
 from harvest.errors import InfrastructureError
 from harvest.process.janitor import remove_tree
 from harvest.process.scratch import make_scratch
@@ -37,7 +38,7 @@ class WebSession:
     def __init__(self, options: WebOptions, campaign: Path, running: contextlib.ExitStack) -> None:
         """Start both, and log in. Closing `running` stops them."""
         self._options, self._app = options, WebApp(options, campaign, running)
-        self.url = self._app.url
+        self.url, self.folder = self._app.url, self._app.folder
         self._mask, self._secrets = self._app.mask, options.secrets_by_placeholder()
         self._executable, self._settings = (
             Path(chromium.find_chromium()),
@@ -78,13 +79,12 @@ class WebSession:
             self._files[fill_placeholders(name, row)] = base64.b64decode(file.base64) if file.base64 else text
         self._answer: str | None = None
         self._start_url, self._gave_up = resolve_url(task.start, self._values), False
-        self._open_episode(self._start_url)
-        if self._options.login and not self._shows_logged_in_text():
-            self._open_url(self._app.url)  # not every page shows it
-            if not self._shows_logged_in_text():  # a reset or a time limit has ended the log-in
-                self._log_in()
-            self._open_episode(self._start_url)
-        return self.observe().observation
+        if task.setup_steps:
+            self._open_logged_in(self._app.url)
+            if stopped_at := self.run_steps(task.setup_steps):
+                raise InfrastructureError(f"The task's setup_steps stop at {stopped_at}.")
+            self._answer, self._gave_up = None, False
+        return self._open_logged_in(self._start_url)
 
     def share_browser(self, folder: Path) -> SharedBrowser:
         """Restart the task in a browser with a DevTools port. That can read files, so it is sandboxed."""
@@ -164,6 +164,15 @@ class WebSession:
         if self._gave_up == self._task.feasible:
             return "it gave up" if self._gave_up else "the task cannot be done, and it did not say so"
         return self._mask(failure_reasons[0]) if failure_reasons else None
+
+    def _open_logged_in(self, url: str) -> Observation:
+        self._open_episode(url)
+        if self._options.login and not self._shows_logged_in_text():
+            self._open_url(self._app.url)  # not every page shows it
+            if not self._shows_logged_in_text():  # a reset or a time limit has ended the log-in
+                self._log_in()
+            self._open_episode(url)
+        return self.observe().observation
 
     def _open_episode(self, url: str, context: BrowserContext | None = None) -> None:
         """Open an address in `context`, or else in a new one that holds nothing but the log-in."""

@@ -1,14 +1,24 @@
 """Reads a web task file: its placeholders such as {title}, its solutions' steps and its checks."""
 
-import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urljoin
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from harvest.envs.task_files import Fixture, OneOfTable, Pattern, read_toml_task
+from harvest.envs.task_files import (
+    Fixture,
+    Group,
+    Name,
+    OneOfTable,
+    Pattern,
+    check_parameter_rows,
+    fill_placeholders,
+    placeholder_names,
+    read_toml_task,
+    rows_by_task_id,
+)
 from harvest.errors import InputError
 from harvest.records import Element
 from harvest.validation import closest_match
@@ -16,21 +26,10 @@ from harvest_core.records import FrozenModel
 from splits import Suite
 
 BUILT_IN = ("url", "port", "python", "campaign")
-_PLACEHOLDER = re.compile(r"\{(\{[A-Za-z_]\w*\})\}|(?<!\$)\{([A-Za-z_]\w*)\}")
 _PLAIN_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) in (int, float) else value)]
 Texts = Annotated[list[Text], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
 FileName = Annotated[str, Field(pattern=r"^[^/\\\n\x00.][^/\\\n\x00]{0,200}$")]
-Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
-
-
-def fill_placeholders(text: str, values: Mapping[str, str], escape: Callable[[str], str] = str) -> str:
-    """Replace each {name} that has a value, and {{name}} with {name}. `escape` quotes a value for code."""
-    return _PLACEHOLDER.sub(lambda m: escape(values[m[2]]) if m[2] in values else m[1] or m[0], text)
-
-
-def placeholder_names(texts: Iterable[str]) -> set[str]:
-    return {found[2] for text in texts for found in _PLACEHOLDER.finditer(text) if found[2]}
 
 
 class RefusedActionError(Exception):
@@ -142,8 +141,11 @@ class WebTaskFile(FrozenModel):
     start: str = ""
     """An address, which may be relative to the application's."""
     parameters: list[dict[Name, Text]] = Field(default_factory=list)
+    group: Group | None = None
     feasible: bool = Field(default=True, strict=True)
     setup: str | None = None
+    setup_steps: list[WebSolutionStep] = Field(default_factory=list)
+    """Carried out in the browser after `setup`, from the page at `url`."""
     files: dict[FileName, Fixture] = Field(default_factory=dict)
     check: list[WebCheck] = Field(default_factory=list)
     judge: bool = Field(default=False, strict=True)
@@ -156,17 +158,13 @@ class WebTaskFile(FrozenModel):
             raise ValueError("a feasible task needs at least one [[check]], or judge = true")
         if self.judge and (self.check or not self.feasible):
             raise ValueError("judge = true is for a feasible task with no [[check]]")
-        for number, row in enumerate(self.parameters, 1):
-            if taken := sorted(set(row) & set(BUILT_IN)):
-                raise ValueError(f"Harvest sets {{{taken[0]}}}, so give that parameter another name")
-            if odd := sorted(set(row) ^ set(self.parameters[0])):
-                raise ValueError(f"rows 1 and {number} of parameters differ: only one of them has {odd[0]}")
-            if row in self.parameters[: number - 1]:
-                raise ValueError(f"row {number} of parameters repeats an earlier one, and could leak a split")
+        if taken := sorted({name for row in self.parameters for name in row} & set(BUILT_IN)):
+            raise ValueError(f"Harvest sets {{{taken[0]}}}, so give that parameter another name")
+        check_parameter_rows(self.parameters)
         return self
 
     def parameters_by_task_id(self, name: str) -> dict[str, dict[str, str]]:
-        return {f"{name}-{number}": row for number, row in enumerate(self.parameters, 1)} or {name: {}}
+        return rows_by_task_id(name, self.parameters)
 
 
 _ADVICE = {
@@ -192,7 +190,7 @@ def read_task(path: Path, secrets: Collection[str] | None = None) -> WebTaskFile
     known = {*BUILT_IN, *(secrets or ()), *(name for row in task.parameters for name in row)}
     # In commands and patterns, braces need not be a placeholder.
     texts = [task.instruction, task.start]
-    texts += (text for step in (*task.reference, *task.near_miss) for text in step.texts)
+    texts += (text for step in (*task.setup_steps, *task.reference, *task.near_miss) for text in step.texts)
     for check in task.check:
         texts += filter(None, (check.selector, check.http, check.sql, check.equals))
         texts += (*(check.contains or ()), *(check.lacks or ()))
