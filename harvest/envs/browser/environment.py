@@ -18,6 +18,14 @@ from harvest_core.records import FrozenModel
 WIDTH, HEIGHT = 320, 240  # tasks fill 160 by 210, but dialogs need more room to place themselves
 START = (Path(__file__).parent / "start.js").read_text(encoding="utf-8")
 OBSERVE = (Path(__file__).parent / "observe.js").read_text(encoding="utf-8")
+# Loading the page is most of a short episode. A frame that is kept, and scripts that are not streamed and so
+# come from V8's cache, make it a third cheaper. This list of features replaces Playwright's own.
+ARGUMENTS = (
+    *chromium.ARGUMENTS,
+    *chromium.host_allowlist_flags([]),
+    "--disable-features=RenderDocument,PaintHolding,AvoidUnnecessaryBeforeUnloadCheckSync,MediaRouter",
+    "--js-flags=--no-script-streaming",
+)
 
 
 class BrowserEnvironment:
@@ -53,7 +61,7 @@ class BrowserEnvironment:
         with self._browser_errors_as_faults():
             if self._needs_launch or self._devices.outlives_reload:
                 self.close()
-                browser = chromium.launch_chromium(self._running)
+                browser = chromium.launch_chromium(self._running, ARGUMENTS)
                 context = browser.new_context(offline=True, **chromium.context_settings(WIDTH, HEIGHT))
                 self._page = context.new_page()
                 self._devtools, self._needs_launch = context.new_cdp_session(self._page), False

@@ -98,13 +98,16 @@ class GatewayClient:
         return EpisodeUsage.model_validate_json(self._post("/end"))
 
     def _post(self, path: str, **fields: object) -> bytes:
-        # Importing httpx2 for this would make each worker start a third slower.
         body = EpisodeRegistration.model_validate({"key": self.key, **fields}).model_dump_json()
+        return self._send(path, body.encode())
+
+    def _send(self, path: str, body: bytes) -> bytes:
+        # Importing httpx2 for this would make each worker start a third slower.
         connection = http.client.HTTPConnection("gateway")
         connection.sock = socket.socket(socket.AF_UNIX)
         try:
             connection.sock.connect(self.address.socket)
-            connection.request("POST", path, body.encode(), {"Authorization": f"Bearer {self.address.token}"})
+            connection.request("POST", path, body, {"Authorization": f"Bearer {self.address.token}"})
             answer = (response := connection.getresponse()).read()
         except (OSError, http.client.HTTPException) as error:
             raise ModelError(f"The gateway did not answer: {error}") from error

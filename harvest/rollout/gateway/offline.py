@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import secrets
+from collections.abc import Callable
 from http import HTTPStatus
 
 from pydantic import ValidationError
@@ -15,7 +16,7 @@ from harvest.masking import Masker
 from harvest.models.dialects import parse_arguments
 from harvest.process.scratch import temporary_folder
 from harvest.records import to_valid_utf8
-from harvest.rollout.gateway.client import EpisodeRegistration, GatewayAddress, RecordedCall
+from harvest.rollout.gateway.client import EpisodeRegistration, GatewayAddress, GatewayClient, RecordedCall
 from harvest.rollout.gateway.metering import EpisodeMeter, HarnessRequest
 from harvest.serving import HttpServer, content_length, json_response, listen_unix, run_in_thread
 from harvest_core.files import decode
@@ -38,6 +39,10 @@ class OfflineGateway(HttpServer):
     def close(self) -> None:
         super().close()
         self._folder.cleanup()
+
+    def client(self) -> GatewayClient:
+        """Return a client for episodes in this process, which saves them most of their HTTP requests."""
+        return _DirectClient(self.address, self._answer_worker)
 
     def _answer_live(self, request: HarnessRequest) -> Response:
         """Refuse a request that the recording lacks, and keep its text to show how it differs."""
@@ -100,6 +105,15 @@ class OfflineGateway(HttpServer):
             raise meter.record_fault("gateway", error) from None
         keep(response.status_code, decode(bytes(response.body)), response.media_type)
         return response
+
+
+class _DirectClient(GatewayClient):
+    def __init__(self, address: GatewayAddress, answer: Callable[[str, bytes], Response]) -> None:
+        super().__init__(address)
+        self._answer = answer
+
+    def _send(self, path: str, body: bytes) -> bytes:
+        return bytes(self._answer(path, body).body)
 
 
 def api_key(request: Request) -> str:

@@ -12,7 +12,6 @@ from pathlib import Path
 from harvest.envs import Environment, masker_for, open_environment
 from harvest.errors import ModelError
 from harvest.rollout.episode import Episode
-from harvest.rollout.gateway.client import GatewayAddress, GatewayClient
 from harvest.rollout.gateway.offline import OfflineGateway
 from harvest.rollout.harness import HarnessProcess
 from harvest.rollout.jobs import Job, WorkerSetup
@@ -82,15 +81,13 @@ class Replayer:
             with lock:
                 return waiting.popleft() if waiting else None
 
-        def replay_in_turn(gateway: GatewayAddress) -> None:
+        def replay_in_turn(gateway: OfflineGateway) -> None:
             """Use harness processes of this thread alone, as a sandbox dies with the thread that made it."""
             harnesses: dict[Path, HarnessProcess] = {}
             with contextlib.ExitStack() as running:
                 for number, job in iter(take_job, None):
                     if (folder := job.harness_folder) not in harnesses:
-                        harness = HarnessProcess(
-                            folder, self.setup.harness.entry, GatewayClient(gateway), sandbox
-                        )
+                        harness = HarnessProcess(folder, self.setup.harness.entry, gateway.client(), sandbox)
                         harnesses[folder] = running.enter_context(contextlib.closing(harness))
                     found[number] = self._compare(job, environment, harnesses[folder], keeps=keeps)
                     with lock:
@@ -99,7 +96,7 @@ class Replayer:
         count = min(len(jobs), (os.cpu_count() or 1) + 1, MAX_PROCESSES)
         with OfflineGateway(masker_for(environment)) as gateway:
             pool = DaemonPool(count)
-            threads = [pool.submit(replay_in_turn, gateway.address) for _ in range(count)]
+            threads = [pool.submit(replay_in_turn, gateway) for _ in range(count)]
             try:
                 wait(threads, return_when=FIRST_EXCEPTION)
             finally:

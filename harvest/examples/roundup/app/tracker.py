@@ -46,9 +46,11 @@ def install(url: str) -> None:
         text = issue.pop("note")
         note = db.msg.create(content=text, summary=text, author="1", date=Date("2025-01-06"))
         db.issue.create(**issue, messages=[note])
-    # Pages say how long ago things happened, which should not change in the course of an episode.
-    for table in ("_issue", "_msg", "_user"):
-        db.sql(f"UPDATE {table} SET _creation = 20250106090000 + id, _activity = 20250106090000 + id")
+    db.commit()  # which writes the history
+    # Pages say when things happened. Replay needs that to be the same in every worker's copy.
+    for table in ("issue", "msg", "user", "keyword", "status", "priority"):
+        db.sql(f"UPDATE _{table} SET _creation = 20250106090000 + id, _activity = 20250106090000 + id")
+        db.sql(f"UPDATE {table}__journal SET date = 20250106090000 + nodeid")
     db.commit()
     db.close()
 
