@@ -61,6 +61,14 @@ def runs_for_means(rollouts: Sequence[Rollout]) -> list[Rollout]:
     return [run for run in runs if rank(run) == best[run.harness, run.epoch, run.task_id]]
 
 
+def spare_runs(stored: Sequence[Rollout], baseline: Sequence[Rollout]) -> dict[str, Rollout]:
+    """Return, by task, one of a harness's runs that is outside its baseline, and is not of a fresh pair."""
+    plain = (run for run in stored if run.draw == "search" or run.draw.startswith(REPLAY_DRAW))
+    in_order = sorted(plain, key=lambda run: (run.draw, run.repeat))
+    used = {(run.task_id, run.draw, run.repeat) for run in baseline}
+    return {run.task_id: run for run in in_order if (run.task_id, run.draw, run.repeat) not in used}
+
+
 def replays_of(reader: LedgerReader, rollouts: Collection[str]) -> list[str]:
     """Return the ids of the other rollouts that replay or continue these, directly or through one another."""
     found: list[str] = []

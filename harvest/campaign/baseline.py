@@ -13,7 +13,7 @@ from harvest.scoring import Runs
 from ledger.history import Attempt, History, read_history
 from ledger.reader import LedgerReader
 from ledger.records import CampaignRecord, Epoch, PaidRollout, Rollout, SplitName
-from ledger.replays import runs_for_means
+from ledger.replays import runs_for_means, spare_runs
 from ledger.trials import TrialRuns
 
 MAX_SHARE_RESTARTED = 0.1
@@ -42,6 +42,11 @@ class StoredBaselines:
         found = {(run.task_id, run.draw, run.repeat): run for run in self._stored_rollouts(harness)}
         slots = [(each.task.id, each.draw, each.repeat) for each in self._requests(harness, tasks, split)]
         return [found[slot] for slot in slots if slot in found]
+
+    def spare_validation_runs(self, harness: str, tasks: Sequence[Task]) -> dict[str, Rollout]:
+        """Return, for those of the tasks that have one, a run of the harness that its baseline lacks."""
+        stored = [run for run in self._stored_rollouts(harness) if run.split == "validation"]
+        return spare_runs(stored, self.stored(harness, tasks, "validation"))
 
     def _requests(
         self, harness: str, tasks: Sequence[Task], split: SplitName, no_new_runs: Collection[str] = ()

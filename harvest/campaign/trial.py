@@ -101,8 +101,9 @@ class RolloutTrial:
         baseline = dict(zip(self._tasks, [*search, *validation], strict=True))
         player, tasks = RunnerPlayer(baselines.runner, self._label), baselines.tasks
         draw = PAIRS_DRAW + digest(self.name)[:10]
+        spare = baselines.spare_validation_runs(base, tasks.validation)
         self.pairs = pairs = PairedRuns(
-            player, base, candidate, draw, tasks.search, tasks.validation, baseline
+            player, base, candidate, draw, tasks.search, tasks.validation, baseline, spare
         )
         result = replay_gate(pairs, self.predicted, self.check_behaviour, self._with_margin_left())
         for task in self._tasks:

@@ -7,17 +7,18 @@ continued, the whole task gets independent runs.
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Protocol
 
 from harvest.records import Task, digest
 from harvest.rollout.runner import RolloutRequest
 from harvest.scoring import paired_change, scores_of
 from ledger.records import Rollout
-from ledger.replays import RENEWED_DRAW, REPLAY_DRAW, ReplayOutcome
+from ledger.replays import PAIRS_DRAW, RENEWED_DRAW, REPLAY_DRAW, ReplayOutcome
 
 PROBES = 6
 """So many runs are continued first, to learn whether the environment's states come back."""
+NEARLY_ALL = 0.9
 Plan = Literal["continue", "fresh pairs", "independent"]
 
 
@@ -56,6 +57,8 @@ class PairedRuns:
     search: Sequence[Task]
     validation: Sequence[Task]
     baseline: Mapping[str, Sequence[Rollout | None]]
+    spare: Mapping[str, Rollout] = field(default_factory=dict)
+    """For validation tasks, a run of the incumbent that is not in its baseline."""
 
     def __post_init__(self) -> None:
         self.tasks = {task.id: task for task in (*self.search, *self.validation)}
@@ -66,20 +69,20 @@ class PairedRuns:
         """Pairs of which neither run had been seen before."""
         self._fresh_count = Counter[str]()
         self._plan: Plan | None = None
-        self._replays = {
-            task: [self._replay_of(run) for run in self.baseline[task] if run] for task in self.tasks
-        }
-        requests = [request for each in self._replays.values() for request in each]
-        outcomes = self.player.replay(requests)
-        self.outcomes = Counter(outcomes)
+        self._replays: dict[str, list[RolloutRequest]] = {}
         self._changed: dict[str, list[RolloutRequest]] = {}
+        self.outcomes = Counter[ReplayOutcome]()
         self.independent: set[str] = set()
         """The tasks on which the candidate's runs begin from the start."""
-        for request, outcome in zip(requests, outcomes, strict=True):
-            if outcome == "changed":
-                self._changed.setdefault(request.task.id, []).append(request)
-            elif outcome == "unreplayable":
-                self.independent.add(request.task.id)
+        self._replay_baseline(self.search)
+        if self.changes_nearly_all:
+            self._compare_with_spare_runs()
+        self._replay_baseline(self.validation)
+
+    @property
+    def changes_nearly_all(self) -> bool:
+        """Whether the candidate leaves so few runs alone that it cannot have picked by how they ended."""
+        return self.outcomes["unchanged"] <= (1 - NEARLY_ALL) * self.outcomes.total()
 
     @property
     def affected(self) -> list[str]:
@@ -148,6 +151,27 @@ class PairedRuns:
 
     def changes(self, task: str) -> list[float]:
         return [pair.change for pair in self.all_pairs(task)]
+
+    def _replay_baseline(self, tasks: Sequence[Task]) -> None:
+        for task in tasks:
+            self._replays[task.id] = [self._replay_of(run) for run in self.baseline[task.id] if run]
+        requests = [request for task in tasks for request in self._replays[task.id]]
+        for request, outcome in zip(requests, self.player.replay(requests), strict=True):
+            self.outcomes[outcome] += 1
+            if outcome == "changed":
+                self._changed.setdefault(request.task.id, []).append(request)
+            elif outcome == "unreplayable":
+                self.independent.add(request.task.id)
+
+    def _compare_with_spare_runs(self) -> None:
+        """Take other validation runs than the baseline's, playing those that are missing.
+
+        With no ties, the baseline's luck would steer the decisions, and the reported gain would flatter.
+        """
+        missing = [task.id for task in self.validation if task.id not in self.spare]
+        requests = [self._request(self.incumbent, task, 0, f"{PAIRS_DRAW}spare") for task in missing]
+        runs = {**self.spare, **dict(zip(missing, self.player.run(requests), strict=True))}
+        self.baseline = {**self.baseline, **{task.id: [runs[task.id]] for task in self.validation}}
 
     def _choose_plan(self) -> Plan:
         """Continue a few runs, and choose the way of pairing that should take the fewest live episodes."""

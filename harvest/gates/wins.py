@@ -20,8 +20,6 @@ FUTILITY_BOUND = -2.5
 MIN_PAIRS, PAIRS_PER_TASK = 30, 0.75
 """It also gives up after so many pairs for each task that the candidate affects, or up to three times as
 many as its wealth nears the goal."""
-BROAD = 0.9
-"""A candidate that changes this share of the runs cannot have picked them by how they ended."""
 MAX_PASSES = 3
 
 
@@ -50,7 +48,7 @@ def confirm_broad_gain(pairs: PairedRuns, risk: float) -> bool:
 
     It is a z-test on all pairs, the survey's included, at a level that allows for the repeated looks.
     """
-    if pairs.outcomes["unchanged"] > (1 - BROAD) * pairs.outcomes.total():
+    if not pairs.changes_nearly_all:
         return False
     feasible = [task.id for task in pairs.tasks.values() if task.feasible]
     needed = NormalDist().inv_cdf(1 - risk / MAX_PASSES)

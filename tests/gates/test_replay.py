@@ -58,6 +58,18 @@ def test_a_small_gain_on_every_task_is_found_and_a_placebo_on_every_task_is_not(
     assert share_promoted(0.5) <= 0.05 and share_promoted(0.85) >= 0.7
 
 
+def test_a_patch_that_changes_every_run_is_not_compared_with_the_validation_runs_that_are_reported():
+    tasks = [Task(name, name, "") for name in NAMES]
+    runs = Simulation(tasks, {"old": dict.fromkeys(NAMES, 0.5)}, random.Random(0))
+    baseline, compared = runs.baseline("old"), []
+    for name in ("first", "second"):
+        runs.add_patch(name, "old", dict.fromkeys(NAMES, Trigger(1, 0.5, 0.5)))
+        (pairs := runs.pairs("old", name, baseline)).survey(NAMES)
+        compared.append([pairs.surveyed[task][0].before for task in NAMES[6:]])
+    assert compared[0] == compared[1] and runs.live["old"] == 6 * 3 + 6 + 6
+    assert not set(compared[0]) & {run for task in NAMES for run in baseline[task]}
+
+
 def test_a_baseline_run_that_faults_left_unscored_costs_nothing():
     tasks = [Task(name, name, "") for name in NAMES]
     runs = Simulation(tasks, {"old": dict.fromkeys(NAMES, 1)}, random.Random(0))

@@ -12,6 +12,7 @@ from harvest.gates.pairs import PairedRuns
 from harvest.records import Task
 from harvest.rollout.runner import RolloutRequest
 from ledger.records import Usage
+from ledger.replays import spare_runs
 
 
 class Trigger(NamedTuple):
@@ -64,7 +65,10 @@ class Simulation:
         }
 
     def pairs(self, base, candidate, baseline):
-        return PairedRuns(self, base, candidate, f"pairs-{candidate}", self.search, self.validation, baseline)
+        stored = [run for run in self.runs.values() if run and run.harness == base]
+        spare = spare_runs(stored, [run for task in self.validation for run in baseline[task.id] if run])
+        draw = f"pairs-{candidate}"
+        return PairedRuns(self, base, candidate, draw, self.search, self.validation, baseline, spare)
 
     def replay(self, requests):
         return ["changed" if self._fires(request) else "unchanged" for request in requests]
