@@ -12,6 +12,7 @@ from harvest.envs import (
     ScriptRunner,
     SecretHolder,
     SetupChecker,
+    StageChecker,
 )
 from harvest.errors import InfrastructureError, InputError, ModelError, RejectedError, TransientError
 from harvest.models import Configurable, Model, Ranking, RankingModel
@@ -96,6 +97,7 @@ __all__ = [
     "SharedBrowser",
     "SignalCheck",
     "SignalClaim",
+    "StageChecker",
     "StepResult",
     "Strategy",
     "Task",

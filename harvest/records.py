@@ -46,6 +46,8 @@ class Task:
     """For the environment alone. It may hold the verifier, so no harness or role sees it."""
     judged: bool = False
     """Whether the campaign's judge scores it, in place of `evaluate`."""
+    stages: int = 0
+    """How many stages the environment can check on the way to a solution. They never change a score."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+from ledger.branches import Intervention, MilestoneSearch
 from ledger.comparisons import ArmComparison
+from ledger.diagnosed import DiagnosedRun
 from ledger.reader import LedgerReader
 from ledger.records import (
     CONTROL,
@@ -26,7 +28,8 @@ from ledger.records import (
 from ledger.trials import Fitness, Incumbent, TrialRuns, Variant
 
 _RESULTS = (SealedResult, ArmComparison)
-_OF_A_CAMPAIGN = (Analysis, NotAnalysed, Finding, Mode, Round, Plan, Variant, Fitness, Incumbent, Stop)
+_OF_A_DIAGNOSIS = (MilestoneSearch, Analysis, NotAnalysed, DiagnosedRun, Finding, Intervention, Mode)
+_OF_A_CAMPAIGN = (*_OF_A_DIAGNOSIS, Round, Plan, Variant, Fitness, Incumbent, Stop)
 _OF_AN_ATTEMPT = (Patch, CheckRecord, AssessmentRecord, TrialRuns, Decision)
 
 

@@ -16,6 +16,8 @@ Explains = Literal["cause", "symptom", "unknown"]
 NOT_YET_JUDGED = "pending"
 CONTROL = "control"
 """The draw of the runs that only test whether the set-up works. They count in no score."""
+BRANCH_DRAW = "branch-"
+"""Begins the draw of an intervention's or a milestone's run. Those count in no score either."""
 
 
 def now() -> datetime:
@@ -90,6 +92,10 @@ class RolloutKey(FrozenModel):
     draw: str
     repeat: int
 
+    @property
+    def is_branch(self) -> bool:
+        return self.draw.startswith(BRANCH_DRAW)
+
 
 class Rollout(RolloutKey, Record):
     """One finished episode of a harness on a task, with its score."""
@@ -119,7 +125,11 @@ class Rollout(RolloutKey, Record):
 
 
 class PaidRollout(Rollout):
-    """Reads every rollout, also the control runs and those set aside, which reading `Rollout` leaves out."""
+    """Reads every rollout. Reading `Rollout` leaves out control runs, branches and those set aside."""
+
+
+class BranchRollout(Rollout):
+    """Reads the runs of interventions and milestones."""
 
 
 class RunCounts(FrozenModel):
@@ -261,6 +271,8 @@ class Round(Record):
     search: float
     validation: float
     runs: RunCounts | None = None
+    diagnosed: bool = True
+    """False if the search ended with this harness, so that no model was paid to explain its failures."""
 
 
 class SignalCheck(FrozenModel):

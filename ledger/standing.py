@@ -3,13 +3,16 @@
 ledger/views/05_standing.sql says the same for the views.
 """
 
-from ledger.records import CONTROL, PaidRollout, Record
+from ledger.records import BRANCH_DRAW, CONTROL, BranchRollout, PaidRollout, Record
 
 WITHDRAWABLE: dict[str, str | None] = {
     "stops": "campaign",
     "analyses": "campaign, round, task_id",
     "not_analysed": "campaign, round, task_id",
+    "diagnosed_runs": "campaign, round, rollout",
     "findings": "id",
+    "interventions": "finding",
+    "milestone_searches": "campaign, round, task_id",
     "modes": "campaign, round, id",
     "rounds": "campaign, number",
     "plans": "attempt",
@@ -31,5 +34,8 @@ NOT_WITHDRAWN = "recorded_at NOT IN (FROM records.withdrawn)"
 def standing_condition(kind: type[Record]) -> str:
     """Return the SQL condition that a record of this kind stands."""
     if kind.table == "rollouts" and kind is not PaidRollout:
-        return f"draw != '{CONTROL}' AND id NOT IN (SELECT unnest(rollouts) FROM records.breakages)"
+        return (
+            f"draw != '{CONTROL}' AND starts_with(draw, '{BRANCH_DRAW}') = {kind is BranchRollout} "
+            "AND id NOT IN (SELECT unnest(rollouts) FROM records.breakages)"
+        )
     return NOT_WITHDRAWN if kind.table in WITHDRAWABLE else "true"

@@ -1,9 +1,11 @@
 """Has the Analyst diagnose failed runs, verifies its findings, and has the Clusterer group them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from gaft.categories import Category
 from harvest.campaign.frozen_config import same_split
+from harvest.campaign.repeated_runs import RepeatedRuns
 from harvest.errors import ModelError
 from harvest.progress import note
 from harvest.records import digest
@@ -11,41 +13,101 @@ from harvest.roles import Analyst, Clusterer
 from harvest.roles.clusterer import build_modes
 from harvest.roles.parallel import parallel_map_with_refusals
 from harvest.roles.verifier import category_of, verification_error
-from harvest.roles.view import SearchView
+from harvest.roles.view import SearchView, TaskEvidence
+from ledger.diagnosed import DiagnosedRun
 from ledger.reader import LedgerReader
-from ledger.records import Analysis, CampaignRecord, Finding, Mode, NotAnalysed
+from ledger.records import (
+    Analysis,
+    CampaignRecord,
+    Diagnosis,
+    Finding,
+    Grouping,
+    Mode,
+    NotAnalysed,
+    Record,
+)
 from ledger.writer import Ledger
 
 
-def analyse_failures(analyst: Analyst, view: SearchView, ledger: Ledger, campaign: int, round: int) -> None:
-    """Record the Analyst's findings on each task with a failure. A resume analyses no task twice."""
+def analyse_failures(
+    analyst: Analyst, view: SearchView, ledger: Ledger, campaign: int, round: int, model: str | None = None
+) -> None:
+    """Record the Analyst's findings on each task with a failure. A resume analyses no task twice.
+
+    Given the name of the `model` that plays the Analyst, it is shown no failed run that it has explained.
+    """
     analysed = {analysis.task_id for analysis in ledger.read(Analysis, campaign=campaign, round=round)}
     waiting = [task for task in view.tasks if task.failures and task.card.id not in analysed]
+    recorders = {
+        task.card.id: _Recorder(ledger, campaign, round, view.harness, task, model) for task in waiting
+    }
+    questions = [each.question for each in recorders.values() if each.question]
+    if unchanged := [each for each in recorders.values() if each.question is None]:
+        ledger.add(*(record for each in unchanged for record in each.records(())))
+        note(f"  Findings carry over for {len(unchanged)} of {len(waiting)} tasks, whose runs are unchanged.")
     answers = parallel_map_with_refusals(
-        analyst, lambda task: analyst.analyse(view, task), waiting, require_answer=not analysed
+        analyst, lambda task: analyst.analyse(view, task), questions, require_answer=not analysed
     )
     for task, diagnoses in answers:
-        done = Analysis(campaign=campaign, round=round, task_id=task.card.id)
+        recorder = recorders[task.card.id]
         if isinstance(diagnoses, ModelError):
-            ledger.add(NotAnalysed(**done.model_dump(), reason=str(diagnoses)), done)
+            omitted = NotAnalysed(campaign=campaign, round=round, task_id=task.card.id, reason=str(diagnoses))
+            ledger.add(omitted, *recorder.records(()))
             note(f"  {task.card.id} was not analysed: {diagnoses}")
-            continue
-        findings = []
-        for number, diagnosis in enumerate(diagnoses):
-            objection = verification_error(diagnosis, view.harness, task)
-            findings.append(
-                Finding(
-                    **diagnosis.model_dump(),
-                    id=digest(campaign, round, task.card.id, number)[:12],
-                    campaign=campaign,
-                    round=round,
-                    domain=task.card.domain,
-                    task_id=task.card.id,
-                    category=Category.unknown if objection else category_of(diagnosis, task),
-                    dropped=objection,
-                )
-            )
-        ledger.add(*findings, done)
+        else:
+            ledger.add(*recorder.records(diagnoses))
+
+
+class _Recorder:
+    """Turns the Analyst's answer on one task into records."""
+
+    def __init__(
+        self,
+        reader: LedgerReader,
+        campaign: int,
+        round: int,
+        harness: str,
+        task: TaskEvidence,
+        model: str | None,
+    ) -> None:
+        self._campaign, self._round, self._harness, self._task = campaign, round, harness, task
+        self._model = model or ""
+        self._repeated = RepeatedRuns(reader, campaign, model, harness, task) if model else None
+        self.question = self._repeated.to_analyse() if self._repeated else task
+        """What the Analyst must be shown, if anything."""
+
+    def records(self, diagnoses: Sequence[Diagnosis]) -> list[Record]:
+        task, repeated = self._task, self._repeated
+        done = Analysis(campaign=self._campaign, round=self._round, task_id=task.card.id)
+        carried = repeated.carried if repeated else {}
+        new = [diagnosis for diagnosis in diagnoses if diagnosis.rollout not in carried]
+        findings = [self._verified(diagnosis, number) for number, diagnosis in enumerate(new)]
+        if repeated is None:
+            return [*findings, done]
+        copies = [(finding, copy) for finding in findings for copy in repeated.copies_of(finding)]
+        copies += carried.values()
+        findings += [self._verified(copy, number) for number, (_, copy) in enumerate(copies, len(new))]
+        origins = {copy.rollout: finding.id for finding, copy in copies}
+        place = done.model_dump(exclude={"recorded_at"}) | {"analyst": self._model}
+        runs = [
+            DiagnosedRun(**place, rollout=rollout, content=content, carried_from=origins.get(rollout))
+            for rollout, content in repeated.contents.items()
+        ]
+        return [*findings, *runs, done]
+
+    def _verified(self, diagnosis: Diagnosis, number: int) -> Finding:
+        task = self._task
+        objection = verification_error(diagnosis, self._harness, task)
+        return Finding(
+            **diagnosis.model_dump(),
+            id=digest(self._campaign, self._round, task.card.id, number)[:12],
+            campaign=self._campaign,
+            round=self._round,
+            domain=task.card.domain,
+            task_id=task.card.id,
+            category=Category.unknown if objection else category_of(diagnosis, task),
+            dropped=objection,
+        )
 
 
 def verified_findings(reader: LedgerReader, campaign: int, round: int) -> tuple[Finding, ...]:
@@ -60,8 +122,35 @@ def find_modes(clusterer: Clusterer, reader: LedgerReader, campaign: int, round:
     # Under another split, a mode may describe this campaign's validation or test tasks.
     ours = reader.last(CampaignRecord, id=campaign)
     alike = [other.id for other in reader.read(CampaignRecord) if ours and same_split(ours, other)]
+    recorded = reader.read(Mode, campaign=[campaign, *alike])
     earlier = [
         mode if mode.campaign == campaign else mode.model_copy(update={"tasks": (), "findings": ()})
-        for mode in {mode.id: mode for mode in reader.read(Mode, campaign=[campaign, *alike])}.values()
+        for mode in {mode.id: mode for mode in recorded}.values()
     ]
-    return build_modes(clusterer.cluster(findings, earlier), findings, earlier, campaign, round)
+    runs = reader.read(DiagnosedRun, campaign=campaign, round=round)
+    origins = {run.rollout: run.carried_from for run in runs if run.carried_from}
+    alike_findings = defaultdict(list)
+    for finding in findings:
+        alike_findings[origins.get(finding.rollout, finding.id)].append(finding)
+    mode_of = {name: mode.id for mode in recorded for name in mode.findings}
+    groups = _cluster_new(clusterer, alike_findings, mode_of, earlier)
+    return build_modes(groups, findings, earlier, campaign, round)
+
+
+def _cluster_new(
+    clusterer: Clusterer, copies: dict[str, list[Finding]], mode_of: dict[str, str], earlier: Sequence[Mode]
+) -> list[Grouping]:
+    """Group findings, given by the one that they copy. A copy stays in its original's mode, or follows it."""
+    kept, followers = defaultdict[str, list[str]](list), {}
+    for origin, findings in copies.items():
+        if origin in mode_of:
+            kept[mode_of[origin]] += [finding.id for finding in findings]
+        else:
+            followers[findings[0].id] = [finding.id for finding in findings]
+    new = [findings[0] for findings in copies.values() if findings[0].id in followers]
+    unchanged = [mode.model_copy(update={"findings": ()}) for mode in earlier if mode.id in kept]
+    groups = []
+    for group in (*(clusterer.cluster(new, earlier) if new or not kept else ()), *unchanged):
+        members = [name for first in group.findings for name in followers.get(first, ())]
+        groups.append(group.model_copy(update={"findings": (*members, *kept.pop(group.id, ()))}))
+    return groups

@@ -51,6 +51,11 @@ class Evidence:
         scores = mean_score(search), mean_score(validation)
         return SearchView(harness, card, tuple(tasks), *scores, self.config.environment.kind, actions)
 
+    def with_run(self, seen: TaskEvidence, rollout: Rollout) -> TaskEvidence:
+        """Return a search task's evidence with one more run, which is no part of the baseline."""
+        runs = seen.runs | self._analyse_rollouts(self.baselines.runner.tasks[seen.card.id], [rollout])
+        return replace(seen, rollouts=tuple(runs), facts=analyse_task(list(runs.values())))
+
     def before_and_after(self, tasks: Sequence[Task], before: Runs, after: Runs) -> dict[str, Comparison]:
         """Return, for each of these search tasks, the runs of both harnesses with their scores removed."""
         # A run without frames shows fewer signals, which would look like an improvement.

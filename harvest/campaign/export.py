@@ -9,6 +9,7 @@ from harvest.config import FILE_NAME, STATE_FOLDER, read_config
 from harvest.errors import InputError
 from harvest.report.export import write_export
 from harvest.report.export.rows import Manifest
+from ledger.branches import solved_by_milestones
 from ledger.reader import LedgerReader
 from ledger.records import Analysis, CampaignRecord, Rollout, SealOpening
 from splits import read_split
@@ -19,7 +20,7 @@ def export_runs(folder: Path, out: Path, *, screens: int, judged: bool) -> Manif
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file, and is left as it is. Give --out a new or empty folder.")
     with open_ledger(folder) as reader:
-        rollouts = reader.read(Rollout)
+        rollouts = [*reader.read(Rollout), *solved_by_milestones(reader)]
         tasks = _never_held_out(reader, rollouts, folder)
     return write_export(rollouts, tasks, folder / STATE_FOLDER, out, max_screens=screens, judged=judged)
 

@@ -8,6 +8,7 @@ from harvest.config import STATE_FOLDER
 from harvest.errors import InputError
 from harvest.formatting import counted, duration
 from harvest_core.records import FrozenModel
+from ledger.branches import BranchCounts, count_branches
 from ledger.breakages import Breakage, read_set_aside
 from ledger.calls import Cap, RoleCost, WallTime, read_costs, read_seconds
 from ledger.history import Attempt, read_history
@@ -138,6 +139,7 @@ class Status(FrozenModel):
     """The rollouts in which the harness crashed or hung."""
     live_rollouts: int = 0
     """The episodes that touched an environment. The other rollouts are replays."""
+    branches: BranchCounts = BranchCounts()
     faults: int = 0
     set_aside: int = 0
     """The runs that count in no score, as the set-up was broken."""
@@ -180,6 +182,7 @@ def read_status(reader: LedgerReader) -> Status:
         rollouts=reader.count(Rollout, campaign=campaign.id),
         crashed=reader.count(Rollout, campaign=campaign.id, status=["crashed", "timed_out"]),
         live_rollouts=count_live(reader, campaign.id),
+        branches=count_branches(reader, campaign.id),
         faults=reader.count(Fault, campaign=campaign.id),
         set_aside=len(read_set_aside(reader, campaign=campaign.id)),
         breakages=tuple(each.cause for each in reader.read(Breakage, campaign=campaign.id)),

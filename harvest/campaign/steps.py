@@ -7,6 +7,8 @@ from gaft.suspicions import find_setup_faults
 from harvest.campaign.diagnosis import analyse_failures, find_modes, verified_findings
 from harvest.campaign.evidence import Evidence
 from harvest.campaign.frozen_config import comparable
+from harvest.campaign.interventions import run_interventions
+from harvest.campaign.milestones import search_milestones, with_milestone_runs
 from harvest.campaign.patches import PatchWriter, check_record
 from harvest.campaign.trial import PlannedTrial, RolloutTrial
 from harvest.progress import Progress, note
@@ -16,9 +18,11 @@ from harvest.roles.remedies import explain_inapplicable, library_for
 from harvest.roles.view import Brief, SearchView
 from harvest.rollout.runner import RolloutRequest
 from harvest.scoring import Runs, mean_score
+from ledger.branches import Intervention
 from ledger.calls import count_runs
 from ledger.history import History, read_attempts
 from ledger.records import CampaignRecord, Decision, Mode, Patch, Plan, Record, Round
+from ledger.rescues import by_finding, rank_by_rescues
 from ledger.writer import Ledger
 
 ModeFinder = Callable[[SearchView, int, int], Sequence[Mode]]
@@ -40,22 +44,36 @@ class SearchSteps:
 
         A `mode_finder` takes the place of the Analyst and the Clusterer.
         """
-        if self._last_view is None or self._last_view.harness != harness:
-            self._last_view = self._evidence.search_view(harness)
-        view, ledger, campaign = self._last_view, self._ledger, self._campaign
+        view, ledger, campaign = self._view_of(harness), self._ledger, self._campaign
         if not ledger.count(Round, campaign=campaign.id, number=round):
+            if mode_finder is None:
+                search_milestones(self._evidence, view, round)
             self._record_round(view, round, (mode_finder or self._find_modes)(view, campaign.id, round))
+        findings = verified_findings(ledger, campaign.id, round)
+        modes = _shared_modes(ledger.read(Mode, campaign=campaign.id, round=round))
+        if self._config.interventions:
+            run_interventions(self._baselines.runner, view, findings, modes, self._config.interventions)
+        tests = by_finding(ledger.read(Intervention, campaign=campaign.id, round=round))
         alike = {other.id for other in ledger.read(CampaignRecord) if comparable(other, campaign)}
         return Brief(
             view,
             self._config.harness,
-            verified_findings(ledger, campaign.id, round),
-            _shared_modes(ledger.read(Mode, campaign=campaign.id, round=round)),
+            findings,
+            tuple(rank_by_rescues(modes, tests)),
             tuple(a for a in read_attempts(ledger) if a.decision and a.plan.campaign in alike),
             campaign.id,
             round,
             self._baselines.gated,
+            interventions=tests,
         )
+
+    def score_last_round(self, harness: str, round: int) -> None:
+        """Record a round in which no attempt will be made. It is diagnosed only if no model is needed."""
+        if self._ledger.count(Round, campaign=self._campaign.id, number=round):
+            return
+        view, roles = self._view_of(harness), self._config.roles
+        paid = roles.analyst.model or roles.clusterer.model
+        self._record_round(view, round, None if paid else self._find_modes(view, self._campaign.id, round))
 
     def plan(self, brief: Brief, engineer: Engineer | None = None, notebook: str = "") -> Plan | None:
         """Return the undecided attempt's plan, or ask the Engineer for a new one. None if it has no idea."""
@@ -116,11 +134,18 @@ class SearchSteps:
         """Say how long so many rollouts take at the pace so far. None before the first."""
         return self._progress.time_for(rollouts)
 
+    def _view_of(self, harness: str) -> SearchView:
+        if self._last_view is None or self._last_view.harness != harness:
+            self._last_view = self._evidence.search_view(harness)
+        return self._last_view
+
     def _find_modes(self, view: SearchView, campaign: int, round: int) -> Sequence[Mode]:
-        analyse_failures(self.roles.analyst, view, self._ledger, campaign, round)
+        view, model = with_milestone_runs(self._evidence, view), self._config.roles.analyst.model
+        analyse_failures(self.roles.analyst, view, self._ledger, campaign, round, model)
         return find_modes(self.roles.clusterer, self._ledger, campaign, round)
 
-    def _record_round(self, view: SearchView, number: int, modes: Sequence[Mode]) -> None:
+    def _record_round(self, view: SearchView, number: int, modes: Sequence[Mode] | None) -> None:
+        """Record a round's scores with its modes, which are None if it was not diagnosed."""
         search, validation = self._baselines.run_both_splits(view.harness)
         scored = Round(
             campaign=self._campaign.id,
@@ -130,12 +155,14 @@ class SearchSteps:
             search=view.search_score,
             validation=view.validation_score,
             runs=count_runs(self._ledger, (run for task in (*search, *validation) for run in task)),
+            diagnosed=modes is not None,
         )
-        self._ledger.add(*modes, scored)
-        shared = _shared_modes(modes)
+        self._ledger.add(*modes or (), scored)
+        shared = _shared_modes(modes or ())
+        found = f"failure modes that tasks share: {len(shared)}"
         note(
             f"Round {number}: search {view.search_score:.1%}, validation {view.validation_score:.1%}; "
-            f"failure modes that tasks share: {len(shared)}"
+            + (found if scored.diagnosed else "not diagnosed, as the search ends here")
         )
         for suspicion in find_setup_faults([facts.run for task in view.tasks for facts in task.facts.runs]):
             note(f"  Likely a set-up fault: {suspicion.detail}")

@@ -61,6 +61,8 @@ def print_status(status: Status, as_json: bool) -> None:
         f"{status.rollouts:,} rollouts{live}, {status.crashed:,} crashed, "
         f"{status.faults:,} infrastructure faults."
     )
+    for sentence in status.branches.sentences():
+        click.echo(sentence)
     if status.throughput:
         click.echo(throughput_text(status.throughput))
     for cause in status.breakages:

@@ -46,6 +46,7 @@ STATE_FOLDER = "state"
 HARNESS_STORE = "harnesses.git"
 """In the state folder."""
 FORMAT = 1
+DEFAULT_INTERVENTIONS = 6
 _KEEP_KEY = "Keep the key in an environment variable, and give its name as key_variable."
 _ADVICE = {
     "*.key_variable": _KEEP_KEY,
@@ -76,6 +77,12 @@ class Config(FrozenModel):
     def specs(self) -> tuple[ModelSpec, ...]:
         """The spec of every model in use."""
         return (*self.backbone.specs, *self.judge.specs, *self.roles.specs)
+
+    @property
+    def interventions(self) -> int:
+        """How many findings to test in a round. By default none of the built-in Analyst's are."""
+        default = 0 if self.roles.analyst.builtin else DEFAULT_INTERVENTIONS
+        return default if self.search.interventions is None else self.search.interventions
 
 
 def read_config(folder: Path) -> Config:

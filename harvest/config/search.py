@@ -1,9 +1,10 @@
 """Settings for the search."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from harvest.config.impact import Impact
 from harvest.records import GateName
 from harvest_core.records import FrozenModel
 
@@ -23,6 +24,10 @@ class SearchSettings(FrozenModel):
     """The score that a search for fewer dollars or steps may give up."""
     max_step_increase: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     max_cost_increase: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    interventions: Annotated[int | None, Impact.NONE] = Field(default=None, ge=0, strict=True)
+    """How many findings to test in a round. `Config.interventions` gives the default."""
+    milestone_attempts: Annotated[int, Impact.NONE] = Field(default=8, ge=0, strict=True)
+    """In a round, for each search task with stages that no run solves."""
     children: int = Field(default=30, ge=1)
     """This and the rest are for population search."""
     crossover_every: int = Field(default=2, ge=0)

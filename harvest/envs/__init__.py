@@ -61,6 +61,14 @@ class ScriptRunner(Protocol):
 
 
 @runtime_checkable
+class StageChecker(Protocol):
+    """An environment whose tasks may have `stages`, from which further attempts at a hard task continue."""
+
+    def stage_holds(self, number: int) -> bool:
+        """Whether the check of a stage, counted from 1, passes now. It must change nothing."""
+
+
+@runtime_checkable
 class ActionDescriber(Protocol):
     """An environment that describes its actions and observations for the roles, in a paragraph or two."""
 

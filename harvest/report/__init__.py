@@ -13,12 +13,14 @@ from harvest.report.modes import ModeView, count_unexplained, describe_modes
 from harvest.report.runs import SearchRuns
 from harvest.report.scores import ScoreChart
 from harvest.report.viewer import Viewer
+from ledger.branches import Intervention, MilestoneSearch, count_branches
 from ledger.history import read_history
 from ledger.imports import RunImport
 from ledger.judgings import read_judge_summary
 from ledger.reader import LedgerReader
 from ledger.records import Analysis, CampaignRecord, Fault, Finding, NotAnalysed
 from ledger.replays import count_live
+from ledger.rescues import by_finding
 
 
 def write_report(reader: LedgerReader, state: Path, out: Path) -> None:
@@ -34,13 +36,19 @@ def write_report(reader: LedgerReader, state: Path, out: Path) -> None:
     runs, gallery = SearchRuns(reader, state, campaign, findings), Gallery()
     # Attempts come first, so that promotions keep their pictures if the gallery fills up.
     attempts = [describe_attempt(attempt, history, findings, runs, gallery) for attempt in history.attempts]
-    modes = list(describe_modes(history.modes, findings, runs, gallery))
+    tests = by_finding(reader.read(Intervention, campaign=campaign.id))
+    modes = list(describe_modes(history.modes, findings, runs, gallery, tests))
     lineage = trace_lineage(history)
     viewer = Viewer(runs, lineage.harness_names)
     for rollout in dict.fromkeys(filter(None, _cited_rollouts(modes, attempts))):
         viewer.add(rollout)
     analyses = reader.read(Analysis, campaign=campaign.id)
     not_analysed = reader.read(NotAnalysed, campaign=campaign.id, round=[r.number for r in history.rounds])
+    diagnosed = [round for round in history.rounds if round.diagnosed]
+    searches = reader.read(MilestoneSearch, campaign=campaign.id)
+    milestones = list({each.task_id: each for each in searches if each.task_id not in runs.held_out}.values())
+    for search in milestones:
+        viewer.add(search.solved_by or "")
     page = {
         "history": history,
         "judged": read_judge_summary(reader, campaign),
@@ -48,7 +56,9 @@ def write_report(reader: LedgerReader, state: Path, out: Path) -> None:
         "faults": reader.count(Fault, campaign=campaign.id),
         "scores": ScoreChart(history, runs) if history.rounds else None,
         "modes": modes,
-        "unexplained": [count_unexplained(round, analyses, findings, runs) for round in history.rounds],
+        "unexplained": [count_unexplained(round, analyses, findings, runs) for round in diagnosed],
+        "branches": count_branches(reader, campaign.id),
+        "milestones": milestones,
         "not_analysed": not_analysed,
         "attempts": attempts,
         "lineage": lineage,

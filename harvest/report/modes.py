@@ -1,13 +1,15 @@
 """The page's sections on failures: the modes, with findings that show them, and what no finding explains."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from gaft.categories import Category, Outcome
 from harvest.report.gallery import Gallery, Screenshot
 from harvest.report.runs import SearchRuns
+from ledger.branches import Intervention
 from ledger.records import Analysis, Finding, Mode, Round
+from ledger.rescues import rank_by_rescues
 
 MAX_MODES = 20
 MAX_EXAMPLES = 3
@@ -34,29 +36,39 @@ class ModeView:
     examples: list[ModeExample]
     members: list[Finding]
     """One for each of its tasks."""
+    tests: dict[str, Intervention]
+    """Of the findings of that round that were tested by intervention."""
 
 
 def describe_modes(
-    modes: Sequence[Mode], findings: Sequence[Finding], runs: SearchRuns, gallery: Gallery
+    modes: Sequence[Mode],
+    findings: Sequence[Finding],
+    runs: SearchRuns,
+    gallery: Gallery,
+    tests: Mapping[str, Intervention],
 ) -> Iterator[ModeView]:
-    """Describe the largest modes, largest first, given every round's records of them."""
+    """Describe the modes that are largest or rescue most, in that order, given every round's records."""
     by_id = defaultdict(list)
     for mode in modes:
         by_id[mode.id].append(mode)
     peaks = [max(records, key=lambda mode: len(mode.tasks)) for records in by_id.values()]
     verified = {finding.id: finding for finding in findings if finding.dropped is None}
-    for peak in sorted(peaks, key=lambda mode: -len(mode.tasks))[:MAX_MODES]:
+    for peak in rank_by_rescues(sorted(peaks, key=lambda mode: -len(mode.tasks)), tests)[:MAX_MODES]:
         sizes = {mode.round: len(mode.tasks) for mode in by_id[peak.id]}
         members = [verified[name] for name in peak.findings if name in verified]
         by_task = {finding.task_id: finding for finding in members if runs.get(finding.rollout)}
-        yield ModeView(peak, sizes, _pick_examples(members, runs, gallery), list(by_task.values()))
+        own = {name: tests[name] for name in peak.findings if name in tests}
+        examples = _pick_examples(members, runs, gallery, own)
+        yield ModeView(peak, sizes, examples, list(by_task.values()), own)
 
 
-def _pick_examples(findings: Sequence[Finding], runs: SearchRuns, gallery: Gallery) -> list[ModeExample]:
-    """Pick one finding for each of a few tasks, from different domains where possible."""
+def _pick_examples(
+    findings: Sequence[Finding], runs: SearchRuns, gallery: Gallery, tests: Mapping[str, Intervention]
+) -> list[ModeExample]:
+    """Pick one finding for each of a few tasks: tested ones first, and then from different domains."""
     firsts = {finding.domain: finding.id for finding in reversed(findings)}
     examples: dict[str, ModeExample] = {}
-    for finding in sorted(findings, key=lambda finding: firsts[finding.domain] != finding.id):
+    for finding in sorted(findings, key=lambda f: (f.id not in tests, firsts[f.domain] != f.id)):
         rollout = runs.get(finding.rollout)
         if rollout is None or finding.task_id in examples or len(examples) == MAX_EXAMPLES:
             continue

@@ -9,6 +9,7 @@ from statistics import fmean
 
 from gaft import Run, RunFacts, analyse, read_run
 from harvest.rollout.judging import with_judge_score
+from ledger.branches import solved_by_milestones
 from ledger.reader import LedgerReader
 from ledger.records import CampaignRecord, Finding, Rollout, Round
 from ledger.replays import PAIRS_DRAW, runs_for_means
@@ -30,6 +31,7 @@ class SearchRuns:
         self._by_task: dict[tuple[str, str, int], list[Rollout]] = defaultdict(list)
         for rollout in sorted(self._by_id.values(), key=_baseline_first):
             self._by_task[rollout.harness, rollout.task_id, rollout.epoch].append(rollout)
+        self._by_id |= {r.id: r for r in solved_by_milestones(reader) if r.task_id not in self.held_out}
         self._repeats: int | None = json.loads(campaign.terms).get("search.repeats")
         self._scored = runs_for_means([r for r in rollouts if r.draw != "test" and r.setting in settings])
         self._facts: dict[str, RunFacts | None] = {}
@@ -47,6 +49,8 @@ class SearchRuns:
 
     def repeats_of(self, rollout: Rollout) -> Sequence[Rollout]:
         """Return the rollout and all others of the same task, harness, epoch and settings."""
+        if rollout.is_branch:
+            return [rollout]
         runs = self.find(rollout.harness, rollout.task_id, rollout.epoch)
         return [each for each in runs if each.setting == rollout.setting]
 

@@ -8,6 +8,7 @@ from harvest.roles.remedies import LIBRARY, MINIWOB_CAVEAT, MINIWOB_ONLY, librar
 from harvest.roles.remedies.remedy import ClassEdit, Remedy
 from harvest.roles.view import Brief
 from ledger.records import CheckResult, Plan, Prediction, Proposal, SignalCheck
+from ledger.rescues import expected_rescues
 
 MAX_REJECTIONS = 2
 """A remedy gets a second try on a later harness, as another patch may have cleared its way."""
@@ -103,12 +104,17 @@ def _propose_for_signal(remedy: Remedy, signal: SignalKind, brief: Brief, folder
     return propose_remedy(remedy, signal, [mode.id for mode in modes], sorted(tasks), brief, fitting)
 
 
-def _proposal_order(proposal: Proposal, brief: Brief) -> tuple[int, int, int]:
-    """Sort untried remedies first, then modes with fewest rejections here, then most failed runs."""
+def _proposal_order(proposal: Proposal, brief: Brief) -> tuple[int, int, float]:
+    """Sort untried remedies first, then modes with fewest rejections here, then most runs to rescue."""
     rejected = [attempt.plan for attempt in brief.not_to_repeat]
-    aimed_at = {finding for mode in brief.modes if mode.id in proposal.modes for finding in mode.findings}
+    rescues = {
+        name: expected_rescues(mode, brief.interventions) / len(mode.findings)
+        for mode in brief.modes
+        if mode.id in proposal.modes
+        for name in mode.findings
+    }
     return (
         sum(_remedy_names(plan)[0] == _remedy_names(proposal)[0] for plan in rejected),
         sum(plan.base == brief.view.harness and plan.modes == proposal.modes for plan in rejected),
-        -sum(f.id in aimed_at and f.task_id in proposal.predictions[0].tasks for f in brief.findings),
+        -sum(rescues.get(f.id, 0) for f in brief.findings if f.task_id in proposal.predictions[0].tasks),
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from gaft import RunFacts
 from gaft.facts import TaskFacts
 from harvest.config import HarnessSettings
+from ledger.branches import Intervention, MilestoneSearch
 from ledger.history import Attempt
 from ledger.judgings import StepNote
 from ledger.records import Finding, Mode
@@ -33,6 +34,8 @@ class TaskEvidence:
     facts: TaskFacts
     labels: dict[str, tuple[StepNote, ...]] = field(default_factory=dict)
     """For each run that a judge scored, the judge's label for each step."""
+    milestones: MilestoneSearch | None = None
+    """For the Analyst, if no run passed. If a further attempt did, it is the last of `rollouts`."""
 
     @property
     def runs(self) -> dict[str, RunFacts]:
@@ -67,7 +70,7 @@ class Brief:
     rules: HarnessSettings
     findings: tuple[Finding, ...]
     modes: tuple[Mode, ...]
-    """This round's modes that two or more tasks share, largest first."""
+    """This round's modes that two or more tasks share: the largest first, or the one with most rescues."""
     attempts: tuple[Attempt, ...]
     """The decided attempts of every campaign on this split, backbone and environment."""
     campaign: int = 1
@@ -76,6 +79,8 @@ class Brief:
     """Whether the patch must pass the utility and behaviour gates. That is the search strategy's choice."""
     scores_hidden: bool = False
     """If so, the runs have no scores, and the view's two means are NaN."""
+    interventions: dict[str, Intervention] = field(default_factory=dict)
+    """The tests of this round's findings, by finding."""
 
     @property
     def not_to_repeat(self) -> tuple[Attempt, ...]:

@@ -41,6 +41,7 @@ class Episode:
         self._environment, self._watchdog = driver.environment, driver.watchdog
         self._gateway, self._mask = harness.gateway, masker_for(driver.environment)
         self._events: list[Event] = []
+        self._stage_steps: list[int] = []
         self._waited = self._answered_at = 0.0
         self._scripts: list[dict[str, object]] = []
         self._exchanges: list[Exchange] = []
@@ -101,6 +102,7 @@ class Episode:
                 events=tuple(self._events),
                 calls=metered.calls,
                 why_not_replayable=self._why_not_replayable(status),
+                stage_steps=tuple(self._stage_steps),
             )
             if should_store(rollout, transcript):
                 recording.write(TRANSCRIPT, transcript.to_bytes())
@@ -156,8 +158,10 @@ class Episode:
                 self._record_final_answer(message)
                 return None
             case _:
+                first_event = len(self._events)
                 self._execute_prediction(message)
-                return None if self._out_of_turns else observation_message(self._last_result)
+                seed = "".join(event.seed for event in self._events[first_event:])
+                return None if self._out_of_turns else observation_message(self._last_result) | {"seed": seed}
 
     @property
     def _out_of_turns(self) -> bool:
@@ -169,7 +173,7 @@ class Episode:
         self._turn += 1
         self._collect_exchanges()
         # A turn with no action is recorded too: its words may say what went wrong.
-        for action in prediction.actions or ("",):
+        for action in map(self._driver.choose_action, prediction.actions or ("",)):
             self._count_chars(prediction.response, action)
             self._record_step(prediction.response, action, result := self._step(action))
             if result.done:
@@ -230,8 +234,9 @@ class Episode:
         self._count_chars(answer := self._mask(answer).strip())
         self._turn = min(self._turn + 1, self._max_steps)
         kind = ActionKind.fail if answer.startswith("FAIL") else ActionKind.done
-        result = self._step(kind.upper())
-        self._record_step(answer, kind.upper(), result, [Action(kind, text=to_valid_utf8(answer))])
+        action = self._driver.choose_action(kind.upper())
+        typed = [Action(kind, text=to_valid_utf8(answer))] if action == kind.upper() else None
+        self._record_step(answer, action, self._step(action), typed)
 
     def _step(self, action: str) -> StepResult:
         self._begin_event(self._turn, "action", action)
@@ -267,8 +272,17 @@ class Episode:
         exchanges, self._exchanges = self._exchanges, []
         step = self._recording.add(self._turn, response, action, result, scripts, exchanges, actions)
         if self._browser is None and step.after:
+            self._record_stages(step.number)
             self._finish_event(screen=Screen.of(result, step.after.name))
         self._send_step_to_judge(step.source, step.actions)
+
+    def _record_stages(self, step: int) -> None:
+        """Note each further stage that a search task has reached. Stages are reached in their order."""
+        while self._job.key.split == "search" and len(self._stage_steps) < self._job.task.stages:
+            with self._off_the_clock():
+                if not self._driver.stage_holds(len(self._stage_steps) + 1, step):
+                    return
+            self._stage_steps.append(step)
 
     def _collect_exchanges(self) -> None:
         with self._off_the_clock():

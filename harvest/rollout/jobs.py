@@ -32,6 +32,15 @@ class WorkerSetup(FrozenModel):
     """Where to leave each step of a judged episode, if the judge can start before the episode ends."""
 
 
+class Branch(FrozenModel):
+    """Where an episode leaves the run that it repeats."""
+
+    step: int
+    """The first step that the environment answers anew. The model is asked anew after it."""
+    action: str | None = None
+    """What to carry out at that step, in place of the recorded action."""
+
+
 class Job(FrozenModel):
     """One episode for an executor to play."""
 
@@ -42,6 +51,10 @@ class Job(FrozenModel):
     """Only learn whether the environment works, with no harness if that can be done. Nothing is stored."""
     source: Rollout | None = None
     """A stored run to replay. The episode goes live where its harness first does something else."""
+    branch: Branch | None = None
+    """With it, `source` is a run of this very harness, and the episode goes live at the branch's step."""
+    hint: str = ""
+    """Added to the task's instruction."""
 
 
 class JobResult(FrozenModel):

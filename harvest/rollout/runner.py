@@ -13,14 +13,14 @@ from harvest.process.scratch import temporary_folder
 from harvest.progress import Progress
 from harvest.records import Task, digest
 from harvest.rollout.health.monitor import HealthMonitor
-from harvest.rollout.jobs import Executor, Job, JobResult
+from harvest.rollout.jobs import Branch, Executor, Job, JobResult
 from harvest.rollout.judging import with_source_verdict
 from harvest.rollout.ordering import spread_over_time
 from harvest.rollout.replay.offline import Replayer
 from harvest.rollout.store import Store
 from harvest.workspace import Workspace
 from ledger.breakages import read_set_aside
-from ledger.records import CONTROL, Epoch, Fault, PaidRollout, Rollout, RolloutKey, SplitName
+from ledger.records import CONTROL, BranchRollout, Epoch, Fault, PaidRollout, Rollout, RolloutKey, SplitName
 from ledger.replays import FailedRestore
 from ledger.writer import Ledger
 
@@ -40,6 +40,9 @@ class RolloutRequest:
     draw: str = "search"
     source: Rollout | None = None
     """A run of another harness to replay, and to continue from the point of difference."""
+    branch: Branch | None = None
+    hint: str = ""
+    """This and `branch` are as in a `Job`. A request with either needs a draw that begins BRANCH_DRAW."""
 
 
 class _SuspicionError(Exception):
@@ -89,7 +92,8 @@ class Runner:
         """Return a rollout for each request, or None where it has no score although the environment works."""
         while True:
             rollouts = self.play(requests, label)
-            if not (self.watched and self._monitor.review([run for run in rollouts if run], final=True)):
+            scored = [run for run in rollouts if run and not run.is_branch]
+            if not (self.watched and self._monitor.review(scored, final=True)):
                 return rollouts
 
     def play(self, requests: Sequence[RolloutRequest], label: str) -> list[Rollout | None]:
@@ -114,7 +118,10 @@ class Runner:
 
     def jobs_for(self, requests: Sequence[RolloutRequest]) -> list[Job]:
         keys = self.rollout_keys(requests)
-        return [self._make_job(key, each.task, each.source) for key, each in zip(keys, requests, strict=True)]
+        return [
+            self._make_job(key, each.task, each.source, each.branch, each.hint)
+            for key, each in zip(keys, requests, strict=True)
+        ]
 
     def harness_folder(self, version: str) -> Path:
         """Return a folder with a harness's files, which lasts until the runner is closed."""
@@ -131,13 +138,16 @@ class Runner:
         keys = self.rollout_keys(requests)
         tasks = {key.id: request.task for key, request in zip(keys, requests, strict=True)}
         self._done = done = {rollout.id: rollout for rollout in self.ledger.read(Rollout, id=list(tasks))}
+        if branches := [key.id for key in keys if key.is_branch]:
+            done |= {rollout.id: rollout for rollout in self.ledger.read(BranchRollout, id=branches)}
         self._known_good = next(((key, tasks[key.id]) for key in keys if key.id in done), self._known_good)
         sources = {key.id: each.source for key, each in zip(keys, requests, strict=True) if each.source}
         self._given_up |= {each.rollout for each in self.ledger.read(FailedRestore, rollout=list(sources))}
         missing = {key.id: key for key in keys if key.id not in done and key.id not in self._given_up}
         self._record_stored_rollouts(missing.values())
-        unplayed = [key for key in missing.values() if key.id not in done]
-        if jobs := [self._make_job(key, tasks[key.id], sources.get(key.id)) for key in unplayed]:
+        by_id = {key.id: request for key, request in zip(keys, requests, strict=True)}
+        if unplayed := [by_id[name] for name in missing if name not in done]:
+            jobs = self.jobs_for(unplayed)
             self.budget.allow_rollouts(1)
             while self.checks_before_paying:
                 self.checks_before_paying[0]()
@@ -204,7 +214,8 @@ class Runner:
                 if streak == MAX_FAULTS_IN_A_ROW:
                     return True
                 if waiting:
-                    if self.watched and result.rollout and self._monitor.is_alarmed(result.rollout):
+                    run = result.rollout
+                    if self.watched and run and not run.is_branch and self._monitor.is_alarmed(run):
                         raise _SuspicionError
                     self.store.require_disk_space()
                     self.budget.require_open()
@@ -291,8 +302,16 @@ class Runner:
             repeat=request.repeat,
         )
 
-    def _make_job(self, key: RolloutKey, task: Task, source: Rollout | None = None) -> Job:
-        return Job(key=key, task=task, harness_folder=self.harness_folder(key.harness), source=source)
+    def _make_job(
+        self,
+        key: RolloutKey,
+        task: Task,
+        source: Rollout | None = None,
+        branch: Branch | None = None,
+        hint: str = "",
+    ) -> Job:
+        folder = self.harness_folder(key.harness)
+        return Job(key=key, task=task, harness_folder=folder, source=source, branch=branch, hint=hint)
 
 
 def _outage_error(fault: Fault) -> OutageError:

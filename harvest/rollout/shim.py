@@ -144,7 +144,10 @@ class Env:
         self._notify_worker("finished", response=answer if isinstance(answer, str) else "")
 
     def _request_observation(self, **message: Any) -> Any:
-        self._obs = self._channel.ask(**message)["obs"]
+        answer = self._channel.ask(**message)
+        if answer.get("seed"):
+            reseed(answer["seed"])
+        self._obs = answer["obs"]
         return self.observe()
 
     def _notify_worker(self, kind: str, **message: Any) -> None:

@@ -59,7 +59,7 @@ class Store:
     def place_for(self, key: RolloutKey) -> str:
         """Return a rollout's relative path. Each repeat of a harness is one result root, as tools expect."""
         repeat = f"{key.setting[:8]}-{key.epoch}-{key.draw}-{key.repeat}"
-        root = f"rollouts/{key.split}/{key.harness[:12]}/{repeat}"
+        root = f"rollouts/{'branches' if key.is_branch else key.split}/{key.harness[:12]}/{repeat}"
         taken = self._read_receipt(usual := f"{root}/{key.domain}/{key.task_id}")
         # An edited task keeps its name, and its earlier runs keep their folders.
         return usual if taken is None or taken.id == key.id else f"{root}-{key.id}/{key.domain}/{key.task_id}"

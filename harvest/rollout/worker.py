@@ -21,6 +21,7 @@ from harvest.rollout.gateway.client import GatewayClient
 from harvest.rollout.harness import HarnessProcess
 from harvest.rollout.jobs import Job, JobResult, WorkerSetup, fault_result
 from harvest.rollout.recording import require_valid_screenshot
+from harvest.rollout.replay.branch import BranchDriver, HintDriver
 from harvest.rollout.replay.drivers import LiveDriver, NotRestoredError, ReplayDriver
 from harvest.rollout.replay.transcript import NotReplayableError
 from harvest.rollout.store import Store
@@ -53,9 +54,7 @@ class Worker:
             if job.probe:
                 self._probe(job)
                 return JobResult()
-            driver = LiveDriver(self._environment, self._watch_for_hang)
-            if job.source:
-                driver = ReplayDriver(self._environment, self._watch_for_hang, self._setup.state, job.source)
+            driver = self._driver_for(job)
             return JobResult(rollout=Episode(self._setup, driver, self._harness_for(job)).play(job))
         except (NotRestoredError, NotReplayableError) as error:
             return fault_result(job, str(error)).model_copy(update={"not_restored": True})
@@ -89,6 +88,14 @@ class Worker:
         if not job.task.judged:
             with self._watch_for_hang():
                 self._environment.evaluate()
+
+    def _driver_for(self, job: Job) -> LiveDriver:
+        parts, state = (self._environment, self._watch_for_hang), self._setup.state
+        if job.source and job.branch:
+            return BranchDriver(*parts, state, job.source, job.branch, new_seed=job.key.id)
+        if job.source:
+            return ReplayDriver(*parts, state, job.source)
+        return HintDriver(*parts, job.hint) if job.hint else LiveDriver(*parts)
 
     def _harness_for(self, job: Job) -> HarnessProcess:
         """Return the job's harness. The one before it is kept too, as two harnesses often take turns."""

@@ -3,7 +3,8 @@ CREATE SCHEMA IF NOT EXISTS standing;
 CREATE OR REPLACE VIEW records.withdrawn AS SELECT unnest(withdrawn) FROM records.breakages;
 
 CREATE OR REPLACE VIEW standing.rollouts AS
-FROM records.rollouts WHERE draw != 'control' AND id NOT IN (SELECT unnest(rollouts) FROM records.breakages);
+FROM records.rollouts
+WHERE draw != 'control' AND NOT starts_with(draw, 'branch-') AND id NOT IN (SELECT unnest(rollouts) FROM records.breakages);
 CREATE OR REPLACE VIEW standing.stops AS FROM records.stops WHERE recorded_at NOT IN (FROM records.withdrawn);
 CREATE OR REPLACE VIEW standing.findings AS FROM records.findings WHERE recorded_at NOT IN (FROM records.withdrawn);
 CREATE OR REPLACE VIEW standing.modes AS FROM records.modes WHERE recorded_at NOT IN (FROM records.withdrawn);

@@ -23,9 +23,10 @@ class RoundsStrategy:
             note(f"  Attempt {undecided.plan.attempt}, resumed: {undecided.plan.title}")
             steps.gate(undecided.plan, patch)
             return None
-        brief = steps.diagnose(history.incumbent, history.round)
         if not undecided and (reason := self._stop_reason(history)):
+            steps.score_last_round(history.incumbent, history.round)
             return reason
+        brief = steps.diagnose(history.incumbent, history.round)
         if (plan := steps.plan(brief)) is None:
             return "no_ideas"
         if patch := steps.patch(brief, plan):

@@ -38,7 +38,9 @@ class DesktopOptions(FrozenModel):
 def task_of(name: TaskName, file: TaskFile) -> Task:
     # Without the solutions, so that editing them keeps the task's stored rollouts.
     spec = file.model_dump(exclude={"group", "reference", "near_miss"}, exclude_defaults=True)
-    return Task(name[1], name[0], digest(spec), file.feasible, spec, judged=file.judge)
+    return Task(
+        name[1], name[0], digest(spec), file.feasible, spec, judged=file.judge, stages=len(file.stage)
+    )
 
 
 class DesktopEnvironment(RpcEnvironment):
@@ -78,6 +80,11 @@ class DesktopEnvironment(RpcEnvironment):
 
     def evaluate(self) -> float:
         return float(self.failure_reason() is None)
+
+    def stage_holds(self, number: int) -> bool:
+        check = self._task.stage[number - 1]
+        alone = TaskFile(format=1, request=self._task.request, verifier=[check], may_change=["*"])
+        return not any(complaints(alone, self._files_before, read_files(self._home), gave_up=False))
 
     def close(self) -> None:
         super().close()  # first, so that nothing is left to write in the home folder

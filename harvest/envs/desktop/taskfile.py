@@ -83,6 +83,8 @@ class TaskFile(FrozenModel):
     fixtures: dict[RelativePath, Fixture] = Field(default_factory=dict)
     setup: list[SetupStep] = Field(default_factory=list)
     verifier: list[Check] = Field(default_factory=list)
+    stage: list[Check] = Field(default_factory=list)
+    """What holds on the way to a solution, in order."""
     judge: bool = Field(default=False, strict=True)
     """The campaign's judge scores it, in place of a verifier."""
     may_change: list[str] = Field(default_factory=list)

@@ -51,18 +51,20 @@ class CheckRunner:
     untouched: bool = False
     """Whether no agent has acted yet, so that HTTP 401 or 403 must be a fault in the set-up."""
 
-    def failure_reasons(self, checks: Sequence[WebCheck]) -> Iterator[str]:
-        """Yield a reason for each check that fails."""
-        for number, check in enumerate(checks, 1):
+    def failure_reasons(
+        self, checks: Sequence[WebCheck], name: str = "check", first: int = 1
+    ) -> Iterator[str]:
+        """Yield a reason for each check that fails. Messages call them `name`, and count from `first`."""
+        for number, check in enumerate(checks, first):
             try:
                 failure_reason = self._compare(check, self.app.mask(self._read_text(check)))
             except _NotFoundError as error:
                 failure_reason = str(error)
             except (InfrastructureError, Error, sqlite3.Error, re.error) as error:
                 cause = error.message.splitlines()[0] if isinstance(error, Error) else str(error)
-                raise InfrastructureError(f"check {number} cannot run: {cause.rstrip('.')}.") from error
+                raise InfrastructureError(f"{name} {number} cannot run: {cause.rstrip('.')}.") from error
             if failure_reason:
-                yield f"check {number}: {failure_reason}"
+                yield f"{name} {number}: {failure_reason}"
 
     def _read_text(self, check: WebCheck) -> str:
         values = {**self.app.secrets, **self.values}

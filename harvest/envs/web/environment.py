@@ -80,7 +80,9 @@ class WebEnvironment:
             exclude={"parameters", "group", "reference", "near_miss"}, exclude_defaults=True
         )
         spec = {"file": file, "row": task.row}
-        return Task(task_id, domain, digest(spec), task.file.feasible, spec, task.file.judge)
+        return Task(
+            task_id, domain, digest(spec), task.file.feasible, spec, task.file.judge, len(task.file.stage)
+        )
 
     def preflight(self, workers: int) -> None:
         """Start the application, log in, and for each task file open its page and run its checks."""
@@ -96,6 +98,8 @@ class WebEnvironment:
             with self.session(blame=task.path) as session:
                 session.start_task(task.file, task.row)
                 session.failure_reason("An answer.", untouched=True)
+                for number in range(1, len(task.file.stage) + 1):
+                    session.stage_holds(number)
         if blocked := ", ".join(sorted(session.blocked_hosts)):
             note(f"The pages cannot reach {blocked}. {ADD_HOSTS}")
 
@@ -131,6 +135,10 @@ class WebEnvironment:
     def evaluate(self, answer: str | None = None) -> float:
         with self.session() as session:
             return float(session.failure_reason(answer) is None)
+
+    def stage_holds(self, number: int) -> bool:
+        with self.session() as session:
+            return session.stage_holds(number)
 
     def share_browser(self, folder: Path) -> SharedBrowser:
         with self.session() as session:

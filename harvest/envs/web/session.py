@@ -174,6 +174,10 @@ class WebSession:
             self._open_episode(url)
         return self.observe().observation
 
+    def stage_holds(self, number: int) -> bool:
+        checker = CheckRunner(self._app, self._tabs, self._values, self._answer)
+        return not any(checker.failure_reasons([self._task.stage[number - 1]], "stage", number))
+
     def _open_episode(self, url: str, context: BrowserContext | None = None) -> None:
         """Open an address in `context`, or else in a new one that holds nothing but the log-in."""
         if context is None:

@@ -148,6 +148,8 @@ class WebTaskFile(FrozenModel):
     """Carried out in the browser after `setup`, from the page at `url`."""
     files: dict[FileName, Fixture] = Field(default_factory=dict)
     check: list[WebCheck] = Field(default_factory=list)
+    stage: list[WebCheck] = Field(default_factory=list)
+    """What holds on the way to a solution, in order."""
     judge: bool = Field(default=False, strict=True)
     reference: list[WebSolutionStep] = Field(default_factory=list)
     near_miss: list[WebSolutionStep] = Field(default_factory=list)
@@ -169,6 +171,8 @@ class WebTaskFile(FrozenModel):
 
 _ADVICE = {
     "check": "Begin each check with [[check]], in double brackets.",
+    "stage": "Begin each stage with [[stage]], in double brackets.",
+    **{f"stage.*.{key}": "Move it above the first [[stage]]." for key in WebTaskFile.model_fields},
     **{f"check.*.{key}": "Move it above the first [[check]]." for key in WebTaskFile.model_fields},
 }
 
@@ -191,7 +195,7 @@ def read_task(path: Path, secrets: Collection[str] | None = None) -> WebTaskFile
     # In commands and patterns, braces need not be a placeholder.
     texts = [task.instruction, task.start]
     texts += (text for step in (*task.setup_steps, *task.reference, *task.near_miss) for text in step.texts)
-    for check in task.check:
+    for check in (*task.check, *task.stage):
         texts += filter(None, (check.selector, check.http, check.sql, check.equals))
         texts += (*(check.contains or ()), *(check.lacks or ()))
     if secrets is not None and (unknown := sorted(placeholder_names(texts) - known)):

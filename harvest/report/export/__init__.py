@@ -43,7 +43,7 @@ def _group_repeats(rollouts: Sequence[Rollout]) -> list[list[Rollout]]:
     """Group rollouts, in the ledger's order, by task, harness and settings. An edited task starts anew."""
     tasks: dict[tuple[object, ...], list[list[Rollout]]] = defaultdict(lambda: [[]])
     for run in rollouts:
-        groups = tasks[run.harness, run.setting, run.epoch, run.domain, run.task_id, run.judge]
+        groups = tasks[run.harness, run.setting, run.epoch, run.domain, run.task_id, run.judge, run.is_branch]
         # The same draw and repeat come again only after the task was edited.
         if any((other.draw, other.repeat) == (run.draw, run.repeat) for other in groups[-1]):
             groups.append([])

@@ -54,7 +54,13 @@ class ModelAnalyst(ModelRole):
         )
         conversation = Conversation.opening(
             system,
-            self._prompts.render("analyst_task", task=task.card, failed=list(renamed.failures), hints=hints),
+            self._prompts.render(
+                "analyst_task",
+                task=task.card,
+                failed=list(renamed.failures),
+                hints=hints,
+                milestones=task.milestones,
+            ),
             *viewer.overview(MAX_KEY_IMAGES),
             *viewer.first_screen_elements(),
         )

@@ -208,4 +208,4 @@ class HealthMonitor:
 
     def _is_evidence(self, run: Rollout) -> bool:
         task = self.tasks.get(run.task_id)
-        return task is None or task.feasible
+        return not run.is_branch and (task is None or task.feasible)

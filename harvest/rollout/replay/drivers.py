@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from gaft.actions import PointerMove
 from gaft.frames import compare_frames
-from harvest.envs import AddressHolder, Environment, ScriptRunner, masker_for
+from harvest.envs import AddressHolder, Environment, ScriptRunner, StageChecker, masker_for
 from harvest.errors import InfrastructureError
 from harvest.process.scratch import temporary_folder
 from harvest.records import ScriptResult, StepResult, Task
@@ -50,6 +50,10 @@ class LiveDriver:
         self.address = self.address or self._live_address()
         return StepResult(first)
 
+    def choose_action(self, action: str) -> str:
+        """Return what to carry out when the harness asks for this action."""
+        return action
+
     def prepare(self, event: Event) -> Event:
         """Get ready to answer an event's output, and return the event as it is to be recorded."""
         return event
@@ -63,6 +67,11 @@ class LiveDriver:
             return ScriptResult(1, error="This environment runs no scripts.")
         with self.watchdog():
             return self.environment.run_script(language, script)
+
+    def stage_holds(self, number: int, step: int) -> bool:
+        """Whether the check of a stage, counted from 1, passes after the step that has just been taken."""
+        with self.watchdog():
+            return isinstance(self.environment, StageChecker) and self.environment.stage_holds(number)
 
     def evaluate(self, answer: str | None) -> float:
         evaluate: Callable[..., float] = self.environment.evaluate
@@ -107,7 +116,8 @@ class ReplayDriver(LiveDriver):
         recorded = self.transcript.events[len(self._matched)]
         if recorded.output == event.output.model_copy(update={"text": self._mask(event.output.text)}):
             self._matched.append(recorded.model_copy(update={"output": event.output}))
-            return event.model_copy(update={"seconds": max(event.seconds, recorded.seconds)})
+            seconds = max(event.seconds, recorded.seconds)
+            return event.model_copy(update={"seconds": seconds, "seed": recorded.seed})
         self._restore()
         time.sleep(event.seconds)
         return event
@@ -121,6 +131,11 @@ class ReplayDriver(LiveDriver):
         if not self.live and (result := self._matched[-1].script):
             return result
         return super().run_script(language, script)
+
+    def stage_holds(self, number: int, step: int) -> bool:
+        if self.live:
+            return super().stage_holds(number, step)
+        return step in self.transcript.stage_steps[number - 1 : number]
 
     def evaluate(self, answer: str | None) -> float:
         return super().evaluate(answer and self._at_live_address(answer)) if self.live else self._score

@@ -70,6 +70,8 @@ class Event(FrozenModel):
     """Since the environment's previous answer."""
     screen: Screen | None = None
     script: ScriptResult | None = None
+    seed: str = ""
+    """If given, the harness's random generators were seeded anew with the answer."""
 
 
 class Transcript(FrozenModel):
@@ -82,6 +84,8 @@ class Transcript(FrozenModel):
     events: tuple[Event, ...] = ()
     calls: tuple[RecordedCall, ...] = ()
     why_not_replayable: str | None = None
+    stage_steps: tuple[int, ...] = ()
+    """For each stage of the task that the run reached, the step after which it had."""
 
     def to_bytes(self) -> bytes:
         return gzip.compress(json.dumps(self.model_dump()).encode(), 1, mtime=0)
