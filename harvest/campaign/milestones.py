@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gaft import Action, ActionKind, Run, Step, read_run
+from gaft.actions import control_at
 from harvest.campaign.branches import NotPlayed, Series, play_series
 from harvest.campaign.evidence import Evidence
 from harvest.progress import note
@@ -163,7 +164,9 @@ def _describe(action: Action, step: Step) -> str:
         return " ".join(step.code.split())
     verb = {ActionKind.done: "answer" if action.text else "finish", ActionKind.hotkey: "press"}
     text = f'"{" ".join(action.text.split())}"' if action.text else "+".join(action.keys)
-    target = action.element if action.element and action.element.role else action.point or action.element
+    control = control_at(action.point, step.elements) if action.point and not action.relative else None
+    named = next((each for each in (action.element, control) if each and each.name), None)
+    target = f'the {named.role} "{named.name}"' if named else action.point or action.element
     way = ("up" if action.amount > 0 else "down") if action.amount and not action.horizontal else ""
     place = f"{'in ' * bool(text)}{target}" if target else ""
     return " ".join(filter(None, (verb.get(action.kind, action.kind.value), way, text, place)))
