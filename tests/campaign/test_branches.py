@@ -154,7 +154,7 @@ def test_milestones_solve_a_long_task_and_leave_a_procedure_evidence_and_trainin
     assert (search.solved_by, search.reached, search.validated) == (solved.id, 7, True)
     assert search.restored_steps > 0 and search.procedure.splitlines()[-1] == '8. click the button "Right"'
     run = read_run(tmp_path / "state" / solved.path)
-    assert (run.instruction, len(run.steps)) == ("Get out.", 8)
+    assert (run.instruction, len(run.steps)) == (f"Get out of {solved.task_id}.", 8)
     assert analyst.shown[0].rollouts[-1] == brief.findings[0].reference == solved.id
     assert brief.view.tasks == (first,), "the Engineer's scores are the baseline's"
 

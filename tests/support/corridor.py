@@ -39,7 +39,7 @@ class Corridor:
         return Task(task_id, domain, task_id, stages=self.rooms - 1)
 
     def reset(self, task):
-        self.room, self.lost = 0, False
+        self.task, self.room, self.lost = task, 0, False
         return self._observe()
 
     def step(self, action):
@@ -63,7 +63,9 @@ class Corridor:
             Element("button", name, 0, n * ROW, WIDTH, ROW, True, True) for n, name in enumerate(names)
         )
         return Observation(
-            "Get out.", png([25 * self.room, 255 * self.lost, 255 * self.trouble.is_file()]), elements
+            f"Get out of {self.task.id}.",
+            png([25 * self.room, 255 * self.lost, 255 * self.trouble.is_file()]),
+            elements,
         )
 
 
