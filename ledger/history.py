@@ -1,6 +1,7 @@
 """Puts a campaign's records together: its rounds, its attempts and its best harness."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -41,6 +42,17 @@ class Attempt:
     def was_run(self) -> bool:
         """Whether it was decided on rollouts, and not already by L0 or L1."""
         return self.decision is not None and self.decision.charged
+
+    @property
+    def failed_only_behaviour(self) -> bool:
+        """Whether its predictions were all that stopped it. Every gate looks for some gain as well."""
+        return self.was_run and [gate.gate for gate in self.gates if not gate.passed] == ["behaviour"]
+
+    def has_second_trial_left(self, attempts: Sequence["Attempt"]) -> bool:
+        """Whether its patch may be registered again: only its predictions failed, and it has had one trial."""
+        harness = self.patch and self.patch.harness
+        trials = [a for a in attempts if a.was_run and a.patch and a.patch.harness == harness]
+        return self.failed_only_behaviour and trials == [self]
 
     @property
     def outcome(self) -> Literal["undecided", "kept", "promoted", "rejected"]:

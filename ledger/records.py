@@ -291,7 +291,7 @@ class Prediction(FrozenModel):
 
 
 class Proposal(FrozenModel):
-    """What an Engineer intends, stated before it edits anything."""
+    """What an Engineer intends, stated before the runs that judge it."""
 
     title: str
     modes: tuple[str, ...]
@@ -304,7 +304,7 @@ class Proposal(FrozenModel):
 
 
 class Plan(Proposal, Record):
-    """A proposal, registered as an attempt before its patch is written."""
+    """A proposal, registered as an attempt before its patch is frozen."""
 
     table = "plans"
     attempt: int

@@ -14,6 +14,8 @@ RENEWED_DRAW = "renewed-"
 """Begins the draw of a winner's validation run that takes the place of one which helped to select it."""
 PAIRS_DRAW = "pairs-"
 """Begins the draw of the replay gate's fresh runs. Earlier scores choose their tasks, so no mean has them."""
+PROBE_DRAW = "probe-"
+"""Begins the draw of a run that the Engineer asked for, to try a draft. No gate and no mean has it."""
 
 
 class Replay(Record):
@@ -56,7 +58,7 @@ def runs_for_means(rollouts: Sequence[Rollout]) -> list[Rollout]:
     def rank(run: Rollout) -> tuple[bool, bool]:
         return run.source is None, run.draw.startswith(RENEWED_DRAW)
 
-    runs = [run for run in rollouts if not run.draw.startswith(PAIRS_DRAW)]
+    runs = [run for run in rollouts if not run.draw.startswith((PAIRS_DRAW, PROBE_DRAW))]
     best = {(run.harness, run.epoch, run.task_id): rank(run) for run in sorted(runs, key=rank)}
     return [run for run in runs if rank(run) == best[run.harness, run.epoch, run.task_id]]
 

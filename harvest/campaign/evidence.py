@@ -68,7 +68,8 @@ class Evidence:
         compared = {}
         for task, old, new in zip(tasks, before, after, strict=True):
             old_runs, new_runs = unscored(task, old), unscored(task, new)
-            compared[task.id] = Comparison(_task_card(task, old_runs | new_runs), old_runs, new_runs)
+            solved = frozenset(run.id for run in (*old, *new) if run and run.score == 1)
+            compared[task.id] = Comparison(_task_card(task, old_runs | new_runs), old_runs, new_runs, solved)
         return compared
 
     def _analyse_rollouts(self, task: Task, rollouts: Sequence[Rollout | None]) -> dict[str, RunFacts]:

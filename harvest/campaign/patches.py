@@ -1,5 +1,6 @@
 """Gets a plan and then a patch from the Engineer, and checks the patch with L0 and L1."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harvest.campaign.tasks import OpenTasks
@@ -10,9 +11,10 @@ from harvest.gates.static import LeakPatterns, check_static
 from harvest.process.scratch import require_disk_space
 from harvest.roles import Engineer
 from harvest.roles.engineer import plan_errors
+from harvest.roles.validator import undecidable_predictions
 from harvest.roles.view import NOTEBOOK, Brief
 from harvest.workspace import Workspace
-from ledger.history import read_attempts
+from ledger.history import Attempt, read_attempts
 from ledger.records import CheckRecord, CheckResult, Decision, Patch, Plan
 from ledger.writer import Ledger
 
@@ -48,6 +50,8 @@ class PatchWriter:
     def write_patch(self, engineer: Engineer, brief: Brief, plan: Plan) -> Patch | Decision:
         """Ask for a patch, and for repairs until it passes L0 and L1. If it never does, reject it."""
         patch = self.ledger.last(Patch, attempt=plan.attempt)
+        if patch is None and (reason := self._why_undecidable(brief, plan)):
+            return self._reject_without_rollouts(plan, reason)
         failure = self._first_failure(brief, plan, patch) if patch else None
         while patch is None or (failure is not None and patch.revision < MAX_REVISIONS):
             with self.workspace.copy_of(patch.harness if patch else plan.base) as folder:
@@ -62,27 +66,45 @@ class PatchWriter:
             failure = self._first_failure(brief, plan, patch)
         if failure is None:
             return patch
-        reason = f"{failure.gate}: {failure.reason}"
-        rejection = Decision(attempt=plan.attempt, decision="reject", reason=reason, charged=False)
-        self.ledger.add(rejection)
-        return rejection
+        return self._reject_without_rollouts(plan, f"{failure.gate}: {failure.reason}")
 
     def _first_failure(self, brief: Brief, plan: Plan, patch: Patch) -> CheckResult | None:
         """Check the patch, unless its results are recorded, and return the first that failed."""
         results = self.ledger.read(CheckRecord, attempt=patch.attempt, revision=patch.revision)
         if not results:
-            results = [check_record(patch, result) for result in self._check(brief, plan.base, patch.harness)]
+            results = [check_record(patch, result) for result in self._check(brief, plan, patch.harness)]
             self.ledger.add(*results)
         return next((result for result in results if not result.passed), None)
 
-    def _check(self, brief: Brief, base: str, candidate: str) -> list[CheckResult]:
-        for earlier in read_attempts(self.ledger, campaign=self.campaign):
-            if earlier.was_run and earlier.patch and earlier.patch.harness == candidate:
-                reason = f"Attempt {earlier.plan.attempt} was this very harness."
-                return [CheckResult(gate="L0", passed=False, reason=reason)]
+    def _check(self, brief: Brief, plan: Plan, candidate: str) -> list[CheckResult]:
+        attempts = read_attempts(self.ledger, campaign=self.campaign)
+        judged = [a for a in attempts if a.was_run and a.patch and a.patch.harness == candidate]
+        if judged and not _may_be_judged_again(plan, judged):
+            reason = f"Attempt {judged[-1].plan.attempt} was this very harness."
+            return [CheckResult(gate="L0", passed=False, reason=reason)]
         instructions = [task.card.instruction for task in brief.view.tasks]
         leaks = LeakPatterns([task.id for task in self.tasks.all], instructions)
-        return check_without_rollouts(self.workspace, self.config, base, candidate, leaks)
+        return check_without_rollouts(self.workspace, self.config, plan.base, candidate, leaks)
+
+    def _why_undecidable(self, brief: Brief, plan: Plan) -> str:
+        """Say why none of the plan's predictions could ever be supported. Empty if one could."""
+        validator = self.config.roles.validator
+        if not (validator.builtin or validator.model):  # a class of the user's may read a check its own way
+            return ""
+        problems = undecidable_predictions(plan, brief)
+        return " ".join(problems) if len(problems) == len(plan.predictions) else ""
+
+    def _reject_without_rollouts(self, plan: Plan, reason: str) -> Decision:
+        rejection = Decision(attempt=plan.attempt, decision="reject", reason=reason, charged=False)
+        self.ledger.add(rejection)
+        return rejection
+
+
+def _may_be_judged_again(plan: Plan, judged: Sequence[Attempt]) -> bool:
+    """Whether a patch gets its one second trial: only its predictions failed, and this plan has others."""
+    first = judged[0]
+    new_predictions = first.plan.base == plan.base and first.plan.predictions != plan.predictions
+    return new_predictions and first.has_second_trial_left(judged)
 
 
 def check_without_rollouts(

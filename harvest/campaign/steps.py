@@ -1,5 +1,6 @@
 """The steps that a search strategy is made of: diagnose, plan, patch, run and gate."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Literal
 
@@ -10,7 +11,10 @@ from harvest.campaign.frozen_config import comparable
 from harvest.campaign.interventions import run_interventions
 from harvest.campaign.milestones import search_milestones, with_milestone_runs
 from harvest.campaign.patches import PatchWriter, check_record
+from harvest.campaign.rejections import explain_rejection
 from harvest.campaign.trial import PlannedTrial, RolloutTrial
+from harvest.errors import ModelError
+from harvest.gates.trial import TrialResult
 from harvest.progress import Progress, note
 from harvest.roles import Engineer, Roles
 from harvest.roles.clusterer import MIN_TASKS
@@ -112,6 +116,9 @@ class SearchSteps:
         trial = PlannedTrial(self._evidence, self._ledger, plan, patch.harness, self.roles.validator)
         result = trial.run_gates()
         decision = trial.decision(result, plan.attempt)
+        if not result.promote:
+            decision = decision.model_copy(update={"reason": explain_rejection(trial, result)})
+            self._assess_for_engineer(trial, result)
         checks = [check_record(patch, check) for check in result.checks]
         self.record(*checks, trial.runs_record(plan.attempt), decision)
         return decision
@@ -138,6 +145,14 @@ class SearchSteps:
         if self._last_view is None or self._last_view.harness != harness:
             self._last_view = self._evidence.search_view(harness)
         return self._last_view
+
+    def _assess_for_engineer(self, trial: PlannedTrial, result: TrialResult) -> None:
+        """Assess the predictions of a patch that fell before the behaviour gate, if the Engineer can read."""
+        engineer = self._config.roles.engineer
+        unassessed = result.stage != "replay" and all(check.gate != "behaviour" for check in result.checks)
+        if unassessed and (engineer.model or engineer.command):
+            with contextlib.suppress(ModelError):  # the decision does not rest on them
+                trial.check_behaviour()
 
     def _find_modes(self, view: SearchView, campaign: int, round: int) -> Sequence[Mode]:
         view, model = with_milestone_runs(self._evidence, view), self._config.roles.analyst.model

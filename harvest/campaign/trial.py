@@ -19,7 +19,7 @@ from harvest.progress import note
 from harvest.records import digest
 from harvest.roles import Validator
 from harvest.roles.parallel import parallel_map_with_refusals
-from harvest.roles.validator import inconclusive
+from harvest.roles.validator import inconclusive, require_new_actions
 from harvest.roles.view import Comparison
 from harvest.rollout.replay.player import RunnerPlayer
 from harvest.rollout.runner import RolloutRequest
@@ -56,6 +56,8 @@ class RolloutTrial:
         self.infeasible: Collection[str] = {task.id for task in self._tasks.values() if not task.feasible}
         self.repeats = baselines.settings.repeats
         self.name = _draw_name(base, candidate, label)
+        self._draw_suffix = ""
+        """Set for a patch's second trial, so that it shares no run of the candidate with the first."""
         self.rollouts: dict[Side, dict[str, Rollout]] = {"incumbent": {}, "candidate": {}}
         self._left_out: set[tuple[str, str, str, int]] = set()
         self.pairs: PairedRuns | None = None
@@ -103,7 +105,7 @@ class RolloutTrial:
         draw = PAIRS_DRAW + digest(self.name)[:10]
         spare = baselines.spare_validation_runs(base, tasks.validation)
         self.pairs = pairs = PairedRuns(
-            player, base, candidate, draw, tasks.search, tasks.validation, baseline, spare
+            player, base, candidate, draw, tasks.search, tasks.validation, baseline, spare, self._draw_suffix
         )
         result = replay_gate(pairs, self.predicted, self.check_behaviour, self._with_margin_left())
         for task in self._tasks:
@@ -145,7 +147,7 @@ class RolloutTrial:
                 self._tasks[run.task],
                 "search" if run.task in self.search else "validation",
                 run.repeat,
-                fresh_draw if run.fresh else "search",
+                fresh_draw if run.fresh else f"search{self._draw_suffix}",
             )
             for run in wanted
         ]
@@ -172,6 +174,9 @@ class PlannedTrial(RolloutTrial):
         super().__init__(evidence.baselines, plan.base, candidate, f"attempt {plan.attempt}")
         self._evidence, self._ledger, self._plan, self._validator = evidence, ledger, plan, validator
         self.name = _draw_name(plan.base, candidate, f"attempt {_first_undecided(ledger, plan, candidate)}")
+        earlier = (a for a in read_attempts(ledger, campaign=plan.campaign) if a.was_run)
+        if any(a.patch and a.patch.harness == candidate for a in earlier):
+            self._draw_suffix = f"-{digest(self.name)[:10]}"
         self.predicted = sorted({task for prediction in plan.predictions for task in prediction.tasks})
         tasks = [self._tasks[task] for task in self.predicted]
         for runs in evidence.baselines.run(plan.base, tasks, "search", self._label):
@@ -186,6 +191,12 @@ class PlannedTrial(RolloutTrial):
             tasks = [task for task in tasks if task.id in pairs.affected]
             before, after = (
                 [[pair[n] for pair in pairs.surveyed[task.id]] for task in tasks] for n in (0, 1)
+            )
+        elif self._draw_suffix:
+            repeats = range(self.repeats)
+            before, after = (
+                [self._run([RunRequest(side, task.id, n) for n in repeats], "") for task in tasks]
+                for side in SIDES
             )
         else:
             before, after = (
@@ -225,7 +236,7 @@ def assess_predictions(
     def assess(case: tuple[Prediction, str]) -> Assessment:
         if case[1] not in compared:
             return inconclusive("The patch changed none of this task's runs.")
-        return validator.assess(case[0], compared[case[1]])
+        return require_new_actions(validator.assess(case[0], compared[case[1]]), compared[case[1]])
 
     decided = {(v.prediction, v.task_id) for v in ledger.read(AssessmentRecord, attempt=plan.attempt)}
     cases = [(p, task) for p in plan.predictions for task in dict.fromkeys(p.tasks)]

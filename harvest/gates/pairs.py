@@ -59,6 +59,8 @@ class PairedRuns:
     baseline: Mapping[str, Sequence[Rollout | None]]
     spare: Mapping[str, Rollout] = field(default_factory=dict)
     """For validation tasks, a run of the incumbent that is not in its baseline."""
+    draw_suffix: str = ""
+    """Ends the draws of the candidate's runs in the survey. A second trial gets new runs by it."""
 
     def __post_init__(self) -> None:
         self.tasks = {task.id: task for task in (*self.search, *self.validation)}
@@ -205,7 +207,7 @@ class PairedRuns:
         for task, repeat in slots:
             if singled_out:
                 requests.append(self._request(self.incumbent, task, repeat, f"{self.fresh_draw}-survey"))
-            requests.append(self._request(self.candidate, task, repeat, "search"))
+            requests.append(self._request(self.candidate, task, repeat, f"search{self.draw_suffix}"))
         runs = iter(self.player.run(requests))
         for task, repeat in slots:
             before = next(runs) if singled_out else self.baseline[task][repeat]
@@ -220,7 +222,7 @@ class PairedRuns:
 
     def _replay_of(self, source: Rollout, draw: str = "") -> RolloutRequest:
         # A draw of its own, so that a part of these runs is never topped up with independent ones.
-        draw = draw or REPLAY_DRAW + digest(source.harness, source.draw)[:10]
+        draw = draw or REPLAY_DRAW + digest(source.harness, source.draw)[:10] + self.draw_suffix
         return replace(self._request(self.candidate, source.task_id, source.repeat, draw), source=source)
 
 

@@ -40,13 +40,13 @@ def check_utility(search: float, validation: float) -> CheckResult:
 def check_behaviour(
     predictions: Sequence[Prediction], assessments: Sequence[AssessmentRecord]
 ) -> CheckResult:
-    """Pass if every prediction is supported on more tasks than refute it."""
+    """Pass if some prediction is supported, and none is refuted on more tasks than support it."""
     if not predictions:
         return CheckResult(gate="behaviour", passed=False, reason="The plan predicts nothing.")
-    passed, counts = True, []
+    passed, counts = any(each.verdict == "supported" for each in assessments), []
     for prediction in predictions:
         count = Counter(each.verdict for each in assessments if each.prediction == prediction.id)
-        passed &= count["supported"] > count["refuted"]
+        passed &= count["supported"] >= count["refuted"]
         counts.append(
             f"{prediction.id}: {count['supported']} supported, {count['refuted']} refuted, "
             f"{count['inconclusive']} inconclusive."

@@ -12,7 +12,7 @@ from harvest.rollout.judging import with_judge_score
 from ledger.branches import solved_by_milestones
 from ledger.reader import LedgerReader
 from ledger.records import CampaignRecord, Finding, Rollout, Round
-from ledger.replays import PAIRS_DRAW, runs_for_means
+from ledger.replays import PAIRS_DRAW, PROBE_DRAW, runs_for_means
 
 
 class SearchRuns:
@@ -30,7 +30,8 @@ class SearchRuns:
         self._by_id = {r.id: r for r in rollouts if r.task_id not in self.held_out and r.setting in settings}
         self._by_task: dict[tuple[str, str, int], list[Rollout]] = defaultdict(list)
         for rollout in sorted(self._by_id.values(), key=_baseline_first):
-            self._by_task[rollout.harness, rollout.task_id, rollout.epoch].append(rollout)
+            if not rollout.draw.startswith(PROBE_DRAW):
+                self._by_task[rollout.harness, rollout.task_id, rollout.epoch].append(rollout)
         self._by_id |= {r.id: r for r in solved_by_milestones(reader) if r.task_id not in self.held_out}
         self._repeats: int | None = json.loads(campaign.terms).get("search.repeats")
         self._scored = runs_for_means([r for r in rollouts if r.draw != "test" and r.setting in settings])

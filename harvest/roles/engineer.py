@@ -6,6 +6,7 @@ from pathlib import Path
 from gaft import SignalKind
 from harvest.roles.remedies import LIBRARY, MINIWOB_CAVEAT, MINIWOB_ONLY, library_for
 from harvest.roles.remedies.remedy import ClassEdit, Remedy
+from harvest.roles.validator import countable_signals
 from harvest.roles.view import Brief
 from ledger.records import CheckResult, Plan, Prediction, Proposal, SignalCheck
 from ledger.rescues import expected_rescues
@@ -73,8 +74,9 @@ def propose_remedy(
     caveats = [MINIWOB_CAVEAT] if remedy.name in MINIWOB_ONLY else []
     in_entry = isinstance(remedy.edits[0], ClassEdit)
     place = f"{brief.rules.entry}.predict" if in_entry else "the agent's own file"
-    statement = f"The agent less often {signal.description}."
-    check = SignalCheck(fewer=signal)
+    statement, check = f"The agent takes other actions in the runs in which it {signal.description}.", None
+    if signal in countable_signals(tasks, brief):
+        statement, check = f"The agent less often {signal.description}.", SignalCheck(fewer=signal)
     return Proposal(
         title=", and ".join([remedy.title, *(each.title[0].lower() + each.title[1:] for each in companions)]),
         modes=tuple(modes),

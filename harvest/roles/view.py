@@ -96,3 +96,5 @@ class Comparison:
     card: TaskCard
     before: dict[str, RunFacts]
     after: dict[str, RunFacts]
+    solved: frozenset[str] = frozenset()
+    """The runs that solved the task. It tells one that rightly stops early from one that quits."""

@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import pytest
 
+from harvest import Campaign
 from harvest.campaign.search import search
 from harvest.config import RoleSettings
 from harvest.errors import HarvestError
 from harvest.roles import open_roles
 from harvest.roles.remedies import LIBRARY
-from ledger.records import Patch, Plan, Prediction, Proposal, Rollout, SignalCheck
+from ledger.records import Assessment, Patch, Plan, Prediction, Proposal, Rollout, SignalCheck
+from ledger.trials import TrialRuns
 from support.campaigns import make_campaign, session
 
 pytestmark = pytest.mark.slow
@@ -79,17 +81,69 @@ def test_l1_rejects_a_patch_that_fails_the_harnesss_tests(tmp_path):
     assert "test_clicks_the_centre" in made.decision.reason
 
 
-def test_the_utility_gate_rejects_a_patch_that_behaves_as_predicted_but_scores_less(tmp_path):
+def test_a_patch_that_only_quits_fails_both_gates(tmp_path):
     quits = append("agent.py", "Agent.predict = lambda *_: ('', ['DONE'])\n")
     made, gates, spent = attempt(tmp_path, Scripted(quits))
-    assert gates == {"L0": True, "L1": True, "utility": False, "behaviour": True}
+    assert gates == {"L0": True, "L1": True, "utility": False, "behaviour": False}
     assert (made.decision.decision, made.decision.search_change, spent) == ("reject", -0.25, 16)
 
 
-def test_the_behaviour_gate_rejects_a_gain_that_came_for_another_reason(tmp_path):
-    made, gates, _ = attempt(tmp_path, Scripted(LIBRARY["untried_first"].apply, signal="off_screen"))
-    assert gates == {"L0": True, "L1": True, "utility": True, "behaviour": False}
-    assert (made.decision.decision, made.decision.search_change) == ("reject", 0.75)
+def test_a_plan_that_could_never_be_decided_is_rejected_before_its_patch(tmp_path):
+    with session(make_campaign(tmp_path)) as opened:
+        history = search(opened, replace(open_roles(RoleSettings()), engineer=Scripted(signal="off_screen")))
+    (made,) = history.attempts
+    assert (made.patch, made.decision.charged) == (None, False)
+    assert "P1 could never be decided" in made.decision.reason and "repeat" in made.decision.reason
+    Campaign(tmp_path).report(page := tmp_path / "report.html")
+    assert "could never be decided" in page.read_text()
+
+
+class Persistent(Scripted):
+    """Sends the same remedy each time, with the next of its statements."""
+
+    def __init__(self, *statements):
+        self.statements = statements
+
+    def plan(self, brief, folder):
+        if len(brief.attempts) == len(self.statements):
+            return None
+        self.edits, self.failures = [LIBRARY["untried_first"].apply], []
+        statement = self.statements[len(brief.attempts)]
+        prediction = Prediction(id="P1", statement=statement, tasks=brief.modes[0].tasks)
+        return Proposal(
+            title="T", modes=(), mechanism="M", change="C", locations=(), predictions=(prediction,)
+        )
+
+
+class Literal:
+    def assess(self, prediction, comparison):
+        return Assessment(verdict="supported" if prediction.statement == "right" else "refuted", reason="")
+
+
+def persist(folder, gate, *statements):
+    settings = {"gate": gate, "rounds": 1, "attempts": 4, "repeats": 1}
+    with session(make_campaign(folder, search=settings)) as opened:
+        roles = replace(open_roles(RoleSettings()), engineer=Persistent(*statements), validator=Literal())
+        attempts = search(opened, roles).attempts
+        own = {run.id for run in opened.ledger.read(Rollout, harness=attempts[0].patch.harness)}
+        return attempts, [own.intersection(trial.rollouts) for trial in opened.ledger.read(TrialRuns)]
+
+
+@pytest.mark.parametrize(
+    "gate", ["replay", *(pytest.param(gate, marks=pytest.mark.heavy) for gate in ("paper", "staged"))]
+)
+def test_a_gain_under_a_wrong_prediction_may_be_registered_again_on_fresh_runs(tmp_path, gate):
+    (first, second), (old, new) = persist(tmp_path, gate, "wrong", "right")
+    assert first.failed_only_behaviour and "+100.0 points on the predicted tasks" in first.decision.reason
+    assert second.promoted and second.patch.harness == first.patch.harness
+    assert old and new and not old & new
+
+
+@pytest.mark.heavy
+def test_a_patch_gets_a_second_trial_only_with_other_predictions_and_never_a_third(tmp_path):
+    attempts, _ = persist(tmp_path, "replay", "wrong", "wrong", "wrong too", "right")
+    assert [attempt.was_run for attempt in attempts] == [True, False, True, False]
+    assert "Attempt 3 was this very harness" in attempts[-1].decision.reason
 
 
 def test_a_repair_costs_no_attempt_and_is_checked_afresh(tmp_path):

@@ -42,12 +42,13 @@ def test_a_fault_never_helps_the_candidate(old, new, faulted):
 
 @quick
 @given(st.lists(st.lists(st.sampled_from(["supported", "refuted", "inconclusive"]), max_size=5), max_size=3))
-def test_every_prediction_needs_more_support_than_refutation(outcomes):
+def test_some_prediction_must_be_supported_and_none_mostly_refuted(outcomes):
     predictions = [Prediction(id=f"P{n}", statement="", tasks=()) for n in range(len(outcomes))]
     verdicts = [
         AssessmentRecord(attempt=1, prediction=f"P{n}", task_id=str(task), verdict=verdict, reason="")
         for n, each in enumerate(outcomes)
         for task, verdict in enumerate(each)
     ]
-    expected = bool(outcomes) and all(each.count("supported") > each.count("refuted") for each in outcomes)
+    expected = any("supported" in each for each in outcomes)
+    expected &= not any(each.count("refuted") > each.count("supported") for each in outcomes)
     assert check_behaviour(predictions, verdicts).passed == expected

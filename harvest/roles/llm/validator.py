@@ -1,20 +1,19 @@
 """The model-driven Validator."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import replace
 
-from gaft import RunFacts, SignalKind
+from gaft import RunFacts
 from harvest.models.chat import Conversation, StrictSchema
+from harvest.roles.behaviour import runs_that_act_differently, without_words
 from harvest.roles.llm import ModelRole, by_short_name
 from harvest.roles.llm.trajectory_viewer import LOOK_LIMITS, InspectingReply, StepCitation, TrajectoryViewer
-from harvest.roles.validator import BuiltinValidator, inconclusive
+from harvest.roles.validator import NOTHING_NEW, BuiltinValidator, inconclusive
 from harvest.roles.verifier import quote_is_in_runs
 from harvest.roles.view import Comparison
 from ledger.records import Assessment, Prediction, VerdictName
 
 MAX_KEY_IMAGES = 14
 MAX_CORRECTIONS = 2
-_TEXT_SIGNALS = (SignalKind.unaddressed, SignalKind.off_topic, SignalKind.lookalike)
 
 
 class AssessmentReply(StrictSchema):
@@ -40,10 +39,12 @@ class ModelValidator(ModelRole):
             return BuiltinValidator().assess(prediction, comparison)
         if not comparison.after:
             return inconclusive("There are no runs to judge.")
+        if not runs_that_act_differently(comparison):
+            return inconclusive(NOTHING_NEW)
         new = by_short_name("new", comparison.after)
         id_of = new | by_short_name("old", comparison.before)
         runs = comparison.before | comparison.after
-        viewer = TrajectoryViewer({name: _actions_only(runs[rollout]) for name, rollout in id_of.items()})
+        viewer = TrajectoryViewer({name: without_words(runs[rollout]) for name, rollout in id_of.items()})
         conversation = Conversation.opening(
             self._prompts.render("validator", **LOOK_LIMITS),
             self._prompts.render("validator_case", prediction=prediction, task=comparison.card),
@@ -59,15 +60,6 @@ class ModelValidator(ModelRole):
         return inconclusive(f"No verdict could be verified. {' '.join(problems)}")
 
 
-def _actions_only(facts: RunFacts) -> RunFacts:
-    """Return the run without its score or the agent's words, since a patch can make it say anything."""
-    steps = tuple(replace(step, step=replace(step.step, text="")) for step in facts.steps)
-    run = replace(facts.run, score=None, steps=tuple(step.step for step in steps))
-    kept = [signal for signal in facts.signals if signal.kind not in _TEXT_SIGNALS]
-    signals = tuple(replace(signal, detail=f"The agent {signal.kind.description}.") for signal in kept)
-    return replace(facts, run=run, steps=steps, signals=signals)
-
-
 def _reply_problems(
     reply: AssessmentReply | None, runs: Mapping[str, RunFacts], new_runs: Collection[str]
 ) -> Iterator[str]:
@@ -77,7 +69,5 @@ def _reply_problems(
     for citation in reply.citations:
         if not quote_is_in_runs(citation.to_quote({}), runs):
             yield f"{citation.text[:80]!r} is not what run {citation.run} did at step {citation.step}."
-    # Runs that took no step have nothing to cite, and can refute but never support.
-    idle = reply.verdict == "refuted" and not any(runs[name].steps for name in new_runs)
-    if reply.verdict != "inconclusive" and not idle and not any(c.run in new_runs for c in reply.citations):
+    if reply.verdict != "inconclusive" and not any(c.run in new_runs for c in reply.citations):
         yield f"A verdict of {reply.verdict} must cite a step of a new run."
