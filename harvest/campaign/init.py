@@ -51,7 +51,8 @@ def _example_draft(folder: Path, environment: str, options: InitOptions) -> Camp
     if environment == "web":
         return examples.roundup_example(options.seed, options.quick)
     if environment == "desktop":
-        return examples.desktop_example(options.seed, options.quick, search_tasks=10 if options.agent else 6)
+        keyless = not (options.agent or options.vision or options.backbone)
+        return examples.desktop_example(options.seed, options.quick, keyless)
     return examples.browser_example(options.seed, options.quick)
 
 

@@ -69,12 +69,12 @@ def default_workers() -> int:
     return min(usable_cores() + 1, MAX_WORKERS)
 
 
-def desktop_example(seed: int, quick: bool, search_tasks: int) -> CampaignDraft:
-    """Return the ranker harness on the shipped desktop tasks, sized to finish in minutes."""
-    split = _split(Suite(tuple(list_tasks(SHIPPED))), 4 if quick else search_tasks, seed)
-    harness, attempts = seed_harness("ranker"), 1 if quick else 2
-    draft = CampaignDraft(harness, "desktop", split, repeats=2, rounds=2, attempts=attempts, workers=3)
-    return replace(draft, options_toml=_DESKTOP_OPTIONS)
+def desktop_example(seed: int, quick: bool, keyless: bool = True) -> CampaignDraft:
+    """Return the desktop harness on the shipped tasks. Quick gets fewer tasks only if episodes are dear."""
+    split = _split(Suite(tuple(list_tasks(SHIPPED))), 4 if quick and not keyless else 10, seed)
+    repeats, rounds, attempts = (2, 1, 1) if quick else (3, 3, 3)
+    draft = CampaignDraft(seed_harness("desktop"), "desktop", split, repeats, rounds, attempts, workers=3)
+    return replace(draft, options_toml=_DESKTOP_OPTIONS, max_steps=12, deadline_seconds=300)
 
 
 def roundup_example(seed: int, quick: bool) -> CampaignDraft:
