@@ -14,7 +14,7 @@ import duckdb
 from harvest_core.scratch import scratch_folder
 from ledger.errors import LedgerError, QueryError
 from ledger.records import Record
-from ledger.schema import is_current, migrate
+from ledger.schema import expecting_known_tables, is_current, migrate
 from ledger.standing import standing_condition
 
 SNAPSHOT = "ledger.duckdb"
@@ -96,7 +96,7 @@ class LedgerReader:
         ]
         condition = " AND ".join([standing_condition(kind), *conditions])
         sql = f"SELECT {columns} FROM records.{kind.table} r WHERE {condition} {tail}"
-        with self._lock:
+        with self._lock, expecting_known_tables():
             return self._connection.execute(sql).fetchall()
 
 

@@ -86,6 +86,13 @@ def count_live(reader: LedgerReader, campaign: int) -> int:
     return played + reader.count(FailedRestore, campaign=campaign)
 
 
+def count_crashed(reader: LedgerReader, campaign: int) -> int:
+    """Count the campaign's runs in which the harness crashed or hung, but not the replays of such a run."""
+    crashed = reader.read(Rollout, status=["crashed", "timed_out"])
+    ids = {run.id for run in crashed}
+    return sum(run.campaign == campaign and (run.live or run.source not in ids) for run in crashed)
+
+
 def read_savings(reader: LedgerReader, campaign: int) -> ReplaySavings:
     sql = f"""
         SELECT count(*) FILTER (NOT live),

@@ -1,11 +1,13 @@
 """The schema's version, and the numbered steps that bring an older ledger up to it."""
 
+import contextlib
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 import duckdb
 
-from ledger.errors import LedgerError
+from ledger.errors import LedgerError, TablesDifferError
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("[0-9]*"))
 VIEWS = Path(__file__).parent / "views"
@@ -20,6 +22,16 @@ def is_current(connection: duckdb.DuckDBPyConnection, path: Path) -> bool:
     return version == len(MIGRATIONS) and _query_int(connection, "FROM records.views") == _views_checksum()
 
 
+@contextlib.contextmanager
+def expecting_known_tables() -> Iterator[None]:
+    """Raise TablesDifferError where our own SQL misses a table or a column."""
+    try:
+        yield
+    except (duckdb.CatalogException, duckdb.BinderException) as error:
+        raise TablesDifferError(error) from error
+
+
+@expecting_known_tables()
 def migrate(connection: duckdb.DuckDBPyConnection, path: Path) -> None:
     """Apply the missing steps and rebuild the views, all or nothing."""
     if is_current(connection, path):

@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 
 import duckdb
 
-from ledger.errors import LedgerError
+from ledger.errors import LedgerError, TablesDifferError
 from ledger.reader import NO_EXTERNAL_ACCESS, SNAPSHOT, Filter, LedgerReader, R, open_snapshot, sql_literal
 from ledger.records import Record
 from ledger.recovery import set_aside_if_damaged
@@ -55,6 +55,9 @@ class Ledger(LedgerReader):
 
     def add(self, *records: Record) -> None:
         """Append the records, all or none."""
+        for kind in {type(record) for record in records}:
+            if missing := kind.model_fields.keys() - self._column_types.get(kind.table, {}).keys():
+                raise TablesDifferError(f"records.{kind.table} lacks {', '.join(sorted(missing))}.")
         with self._lock, self._as_ledger_error():
             self._connection.begin()
             try:
@@ -62,7 +65,7 @@ class Ledger(LedgerReader):
                     for changed in list(self._cache) if table == "breakages" else [table]:
                         self._cache.pop(changed, None)
                     rows = sql_literal(json.dumps([record.model_dump(mode="json") for record in group]))
-                    types = self._column_types[table]
+                    types = json.dumps([self._column_types[table]])
                     self._connection.execute(
                         f"INSERT INTO records.{table} BY NAME SELECT unnest(entry) "
                         f"FROM (SELECT unnest(from_json_strict({rows}, '{types}')) AS entry)"
@@ -120,13 +123,13 @@ class Ledger(LedgerReader):
             duckdb.connect(partial).close()
         partial.replace(self._live)
 
-    def _read_column_types(self) -> dict[str, str]:
-        """Return each table's columns and types, in the form that `from_json` takes."""
+    def _read_column_types(self) -> dict[str, dict[str, str]]:
+        """Return the type of each column of each table."""
         rows = self._connection.execute(
             "SELECT table_name, json_group_object(column_name, data_type) "
             "FROM information_schema.columns WHERE table_schema = 'records' GROUP BY table_name"
         )
-        return {table: f"[{columns}]" for table, columns in rows.fetchall()}
+        return {table: json.loads(columns) for table, columns in rows.fetchall()}
 
     @contextlib.contextmanager
     def _as_ledger_error(self) -> Iterator[None]:

@@ -15,7 +15,7 @@ from ledger.history import Attempt, read_history
 from ledger.judgings import JudgeSummary, read_judge_summary
 from ledger.reader import SNAPSHOT, LedgerReader, open_snapshot
 from ledger.records import CampaignRecord, Fault, Rollout, RunCounts, SealedResult, Stop
-from ledger.replays import ReplaySavings, count_live, read_savings
+from ledger.replays import ReplaySavings, count_crashed, count_live, read_savings
 from ledger.throughput import Throughput, read_throughput
 
 
@@ -136,7 +136,7 @@ class Status(FrozenModel):
     stop_reason: str | None = None
     rollouts: int = 0
     crashed: int = 0
-    """The rollouts in which the harness crashed or hung."""
+    """The rollouts in which the harness crashed or hung. A replay of such a run does not count again."""
     live_rollouts: int = 0
     """The episodes that touched an environment. The other rollouts are replays."""
     branches: BranchCounts = BranchCounts()
@@ -180,7 +180,7 @@ def read_status(reader: LedgerReader) -> Status:
         spending=spending,
         throughput=read_throughput(reader, campaign.id),
         rollouts=reader.count(Rollout, campaign=campaign.id),
-        crashed=reader.count(Rollout, campaign=campaign.id, status=["crashed", "timed_out"]),
+        crashed=count_crashed(reader, campaign.id),
         live_rollouts=count_live(reader, campaign.id),
         branches=count_branches(reader, campaign.id),
         faults=reader.count(Fault, campaign=campaign.id),

@@ -9,6 +9,7 @@ from ledger import records
 from ledger.errors import LedgerError, QueryError
 from ledger.reader import open_snapshot
 from ledger.records import CampaignRecord, Plan, Prediction, SignalCheck, Stop
+from ledger.replays import count_crashed
 from ledger.writer import Ledger
 
 
@@ -126,3 +127,19 @@ def test_a_damaged_snapshot_is_replaced_from_the_ledger(tmp_path):
     overwrite_the_data(tmp_path / "ledger.duckdb")
     with Ledger(tmp_path) as ledger, open_snapshot(tmp_path) as reader:
         assert (ledger.damaged_copy, reader.read(CampaignRecord)) == (None, [first])
+
+
+def test_an_unchanged_replay_of_a_crash_is_no_second_crash(tmp_path):
+    words = dict.fromkeys(
+        ("harness", "backbone", "setting", "domain", "task_id", "draw", "error", "path"), "x"
+    )
+    numbers = dict.fromkeys(("campaign", "epoch", "repeat", "score", "steps", "seconds"), 1)
+
+    def run(name, status="crashed", **more):
+        return records.Rollout(**words, **numbers, id=name, split="search", status=status, usage={}, **more)
+
+    with Ledger(tmp_path) as ledger:
+        ledger.add(run("a"), run("a replayed", source="a", live=False), run("b", "completed"))
+        assert count_crashed(ledger, 1) == 1
+        ledger.add(run("a continued", source="a"), run("b crashes offline", source="b", live=False))
+        assert count_crashed(ledger, 1) == 3

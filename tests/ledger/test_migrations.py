@@ -118,3 +118,15 @@ def test_a_step_that_fails_changes_nothing(state, step, monkeypatch):
     with Ledger(state) as ledger:
         assert ledger.count(records.CampaignRecord) == 1
         assert not ledger.query("FROM duckdb_tables() WHERE table_name = 'notes'").rows
+
+
+@pytest.mark.parametrize("views", ["", "DROP VIEW records.views"], ids=["current views", "older views"])
+def test_tables_that_do_not_match_the_format_are_named_and_the_disk_is_not_blamed(state, views):
+    for path in (state / "ledger.duckdb", state / "live" / "ledger.duckdb"):
+        with duckdb.connect(path) as connection:
+            connection.execute(f"DROP TABLE records.stops; {views}")
+    message = "^The ledger's tables do not match.*stops"
+    with pytest.raises(LedgerError, match=message), open_snapshot(state) as reader:
+        reader.read(records.Stop)
+    with pytest.raises(LedgerError, match=message), Ledger(state) as ledger:
+        ledger.add(records.Stop(campaign=1, reason="r", selected="s"))
