@@ -1,5 +1,7 @@
 """Formats figures alike for the terminal, the report and the pull request."""
 
+from datetime import datetime
+
 
 def percent(fraction: float) -> str:
     return f"{fraction:.1%}"
@@ -19,6 +21,11 @@ def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def moment(time: datetime) -> str:
+    """Format one of the ledger's times, rounded down to the second, as `harvest set-aside` takes it."""
+    return f"{time:%Y-%m-%dT%H:%M:%S}Z"
 
 
 def printable(text: str) -> str:

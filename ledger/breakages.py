@@ -25,6 +25,7 @@ from ledger.records import (
     SealedResult,
     Stop,
 )
+from ledger.standing import NOT_WITHDRAWN
 from ledger.trials import Fitness, Incumbent, TrialRuns, Variant
 
 _RESULTS = (SealedResult, ArmComparison)
@@ -53,6 +54,12 @@ class Breakage(Record):
 def read_set_aside(reader: LedgerReader, **where: int) -> set[str]:
     """Return the ids of the rollouts that the matching breakages set aside."""
     return {rollout for breakage in reader.read(Breakage, **where) for rollout in breakage.rollouts}
+
+
+def count_withdrawn_results(reader: LedgerReader, campaign: int) -> int:
+    """Count the campaign's sealed results that were shown and then withdrawn."""
+    sql = f"SELECT count(*) FROM records.sealed_results WHERE campaign = {campaign:d} AND NOT {NOT_WITHDRAWN}"
+    return int(reader.query(sql).rows[0][0])
 
 
 def records_resting_on(reader: LedgerReader, rollouts: Sequence[Rollout], campaign: int) -> list[Record]:

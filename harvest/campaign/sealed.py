@@ -12,6 +12,7 @@ from harvest.records import Task
 from harvest.rollout.health.monitor import restarts_after_set_aside
 from harvest.scoring import Runs, paired_means, scores_of
 from harvest.stats import Estimate, bounded_interval
+from ledger.breakages import count_withdrawn_results
 from ledger.calls import count_runs
 from ledger.reader import LedgerReader
 from ledger.records import PaidRollout, SealedResult, SealOpening, SuiteOpening
@@ -48,10 +49,11 @@ def run_sealed_test(session: Session) -> SealedResult:
     harnesses = session.campaign.seed, history.stop.selected
     seed, selected = session.run_interleaved(harnesses, tasks, "test", "sealed test")
     gain, arms = measure_gain(seed, selected, tasks), [seed] if seed == selected else [seed, selected]
+    withdrawn = count_withdrawn_results(session.ledger, session.campaign.id)
     result = SealedResult(
         campaign=session.campaign.id,
         opening=opening.id,
-        earlier_openings=count_earlier_openings(session.ledger, opening),
+        earlier_openings=count_earlier_openings(session.ledger, opening) + withdrawn,
         tasks=len(tasks),
         domains=len({task.domain for task in tasks}),
         unresolved=gain.unresolved,

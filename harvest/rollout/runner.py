@@ -12,6 +12,7 @@ from harvest.models.keys import redact_credentials
 from harvest.process.scratch import temporary_folder
 from harvest.progress import Progress
 from harvest.records import Task, digest
+from harvest.rollout.health.controls import FailedControls
 from harvest.rollout.health.monitor import HealthMonitor
 from harvest.rollout.jobs import Branch, Executor, Job, JobResult
 from harvest.rollout.judging import with_source_verdict
@@ -83,8 +84,17 @@ class Runner:
         """Those that may be played as controls, by id."""
         self.checks_before_paying: list[Callable[[], None]] = []
         """Each is called once, before the next episode is played."""
+        self.reference: Runner | None = None
+        """A runner under other settings, whose passes are the controls for as long as this one has none."""
         self._monitor = HealthMonitor(
-            self.epoch, self.max_steps, self.ledger, self.store, self.budget, self.tasks, self._play_control
+            self.epoch,
+            self.max_steps,
+            self.ledger,
+            self.store,
+            self.budget,
+            self.tasks,
+            self._play_control,
+            self._check_with_reference,
         )
         self.store.discard_drafts()
 
@@ -161,6 +171,16 @@ class Runner:
         source = self.ledger.last(PaidRollout, id=run.source) if run.source else None
         request = RolloutRequest(run.harness, task, run.split, number, CONTROL, source)
         return self._provide([request], "control")[0]
+
+    def _check_with_reference(self, domain: str | None) -> FailedControls:
+        if self.reference is None or not self.reference.watched:
+            return FailedControls()
+        self.release_workers()
+        self.reference.tasks |= self.tasks
+        try:
+            return self.reference._monitor.controls.repeat_passes(domain)
+        finally:
+            self.reference.release_workers()
 
     def _play_with_retries(self, jobs: list[Job]) -> None:
         """Try each job up to MAX_TRIES times, and give it up only if the environment otherwise works."""

@@ -67,6 +67,12 @@ class Store:
     def find(self, key: RolloutKey) -> Rollout | None:
         return self._read_receipt(self.place_for(key))
 
+    def rollouts(self) -> Iterator[Rollout]:
+        """Yield every stored episode, whether or not the ledger has it."""
+        for receipt in (self.state / "rollouts").rglob(RECEIPT):
+            if rollout := self._read_receipt(receipt.parent.relative_to(self.state).as_posix()):
+                yield rollout
+
     def take_in(self, rollout: Rollout, files: Iterable[tuple[str, bytes]]) -> Rollout:
         """Store an episode that was played elsewhere. Of two with one key, the first stays."""
         if earlier := self.find(rollout):

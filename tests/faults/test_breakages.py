@@ -2,17 +2,30 @@
 
 import io
 import math
+import re
+import shlex
+from dataclasses import replace
 
 import pytest
+from click.testing import CliRunner
 
 from harvest.campaign.sealed import run_sealed_test
 from harvest.campaign.search import search
-from harvest.campaign.status import read_status
+from harvest.campaign.status import open_ledger, read_status
+from harvest.cli import cli
 from harvest.errors import OutageError
 from harvest.rollout.runner import RolloutRequest
 from ledger.breakages import Breakage as Recorded
 from ledger.records import Epoch, Rollout
-from support.breakages import CAUSES, Breakage, World, make_simulated_campaign, simulated_session
+from support.breakages import (
+    CAUSES,
+    Breakage,
+    World,
+    make_simulated_campaign,
+    repair,
+    run_campaign,
+    simulated_session,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -83,3 +96,75 @@ def test_a_rejection_is_withdrawn_once_a_breakage_in_its_trial_comes_to_light(tm
         assert session.history().stop is None and not session.history().attempts[0].decision
         world.breakage = None
         assert search(session, session.open_roles()).attempts[0].promoted
+
+
+def test_the_command_that_a_warning_names_sets_aside_passes_and_failures_alike(tmp_path):
+    world, log = steady_world(tasks_per_domain=2, breakage=Breakage("crash", 2, 1)), io.StringIO()
+    folder = make_simulated_campaign(tmp_path, world)
+    with simulated_session(folder, log) as session:
+        true = [world.rate((), task.id) for task in session.tasks.all]
+        assert scores(session, "search") != true
+        # A kill can leave an episode stored and not yet in the ledger.
+        unreported = RolloutRequest(session.campaign.seed, session.tasks.all[0], "search", 1)
+        (stored,) = session.runner.executor.run(session.runner.jobs_for([unreported]))
+
+    def harvest(*words, answer=""):
+        return CliRunner().invoke(cli, ["-C", str(folder), *words], input=answer)
+
+    named = shlex.split(re.search(r"KeyError.*`harvest (set-aside .*)`", log.getvalue())[1])
+    assert "cannot be undone" in harvest(*named, answer="n").output
+    assert "with its zone" in harvest("set-aside", "--since", "2026-03-01 14:30").output
+    assert "['d0', 'd1']" in harvest(*named, "--domain", "d7").output
+    assert "before it begins" in harvest(*named, "--until", "2001-01-01T00:00+01:00").output
+    with open_ledger(folder) as ledger:
+        assert (read_status(ledger).crashed, read_status(ledger).set_aside) == (1, 0)
+    assert re.search(r"Set aside \d+ runs?, of which", harvest(*named, answer="y").output)
+    harvest("set-aside", "--since", "2001-01-01T00:00Z", "--yes")
+    assert "Nothing has changed" in harvest(*named).output
+    with simulated_session(folder, log) as session:
+        assert not session.ledger.count(Rollout) and read_status(session.ledger).set_aside == 9
+        assert scores(session, "search") == true
+        assert session.runner.run([unreported], "again")[0].id != stored.rollout.id
+
+
+def broken_and_unbroken(tmp_path, seed, breakage):
+    """Return a healthy campaign's figures, and the folder of the same campaign with the breakage."""
+    for name in ("healthy", "broken"):
+        (tmp_path / name).mkdir()
+    healthy = run_campaign(make_simulated_campaign(tmp_path / "healthy", World.random(seed), gate="replay"))
+    world = replace(World.random(seed), breakage=breakage)
+    return healthy.figures, make_simulated_campaign(tmp_path / "broken", world, gate="replay")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("seed", "breakage"),
+    [
+        pytest.param(552, Breakage("dead domain", 103, math.inf, "d3"), id="an arm with no pass of its own"),
+        pytest.param(594, Breakage("dead verifier", 12, math.inf), id="an agent that seldom passes"),
+    ],
+)
+def test_a_lasting_breakage_pauses_although_it_is_no_surprise(tmp_path, seed, breakage):
+    true, folder = broken_and_unbroken(tmp_path, seed, breakage)
+    outcome = run_campaign(folder)
+    assert (outcome.pauses, outcome.figures) == (1, true) and "Check the verifier" in outcome.log
+
+
+@pytest.mark.heavy
+def test_runs_that_got_a_warning_are_checked_again_on_resuming(tmp_path):
+    true, folder = broken_and_unbroken(
+        tmp_path, 557, breakage := Breakage("dead domain", 143, math.inf, "d2")
+    )
+    warned = run_campaign(folder)
+    assert warned.figures != true and "--domain d2`" in warned.log
+    breakage.mended = True
+    assert run_campaign(folder).figures == true
+
+
+@pytest.mark.heavy
+def test_a_sealed_result_that_the_user_set_aside_is_made_again_and_counts_as_an_opening(tmp_path):
+    true, folder = broken_and_unbroken(tmp_path, 531, Breakage("dead verifier", 75, 3))
+    assert run_campaign(folder).figures != true
+    assert repair(folder) == 3 and run_campaign(folder).figures == true
+    with open_ledger(folder) as ledger:
+        assert read_status(ledger).test.earlier_openings == 1

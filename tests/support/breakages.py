@@ -18,6 +18,7 @@ from harvest.campaign.compare import CompareOptions, compare
 from harvest.campaign.sealed import run_sealed_test
 from harvest.campaign.search import search
 from harvest.campaign.session import open_session
+from harvest.campaign.set_aside import Period, set_aside_period
 from harvest.errors import InputError, OutageError
 from harvest.progress import Progress
 from harvest.records import Element, Observation, StepResult, Task
@@ -57,6 +58,8 @@ class Breakage:
     length: float
     domain: str = "d0"
     mended: bool = False
+    times: list = field(default_factory=list)
+    """When each episode that it touched began and ended."""
 
     def touches(self, number, task):
         in_scope = "domain" not in self.kind or task.domain == self.domain
@@ -149,14 +152,17 @@ class Executor:
             if kind == "lost environment":
                 yield fault_result(job, CAUSES[kind])
             else:
-                yield JobResult(rollout=None if job.probe else self.play(job, kind))
+                began, rollout = now(), None if job.probe else self.play(job, kind)
+                if kind:
+                    breakage.times += [began, now()]
+                yield JobResult(rollout=rollout)
 
     def close(self):
         pass
 
     def play(self, job, kind):
         key, patches = job.key, patches_in((job.harness_folder / "agent.py").read_text())
-        rng = world.draw(patches, key.task_id, key.draw, key.repeat)
+        began, rng = now(), world.draw(patches, key.task_id, key.draw, key.repeat)
         chance = world.rate(patches, key.task_id, self.max_steps)
         if job.source and not job.source.score:  # the rest of the chance was in the runs that passed
             before = world.rate(patches[:-1], key.task_id)
@@ -191,7 +197,7 @@ class Executor:
             status="crashed" if error else "completed",
             score=float(passed and not kind),
             steps=steps,
-            seconds=1,
+            seconds=(now() - began).total_seconds(),
             usage={},
             error=error,
             path=self.store.place_for(key),
@@ -329,6 +335,18 @@ def run_campaign(folder):
             if world.breakage and world.breakage.onset <= world.played.total():
                 world.breakage.mended = True
     return Outcome([], MAX_PAUSES, log.getvalue(), 0)
+
+
+def repair(folder):
+    """Mend the breakage, and tell Harvest when and where it was. Return the number of runs set aside."""
+    breakage = world.breakage
+    breakage.mended = True
+    if not breakage.times:
+        return 0
+    period = Period(
+        breakage.times[0], breakage.times[-1], breakage.domain if "domain" in breakage.kind else None
+    )
+    return set_aside_period(folder, period, breakage.kind).runs
 
 
 def _run_commands(session):

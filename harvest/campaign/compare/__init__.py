@@ -76,6 +76,9 @@ def _open_runners(session: Session, arms: Sequence[Arm], opened: ExitStack) -> l
             f"The set-up changed between arms: {' and '.join(sorted(setups))}. "
             "Run the same command again, so that every arm uses the current one."
         )
+    for runner in runners.values():
+        if runner.epoch.setting != session.runner.epoch.setting:
+            runner.reference = session.runner
     return [runners[arm.backbone, arm.max_steps] for arm in arms]
 
 

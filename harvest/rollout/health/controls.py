@@ -25,6 +25,14 @@ class Spoiled:
 
 
 @dataclass(frozen=True)
+class FailedControls:
+    """Control runs that all failed, and how surprising that is. It has none if one passed."""
+
+    runs: Sequence[Rollout] = ()
+    surprise: float = 0.0
+
+
+@dataclass(frozen=True)
 class Controls:
     """`repeat` plays a run again as a control and adds it to the log. It gives None after faults."""
 
@@ -45,6 +53,14 @@ class Controls:
         passed = [run for run in passed if run.task_id in self.tasks]
         best = sorted({run.task_id: run for run in sorted(passed, key=chance)}.values(), key=chance)
         return domains_in_turn(best[::-1][: 2 * MAX_CONTROLS], lambda run: run.domain)
+
+    def repeat_passes(self, scope: Scope) -> FailedControls:
+        """Repeat runs that passed, until one passes again."""
+        before = len(self.log.runs())
+        if not self.all_are(lambda run: run.score == 0, self.reliable_runs(scope), MAX_CONTROLS):
+            return FailedControls()
+        failed = self.log.runs()[before:]
+        return FailedControls(failed, self.log.rates.surprise(failed).own)
 
     def widen(self, scope: Scope, is_bad: RunTest) -> Scope:
         """Return None if the other domains are broken too, or else the domain that is."""

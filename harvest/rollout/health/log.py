@@ -49,7 +49,8 @@ class RunLog:
         for run in self.runs():
             if run.id in ids:
                 self.rates.add(run, -1)
-                self._replaced |= set() if breakage.paused else {_slot(run)}
+                if not (breakage.paused or run.score):
+                    self._replaced.add(_slot(run))
         for runs in self._by_scope.values():
             runs[:] = [run for run in runs if run.id not in ids]
 

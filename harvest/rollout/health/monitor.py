@@ -6,33 +6,33 @@ it was broken for a while. Otherwise the scores stand.
 """
 
 import functools
+import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from itertools import chain, takewhile
 from typing import ParamSpec, TypeVar
 
 from harvest.budget import Budget
 from harvest.errors import OutageError
-from harvest.formatting import counted
+from harvest.formatting import counted, moment
 from harvest.progress import note
 from harvest.records import Task
-from harvest.rollout.health.controls import Controls, Spoiled
-from harvest.rollout.health.log import RunLog, Scope, count_tasks
+from harvest.rollout.health.controls import Controls, FailedControls, Spoiled
+from harvest.rollout.health.log import MIN_RUNS, RunLog, Scope, count_tasks
 from harvest.rollout.health.outbreaks import START_TASKS, OutbreakCheck
 from harvest.rollout.health.streaks import StreakCheck
 from harvest.rollout.health.symptoms import find_symptoms
 from harvest.rollout.store import Store
-from ledger.breakages import Breakage, records_resting_on
+from ledger.breakages import Breakage, read_set_aside, records_resting_on
 from ledger.records import Decision, Epoch, PaidRollout, Rollout
 from ledger.replays import replays_of
 from ledger.writer import Ledger
 
 MAX_RESTARTS = 5
 _WAY_ON = "If the agent really does this badly, set [rollouts] pause_when_broken = false."
-_NO_SYMPTOM = (
-    "The runs show no error. Check the verifier, the application's data and log-ins, and the model's replies."
-)
+_SILENT_CAUSES = "Check the verifier, the application's data and log-ins, and the model's replies."
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -69,6 +69,8 @@ class HealthMonitor:
     tasks: dict[str, Task]
     """Those that may be played as controls, by id."""
     repeat: Callable[[Rollout, Task], Rollout | None]
+    check_elsewhere: Callable[[Scope], FailedControls]
+    """Plays control runs under settings with which runs have passed, if there are any."""
 
     def __post_init__(self) -> None:
         self._handed_out: set[str] = set()
@@ -78,12 +80,14 @@ class HealthMonitor:
     @functools.cached_property
     def _log(self) -> RunLog:
         runs = self.ledger.read(PaidRollout, setting=self.epoch.setting, epoch=self.epoch.number, live=True)
+        breakages = self.ledger.read(Breakage, setting=self.epoch.setting, epoch=self.epoch.number)
+        of_other_settings = read_set_aside(self.ledger).difference(*(each.rollouts for each in breakages))
         log = RunLog(
-            (run for run in runs if self._is_evidence(run)),
+            (run for run in runs if self._is_evidence(run) and run.id not in of_other_settings),
             lambda run: find_symptoms(run, self.store.state, self.ledger, self.max_steps),
             self.budget,
         )
-        for breakage in self.ledger.read(Breakage, setting=self.epoch.setting, epoch=self.epoch.number):
+        for breakage in breakages:
             log.remove(breakage)
         # An arm of a comparison has no history of its own. Runs under other settings show what to expect.
         for run in self.ledger.read(Rollout, draw="test"):
@@ -92,12 +96,16 @@ class HealthMonitor:
         return log
 
     @functools.cached_property
+    def controls(self) -> Controls:
+        return Controls(self._log, self.tasks, self.repeat)
+
+    @functools.cached_property
     def _outbreaks(self) -> OutbreakCheck:
-        return OutbreakCheck(self._log, Controls(self._log, self.tasks, self.repeat))
+        return OutbreakCheck(self._log, self.controls)
 
     @functools.cached_property
     def _streaks(self) -> StreakCheck:
-        return StreakCheck(self._log, self._outbreaks.controls, self._warn_of_streak)
+        return StreakCheck(self._log, self.controls, self._warn_of_streak, self.check_elsewhere)
 
     @property
     def has_seen_it_work(self) -> bool:
@@ -147,7 +155,8 @@ class HealthMonitor:
 
     def _set_aside(self, spoiled: Spoiled) -> None:
         """Record a breakage, and raise an error unless the request can simply go on."""
-        runs, scope = list({run.id: run for run in spoiled.runs}.values()), spoiled.scope
+        runs = sorted({run.id: run for run in spoiled.runs}.values(), key=lambda run: run.recorded_at)
+        scope = spoiled.scope
         self._set_aside_in_a_row += 1
         paused = spoiled.ongoing or self._set_aside_in_a_row > MAX_RESTARTS
         cause, ids = self._describe(runs, scope), {run.id for run in runs}
@@ -176,9 +185,13 @@ class HealthMonitor:
         if paused:
             self._set_aside_in_a_row = 0
             doubt = "Runs that had worked now fail too." if spoiled.ever_worked else "No run has worked yet."
+            earlier = (
+                f"If it broke before {moment(runs[0].recorded_at)}, first give the true time to "
+                "`harvest set-aside --since TIME`. "
+            )
             raise OutageError(
                 f"Paused, as the set-up looks broken. {doubt} {cause}\n"
-                f"{effect} Fix the cause, then run again. {_WAY_ON}"
+                f"{effect} Fix the cause, then run again. {earlier if spoiled.ever_worked else ''}{_WAY_ON}"
             )
         note(f"  The set-up was broken for a while, and works again. {cause} {effect}")
         if withdrawn or ids & self._handed_out:
@@ -190,22 +203,36 @@ class HealthMonitor:
         where = f" in {scope}" if scope else ""
         tasks = counted(count_tasks(runs), "task")
         text = f"{counted(len(runs), 'run')} of {tasks}{where} scored 0 in a row."
-        if commonest := self._log.commonest_symptom(runs):
-            symptom, count = commonest
-            return f"{text} In {count:,} of them, {symptom.text}. {symptom.fix}"
-        return f"{text} {_NO_SYMPTOM}"
+        if not (commonest := self._log.commonest_symptom(runs)):
+            return f"{text} The runs show no error. {_SILENT_CAUSES}"
+        symptom, count = commonest
+        text += f" In {count:,} of them, {symptom.text}. {symptom.fix}"
+        return text if 2 * count > len(runs) else f"{text} Most of the runs do not show it. {_SILENT_CAUSES}"
 
     def _warn_of_streak(self, runs: Sequence[Rollout], scope: Scope) -> None:
         if runs[0].id not in self._warned_of and not self._streaks.is_stuck_at_zero(None, final=True):
             self._warned_of.add(runs[0].id)
-            note(f"  Likely a set-up fault, but the scores stand: {self._describe(runs, scope)}")
+            advice = _advise(runs, scope, ongoing=runs[-1] is self._log.runs(scope)[-1])
+            note(f"  Likely a set-up fault, but the scores stand: {self._describe(runs, scope)} {advice}")
 
     def _warn_of_errors(self, runs: Sequence[Rollout]) -> None:
         """Name the commonest error among new runs whose scores stand."""
         errors = Counter(self._log.symptoms(run)[0] for run in runs if not self._log.is_clean(run))
         for symptom, count in errors.most_common(1):
-            note(f"  In {count:,} of {counted(len(runs), 'new run')}, {symptom.text}. They score 0.")
+            showing = [run for run in runs if symptom in self._log.symptoms(run)]
+            # Control runs settle a larger number. A rare crash would not come again, whoever caused it.
+            advice = f" {_advise(showing, None, ongoing=False)}" if count < MIN_RUNS else ""
+            note(f"  In {count:,} of {counted(len(runs), 'new run')}, {symptom.text}. They score 0.{advice}")
 
     def _is_evidence(self, run: Rollout) -> bool:
         task = self.tasks.get(run.task_id)
         return not run.is_branch and (task is None or task.feasible)
+
+
+def _advise(runs: Sequence[Rollout], scope: Scope, *, ongoing: bool) -> str:
+    """Name the command that sets aside the period of these runs."""
+    ends = [run.recorded_at for run in runs]
+    options = ["--since", moment(min(ends))]
+    options += [] if ongoing else ["--until", moment(max(ends) + timedelta(seconds=1))]
+    options += ["--domain", scope] if scope else []
+    return f"If the set-up was at fault, repair it and run `harvest set-aside {shlex.join(options)}`."

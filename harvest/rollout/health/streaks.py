@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import cycle, dropwhile, groupby, islice, takewhile
 
-from harvest.rollout.health.controls import MAX_CONTROLS, Controls, Spoiled
+from harvest.rollout.health.controls import MAX_CONTROLS, Controls, FailedControls, Spoiled
 from harvest.rollout.health.log import MIN_RUNS, RECENT_RUNS, RunLog, Scope, count_tasks
 from harvest.rollout.health.surprise import ALARM, BROKEN, DOUBT, PROOF
 from ledger.records import CONTROL, Rollout
@@ -17,7 +18,9 @@ CONTINUED_STREAK = 10
 MIN_CHANCE = 0.2
 """A run that is less likely to pass is of no use as a control."""
 ZERO_TASKS, ZERO_RUNS = 20, 80
-"""If nothing has ever passed, so many tasks pause it: at the end of a request, or after so many runs."""
+"""If nothing has ever passed, so many tasks pause it: at the end of a request, or after so many runs.
+
+So many failed runs in a row also pause it if some passed before, and now fail as controls."""
 
 
 @dataclass(frozen=True)
@@ -28,12 +31,16 @@ class StreakCheck:
     controls: Controls
     warn: Callable[[Sequence[Rollout], Scope], None]
     """Tells the user of a streak that looks like a breakage, and could be neither proved nor cleared."""
+    check_elsewhere: Callable[[Scope], FailedControls]
+    """Plays controls under other settings, for an arm of a comparison that has no pass of its own."""
 
     def is_suspicious(self, scope: Scope, *, final: bool) -> bool:
         """Whether the failures since the last pass or control run call for a control run."""
         log, failures = self.log, self.log.last_failures(scope)
         if log.never_passed(scope):
             return self.is_stuck_at_zero(scope, final=final)
+        if final and self._is_unsettled(failures) and not log.is_of_this_command(_controls(failures)[-1]):
+            return True  # the user may have repaired it since
         if not (unchecked := _since_last_control(failures)[-RECENT_RUNS:]):
             return False
         if log.awaits_repair(scope) and len(unchecked) == len(failures):
@@ -66,10 +73,12 @@ class StreakCheck:
             if not controls.all_are(_failed, [run]):
                 return None
             streak = log.last_failures(scope)[-RECENT_RUNS:]
-            if sum(each.draw == CONTROL for each in streak) < MIN_RUNS:
+            if len(_controls(streak)) < MIN_RUNS:
                 continue
             surprise = log.rates.surprise(streak).total + allowance
             # An agent that seldom passes can never surprise by much.
+            if scope is None and count_tasks(streak) >= ZERO_TASKS and len(streak) >= ZERO_RUNS:
+                return Spoiled(log.last_failures(scope), scope, ongoing=True)
             if surprise >= (ALARM if count_tasks(streak) >= ZERO_TASKS else BROKEN):
                 scope = controls.widen(scope, _failed)
                 return Spoiled(self._without_earlier_failures(log.last_failures(scope)), scope, ongoing=True)
@@ -81,23 +90,30 @@ class StreakCheck:
         """Look for a breakage that has passed, which the runs made since may have brought to light."""
         runs = self.log.runs(scope)
         for streak in (list(series) for failed, series in groupby(runs, _failed) if failed):
-            is_over = streak[-1] is not runs[-1]
-            if not is_over or count_tasks(streak) < MIN_RUNS or not any(run.id in wanted for run in streak):
+            if streak[-1] is runs[-1] or self.log.failed_twice(streak):
                 continue
-            if self.log.failed_twice(streak):
+            unsettled = self._is_unsettled(streak)
+            if not (
+                unsettled or (count_tasks(streak) >= MIN_RUNS and any(run.id in wanted for run in streak))
+            ):
                 continue
             surprise = self.log.rates.surprise(streak)
             if surprise.own >= PROOF:
                 return self._spoiled_part(streak, scope)
             doubtful = surprise.by_task >= (DOUBT if streak[0] is runs[0] else ALARM)
             is_final_figure = streak[-1].draw == "test" and surprise.total >= DOUBT
-            if not (doubtful or is_final_figure) or self._was_repeated(streak):
+            since = (streak[-1] if unsettled else streak[0]).recorded_at
+            if not (unsettled or doubtful or is_final_figure) or self._was_repeated(streak, since):
                 continue
             if found := self._repeat(streak, scope, 2):
                 return found
             if is_final_figure and self.log.rates.surprise(streak).own >= ALARM:
                 self.warn(streak, scope)
         return None
+
+    def _is_unsettled(self, streak: Sequence[Rollout]) -> bool:
+        """Whether the streak's control runs failed too: enough for a warning, and not for a pause."""
+        return len(_controls(streak)) >= MIN_RUNS and self.log.rates.surprise(streak).total >= DOUBT
 
     def _are_unexplained_continuations(self, unchecked: Sequence[Rollout]) -> bool:
         continued = [run for run in unchecked if run.source]
@@ -109,7 +125,13 @@ class StreakCheck:
     def _settle_zero_from_the_start(self, scope: Scope, final: bool) -> Spoiled | None:
         """Check a scope in which nothing ever passed. It may be hard, so only a repair proves it broken."""
         log, runs = self.log, list(self.log.runs(scope))
-        controls = [run for run in runs if run.draw == CONTROL]
+        controls = _controls(runs)
+        if final and len(runs) > 1 and runs[-1].id in log.new:
+            elsewhere = self.check_elsewhere(scope)
+            if elsewhere.surprise >= ALARM:
+                return Spoiled([*runs, *elsewhere.runs], scope, ongoing=True)
+            if elsewhere.surprise >= DOUBT:
+                self.warn(runs, scope)
         if self.is_stuck_at_zero(scope, final=final):
             stale = not log.is_of_this_command(runs[0]) and not any(map(log.is_of_this_command, controls))
             return self._repeat(runs, scope, MAX_CONTROLS) if stale else None
@@ -147,9 +169,9 @@ class StreakCheck:
         is_first = streak[0] is self.log.runs(scope)[0]
         return Spoiled(streak if is_first else self._without_expected(streak), scope, ongoing=False)
 
-    def _was_repeated(self, streak: Sequence[Rollout]) -> bool:
-        pairs, since = {(run.harness, run.task_id) for run in streak}, streak[0].recorded_at
-        controls = [run for run in self.log.runs() if run.draw == CONTROL and run.recorded_at >= since]
+    def _was_repeated(self, streak: Sequence[Rollout], since: datetime) -> bool:
+        pairs = {(run.harness, run.task_id) for run in streak}
+        controls = [run for run in _controls(self.log.runs()) if run.recorded_at > since]
         return sum((run.harness, run.task_id) in pairs for run in controls) >= 2
 
     def _without_expected(self, streak: Sequence[Rollout]) -> list[Rollout]:
@@ -166,6 +188,10 @@ class StreakCheck:
 
 def _failed(run: Rollout) -> bool:
     return run.score == 0
+
+
+def _controls(runs: Sequence[Rollout]) -> list[Rollout]:
+    return [run for run in runs if run.draw == CONTROL]
 
 
 def _since_last_control(runs: Sequence[Rollout]) -> list[Rollout]:
