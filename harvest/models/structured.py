@@ -1,10 +1,12 @@
 """Asks any chat model for replies of a given schema. They are validated, repaired and stored for reuse."""
 
+import contextlib
 import copy
 import hashlib
 import json
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -32,6 +34,9 @@ from ledger.records import Usage
 MAX_REPLIES = 3
 """The first, and two repairs."""
 MAX_PROBLEMS_NAMED = 12
+CACHE_SECONDS = 300
+MIN_CACHED_CHARS = 4000
+"""Providers keep a prompt for about five minutes after its last use, and none under 1,024 tokens."""
 
 
 class StructuredClient:
@@ -47,6 +52,8 @@ class StructuredClient:
         self._refuses_temperature = threading.Event()
         self._request_locks: dict[str, threading.Lock] = {}
         self._request_keys: set[str] = set()
+        self._cache_locks: dict[str, threading.Lock] = {}
+        self._cached_until: dict[str, float] = {}
 
     def with_own_usage(self) -> "StructuredClient":
         """Return a copy whose `usage` counts only the requests made through that copy."""
@@ -95,7 +102,8 @@ class StructuredClient:
                 request = replace(request, name=f"{self._role}-{key[:12]}-{number + 1}")
                 tags = CallTags(role=self._role, attempt=self._attempt(), question=key)
                 send = partial(self._chat, request)
-                reply = self.client.call(tags, request_token_bound(request), send).reply
+                with self._after_cache_is_filled(request.system):
+                    reply = self.client.call(tags, request_token_bound(request), send).reply
             if not isinstance(answer := parse_answer(reply, shape), str):
                 return answer
             previous = to_valid_utf8(reply.text).strip() or "(nothing)"
@@ -110,6 +118,21 @@ class StructuredClient:
             f"{self.client.spec} gave the {self._role} no usable reply in {MAX_REPLIES} tries. "
             f"The last: {answer} {advice}"
         )
+
+    @contextlib.contextmanager
+    def _after_cache_is_filled(self, system: str) -> Iterator[None]:
+        """Let the first call with a system prompt go alone, as calls sent together all miss the cache."""
+        price = self.client.price
+        pays = price and price.cache_read is not None and price.cache_read < price.input
+        with contextlib.ExitStack() as alone:
+            if pays and len(system) >= MIN_CACHED_CHARS:
+                alone.enter_context(self._cache_locks.setdefault(system, threading.Lock()))
+                if time.monotonic() < self._cached_until.get(system, 0):
+                    alone.close()
+            try:
+                yield
+            finally:
+                self._cached_until[system] = time.monotonic() + CACHE_SECONDS
 
     def _chat(self, request: ChatRequest, seconds: float) -> Reply:
         """Make one try. A temperature is only a preference here, and newer models refuse any."""

@@ -27,6 +27,8 @@ class Workload:
     """For each attempt."""
     attempts: int
     """Those that the strategy still allows."""
+    diagnoses: int = 1
+    """The most that are still to come."""
 
 
 @runtime_checkable

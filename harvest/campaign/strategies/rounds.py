@@ -47,6 +47,7 @@ class RoundsStrategy:
             + validation_tasks * validation_repeats(settings),
             attempt_rollouts=(search_tasks + validation_tasks) * settings.repeats,
             attempts=max(0, settings.rounds * settings.attempts - used),
+            diagnoses=max(0, settings.rounds - (len(history.rounds) if history else 0)),
         )
 
     def _stop_reason(self, history: History) -> str | None:

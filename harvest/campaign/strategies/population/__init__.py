@@ -57,9 +57,8 @@ class PopulationStrategy:
         diagnosis = search_tasks * settings.repeats
         reruns = math.ceil(RERUN * validation_tasks / settings.rerun_every) if settings.rerun_every else 0
         children = sum(attempt.kept for attempt in history.attempts) if history else 0
-        return Workload(
-            diagnosis + validation_tasks, validation_tasks + diagnosis + reruns, settings.children - children
-        )
+        left = settings.children - children
+        return Workload(diagnosis + validation_tasks, validation_tasks + diagnosis + reruns, left, left)
 
     def _rerun_is_due(self, history: History) -> bool:
         size, every = len(history.variants), self._settings.rerun_every
