@@ -49,7 +49,7 @@ class Attempt:
         return self.was_run and [gate.gate for gate in self.gates if not gate.passed] == ["behaviour"]
 
     def has_second_trial_left(self, attempts: Sequence["Attempt"]) -> bool:
-        """Whether its patch may be registered again: only its predictions failed, and it has had one trial."""
+        """Whether its patch may be registered again: only its predictions failed, in its one trial."""
         harness = self.patch and self.patch.harness
         trials = [a for a in attempts if a.was_run and a.patch and a.patch.harness == harness]
         return self.failed_only_behaviour and trials == [self]

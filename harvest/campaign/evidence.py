@@ -39,17 +39,21 @@ class Evidence:
         """Return the facts of the harness's search runs, with its mean scores on both splits."""
         search, validation = self.baselines.run_both_splits(harness)
         self._warn_if_cleaned(search, "they are diagnosed from their logs alone")
-        tasks = []
-        for task, rollouts in zip(self.baselines.tasks.search, search, strict=True):
-            if runs := self._analyse_rollouts(task, rollouts):
-                verdicts = self.ledger.read(VerdictRecord, rollout=list(runs)) if task.judged else []
-                facts, labels = analyse_task(list(runs.values())), {v.rollout: v.labels for v in verdicts}
-                tasks.append(TaskEvidence(_task_card(task, runs), tuple(runs), facts, labels))
+        found = map(self.task_evidence, self.baselines.tasks.search, search)
+        tasks = [task for task in found if task]
         card = decode(self.workspace.read(harness, self.config.harness.card), "replace")
         environment = open_environment(self.config.environment)
         actions = environment.describe_actions() if isinstance(environment, ActionDescriber) else ""
         scores = mean_score(search), mean_score(validation)
         return SearchView(harness, card, tuple(tasks), *scores, self.config.environment.kind, actions)
+
+    def task_evidence(self, task: Task, rollouts: Sequence[Rollout | None]) -> TaskEvidence | None:
+        """Return the facts of some runs of a search task. None if there is no run."""
+        if not (runs := self._analyse_rollouts(task, rollouts)):
+            return None
+        verdicts = self.ledger.read(VerdictRecord, rollout=list(runs)) if task.judged else []
+        facts, labels = analyse_task(list(runs.values())), {v.rollout: v.labels for v in verdicts}
+        return TaskEvidence(_task_card(task, runs), tuple(runs), facts, labels)
 
     def with_run(self, seen: TaskEvidence, rollout: Rollout) -> TaskEvidence:
         """Return a search task's evidence with one more run, which is no part of the baseline."""

@@ -7,6 +7,7 @@ from typing import Literal
 from gaft.suspicions import find_setup_faults
 from harvest.campaign.diagnosis import analyse_failures, find_modes, verified_findings
 from harvest.campaign.evidence import Evidence
+from harvest.campaign.experiments import CampaignExperiments
 from harvest.campaign.frozen_config import comparable
 from harvest.campaign.interventions import run_interventions
 from harvest.campaign.milestones import search_milestones, with_milestone_runs
@@ -18,6 +19,7 @@ from harvest.gates.trial import TrialResult
 from harvest.progress import Progress, note
 from harvest.roles import Engineer, Roles
 from harvest.roles.clusterer import MIN_TASKS
+from harvest.roles.experiments import UsesExperiments
 from harvest.roles.remedies import explain_inapplicable, library_for
 from harvest.roles.view import Brief, SearchView
 from harvest.rollout.runner import RolloutRequest
@@ -42,6 +44,8 @@ class SearchSteps:
         self.roles, self.tasks = roles, self._baselines.tasks
         self._writer = PatchWriter(ledger, evidence.workspace, self._config, self._campaign.id, self.tasks)
         self._last_view: SearchView | None = None
+        if isinstance(roles.engineer, UsesExperiments):
+            roles.engineer.use_experiments(CampaignExperiments(evidence))
 
     def diagnose(self, harness: str, round: int, mode_finder: ModeFinder | None = None) -> Brief:
         """Run the harness's baseline, diagnose it as this round, and return the Engineer's brief.

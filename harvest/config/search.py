@@ -17,6 +17,8 @@ class SearchSettings(FrozenModel):
     repeats: int = Field(default=3, ge=1)
     rounds: int = Field(default=10, ge=1)
     attempts: int = Field(default=5, ge=1)
+    probes: Annotated[int, Impact.NONE] = Field(default=6, ge=0, strict=True)
+    """The live runs of its drafts that a model as Engineer may ask for, in one attempt."""
     risk: float = Field(default=0.33, gt=0, le=0.5)
     """A bound on the chance of confirming a useless patch. The default gate's is never above 0.05."""
     objective: Literal["score", "dollars", "steps"] = "score"

@@ -16,8 +16,10 @@ from harvest.process import TAIL_BYTES
 from harvest.process.janitor import remove_tree
 from harvest.process.scratch import make_scratch
 from harvest.roles.engineer import plan_errors
-from harvest.roles.evidence_folder import write_evidence_folder
+from harvest.roles.evidence_folder import write_evidence_folder, write_tasks
+from harvest.roles.experiments import Experiments, describe_trials, past_trials
 from harvest.roles.prompting import RolePrompts
+from harvest.roles.validator import undecidable_predictions
 from harvest.roles.view import Brief
 from harvest.sandbox import Sandbox, SandboxAccess, require_paths, require_sandbox
 from harvest_core.files import decode
@@ -54,6 +56,10 @@ class CliAgentEngineer:
         self._writable = require_paths(settings.writable, "[sandbox.engineer] writable")
         # JavaScript runtimes reserve far more memory than they use, so the limit would stop them starting.
         self._sandbox = Sandbox(config.sandbox.model_copy(update={"memory_mb": 2**30}), config.harness.python)
+        self._experiments: Experiments | None = None
+
+    def use_experiments(self, experiments: Experiments) -> None:
+        self._experiments = experiments
 
     def plan(self, brief: Brief, folder: Path) -> Proposal | None:
         problems = ""
@@ -85,10 +91,19 @@ class CliAgentEngineer:
         scratch = make_scratch()
         try:
             write_evidence_folder(brief, scratch / "brief", link=self._sandbox.confined)
+            self._write_past_trials(brief, scratch / "brief" / "attempts")
             (scratch / "plan").mkdir()
             yield scratch
         finally:
             remove_tree(scratch)
+
+    def _write_past_trials(self, brief: Brief, folder: Path) -> None:
+        if self._experiments and (trials := past_trials(brief, self._experiments)):
+            summary = describe_trials(trials, brief, self._prompts)
+            (folder / "trials.md").write_text(summary + "\n", encoding="utf-8")
+            for trial in trials:
+                tasks = self._experiments.read(brief, [run.id for run in trial.runs])
+                write_tasks(tasks, folder / str(trial.attempt.plan.attempt), link=self._sandbox.confined)
 
     def _run_stage(
         self,
@@ -157,7 +172,9 @@ class CliAgentEngineer:
             return None
         if not proposal.title.strip() or not proposal.title.isprintable():  # it becomes a commit's subject
             raise BadPlanError("The title must be one line of plain text.")
-        if problems := " ".join(plan_errors(proposal, brief)):
+        if problems := " ".join(
+            list(plan_errors(proposal, brief)) or undecidable_predictions(proposal, brief)
+        ):
             raise BadPlanError(problems)
         return proposal.model_copy(update={"remedy": None})  # a command cannot use remedies
 

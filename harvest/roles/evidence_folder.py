@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -10,7 +11,7 @@ from pydantic import TypeAdapter
 from gaft import RunFacts
 from gaft.evidence import pack_evidence
 from harvest.roles.prompting import describe_elements
-from harvest.roles.view import Brief
+from harvest.roles.view import Brief, TaskEvidence
 from ledger.history import Attempt
 from ledger.records import Proposal
 
@@ -27,8 +28,13 @@ def write_evidence_folder(brief: Brief, folder: Path, *, link: bool) -> None:
         _write_json(name.with_suffix(".json"), attempts.dump_python(attempt, mode="json", exclude={"patch"}))
         if attempt.patch is not None:
             name.with_suffix(".diff").write_bytes(attempt.patch.diff.encode(errors="replace"))
-    for task in brief.view.tasks:
-        (task_folder := folder / "tasks" / task.card.id).mkdir(parents=True)
+    write_tasks(brief.view.tasks, folder / "tasks", link=link)
+
+
+def write_tasks(tasks: Sequence[TaskEvidence], folder: Path, *, link: bool) -> None:
+    """Write a folder for each task, with its runs."""
+    for task in tasks:
+        (task_folder := folder / task.card.id).mkdir(parents=True)
         _write_json(task_folder / "task.json", vars(task.card))
         (task_folder / "runs.txt").write_bytes(
             pack_evidence(task.runs, max_images=0).text.encode(errors="replace")

@@ -1,10 +1,18 @@
 """The roles' prompts, and the text in which they are shown a screen's elements."""
 
+import re
+import tempfile
 from pathlib import Path
 
 from gaft.readers.recorded import read_elements
 from harvest.models.prompting import PromptFiles, quoted
 from harvest.rollout.recording import COLUMNS
+
+_VOLATILE = (
+    (re.compile(r"\b(in|took) \d+(\.\d+)? ?(s|ms|seconds)\b"), r"\1 some time"),
+    (re.compile(r"\b0x[0-9a-f]{6,}\b"), "0x..."),
+    (re.compile(rf"{re.escape(tempfile.gettempdir())}/[^/\s]+(/harness)?"), "."),
+)
 
 
 class RolePrompts(PromptFiles):
@@ -21,3 +29,10 @@ def describe_elements(frame: Path | None) -> str | None:
     columns = [name for name in COLUMNS if name != "id" or any(element.id for element in elements)]
     rows = [[getattr(element, name) for name in columns] for element in elements]
     return "\n".join(map(quoted, [columns, *rows]))
+
+
+def mask_volatile_text(output: str) -> str:
+    """Replace timings, addresses and temporary paths, so that a resumed run finds its stored replies."""
+    for pattern, replacement in _VOLATILE:
+        output = pattern.sub(replacement, output)
+    return output

@@ -5,11 +5,10 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from pydantic import ValidationError
 
 from harvest.config import BackboneSettings, Config, HarnessSettings
 from harvest.errors import HarvestError
-from harvest.roles.llm import calls, files
+from harvest.roles.llm import files
 from harvest.roles.llm.engineer import ModelEngineer
 from harvest.roles.llm.files import HarnessFiles, ToolError
 from harvest.roles.prompting import RolePrompts
@@ -91,20 +90,16 @@ def test_only_editable_files_are_written(folder, path):
         HarnessFiles(folder, RULES).write(path, "")
 
 
-def test_a_planning_turn_cannot_edit():
-    with pytest.raises(ValidationError):
-        calls.PlanningTurn.model_validate(turn(call("create", path="a.py", text="")))
-
-
-def test_a_model_that_never_plans_does_not_end_the_campaign(folder, brief):
+def test_a_model_that_never_plans_does_not_end_the_campaign(folder, brief, capsys):
     with pytest.raises(HarvestError, match="no valid plan"):
         ModelEngineer(Scripted(lambda conversation: turn()), RolePrompts(), CONFIG).plan(brief, folder)
     assert (
-        ModelEngineer(Scripted(turn(call("end_search", reason=""))), RolePrompts(), CONFIG).plan(
+        ModelEngineer(Scripted(turn(call("end_search", reason="All solved."))), RolePrompts(), CONFIG).plan(
             brief, folder
         )
         is None
     )
+    assert "nothing left to try: All solved." in capsys.readouterr().err
 
 
 def test_a_failed_edit_holds_back_the_finish(folder, brief):

@@ -13,7 +13,7 @@ from ledger.history import Attempt, History, read_history
 from ledger.judgings import JudgeSummary, read_judge_summary
 from ledger.reader import LedgerReader
 from ledger.records import CampaignRecord, Finding, Mode, Rollout, SealOpening
-from ledger.replays import runs_for_means
+from ledger.replays import PROBE_DRAW, runs_for_means
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def _compare_split(tasks: Collection[str], rollouts: list[Rollout], history: His
     seed, selected = history.campaign.seed, history.incumbent
     scores = defaultdict(list)
     for rollout in rollouts:
-        if rollout.draw != "test":
+        if rollout.draw != "test" and not rollout.draw.startswith(PROBE_DRAW):
             scores[rollout.epoch, rollout.harness, rollout.task_id].append(rollout.score)
     by_epoch = [
         [

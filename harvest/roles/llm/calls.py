@@ -44,6 +44,35 @@ class RunTests(StrictSchema):
     tool: Literal["run_tests"]
 
 
+class ShowPatchedRuns(StrictSchema):
+    """Show an earlier attempt's runs of a search task, or with no attempt, your probes of it."""
+
+    tool: Literal["show_patched_runs"]
+    attempt: int | None
+    task: str
+    views: list[FrameRequest]
+
+
+class ReplayDraft(StrictSchema):
+    """Find the recorded runs that the edited harness would change."""
+
+    tool: Literal["replay"]
+
+
+class ProbeDraft(StrictSchema):
+    """Run the edited harness live, once for each search task in the list."""
+
+    tool: Literal["probe"]
+    tasks: list[str]
+
+
+class RestoreDraft(StrictSchema):
+    """Make the draft an earlier attempt's patch, or with no attempt, discard every edit."""
+
+    tool: Literal["restore"]
+    attempt: int | None
+
+
 class PlannedPrediction(StrictSchema):
     """How the patch will change the agent's behaviour on some tasks."""
 
@@ -53,7 +82,7 @@ class PlannedPrediction(StrictSchema):
 
 
 class RegisterPlan(StrictSchema):
-    """Register the plan, which ends planning."""
+    """Register the plan. If files were edited, they are its patch."""
 
     tool: Literal["register_plan"]
     title: str
@@ -122,15 +151,17 @@ class Finish(StrictSchema):
     tool: Literal["finish"]
 
 
-ReadCall = ListFiles | ReadFile | SearchFiles | ShowRuns | RunTests
+ReadCall = (
+    ListFiles | ReadFile | SearchFiles | ShowRuns | ShowPatchedRuns | RunTests | ReplayDraft | ProbeDraft
+)
 WriteCall = EditFile | CreateFile | DeleteFile | ApplyRemedy
 
 
 class PlanningTurn(StrictSchema):
-    """One reply while planning, when no tool can edit."""
+    """One reply before the plan is registered."""
 
     reasoning: str
-    calls: list[ReadCall | RegisterPlan | EndSearch]
+    calls: list[ReadCall | WriteCall | RestoreDraft | RegisterPlan | EndSearch]
 
 
 class PatchingTurn(StrictSchema):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harvest.config import HarnessSettings
+from harvest.roles.experiments import FileChanges
 from harvest.roles.line_ends import encode_like
 from harvest_core.files import decode
 
@@ -102,6 +103,20 @@ class HarnessFiles:
         return {
             name: hashlib.sha256(self._path_of(name).read_bytes()).hexdigest() for name in self.file_names()
         }
+
+    def editable_content(self) -> dict[str, bytes]:
+        return {
+            name: self._path_of(name).read_bytes() for name in self.file_names() if self.is_editable(name)
+        }
+
+    def apply(self, changes: FileChanges) -> None:
+        paths = {self._editable_path(name): data for name, data in changes.items()}
+        for path in (path for path, data in paths.items() if data is None):
+            path.unlink(missing_ok=True)
+        for path, data in paths.items():
+            if data is not None:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(data)
 
     def _editable_path(self, name: str) -> Path:
         path = self._path_of(name)

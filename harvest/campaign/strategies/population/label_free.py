@@ -30,7 +30,7 @@ def _hide_result(attempt: Attempt) -> Attempt:
     hidden = Decision(
         attempt=attempt.plan.attempt, decision="reject", reason="Its result is hidden.", charged=True
     )
-    return replace(attempt, decision=hidden)
+    return replace(attempt, decision=hidden, gates=tuple(g for g in attempt.gates if g.gate in ("L0", "L1")))
 
 
 def signal_modes(view: SearchView, campaign: int, round: int) -> list[Mode]:
