@@ -168,3 +168,9 @@ def test_a_sealed_result_that_the_user_set_aside_is_made_again_and_counts_as_an_
     assert repair(folder) == 3 and run_campaign(folder).figures == true
     with open_ledger(folder) as ledger:
         assert read_status(ledger).test.earlier_openings == 1
+
+
+@pytest.mark.heavy
+def test_a_healthy_domain_that_seldom_passes_keeps_its_runs_although_three_controls_failed(tmp_path):
+    outcome = run_campaign(make_simulated_campaign(tmp_path, World.random(1005), gate="replay"))
+    assert outcome.figures and not outcome.pauses and "set aside" not in outcome.log

@@ -354,11 +354,13 @@ def _run_commands(session):
     world.stage = "test"
     try:
         sealed = run_sealed_test(session)
+        world.stage = "compare"
+        compared = compare(
+            session, CompareOptions(harnesses=["selected"], max_steps=[SHORT_STEPS, MAX_STEPS])
+        )
     except InputError:  # a breakage that began in the search has withdrawn its end
         assert session.history().stop is None
         return _run_commands(session)
-    world.stage = "compare"
-    compared = compare(session, CompareOptions(harnesses=["selected"], max_steps=[SHORT_STEPS, MAX_STEPS]))
     tasks = [task.id for task in session.tasks.all]
     test = session.ledger.last(SealOpening).tasks
     selected = patches_in(session.workspace.read(history.incumbent, "agent.py").decode())

@@ -39,8 +39,9 @@ class StreakCheck:
         log, failures = self.log, self.log.last_failures(scope)
         if log.never_passed(scope):
             return self.is_stuck_at_zero(scope, final=final)
-        if final and self._is_unsettled(failures) and not log.is_of_this_command(_controls(failures)[-1]):
-            return True  # the user may have repaired it since
+        is_unchecked = not any(map(log.is_of_this_command, _controls(failures)))
+        if final and is_unchecked and self._was_left_in_doubt(failures, scope):
+            return True
         if not (unchecked := _since_last_control(failures)[-RECENT_RUNS:]):
             return False
         if log.awaits_repair(scope) and len(unchecked) == len(failures):
@@ -92,7 +93,7 @@ class StreakCheck:
         for streak in (list(series) for failed, series in groupby(runs, _failed) if failed):
             if streak[-1] is runs[-1] or self.log.failed_twice(streak):
                 continue
-            unsettled = self._is_unsettled(streak)
+            unsettled = self._was_left_in_doubt(streak, scope)
             if not (
                 unsettled or (count_tasks(streak) >= MIN_RUNS and any(run.id in wanted for run in streak))
             ):
@@ -111,9 +112,13 @@ class StreakCheck:
                 self.warn(streak, scope)
         return None
 
-    def _is_unsettled(self, streak: Sequence[Rollout]) -> bool:
-        """Whether the streak's control runs failed too: enough for a warning, and not for a pause."""
-        return len(_controls(streak)) >= MIN_RUNS and self.log.rates.surprise(streak).total >= DOUBT
+    def _was_left_in_doubt(self, streak: Sequence[Rollout], scope: Scope) -> bool:
+        """Whether the last command ended in this streak, with failed controls. A repair may have followed."""
+        log = self.log
+        if sum(not log.is_of_this_command(run) for run in _controls(streak)) < MIN_RUNS:
+            return False
+        last = next(run for run in reversed(log.runs(scope)) if not log.is_of_this_command(run))
+        return last in streak and log.rates.surprise(streak).total >= DOUBT
 
     def _are_unexplained_continuations(self, unchecked: Sequence[Rollout]) -> bool:
         continued = [run for run in unchecked if run.source]
