@@ -58,8 +58,8 @@ class MilestoneSearch(Record):
     restored_steps: int
     """Those that were repeated from a recording, with no model call."""
     solved_by: str | None
-    procedure: str | None
-    validated: bool | None
+    procedure: str | None = None
+    validated: bool | None = None
     """Whether a new run that was given the procedure passed."""
 
 
@@ -96,7 +96,7 @@ def count_branches(reader: LedgerReader, campaign: int) -> BranchCounts:
         findings_tested=len(verdicts) - verdicts.count("untested"),
         findings_confirmed=verdicts.count("confirmed"),
         milestone_runs=milestone_runs,
-        tasks_tried=len({search.task_id for search in searches}),
+        tasks_tried=len({search.task_id for search in searches if search.attempts}),
         tasks_solved=len({search.task_id for search in searches if search.solved_by}),
     )
 

@@ -39,7 +39,7 @@ def search_milestones(evidence: Evidence, view: SearchView, round: int) -> None:
     earlier = ledger.read(MilestoneSearch, campaign=campaign)
     settled = {each.task_id for each in earlier if each.solved_by or each.round == round}
     series = [
-        reach_stages(runner, task, ledger.read(Rollout, id=seen.rollouts), attempts, round)
+        _solve_and_validate(runner, task, ledger.read(Rollout, id=seen.rollouts), attempts, round)
         for seen in view.tasks
         if (task := runner.tasks[seen.card.id]).stages and attempts
         if task.id not in settled and len(seen.failures) == len(seen.rollouts)
@@ -52,9 +52,8 @@ def search_milestones(evidence: Evidence, view: SearchView, round: int) -> None:
 def with_milestone_runs(evidence: Evidence, view: SearchView) -> SearchView:
     """Return the view for the Analyst, in which a task that no run solves has what milestones found."""
     ledger, epoch = evidence.ledger, evidence.baselines.epoch
-    found = {
-        each.task_id: each for each in ledger.read(MilestoneSearch, campaign=evidence.baselines.campaign.id)
-    }
+    searches = ledger.read(MilestoneSearch, campaign=evidence.baselines.campaign.id)
+    found = {each.task_id: each for each in searches if each.attempts}
     tasks = []
     for task in view.tasks:
         result = found.get(task.card.id) if len(task.failures) == len(task.rollouts) else None
@@ -69,10 +68,10 @@ def with_milestone_runs(evidence: Evidence, view: SearchView) -> SearchView:
 def reach_stages(
     runner: Runner, task: Task, failed: Sequence[Rollout], attempts: int, round: int
 ) -> Series[MilestoneSearch]:
-    """Go on from the best stage so far until a run passes, and then try its procedure on a new run."""
+    """Go on from the best stage so far until a run passes, or the attempts are used."""
     state, harness = runner.store.state, failed[0].harness
     starts: dict[tuple[int, tuple[str, ...]], _Start] = {}
-    tries, stuck, given_up, reached = Counter[_Start](), Counter[int](), set[_Start](), 0
+    tries, stuck, given_up = Counter[_Start](), Counter[int](), set[_Start]()
 
     def learn_from(run: Rollout) -> int | None:
         """Add the run's stages as starts, and return their number. None if it cannot be replayed."""
@@ -89,6 +88,8 @@ def reach_stages(
         return len(transcript.stage_steps)
 
     usable = [stages for run in failed if (stages := learn_from(run)) is not None]
+    if not usable:
+        note(f"  {task.id} gets no milestones, as none of its runs can be replayed.")
     reached, made, new_steps, restored_steps, solved = max(usable, default=0), 0, 0, 0, None
     while usable and made < attempts and solved is None:
         start = min(
@@ -107,13 +108,6 @@ def reach_stages(
         stuck[start.stage] += stages <= reached
         reached, solved = max(reached, stages), run if run.score == 1 else None
         new_steps, restored_steps = new_steps + run.steps - start.step, restored_steps + start.step
-
-    procedure = validated = None
-    if solved:
-        procedure = write_procedure(read_run(state / solved.path), _stage_steps(state / solved.path))
-        draw, hint = f"{PROCEDURE_DRAW}{solved.id[:10]}", f"{PROCEDURE_OPENING}\n{procedure}"
-        run = yield RolloutRequest(harness, task, "search", 0, draw, hint=hint)
-        validated = None if isinstance(run, NotPlayed) else run.score == 1
     return MilestoneSearch(
         campaign=runner.budget.campaign,
         round=round,
@@ -125,9 +119,22 @@ def reach_stages(
         new_steps=new_steps,
         restored_steps=restored_steps,
         solved_by=solved.id if solved else None,
-        procedure=procedure,
-        validated=validated,
     )
+
+
+def _solve_and_validate(
+    runner: Runner, task: Task, failed: Sequence[Rollout], attempts: int, round: int
+) -> Series[MilestoneSearch]:
+    """Reach the task's stages. If a run passes, give its procedure to a new run from the beginning."""
+    search = yield from reach_stages(runner, task, failed, attempts, round)
+    if (solved := runner.ledger.last(BranchRollout, id=search.solved_by or "")) is None:
+        return search
+    folder = runner.store.state / solved.path
+    procedure = write_procedure(read_run(folder), _stage_steps(folder))
+    draw, hint = PROCEDURE_DRAW + solved.id[:10], f"{PROCEDURE_OPENING}\n{procedure}"
+    run = yield RolloutRequest(solved.harness, task, "search", 0, draw, hint=hint)
+    validated = None if isinstance(run, NotPlayed) else run.score == 1
+    return search.model_copy(update={"procedure": procedure, "validated": validated})
 
 
 def write_procedure(run: Run, stage_steps: Sequence[int]) -> str:

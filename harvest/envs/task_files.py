@@ -155,6 +155,27 @@ class SolutionRun:
     failure_reason: str | None
     screenshot: Callable[[], bytes]
     changed_nothing: bool = False
+    stage_problem: str | None = None
+
+
+class StageTracker:
+    """Follows a solution through a task's stages. Make it before the first step, and call it after each."""
+
+    def __init__(self, stages: int, holds: Callable[[int], bool]) -> None:
+        self._stages, self._holds, self._reached = stages, holds, 0
+        self._held_at_start = stages > 0 and holds(1)
+
+    def __call__(self) -> None:
+        while self._reached < self._stages and self._holds(self._reached + 1):
+            self._reached += 1
+
+    @property
+    def problem(self) -> str | None:
+        if self._held_at_start:
+            return "stage 1 holds before any step"
+        return (
+            f"the reference never reaches stage {self._reached + 1}" if self._reached < self._stages else None
+        )
 
 
 def prove_task(
@@ -185,6 +206,7 @@ def prove_task(
             problems.append(f"the {label} stops at {run.stopped_at}")
         elif first:
             problems += [f"the reference fails: {run.failure_reason}"] if run.failure_reason else []
+            problems += filter(None, [run.stage_problem])
         elif run.failure_reason is None:
             problems.append("the near miss passes")
         elif run.changed_nothing:

@@ -124,3 +124,21 @@ def test_an_object_is_found_in_prose_and_no_part_of_a_broken_one_is(value, data)
     text = json.dumps(value)
     assert find_json_objects(f"<think>{{}}</think>Here {{it}} is:\n```json\n{text}\n```") == [text]
     assert find_json_objects(text[: data.draw(st.integers(0, len(text) - 1))]) == []
+
+
+def test_calls_that_share_a_long_system_prompt_wait_for_the_first_to_fill_the_cache(service, ledger):
+    spec, together = "anthropic:m", threading.Barrier(3)
+
+    def later(_):
+        together.wait(60)
+        return Says()
+
+    service.script, service.usual = [Says()], later
+    prices = {spec: Price(input=2, output=10, cache_read=0.2)}
+    model = open_registry(ledger, prices=prices).structured(spec, "analyst")
+    questions = [Conversation.opening("You count. " * 400, f"Task {n}") for n in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        assert len(list(pool.map(lambda question: model.ask(question, Count), questions))) == 4
+    calls = sorted(ledger.read(ModelCall), key=lambda call: call.recorded_at)
+    held = sorted(hold.recorded_at for hold in ledger.read(Reservation))
+    assert calls[0].recorded_at < held[1], "the first was answered before another was sent"

@@ -3,6 +3,7 @@
 import pytest
 
 from harvest.campaign.search import search
+from harvest.report import write_report
 from harvest.roles import open_roles
 from ledger.records import Finding, Patch
 from support.campaigns import make_campaign, session
@@ -43,8 +44,11 @@ def test_models_learn_from_a_rejection_repair_a_patch_and_get_it_promoted(tmp_pa
         history = search(opened, open_roles(opened.config, lambda spec, role: models[role], folder))
         assert [finding.dropped for finding in opened.ledger.read(Finding)] == [None] * 3
         assert [patch.revision for patch in opened.ledger.read(Patch, attempt=2)] == [1, 2]
+        write_report(opened.ledger, opened.state, folder / "report.html")
         unseen = [task.id for task in opened.tasks.validation]
 
+    assert [round.diagnosed for round in history.rounds] == [True, False]
+    assert "Round 2 ended the search and was not diagnosed" in (folder / "report.html").read_text()
     first, second = history.attempts
     assert (first.promoted, second.promoted, second.plan.remedy) == (False, True, None)
     assert [verdict.verdict for verdict in second.verdicts] == ["supported"] * 3

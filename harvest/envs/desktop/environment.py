@@ -2,7 +2,7 @@
 
 import base64
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from harvest.envs.desktop.home import Files, fixture_bytes, read_files
 from harvest.envs.desktop.taskfile import SHIPPED, DesktopSolutionStep, TaskFile, read_task
 from harvest.envs.desktop.verifier import complaints, differs
 from harvest.envs.rpc import RpcEnvironment, action_source_error
-from harvest.envs.task_files import Proof, SolutionRun, TaskName, prove_task
+from harvest.envs.task_files import Proof, SolutionRun, StageTracker, TaskName, prove_task
 from harvest.errors import InfrastructureError
 from harvest.records import Element, Observation, ScriptResult, StepResult, Task, digest
 from harvest_core.records import FrozenModel
@@ -149,9 +149,12 @@ class DesktopEnvironment(RpcEnvironment):
         def run_solution(steps: Sequence[DesktopSolutionStep]) -> SolutionRun:
             self.start_task(task)
             passed_before = steps is file.reference and self.failure_reason() is None  # each guest is new
-            stopped_at, reason = self.run_steps(steps), self.failure_reason()
+            stages = StageTracker(task.stages, self.stage_holds)
+            stopped_at, reason = self.run_steps(steps, stages), self.failure_reason()
             same = task.feasible and not differs(self._files_before, read_files(self._home), self._task)
-            return SolutionRun(passed_before, stopped_at, reason, lambda: self.observe().screenshot, same)
+            return SolutionRun(
+                passed_before, stopped_at, reason, lambda: self.observe().screenshot, same, stages.problem
+            )
 
         for _ in range(1 if twice else PROOF_TRIES):
             proof = prove_task(name, file.reference, file.near_miss, run_solution, screenshots, twice)
@@ -159,11 +162,14 @@ class DesktopEnvironment(RpcEnvironment):
                 break
         return proof
 
-    def run_steps(self, steps: Sequence[DesktopSolutionStep]) -> str | None:
+    def run_steps(
+        self, steps: Sequence[DesktopSolutionStep], after_each: Callable[[], None] = lambda: None
+    ) -> str | None:
         """Run a solution's steps, and return where and why they stop short, if they do."""
         for number, step in enumerate(steps, 1):
             if error := self._run_step(step):
                 return f"step {number}: {error}"
+            after_each()
         self._call("settle", seconds=self._options.settle_seconds)
         return None
 

@@ -11,7 +11,7 @@ from harvest.config import FILE_NAME
 from harvest.config.types import anchor
 from harvest.envs import validate_options
 from harvest.envs.browser.chromium import ADD_HOSTS, chromium_version, find_chromium
-from harvest.envs.task_files import Proof, SolutionRun, TaskName, nearest_name_hint, prove_task
+from harvest.envs.task_files import Proof, SolutionRun, StageTracker, TaskName, nearest_name_hint, prove_task
 from harvest.envs.web.app import app_digest
 from harvest.envs.web.options import ADVICE, WebOptions
 from harvest.envs.web.taskfile import WebSolutionStep, WebTaskFile, list_task_files, read_task
@@ -118,9 +118,10 @@ class WebEnvironment:
             with self.session() as session:
                 session.start_task(task.file, task.row)
                 passed_before = session.failure_reason(untouched=True) is None
-                stopped_at = session.run_steps(steps)
-                reason = session.failure_reason()
-                return SolutionRun(passed_before, stopped_at, reason, lambda: session.observation.screenshot)
+                stages = StageTracker(len(task.file.stage), session.stage_holds)
+                stopped_at = session.run_steps(steps, after_each=stages)
+                reason, screenshot = session.failure_reason(), lambda: session.observation.screenshot
+                return SolutionRun(passed_before, stopped_at, reason, screenshot, False, stages.problem)
 
         return prove_task(name, task.file.reference, task.file.near_miss, run_solution, screenshots, twice)
 

@@ -4,7 +4,7 @@ import base64
 import contextlib
 import json
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -144,7 +144,12 @@ class WebSession:
         self.observation.extra["files"] = list(self._files)
         return StepResult(self.observation, feedback=self._mask(self._tabs.take_messages()))
 
-    def run_steps(self, steps: Sequence[WebSolutionStep], values: dict[str, str] | None = None) -> str | None:
+    def run_steps(
+        self,
+        steps: Sequence[WebSolutionStep],
+        values: dict[str, str] | None = None,
+        after_each: Callable[[], None] = lambda: None,
+    ) -> str | None:
         """Run the steps of a log-in or a solution, and return where and why they stop short, if they do."""
         for number, step in enumerate(steps, 1):
             try:
@@ -154,6 +159,7 @@ class WebSession:
                 refusal = str(error)
             if refusal:
                 return f"step {number}: {refusal.rstrip('.')}"
+            after_each()
         return None
 
     def failure_reason(self, answer: str | None = None, *, untouched: bool = False) -> str | None:
