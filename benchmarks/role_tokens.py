@@ -57,7 +57,7 @@ class Script:
     def __init__(self, engineer_turns):
         self.engineer_turns, self.tokens, self.cached = engineer_turns, defaultdict(Counter), set()
         self.view = self.task = self.plan = None
-        self.turns = 0
+        self.turns, self.can_edit = 0, False
 
     def model_for(self, _, role):
         return SimpleNamespace(ask=lambda conversation, shape: self.ask(role, conversation, shape))
@@ -69,7 +69,7 @@ class Script:
         sizes = [size_of(block) for block in blocks]
         hit = max((n for n in range(len(blocks) + 1) if tuple(blocks[:n]) in self.cached), default=0)
         self.cached |= {tuple(blocks[:1]), tuple(blocks)}
-        count = self.tokens[role]
+        count, self.can_edit = self.tokens[role], "CreateFile" in schema.get("$defs", ())
         count.update(calls=1, input=sum(sizes), cache_read=sum(sizes[:hit]), cache_write=sum(sizes[hit:]))
         count.update(again=role != "engineer" and len(conversation.turns) > 1)
         reply, output = getattr(self, role)("\n".join(b for b in blocks[1:] if isinstance(b, str)))
@@ -90,9 +90,9 @@ class Script:
         return {"findings": list(findings.values())}, REPLY_TOKENS["finding"] * len(findings)
 
     def clusterer(self, text):
-        known = {label: name for name, label in re.findall(r'^id: "(.*)"\nlabel: "(.*)"', text, re.M)}
+        known = {label: name for name, label in re.findall(r'^id: "(.*)"\nlabel: "(.*)"', text, re.MULTILINE)}
         groups = defaultdict(list)
-        for name, label in re.findall(r'^(F\d+)\b.*?^mechanism: "([^."\\]*)', text, re.M | re.S):
+        for name, label in re.findall(r'^(F\d+)\b.*?^mechanism: "([^."\\]*)', text, re.MULTILINE | re.DOTALL):
             groups[label].append(name)
         texts = ("label", "mechanism", "membership_test", "behavioural_target")
         modes = [
@@ -109,7 +109,10 @@ class Script:
             return None, REPLY_TOKENS["patch" if self.plan else "look"]
         predictions = [{"statement": p.statement, "tasks": p.tasks} for p in self.plan.predictions]
         call = self.plan.model_dump(mode="json") | {"predictions": predictions, "modes": [], "remedy": None}
-        return {"calls": [call | {"tool": "register_plan"}]}, REPLY_TOKENS["plan"]
+        # An Engineer that can edit while it plans hands in its patch with the plan.
+        edits = [{"tool": "create", "path": name, "text": "# New\n"} for name in ("new.py", "HARNESS.md")]
+        output = REPLY_TOKENS["plan"] + REPLY_TOKENS["patch"] * self.can_edit
+        return {"calls": [*edits * self.can_edit, call | {"tool": "register_plan"}]}, output
 
 
 def size_of(block):

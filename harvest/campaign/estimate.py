@@ -74,12 +74,13 @@ def estimate_cost(folder: Path, *, new: bool = False, gate: str | None = None) -
         baseline, test = 0 if history.rounds or history.stop else baseline, 0 if history.result else test
         work = replace(work, attempts=0, diagnoses=0) if history.stop else work
     replays, branches = config.search.gate == "replay", _most_branch_rollouts(config, split.search)
-    unmeasured_branches = branches * work.diagnoses / max(1, work.attempts)
+    extra_rollouts = branches * work.diagnoses / max(1, work.attempts)
+    extra_rollouts += config.search.probes if config.roles.engineer.model else 0
     if replays and last.history and last.spending.saved.rollouts:
         tried = max(1, sum(attempt.was_run for attempt in last.history.attempts))
         in_trials = last.rollouts - last.sealed_rollouts - work.baseline_rollouts
         work = replace(work, attempt_rollouts=max(1, in_trials // tried))
-        unmeasured_branches = 0
+        extra_rollouts = 0
 
     prices, costs = _describe_prices(config), last.spending.costs
     free = {spec for spec, price in prices.items() if price == "free"}
@@ -100,7 +101,7 @@ def estimate_cost(folder: Path, *, new: bool = False, gate: str | None = None) -
         if (used := getattr(done.spending, name)) is None or rollout is None or roles is None:
             return None
         left = getattr(config.budget, name) - used - (baseline + test) * rollout
-        each = (work.attempt_rollouts + unmeasured_branches) * rollout + roles
+        each = (work.attempt_rollouts + extra_rollouts) * rollout + roles
         return work.attempts if each == 0 else max(0, min(work.attempts, int(left // each)))
 
     rates: dict[Cap, tuple[float | None, float | None]]

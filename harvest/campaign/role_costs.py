@@ -13,8 +13,8 @@ CHANGED_TASKS = 0.4
 """The share of those whose failed runs are new in a later round, where runs are replayed."""
 STEPS_USED = 0.5
 """The share of its steps that a run takes."""
-ENGINEER_TURNS = 1.5
-"""In each of its two conversations."""
+ENGINEER_TURNS = 3
+"""In an attempt: to draft and replay, to probe, and to register the plan."""
 VALIDATOR_CALLS = 2
 """In an attempt. A program decides the other predictions."""
 MAX_PICTURES = 12
@@ -70,8 +70,8 @@ def estimate_roles(folder: Path, config: Config, search_tasks: int) -> RoleEstim
     diagnosis = calls(roles.analyst, failing, runs, FINDING * (1 + config.search.repeats) / 2)
     diagnosis += calls(roles.clusterer, 1, FINDING * failing, FINDING * 3)
     brief = PROMPT + BRIEF_FOR_A_TASK * search_tasks + _source_tokens(folder / config.harness.path)
-    attempt = calls(roles.engineer, 2, brief, PLAN_AND_PATCH / 2, shared=0)
-    attempt += calls(roles.engineer, 2 * (ENGINEER_TURNS - 1), runs, FINDING, shared=brief)
+    attempt = calls(roles.engineer, 1, brief, PLAN_AND_PATCH, shared=0)
+    attempt += calls(roles.engineer, ENGINEER_TURNS - 1, runs, FINDING, shared=brief)
     attempt += calls(roles.validator, VALIDATOR_CALLS, 1.5 * runs, FINDING)
     later = diagnosis.times(CHANGED_TASKS if config.search.gate == "replay" else 1)
     return RoleEstimate(first_diagnosis=diagnosis, later_diagnosis=later, attempt=attempt)

@@ -163,3 +163,13 @@ def test_each_row_of_parameters_makes_a_task_and_its_values_stay_text(tmp_path):
     assert (second.verifier[0].matches, second.verifier[0].text) == (r"c\+", "7.5")
     with pytest.raises(InputError, match="makes job-1, job-2, and not job-3"):
         read_task(tmp_path, "own", "job-3")
+
+
+def test_a_stage_is_checked_alone_whatever_else_has_changed(tmp_path):
+    write(tmp_path, PLAIN + '[[stage]]\nfile = "b.txt"\ntext = "half"\n')
+    desktop, home = DesktopEnvironment({"tasks": tmp_path}), tmp_path / "own"
+    desktop._task, desktop._home = read_task(tmp_path, "own", "job"), home
+    desktop._files_before = {"gone.txt": b"removed since"}
+    assert desktop.load_task("own", "job").stages == 1 and not desktop.stage_holds(1)
+    (home / "b.txt").write_text("half")
+    assert desktop.stage_holds(1)

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from harvest.errors import InfrastructureError
-from support.web import PASSWORD, shop, task, write_shop
+from support.web import ADD, PASSWORD, shop, task, write_shop
 
 pytestmark = pytest.mark.slow
 
@@ -103,3 +103,20 @@ def test_only_giving_up_passes_a_task_that_cannot_be_done(running):
 def test_evaluate_raises_for_a_check_that_cannot_run(running):
     with pytest.raises(InfrastructureError, match="check 1 cannot run"):
         score(running, 'command = "no-such-program"')
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("stages", "problem"),
+    [
+        ('{ selector = "[name=name]", equals = "{name}" }, { read = "page", contains = "{name}" }', None),
+        ('{ read = "page", contains = "Product" }', "stage 1 holds before any step"),
+        ('{ selector = "li" }, { selector = "form" }', "the reference never reaches stage 2"),
+        ('{ sql = "SELECT x FROM y", equals = 1 }', "stage 1 cannot run: no such table: y."),
+    ],
+)
+def test_the_reference_must_reach_each_stage_in_order(running, stages, problem):
+    folder, web = running
+    (folder / "tasks/staged.toml").write_text(f"stage = [{stages}]\n{ADD}")
+    name = "staged", "staged-1"
+    assert web.prove_file(name, shop(folder).tasks[name], None).problems == (problem,) * bool(problem)

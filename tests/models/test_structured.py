@@ -11,15 +11,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harvest.budget import Budget
-from harvest.config import BudgetSettings
+from harvest.config import BudgetSettings, Price
 from harvest.errors import BadReplyError
 from harvest.models import handoff
-from harvest.models.chat import Image
+from harvest.models.chat import Conversation, Image
 from harvest.models.openai import OpenAIModel
 from harvest.models.registry import ModelRegistry
 from harvest.models.structured import find_json_objects
-from ledger.calls import ModelCall, read_costs
-from support.services import Count, asking, open_registry
+from ledger.calls import ModelCall, Reservation, read_costs
+from support.services import Count, Says, asking, open_registry
 
 
 def open_client(spec, role, ledger, folder=Path()):
