@@ -168,12 +168,12 @@ def _roles_text(estimate: CostEstimate) -> list[str]:
 
     if not (estimate.roles and estimate.roles_at_most):
         return []
-    lines = [
+    each = (
         f"Roles, roughly: {amount(estimate.roles.first_diagnosis)} for the first diagnosis, "
         f"{amount(estimate.roles.later_diagnosis)} for each later one, "
-        f"and {amount(estimate.roles.attempt)} for each attempt.",
-        f"  That is {amount(estimate.roles_at_most)} if every round and attempt that is left is used.",
-    ]
+        f"and {amount(estimate.roles.attempt)} for each attempt."
+    )
+    lines = [each, f"  That is {amount(estimate.roles_at_most)} if every round and attempt left is used."]
     if spent := total_dollars([cost for cost in estimate.spent.costs if cost.role not in EPISODE_ROLES]):
         lines.append(f"  So far they have cost {format_dollars(spent)}.")
     cap, needed = estimate.caps.dollars, estimate.roles_at_most.dollars

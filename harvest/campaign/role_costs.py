@@ -1,4 +1,7 @@
-"""Estimates what the roles' models will cost, from the settings alone. benchmarks/role_tokens.py checks it."""
+"""Estimates what the roles' models will cost, from the settings alone.
+
+benchmarks/role_tokens.py compares the estimate with the real requests.
+"""
 
 from pathlib import Path
 
