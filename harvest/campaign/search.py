@@ -28,6 +28,7 @@ def search(session: Session, roles: Roles) -> History:
         after = steps.history()
         if reason:
             stop_search(ledger, strategy, after, reason)
+            steps.explain_no_ideas()
         elif (after, ledger.count(Rollout)) == (history, rollouts):
             raise InputError(
                 f"{type(strategy).__name__}.step recorded nothing and did not stop, so it cannot end. "

@@ -18,6 +18,7 @@ from harvest.errors import ModelError
 from harvest.gates.trial import TrialResult
 from harvest.progress import Progress, note
 from harvest.roles import Engineer, Roles
+from harvest.roles.advice import explain_no_idea
 from harvest.roles.clusterer import MIN_TASKS
 from harvest.roles.experiments import UsesExperiments
 from harvest.roles.remedies import explain_inapplicable, library_for
@@ -44,6 +45,7 @@ class SearchSteps:
         self.roles, self.tasks = roles, self._baselines.tasks
         self._writer = PatchWriter(ledger, evidence.workspace, self._config, self._campaign.id, self.tasks)
         self._last_view: SearchView | None = None
+        self._unanswered: Brief | None = None
         if isinstance(roles.engineer, UsesExperiments):
             roles.engineer.use_experiments(CampaignExperiments(evidence))
 
@@ -91,7 +93,16 @@ class SearchSteps:
             plan = self._writer.register_plan(engineer or self.roles.engineer, brief, brief.round, notebook)
         if plan:
             note(f"  Attempt {plan.attempt}, in round {plan.round}: {plan.title}")
+        self._unanswered = None if plan else self._unanswered or brief
         return plan
+
+    def explain_no_ideas(self) -> None:
+        """Say what would give the Engineer an idea, if the last call of `plan` got none."""
+        if brief := self._unanswered:
+            note("The Engineer has no idea left.")
+            with self._evidence.workspace.copy_of(brief.view.harness) as folder:
+                for line in explain_no_idea(brief, folder, self._config.roles.engineer.builtin):
+                    note(f"  {line}")
 
     def patch(self, brief: Brief, plan: Plan, engineer: Engineer | None = None) -> Patch | None:
         """Return a patch that passes L0 and L1. If repairs run out, reject the attempt and return None."""

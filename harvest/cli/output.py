@@ -56,6 +56,11 @@ def print_status(status: Status, as_json: bool) -> None:
         return
     state = f"stopped, as {explain_stop(status.stop_reason)}" if status.stop_reason else "not finished"
     click.echo(f"Campaign {status.campaign} on {status.backbone}: {state}.")
+    if status.stop_reason == "no_ideas":
+        click.echo(
+            "For new ideas, name a capable model under [roles] or add search tasks, then `harvest run "
+            "--new`, which reuses the rollouts. `harvest try` tests an edit of your own."
+        )
     live = f" ({status.live_rollouts:,} live)" if status.live_rollouts != status.rollouts else ""
     click.echo(
         f"{status.rollouts:,} rollouts{live}, {status.crashed:,} crashed, "

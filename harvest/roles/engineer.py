@@ -97,13 +97,24 @@ def _remedy_names(plan: Proposal) -> list[str]:
 def _propose_for_signal(remedy: Remedy, signal: SignalKind, brief: Brief, folder: Path) -> Proposal | None:
     if not (modes := [mode for mode in brief.modes if mode.signal == signal]):
         return None
-    tasks = {task for mode in modes for task in mode.tasks}
+    tasks = {task for mode in modes for task in mode.tasks} | _lone_tasks(remedy, signal, brief)
     if remedy.narrows:
         varying = {t.card.id for t in brief.view.tasks if len({r.count(signal) for r in t.facts.runs}) > 1}
         tasks = (tasks & varying) or tasks
     companions = [LIBRARY[name] for name in remedy.companions]
     fitting = [each for each in companions if each.why_not_applicable(folder, brief.rules) is None]
     return propose_remedy(remedy, signal, [mode.id for mode in modes], sorted(tasks), brief, fitting)
+
+
+def _lone_tasks(remedy: Remedy, signal: SignalKind, brief: Brief) -> set[str]:
+    """Return the tasks with a finding in no shared mode that the remedy answers, if its run has the signal.
+
+    The gate first looks for a gain on the predicted tasks, and would miss one on these.
+    """
+    shared = {name for mode in brief.modes for name in mode.findings}
+    showing = {name for task in brief.view.tasks for name, run in task.failures.items() if run.count(signal)}
+    lone = (finding for finding in brief.findings if finding.id not in shared and finding.rollout in showing)
+    return {finding.task_id for finding in lone if finding.signal in remedy.signals}
 
 
 def _proposal_order(proposal: Proposal, brief: Brief) -> tuple[int, int, float]:

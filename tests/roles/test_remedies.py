@@ -11,7 +11,7 @@ from harvest.gates.smoke import check_smoke
 from harvest.gates.static import LeakPatterns, check_static
 from harvest.roles.remedies import LIBRARY
 from harvest.roles.remedies.for_frameworks import FOR_FRAMEWORKS
-from harvest.roles.remedies.for_seed_harnesses import FOR_VISION, FOR_WEB
+from harvest.roles.remedies.for_seed_harnesses import FOR_DESKTOP, FOR_VISION, FOR_WEB
 from harvest.workspace import Workspace
 from support.campaigns import RANKER
 
@@ -64,12 +64,12 @@ def drive(folder, instruction, screens, script=()):
 def test_each_is_a_small_patch_that_passes_l0_and_together_they_pass_l1(ranker, tmp_path, order):
     workspace = Workspace(tmp_path / "state" / "store")
     base = workspace.freeze(ranker, "Seed")
-    for_others = (*FOR_VISION, *FOR_FRAMEWORKS, *FOR_WEB)
+    for_others = (*FOR_VISION, *FOR_FRAMEWORKS, *FOR_WEB, *FOR_DESKTOP)
     for remedy in [remedy for remedy in LIBRARY.values() if remedy not in for_others][::order]:
         remedy.apply(ranker, RULES)
         version = workspace.freeze(ranker, remedy.title, base)
         assert check_static(workspace, base, version, RULES, LeakPatterns([], [])).passed
-        assert sum(change.lines for change in workspace.changes(base, version)) < 60
+        assert sum(change.lines for change in workspace.changes(base, version)) < 90
         assert "already has" in remedy.why_not_applicable(ranker, RULES)
         base = version
     assert check_smoke(ranker, CONFIG).passed

@@ -3,60 +3,16 @@
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from gaft import SignalKind
 from harvest.config import HarnessSettings
+from harvest.roles.remedies.for_any_agent import FOR_ANY_AGENT
 from harvest.roles.remedies.for_frameworks import FOR_FRAMEWORKS
-from harvest.roles.remedies.for_seed_harnesses import FOR_RANKER, FOR_VISION, FOR_WEB
-from harvest.roles.remedies.remedy import Decorate, OnReset, Remedy
-
-# These wrap `predict`, and fit any agent class in OSWorld's convention.
-_FOR_ANY_AGENT = (
-    Remedy(
-        "replace_text",
-        "Replace a field's text instead of adding to it",
-        "Typing after a click on a place already typed into first selects what is there.",
-        (SignalKind.retyped,),
-        "replacing_text",
-        (OnReset("self.typed_at = set()"), Decorate("predict", "replacing_text")),
-    ),
-    Remedy(
-        "settle",
-        "Wait for the screen to settle",
-        "When an action seems to have had no effect, the agent waits once before it chooses again.",
-        (SignalKind.no_effect,),
-        "settling",
-        (OnReset("self.acted_on = None"), Decorate("predict", "settling")),
-    ),
-    Remedy(
-        "loop_warning",
-        "Warn the model of a loop",
-        "When an action comes round again on the same screen, the next prompt says so "
-        "and asks for another way.",
-        (SignalKind.repeat, SignalKind.cycle, SignalKind.stall),
-        "warning_of_loops",
-        (OnReset("self.moves = []"), Decorate("predict", "warning_of_loops")),
-    ),
-    Remedy(
-        "on_screen",
-        "Keep the pointer on the screen",
-        "Coordinates given as fractions are scaled to pixels, and those past an edge are moved inside it.",
-        (SignalKind.off_screen,),
-        "keeping_on_screen",
-        (Decorate("predict", "keeping_on_screen"),),
-    ),
-    Remedy(
-        "second_look",
-        "Take a second look before finishing",
-        "The first DONE or FAIL becomes a wait, and the model is asked to check the screen against the task.",
-        (SignalKind.done_after_no_effect, SignalKind.gave_up),
-        "looking_twice",
-        (OnReset("self.wished_to_finish = 0"), Decorate("predict", "looking_twice")),
-    ),
-)
+from harvest.roles.remedies.for_seed_harnesses import FOR_DESKTOP, FOR_RANKER, FOR_VISION, FOR_WEB
+from harvest.roles.remedies.remedy import Remedy
 
 Library = Mapping[str, Remedy]
 LIBRARY: Library = {
-    remedy.name: remedy for remedy in (*FOR_RANKER, *FOR_VISION, *FOR_WEB, *_FOR_ANY_AGENT, *FOR_FRAMEWORKS)
+    remedy.name: remedy
+    for remedy in (*FOR_RANKER, *FOR_VISION, *FOR_WEB, *FOR_DESKTOP, *FOR_ANY_AGENT, *FOR_FRAMEWORKS)
 }
 """Of two remedies for the same signal, the earlier is tried first."""
 MINIWOB_ONLY = [remedy.name for remedy in FOR_RANKER if remedy.name != "dead_ends"]
@@ -71,6 +27,9 @@ def library_for(kind: str) -> Library:
         withheld += MINIWOB_ONLY
     if kind in ("browser", "desktop", "osworld"):
         withheld += [remedy.name for remedy in FOR_WEB]
+        withheld.append("refusal_notice")  # there `predict` is not told of a refusal
+    if kind in ("browser", "web", "browsergym"):
+        withheld += [remedy.name for remedy in FOR_DESKTOP]
     return {name: remedy for name, remedy in LIBRARY.items() if name not in withheld}
 
 

@@ -24,7 +24,7 @@ FOR_FRAMEWORKS = (
         "Have browser-use check its work before it stops",
         "The system prompt asks for a check of each part of the task before done, and for one more route "
         "before giving up.",
-        (SignalKind.unaddressed, SignalKind.done_after_no_effect, SignalKind.gave_up),
+        (SignalKind.unaddressed, SignalKind.done_after_no_effect, SignalKind.gave_up, SignalKind.undone),
         "with_finish_rules",
         (WrapCalls("browser_use", BROWSER_USE.core_call, "with_finish_rules", _BUILDS_AGENT),),
     ),

@@ -10,7 +10,7 @@ FOR_RANKER = (
         "untried_first",
         "Try untried actions first",
         "An action already taken in this task is offered again only when no other has been taken less often.",
-        (SignalKind.repeat, SignalKind.cycle, SignalKind.stall),
+        (SignalKind.repeat, SignalKind.cycle, SignalKind.stall, SignalKind.undone),
         "Tried",
         (
             OnReset("self.tried = Tried()"),
@@ -23,7 +23,7 @@ FOR_RANKER = (
         "dead_ends",
         "Avoid actions that had no effect",
         "An action that left the screen as it was is not offered again on that screen.",
-        (SignalKind.no_effect, SignalKind.stall),
+        (SignalKind.no_effect, SignalKind.stall, SignalKind.refused),
         "DeadEnds",
         (
             OnReset("self.dead_ends = DeadEnds()"),
@@ -175,7 +175,7 @@ FOR_WEB = (
         "untried_here",
         "Try something else on a page seen before",
         "An action that was already taken on a page with the same content is disfavoured there.",
-        (SignalKind.repeat, SignalKind.cycle, SignalKind.stall, SignalKind.no_effect),
+        (SignalKind.repeat, SignalKind.cycle, SignalKind.stall, SignalKind.no_effect, SignalKind.refused),
         "TriedHere",
         (
             OnReset("self.tried_here = TriedHere()"),
@@ -193,5 +193,24 @@ FOR_WEB = (
         "weighed_as_answers",
         (After("scores", "scores = weighed_as_answers(scores, options, instruction, page)"),),
         _WEB_NAMES,
+    ),
+)
+
+# This fits an agent that, like harnesses/desktop, takes a request part by part.
+FOR_DESKTOP = (
+    Remedy(
+        "open_parts",
+        "Go on with a part that looks unfinished",
+        "If a value that a part quotes went unused, or the screen did not change, the part gets up to two "
+        "more tries, with other options.",
+        (SignalKind.unaddressed, SignalKind.done_after_no_effect, SignalKind.no_effect),
+        "OpenParts",
+        (
+            OnReset("self.open_parts = OpenParts()"),
+            After("screen", 'self.parts = self.open_parts.reopened(self.parts, screen, obs["screenshot"])'),
+            After("options", "options = self.open_parts.untried(options)"),
+            After("best", 'self.open_parts.note(best, screen, obs["screenshot"])'),
+        ),
+        ("split_request", "read_screen", "self.parts", "obs"),
     ),
 )

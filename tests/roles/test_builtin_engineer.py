@@ -1,0 +1,65 @@
+from dataclasses import replace
+
+import pytest
+
+from harvest.config import HarnessSettings
+from harvest.roles.advice import explain_no_idea
+from harvest.roles.engineer import BuiltinEngineer
+from harvest.roles.remedies import LIBRARY
+from harvest.roles.view import Brief
+from ledger.records import Finding, Mode
+from support.evidence import GO, LAMP, evidence, view_of
+
+RULES = HarnessSettings()
+AGENT = "class Agent:\n    def reset(self): pass\n    def predict(self, instruction, obs): return '', []\n"
+LOOPS, WORKS = [(LAMP, 255), (LAMP, 255)], [(LAMP, 255), (GO, 128)]
+
+
+@pytest.fixture
+def harness(tmp_path):
+    (folder := tmp_path / "harness").mkdir()
+    (folder / "agent.py").write_text(AGENT)
+    return folder
+
+
+def brief_on(folder, signals, shared=()):
+    """Each task has one looping run, whose finding has this signal. The `shared` tasks make a mode."""
+    tasks = [evidence(folder / "runs", {name: (LOOPS, 0)}, name) for name in signals]
+    words = dict.fromkeys(("harness", "outcome", "did", "machine", "mechanism", "domain", "category"), "x")
+    findings = [
+        Finding(
+            **words,
+            id=name,
+            rollout=name,
+            task_id=name,
+            signal=signal,
+            step=1,
+            campaign=1,
+            round=1,
+            dropped=None,
+        )
+        for name, signal in signals.items()
+    ]
+    words = dict.fromkeys(("category", "label", "mechanism", "membership_test", "behavioural_target"), "x")
+    mode = Mode(id="m", campaign=1, round=1, signal="repeat", findings=shared, tasks=shared, **words)
+    return Brief(view_of(*tasks), RULES, tuple(findings), (mode,) if shared else (), ())
+
+
+def test_a_prediction_takes_in_a_task_of_no_mode_that_the_remedy_may_help(tmp_path, harness):
+    brief = brief_on(tmp_path, {"a": "repeat", "b": "repeat", "c": "stall", "d": "gave_up"}, ("a", "b"))
+    assert BuiltinEngineer().plan(brief, harness).predictions[0].tasks == ("a", "b", "c")
+
+
+def test_with_no_idea_left_each_kind_of_failure_gets_its_own_advice(tmp_path, harness):
+    LIBRARY["loop_warning"].apply(harness, RULES)
+    signals = {"a": "repeat", "b": "repeat", "c": "gave_up", "d": "lookalike", "e": None}
+    brief = brief_on(tmp_path, signals, ("a", "b"))
+    assert BuiltinEngineer().plan(brief, harness) is None
+    used, lone, unfit, unknown = explain_no_idea(brief, harness, is_builtin=True)
+    assert used.startswith("On 2 tasks the agent repeats") and "rejected: loop_warning. A model" in used
+    assert "second_look fits" in lone and "add search tasks" in lone
+    assert "No remedy fits" in unfit and "[roles] analyst" in unknown
+
+    assert "more capable model" in next(explain_no_idea(brief, harness, is_builtin=False))
+    solved = replace(brief, view=view_of(evidence(tmp_path / "solved", {"run": (WORKS, 1)})))
+    assert "Harder search tasks" in next(explain_no_idea(solved, harness, is_builtin=True))
