@@ -36,18 +36,39 @@ def draw_step(
 def crop_step(facts: StepFacts, region: Region | None = None, max_width: int = 1280) -> bytes | None:
     """Return a PNG of one place before the step (left) and after it (right); None without both frames.
 
-    The place is `region`, or else the surroundings of the action or of the largest change.
+    The place is `region`, or else the surroundings of the action or of the largest change. A `region` too
+    wide for that has before above after. If the screen changed size, the place moves with it.
     """
     import numpy as np
 
-    region = region or _default_crop_region(facts)
-    if facts.change is None or facts.change.resized or region is None:
+    place = region or _default_crop_region(facts)
+    if facts.change is None or facts.size is None or place is None:
         return None
     half = max(1, (max_width - CROP_GAP) // 2)
-    before, after = (_annotated_frame(facts, side, half, region) for side in ("before", "after"))
+    stacked = region is not None and min(region.width, facts.size.width) > max(half, region.height)
+    width = readable_width(place, max_width) if stacked else half
+    later = _scaled_region(place, facts.size, facts.change.regions[0]) if facts.change.resized else place
+    before = _annotated_frame(facts, "before", width, place)
+    after = _annotated_frame(facts, "after", width, later)
     if before is None or after is None:
         return None
-    return _encode_png(np.hstack([before, np.full((before.shape[0], CROP_GAP, 3), 128, np.uint8), after]))
+    top, left = (before.shape[0] + CROP_GAP, 0) if stacked else (0, before.shape[1] + CROP_GAP)
+    shape = max(before.shape[0], top + after.shape[0]), max(before.shape[1], left + after.shape[1]), 3
+    canvas = np.full(shape, 128, np.uint8)
+    canvas[: before.shape[0], : before.shape[1]] = before
+    canvas[top : top + after.shape[0], left : left + after.shape[1]] = after
+    return _encode_png(canvas)
+
+
+def readable_width(region: Region | None, max_width: int = 1280) -> int:
+    """Return the width to allow a region. A low strip keeps its own, as shrinking would blur its text."""
+    return max(max_width, region.width) if region and region.height <= CROP.height else max_width
+
+
+def _scaled_region(region: Region, old: Size, new: Region) -> Region:
+    across, down = new.width / old.width, new.height / old.height
+    width, height = max(1, round(region.width * across)), max(1, round(region.height * down))
+    return Region(int(region.x * across), int(region.y * down), width, height)
 
 
 def _default_crop_region(facts: StepFacts) -> Region | None:

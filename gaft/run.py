@@ -1,7 +1,7 @@
 """A run as it was recorded, whichever runner wrote it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -13,6 +13,7 @@ ROLLOUT_FORMAT = "rollout"
 _ENDING_KINDS = frozenset({ActionKind.done, ActionKind.fail})
 _PASSIVE_KINDS = _ENDING_KINDS | {ActionKind.wait, ActionKind.look, ActionKind.dialog}
 _PREAMBLE = re.compile(r"\A(?:\s*(?:import [\w, ]++|tag_\d+ ?= ?\([\d, .-]+\))[ \t\r]*[;\n])+")
+_POSITION = re.compile(r"(?<![\w.])(-?\d{1,9}(?:\.\d+)?)(\s*,\s*(?:y\s*=\s*)?)(-?\d{1,9}(?:\.\d+)?)(?![\w.])")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ class Step:
     `number` counts executed actions from 1. `turn` counts the agent's predictions, so several steps may
     share a turn and its `text`, the agent's own words. `error` is the environment's reason for refusing,
     and `feedback` whatever else it answered, such as a dialog's message. `url` and `elements` are of the
-    screen before the action, and `exchanges` are the model calls since the previous step.
+    screen before the action, and `exchanges` are the model calls since the previous step. `notes` are what
+    the agent's parts said, such as a reflector, by the part's name.
 
     A turn whose words were logged but which did nothing is a step with no `actions`. One that left no
     trace is a gap in `turn`.
@@ -57,6 +59,7 @@ class Step:
     feedback: str = ""
     elements: Sequence[Element] = field(default=(), compare=False, repr=False)
     exchanges: Sequence[Exchange] = field(default=(), compare=False, repr=False)
+    notes: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def code(self) -> str:
@@ -72,6 +75,19 @@ class Step:
     def point(self) -> Point | None:
         """The first position that the step names."""
         return next(iter(self.points), None)
+
+    def with_points(self, convert: Callable[[float, float], Point]) -> str | None:
+        """Return `source` with each of its positions converted, or None if that changes nothing."""
+
+        def converted(found: re.Match[str]) -> str:
+            x, y = float(found[1]), float(found[3])
+            if Point(int(x), int(y)) not in self.points:
+                return found[0]
+            point = convert(x, y)
+            return f"{point.x}{found[2]}{point.y}"
+
+        source = _POSITION.sub(converted, self.source)
+        return None if source == self.source else source
 
     @property
     def inputs(self) -> tuple[Action, ...]:
@@ -123,6 +139,14 @@ class Stop:
 
 
 @dataclass(frozen=True)
+class TaskSetup:
+    """What is done before a task begins, a line for each step, and the applications that it is about."""
+
+    steps: tuple[str, ...] = ()
+    applications: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Run:
     """One attempt at one task. None means that the record does not say.
 
@@ -161,6 +185,8 @@ class Run:
     """A sentence on each thing that the reader assumed, since the log does not say."""
     marked_frames: bool = False
     """Whether the runner may have drawn on the frames, as set-of-mark prompting does."""
+    setup: TaskSetup = field(default=TaskSetup(), repr=False)
+    """From the task's file, for a run that was imported with one."""
 
     @property
     def last_turn(self) -> int:

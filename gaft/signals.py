@@ -53,7 +53,25 @@ class SignalKind(StrEnum):
         """Whether it depends on what the agent says. The others rest on actions and screens alone."""
         return self in _FROM_WORDS
 
+    @property
+    def is_cause(self) -> bool:
+        """Whether it is a mechanical fault that can fail a run by itself. The others are symptoms."""
+        return self in _CAUSES
 
+
+_CAUSES = frozenset(
+    {
+        SignalKind.resized,
+        SignalKind.wrong_scale,
+        SignalKind.not_as_said,
+        SignalKind.unparsed_plan,
+        SignalKind.bad_argument,
+        SignalKind.invalid_python,
+        SignalKind.refused,
+        SignalKind.crashed,
+        SignalKind.undone,
+    }
+)
 _FROM_WORDS = frozenset(
     {
         SignalKind.unparsed_plan,
@@ -72,3 +90,5 @@ class Signal:
     kind: SignalKind
     step: int
     detail: str
+    correction: str | None = None
+    """The action that the step should have been, where the pattern itself shows that."""

@@ -13,6 +13,8 @@ RolloutStatus = Literal["completed", "crashed", "timed_out"]
 FaultSource = Literal["environment", "model", "start", "node", "judge"]
 VerdictName = Literal["supported", "refuted", "inconclusive"]
 Explains = Literal["cause", "symptom", "unknown"]
+ACCOUNT = ("did", "machine", "mechanism")
+"""The fields of a diagnosis that tell in sentences what happened."""
 NOT_YET_JUDGED = "pending"
 CONTROL = "control"
 """The draw of the runs that only test whether the set-up works. They count in no score."""
@@ -186,7 +188,7 @@ class Diagnosis(FrozenModel):
     """The decisive step; 0 if the run took none."""
     outcome: str
     signal: str | None = None
-    """The GAFT signal that names the mechanism, if one does."""
+    """The GAFT signal that names the mechanism, if one does. It is at `step`, or later in `claims`."""
     did: str
     machine: str
     mechanism: str
@@ -201,8 +203,21 @@ class Diagnosis(FrozenModel):
     """The action that should have been taken at `step`, in the environment's action language."""
     verified: tuple[str, ...] = ()
     """The fields that the record bears out. The verifier sets this and `unverified`, never the Analyst."""
-    unverified: tuple[str, ...] = ("did", "machine", "mechanism")
+    unverified: tuple[str, ...] = ACCOUNT
     """The fields that the record neither bears out nor contradicts."""
+
+    @property
+    def is_verified(self) -> bool:
+        """Whether the record bears out the whole account. It may still not be why the run failed."""
+        return set(ACCOUNT) <= set(self.verified)
+
+    @property
+    def status(self) -> str:
+        """What it explains and whether it is verified, in a few words."""
+        if self.explains == "unknown":
+            return "cause unknown"
+        kind = "likely cause" if self.explains == "cause" else "symptom"
+        return f"{kind}, {'verified' if self.is_verified else 'unverified'}"
 
 
 class Finding(Diagnosis, Record):

@@ -1,6 +1,6 @@
 """Detectors find signals. Each takes a run and its aligned steps, and yields a signal per occurrence."""
 
-from gaft.detectors import forms, inputs, loops, words
+from gaft.detectors import causes, forms, inputs, intent, loops, words
 
 DETECTORS = (
     loops.detect_repeats,
@@ -19,4 +19,8 @@ DETECTORS = (
     words.detect_off_topic_steps,
     words.detect_lookalike_descriptions,
     inputs.detect_bad_ending,
+    causes.detect_stale_size,
+    causes.detect_bad_arguments,
+    causes.detect_undone_work,
+    intent.detect_actions_not_as_said,
 )

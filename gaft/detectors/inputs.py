@@ -5,8 +5,10 @@ from itertools import pairwise
 from textwrap import shorten
 
 from gaft.actions import Action, ActionKind
+from gaft.detectors.causes import rescaled
 from gaft.endings import UNPARSED_REPLY, Ending, find_ending, find_stop
 from gaft.languages.idioms import syntax_error
+from gaft.pixels import Size
 from gaft.run import EndedBy, Run, Step
 from gaft.signals import Signal, SignalKind
 from gaft.steps import StepFacts
@@ -93,7 +95,8 @@ def detect_wrong_scale(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]
 
     if max(right, bottom) <= 1 and len(aimed) > 1:
         detail = f"Every position is between 0 and 1: fractions were sent as pixels of a {screen} screen."
-        yield Signal(SignalKind.wrong_scale, aimed[0].step.number, detail)
+        first = aimed[0].step
+        yield Signal(SignalKind.wrong_scale, first.number, detail, rescaled(first, Size(1, 1), size))
     elif len({facts.step.point for facts in outside}) >= MIN_OUTSIDE and right > size.width:
         detail = f"Positions reach x={right} and y={bottom}, as on a larger screen than this {screen} one."
         yield Signal(SignalKind.wrong_scale, outside[0].step.number, detail)
@@ -106,7 +109,8 @@ def detect_wrong_scale(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]
             f"No position passes {GRID} on a {screen} screen and {len(ineffective)} of {len(aimed)} had no "
             f"effect, as if a grid of {GRID} were sent as pixels."
         )
-        yield Signal(SignalKind.wrong_scale, ineffective[0].step.number, detail)
+        first = ineffective[0].step
+        yield Signal(SignalKind.wrong_scale, first.number, detail, rescaled(first, Size(GRID, GRID), size))
 
 
 def detect_bad_ending(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:

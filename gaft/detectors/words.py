@@ -37,7 +37,7 @@ def detect_unaddressed_values(run: Run, steps: Sequence[StepFacts]) -> Iterator[
     # A run that was cut short never claimed to have finished.
     if find_ending(run) not in (Ending.done, Ending.environment):
         return
-    said = [part for step in run.steps for part in (step.text, *_COMMENT.findall(step.source)) if part]
+    said = [part for step in run.steps for part in (step.text, *comments(step)) if part]
     # A silent agent may have clicked any of the values.
     if not said or not run.instruction or not has_word_spaces(run.instruction):
         return
@@ -76,6 +76,11 @@ def _described_steps(run: Run) -> Iterator[Step]:
     """Yield the first input of each turn, since the steps of a turn share one text."""
     acting = (step for step in run.steps if step.inputs and step.text.strip())
     return (next(turn) for _, turn in groupby(acting, key=lambda step: step.turn))
+
+
+def comments(step: Step) -> list[str]:
+    """Return the comments in a step's code, where some agents do all their talking."""
+    return _COMMENT.findall(step.source)
 
 
 def _typed_text(step: Step) -> str:

@@ -32,6 +32,14 @@ def parse_actions(source: str) -> tuple[Action, ...]:
     return tuple(actions)
 
 
+def has_bad_arguments(source: str) -> bool:
+    """Whether the source is one known call on constants, which are too few, too many or of the wrong type."""
+    statement, *others = split_statements(source) or [Statement(source)]
+    return (
+        not others and statement.function in _CALLS and _parse_statement(statement)[0].kind is ActionKind.code
+    )
+
+
 def _json_objects(source: str) -> list[dict[str, Any]]:
     """Return the JSON object, or list of objects, that the source is. Other source has none."""
     try:

@@ -20,7 +20,7 @@ from gaft.readers.files import (
     real_path,
 )
 from gaft.readers.formats import LOG_SUFFIXES, Place, is_part_of_a_folder, read_place
-from gaft.readers.osworld import TASK_ID, parse_task_info
+from gaft.readers.osworld import TASK_ID, parse_task_info, parse_task_setup
 from gaft.readers.score_table import read_score_table
 from gaft.readers.timeline import task_folder
 from gaft.readers.unknown import warn_of_unread
@@ -152,11 +152,12 @@ def _with_task_info(run: Run, task_files: dict[str, list[Path]], problems: list[
         run = replace(run, task_id=run.domain, domain=logged_text(run.path.resolve().parent.parent.name))
     # If two suites have the task, the run's domain decides.
     for path in sorted(task_files.get(run.task_id, ()), key=lambda path: path.parent.name != run.domain):
-        instruction, feasible = parse_task_info(read_json_object(path, problems))
+        instruction, feasible = parse_task_info(document := read_json_object(path, problems))
         if instruction is not None:
             # What lies with the run comes first: task files drift between versions.
             instruction = run.instruction or instruction
             feasible = feasible if run.feasible is None else run.feasible
+            run = replace(run, setup=parse_task_setup(document))
             return replace(run, instruction=instruction, feasible=feasible, domain=path.parent.name)
     return run
 
@@ -203,6 +204,7 @@ def _without_secrets(run: Run, settings: RunnerSettings) -> Run:
             error=step.error and redact(step.error),
             url=redact(step.url),
             feedback=redact(step.feedback),
+            notes={name: redact(text) for name, text in step.notes.items()},
             actions=tuple(replace(action, text=redact(action.text)) for action in step.actions),
         )
         for step in run.steps
@@ -214,6 +216,7 @@ def _without_secrets(run: Run, settings: RunnerSettings) -> Run:
         error=run.error and redact(run.error),
         warnings=tuple(map(redact, run.warnings)),
         answer=run.answer and redact(run.answer),
+        setup=replace(run.setup, steps=tuple(map(redact, run.setup.steps))),
         model=run.model and redact(run.model),
         settings={name: redact(value) for name, value in run.settings.items()},
         stop=run.stop and replace(run.stop, reason=redact(run.stop.reason)),

@@ -13,7 +13,8 @@ from gaft.pixels import is_lfs_pointer
 from gaft.readers import files
 from gaft.readers.files import ImageFolder, JsonObject, as_step_number, logged_text
 from gaft.readers.recorded import RECORD, lazy_elements, read_run_json
-from gaft.run import ROLLOUT_FORMAT, EndedBy, Run, RunStatus, Step, Stop, last_answer
+from gaft.replies import notes_in
+from gaft.run import ROLLOUT_FORMAT, EndedBy, Run, RunStatus, Step, Stop, TaskSetup, last_answer
 
 LOG = "traj.jsonl"
 RESULT = "result.txt"
@@ -77,7 +78,8 @@ def _read_attempts(folder: Path, max_steps: int | None) -> Iterator[Run]:
     score = None if result is None else files.parse_score(result)
     if result is not None and score is None:
         problems.append(f"{RESULT} holds {result[:40]!r}, which is not a score from 0 to 1")
-    configured, feasible = parse_task_info(files.read_json_object(folder / "config.json", problems))
+    task_file = files.read_json_object(folder / "config.json", problems)
+    configured, feasible = parse_task_info(task_file)
     instruction = files.read_text(folder / "instruction.txt", problems) or configured
     images, place = ImageFolder(folder), folder.resolve()
 
@@ -113,6 +115,7 @@ def _read_attempts(folder: Path, max_steps: int | None) -> Iterator[Run]:
             format="osworld",
             steps_known=bool(rows) or not (is_lfs_pointer(folder / LOG) or (folder / RECORD).exists()),
             model=_model_in_path(place),
+            setup=parse_task_setup(task_file),
             turns=max((as_step_number(row.get("step_num")) or 0 for row in rows), default=None),
             claims_success=False if steps and _REPORTS_FAILURE.search(steps[-1].text) else None,
         )
@@ -150,6 +153,18 @@ def parse_task_info(document: JsonObject) -> tuple[str | None, bool | None]:
     evaluator = document.get("evaluator")
     feasible = evaluator.get("func") != "infeasible" if isinstance(evaluator, dict) else None
     return logged_text(document["instruction"]), feasible
+
+
+def parse_task_setup(document: JsonObject) -> TaskSetup:
+    """Return a task file's set-up steps and applications. Its evaluator is never read."""
+    steps, apps = (
+        each if isinstance(each := document.get(key), list) else [] for key in ("config", "related_apps")
+    )
+    lines = (
+        f"{logged_text(s.get('type'))} {logged_text(s.get('parameters'))}"
+        for s in map(files.as_object, steps)
+    )
+    return TaskSetup(tuple(line.strip() for line in lines), tuple(map(logged_text, apps)))
 
 
 def _split_into_episodes(rows: Sequence[JsonObject]) -> list[list[JsonObject]]:
@@ -213,6 +228,7 @@ def _build_steps(
             done=_is_done(row),
             error=_refusal_reason(row),
             elements=lazy_elements(frames[index]),
+            notes=_notes(row),
         )
 
 
@@ -240,6 +256,11 @@ def _agent_text(folder: Path, row: JsonObject) -> str:
         # WindowsAgentArena logs the name of a file here.
         text = files.read_text(folder / Path(name).name, []) if name.endswith(".txt") else name
     return logged_text(text)
+
+
+def _notes(row: JsonObject) -> dict[str, str]:
+    record = row["response"] if isinstance(row.get("response"), dict) else row
+    return {name: logged_text(text) for name, text in notes_in(record).items()}
 
 
 def _refusal_reason(row: JsonObject) -> str | None:

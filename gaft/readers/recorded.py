@@ -7,7 +7,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, fields
 from enum import StrEnum
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -36,20 +36,19 @@ Item = TypeVar("Item")
 
 
 class _LazySequence(Sequence[Item]):
-    """A sequence that is read from disk when it is first used. Roles get it, so it holds only plain data."""
+    """A sequence that is read from disk when it is used. Roles get it, so it holds only plain data."""
 
     @abstractmethod
     def _read(self) -> Sequence[Item]: ...
 
-    @cached_property
-    def _items(self) -> Sequence[Item]:
-        return self._read()
-
     def __getitem__(self, index: Any) -> Any:
-        return self._items[index]
+        return self._read()[index]
+
+    def __iter__(self) -> Iterator[Item]:
+        return iter(self._read())
 
     def __len__(self) -> int:
-        return len(self._items)
+        return len(self._read())
 
 
 @dataclass
@@ -117,12 +116,18 @@ def lazy_elements(frame: Path | None) -> Sequence[Element]:
 def _read_gzipped_json(path: Path) -> Any:
     """Return the file's content, or None if it is gone or damaged: no score depends on it."""
     try:
-        document = json.loads(gzip.decompress(path.read_bytes()))
+        document = _parse_gzipped_json(path.read_bytes())
     except (OSError, EOFError, ValueError, zlib.error):
         return None
     if document["format"] > FORMATS[path.name]:
         raise NewerFormatError(path)
     return document
+
+
+@lru_cache(maxsize=16)
+def _parse_gzipped_json(content: bytes) -> Any:
+    """Parse a file once for all the steps of its run, without holding every run's in memory."""
+    return json.loads(gzip.decompress(content))
 
 
 class _WrongValueError(ValueError):

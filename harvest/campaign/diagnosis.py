@@ -12,7 +12,7 @@ from harvest.records import digest
 from harvest.roles import Analyst, Clusterer
 from harvest.roles.clusterer import build_modes
 from harvest.roles.parallel import parallel_map_with_refusals
-from harvest.roles.verifier import category_of, verification_error
+from harvest.roles.verifier import category_of, verify
 from harvest.roles.view import SearchView, TaskEvidence
 from ledger.diagnosed import DiagnosedRun
 from ledger.reader import LedgerReader
@@ -97,7 +97,7 @@ class _Recorder:
 
     def _verified(self, diagnosis: Diagnosis, number: int) -> Finding:
         task = self._task
-        objection = verification_error(diagnosis, self._harness, task)
+        diagnosis, objection = verify(diagnosis, self._harness, task)
         return Finding(
             **diagnosis.model_dump(),
             id=digest(self._campaign, self._round, task.card.id, number)[:12],

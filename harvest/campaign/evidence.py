@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from gaft import RunFacts, analyse_all, analyse_task, read_run
+from gaft.run import TaskSetup
 from harvest.campaign.baseline import Baselines
 from harvest.config import Config
-from harvest.envs import ActionDescriber, open_environment
+from harvest.envs import ActionDescriber, TaskDescriber, open_environment
 from harvest.progress import note
 from harvest.records import Task
 from harvest.roles.view import Comparison, SearchView, TaskCard, TaskEvidence
@@ -39,10 +40,15 @@ class Evidence:
         """Return the facts of the harness's search runs, with its mean scores on both splits."""
         search, validation = self.baselines.run_both_splits(harness)
         self._warn_if_cleaned(search, "they are diagnosed from their logs alone")
-        found = map(self.task_evidence, self.baselines.tasks.search, search)
-        tasks = [task for task in found if task]
+        environment, tasks = open_environment(self.config.environment), []
+        for task, rollouts in zip(self.baselines.tasks.search, search, strict=True):
+            if found := self.task_evidence(task, rollouts):
+                setup = (
+                    environment.describe_task(task) if isinstance(environment, TaskDescriber) else TaskSetup()
+                )
+                described = replace(found.card, setup=setup.steps, applications=setup.applications)
+                tasks.append(replace(found, card=described))
         card = decode(self.workspace.read(harness, self.config.harness.card), "replace")
-        environment = open_environment(self.config.environment)
         actions = environment.describe_actions() if isinstance(environment, ActionDescriber) else ""
         scores = mean_score(search), mean_score(validation)
         return SearchView(harness, card, tuple(tasks), *scores, self.config.environment.kind, actions)

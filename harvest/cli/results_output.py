@@ -86,11 +86,16 @@ def _echo(text: str) -> None:
 
 def _print_failures(diagnosed: DiagnoseResult) -> None:
     if diagnosed.modes:
-        rows = [(mode.label, mode.category, len(mode.tasks)) for mode in diagnosed.modes]
-        print_table(("mode", "category", "tasks"), rows)
+        status = {finding.id: finding.status for finding in diagnosed.findings}
+        rows = [
+            (mode.label, len(mode.tasks), "; ".join(f"{n} {text}" for text, n in counts.most_common()))
+            for mode in diagnosed.modes
+            for counts in [Counter(status[name] for name in mode.findings)]
+        ]
+        print_table(("mode", "tasks", "findings"), rows)
     elif diagnosed.findings:
-        found = [(f.task_id, f.step, f.category, f.mechanism) for f in diagnosed.findings]
-        print_table(("task", "step", "category", "mechanism"), found)
+        found = [(f.task_id, f.step, f.status, f.mechanism) for f in diagnosed.findings]
+        print_table(("task", "step", "finding", "mechanism"), found)
     if diagnosed.findings:
         click.echo()
 
@@ -211,7 +216,7 @@ def _run_json(facts: RunFacts, arm: Arm) -> dict[str, object]:
         "guesses": run.guesses,
         "steps_known": run.steps_known,
         "unlogged_turns": run.unlogged_turns,
-        "signals": [vars(signal) for signal in facts.signals],
+        "signals": [{"kind": s.kind, "step": s.step, "detail": s.detail} for s in facts.signals],
         "steps": [_step_json(step) for step in facts.steps],
     }
 

@@ -68,11 +68,14 @@ class RoleSettings(FrozenModel):
     clusterer: RoleSpec = RoleSpec("builtin")
     engineer: RoleSpec = RoleSpec("builtin")
     validator: RoleSpec = RoleSpec("builtin")
+    pictures: bool = Field(default=True, strict=True)
+    """Whether the models that play a role are shown screenshots."""
 
     @property
     def specs(self) -> tuple[ModelSpec, ...]:
         """The models that play a role."""
-        return tuple(role.model for role in vars(self).values() if role.model)
+        roles = self.analyst, self.clusterer, self.engineer, self.validator
+        return tuple(role.model for role in roles if role.model)
 
 
 class ModelSettings(FrozenModel):

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, Protocol, runtime_checkable
 
+from gaft.run import TaskSetup
 from harvest.config import FILE_NAME, Config, EnvironmentSettings
 from harvest.config.types import anchor
 from harvest.importing import load_class
@@ -73,6 +74,13 @@ class ActionDescriber(Protocol):
     """An environment that describes its actions and observations for the roles, in a paragraph or two."""
 
     def describe_actions(self) -> str: ...
+
+
+@runtime_checkable
+class TaskDescriber(Protocol):
+    """An environment that tells the roles how a task is set up. It must leave out the verifier."""
+
+    def describe_task(self, task: Task) -> TaskSetup: ...
 
 
 @runtime_checkable

@@ -5,17 +5,11 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from gaft import EndedBy, Ending, RunFacts, SignalKind
-from gaft.categories import Outcome
-from gaft.endings import BLACK_SCREEN
 from harvest.report.gallery import EmbeddedImage, Gallery, Screenshot
 from harvest.report.modes import explains_failure
 from ledger.imports import ImportedRun
-from ledger.records import Finding
+from ledger.records import Explains, Finding
 
-# Passing runs show these often, so one or two of them are no cause.
-HINTS = frozenset({SignalKind.no_effect, SignalKind.repeat, SignalKind.retyped, SignalKind.unaddressed})
-WEAK_HINTS = frozenset({SignalKind.lookalike, SignalKind.off_topic, SignalKind.only_scrolls})
-MIN_COUNT_FOR_CAUSE = 3
 ENDINGS = {
     Ending.crashed: "It crashed",
     Ending.no_steps: "It took no step",
@@ -37,8 +31,9 @@ class FailureView:
     """What the diagnosis page shows of one failed or unscored run."""
 
     run: ImportedRun
-    certainty: str
-    """Whether the headline is a "cause", a "hint" or "unknown"."""
+    explains: Explains
+    status: str
+    """Whether the headline is a cause or a symptom, and verified, in a few words."""
     headline: str
     summary: str
     findings: Sequence[Finding]
@@ -49,32 +44,25 @@ class FailureView:
 def describe_failure(
     run: ImportedRun, facts: RunFacts | None, findings: Sequence[Finding], builtin: bool, gallery: Gallery
 ) -> FailureView:
-    """Describe a run from its verified findings. `builtin` says that the built-in Analyst wrote them."""
+    """Describe a run from its kept findings. `builtin` says that the built-in Analyst wrote them."""
     finding = next(filter(explains_failure, findings), None)
-    certainty = "unknown"
     if run.score is None:
         headline = f"{_WITHOUT_SCORE.get(run.status, '')} {run.error or ''}".strip()
     elif finding is None and run.stop_reason and run.ended_by != EndedBy.step_limit:
-        headline, certainty = run.stop_reason, "hint"
+        headline = run.stop_reason
     elif finding is None and facts and not facts.run.steps_known:
         headline = "Its steps could not be read."
+    elif finding is None and findings and not builtin:
+        headline = findings[0].mechanism
     elif finding is None:
         headline = "Nothing is mechanically wrong." if builtin else "No account passed verification."
     else:
         headline = finding.mechanism
-        certainty = "hint" if builtin and _is_only_a_hint(finding, run, facts) else "cause"
     decisive = finding or next(iter(findings), None)
     shots = _key_screenshots(facts, decisive.step if decisive else 0, gallery) if facts else {}
-    return FailureView(run, certainty, headline, _summarise_run(run, facts), findings, facts, shots)
-
-
-def _is_only_a_hint(finding: Finding, run: ImportedRun, facts: RunFacts | None) -> bool:
-    if finding.outcome == Outcome.exogenous_block:  # most blocks are known only from the agent's words
-        return run.stop_reason != BLACK_SCREEN.reason
-    if finding.signal == SignalKind.unlogged_turns and facts:
-        return len(facts.run.unlogged_turns) < MIN_COUNT_FOR_CAUSE
-    count = sum(claim.signal == finding.signal for claim in finding.claims)
-    return finding.signal in WEAK_HINTS or (finding.signal in HINTS and count < MIN_COUNT_FOR_CAUSE)
+    explains: Explains = finding.explains if finding else "unknown"
+    status = finding.status if finding else "cause unknown"
+    return FailureView(run, explains, status, headline, _summarise_run(run, facts), findings, facts, shots)
 
 
 def _summarise_run(run: ImportedRun, facts: RunFacts | None) -> str:

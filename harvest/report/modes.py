@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from gaft.categories import Category, Outcome
 from harvest.report.gallery import Gallery, Screenshot
 from harvest.report.runs import SearchRuns
 from ledger.branches import Intervention
@@ -38,6 +37,8 @@ class ModeView:
     """One for each of its tasks."""
     tests: dict[str, Intervention]
     """Of the findings of that round that were tested by intervention."""
+    causes: int
+    """How many of that round's findings name a cause."""
 
 
 def describe_modes(
@@ -59,7 +60,9 @@ def describe_modes(
         by_task = {finding.task_id: finding for finding in members if runs.get(finding.rollout)}
         own = {name: tests[name] for name in peak.findings if name in tests}
         examples = _pick_examples(members, runs, gallery, own)
-        yield ModeView(peak, sizes, examples, list(by_task.values()), own)
+        yield ModeView(
+            peak, sizes, examples, list(by_task.values()), own, sum(f.explains == "cause" for f in members)
+        )
 
 
 def _pick_examples(
@@ -84,15 +87,26 @@ def _pick_examples(
 def count_unexplained(
     round: Round, analyses: Sequence[Analysis], findings: Sequence[Finding], runs: SearchRuns
 ) -> dict[str, int]:
-    """Count a round's failed runs, those that no finding explains, and the findings that were dropped."""
+    """Count a round's failed runs, those with a cause or with no explanation, and dropped findings."""
     found = [finding for finding in findings if finding.round == round.number]
     tasks = [analysis.task_id for analysis in analyses if analysis.round == round.number]
     failed = {run.id for task in tasks for run in runs.seen_by_analyst(round, task) if run.score < 1}
     unexplained = failed - {finding.rollout for finding in found if explains_failure(finding)}
     dropped = sum(finding.dropped is not None for finding in found)
-    return {"round": round.number, "failed": len(failed), "unexplained": len(unexplained), "dropped": dropped}
+    causes = [
+        each
+        for each in found
+        if each.rollout in failed and explains_failure(each) and each.explains == "cause"
+    ]
+    return {
+        "round": round.number,
+        "failed": len(failed),
+        "causes": len({finding.rollout for finding in causes}),
+        "verified_causes": len({finding.rollout for finding in causes if finding.is_verified}),
+        "unexplained": len(unexplained),
+        "dropped": dropped,
+    }
 
 
 def explains_failure(finding: Finding) -> bool:
-    placed = finding.outcome != Outcome.unknown or finding.category == Category.infeasibility_missed
-    return finding.dropped is None and (finding.signal is not None or placed)
+    return finding.dropped is None and finding.explains != "unknown"

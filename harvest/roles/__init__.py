@@ -10,6 +10,7 @@ from harvest.config.types import ModelSpec, RoleSpec
 from harvest.errors import InputError
 from harvest.importing import load_class
 from harvest.models.chat import StructuredModel
+from harvest.roles.llm.without_pictures import WithoutPictures
 from harvest.roles.prompting import RolePrompts
 from harvest.roles.view import Brief, Comparison, SearchView, TaskEvidence
 from ledger.records import (
@@ -39,7 +40,7 @@ class Clusterer(Protocol):
     """The role that groups findings from many tasks into failure modes."""
 
     def cluster(self, findings: Sequence[Finding], earlier: Sequence[Mode]) -> Sequence[Grouping]:
-        """Group findings within their categories, reusing the id of an earlier mode that is the same."""
+        """Group findings that share a mechanism, reusing the id of an earlier mode that is the same."""
 
 
 class Engineer(Protocol):
@@ -93,6 +94,7 @@ def open_roles(
         if ask is None:
             raise TypeError(f"The {role} is a model, so `ask` is needed.")
         model_role = load_class(f"harvest.roles.llm.{role}.Model{role.title()}", {}, role)
-        return model_role(ask(spec.model, role), prompts, *([config] if role == "engineer" else []))
+        model = ask(spec.model, role) if settings.pictures else WithoutPictures(ask(spec.model, role))
+        return model_role(model, prompts, *([config] if role == "engineer" else []))
 
     return Roles(**{role.name: build_role(role.name) for role in fields(Roles)})

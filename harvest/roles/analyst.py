@@ -1,11 +1,16 @@
 """The built-in Evidence Analyst. It reads GAFT's facts and nothing else, so it often says "unknown"."""
 
+from dataclasses import dataclass, replace
+
 from gaft import EndedBy, Ending, RunFacts, SignalKind, Step, StepFacts
 from gaft.categories import Outcome
+from gaft.endings import BLACK_SCREEN
 from gaft.languages.idioms import essential_code
+from gaft.replies import read_reply
 from gaft.signals import Signal
+from harvest.roles import tracing
 from harvest.roles.view import SearchView, TaskEvidence
-from ledger.records import Diagnosis, Quote, SignalClaim
+from ledger.records import Diagnosis, Explains, Quote, SignalClaim
 
 MAX_QUOTE_CHARS = 300
 MIN_MISSES = 4
@@ -13,13 +18,10 @@ UNKNOWN = "Unknown: the facts show nothing mechanically wrong with this run."
 INFEASIBLE = "The task is marked infeasible, so only FAIL passes it, and the agent never declared FAIL."
 
 # Each signal, the outcome that it implies, and what the agent should have done instead. In order of
-# precedence: a signal that ends or derails a run by itself comes before one that only hints.
+# precedence as a symptom: a signal that ends or derails a run by itself comes before one that only hints.
 _SIGNALS = (
     (SignalKind.crashed, Outcome.error_reported, "Handle the error and carry on."),
     (SignalKind.resized, Outcome.landed_off_target, "Scale coordinates by the size of each screenshot."),
-    (SignalKind.not_as_said, Outcome.landed_off_target, "Send the action that was described."),
-    (SignalKind.bad_argument, Outcome.unknown, "Check an action's arguments, and ask again for a bad one."),
-    (SignalKind.undone, Outcome.changed_as_intended, "Stop once the goal is reached."),
     (SignalKind.wrong_scale, Outcome.landed_off_target, "Convert coordinates to the screen's pixels."),
     (SignalKind.off_screen, Outcome.landed_off_target, "Point within the screen."),
     (SignalKind.refused, Outcome.error_reported, "Send an action that the environment accepts."),
@@ -40,64 +42,151 @@ _SIGNALS = (
     (SignalKind.no_effect, Outcome.no_change, "Notice that nothing happened, and recover."),
     (SignalKind.lookalike, Outcome.changed_as_intended, "Tell similar controls apart."),
     (SignalKind.off_topic, Outcome.changed_as_intended, "Act on what the instruction names."),
+    (SignalKind.not_as_said, Outcome.landed_off_target, "Send the action that was described."),
+    (SignalKind.bad_argument, Outcome.changed_wrong_content, "Check each argument before sending an action."),
+    (SignalKind.undone, Outcome.changed_as_intended, "Stop once the goal is reached."),
 )
 _OUTCOMES = {signal: outcome for signal, outcome, _ in _SIGNALS}
 BETTER_BEHAVIOUR = {signal: instead for signal, _, instead in _SIGNALS}
+# These show that something went wrong before. With the others, the step itself is the mistake.
+_CONSEQUENCES = frozenset(
+    {
+        SignalKind.gave_up,
+        SignalKind.cycle,
+        SignalKind.repeat,
+        SignalKind.stall,
+        SignalKind.only_scrolls,
+        SignalKind.done_after_no_effect,
+        SignalKind.unaddressed,
+    }
+)
+
+
+@dataclass(frozen=True)
+class _Account:
+    """What the facts say of a failure. A symptom's `signal` may come later than `step`, where it began."""
+
+    explains: Explains
+    step: int
+    mechanism: str
+    signal: Signal | None = None
+    correction: str | None = None
+    outcome: Outcome | None = None
+    instead: str | None = None
 
 
 class BuiltinAnalyst:
-    """An Analyst that blames each failed run on its gravest GAFT signal."""
+    """An Analyst that names a run's mechanical cause, or else its gravest symptom and where that began."""
 
     def analyse(self, view: SearchView, task: TaskEvidence) -> list[Diagnosis]:
-        return [_diagnose_run(view.harness, task, rollout, facts) for rollout, facts in task.failures.items()]
+        return [diagnose_run(view.harness, task, rollout) for rollout in task.failures]
 
 
-def _diagnose_run(harness: str, task: TaskEvidence, rollout: str, facts: RunFacts) -> Diagnosis:
+def diagnose_run(harness: str, task: TaskEvidence, rollout: str) -> Diagnosis:
+    """Return what a program can tell about one failed run."""
+    facts = task.runs[rollout]
     divergence = next((d for d in task.facts.divergences if task.rollouts[d.run] == rollout), None)
-    signal = _decisive_signal(task, facts, divergence.step if divergence else 0)
-    number = signal.step if signal else divergence.step if divergence else len(facts.steps)
-    mechanism = f"The agent {signal.kind.description}. {signal.detail}" if signal else UNKNOWN
-    if signal is None and not facts.run.steps_known:
-        mechanism = "Unknown: its steps could not be read."
-    blocked = facts.stop.by is EndedBy.site
-    if not task.card.feasible and facts.ending not in (Ending.fail, Ending.crashed) and not blocked:
-        signal, number, mechanism = None, len(facts.steps), INFEASIBLE
-    elif blocked or (signal is None and facts.stop.by is EndedBy.runner):
-        signal, number, mechanism = None, len(facts.steps), facts.stop.reason or UNKNOWN
+    account = _account_for(task, facts, divergence.step if divergence else 0)
+    signal, number = account.signal, account.step
     step = facts.steps[number - 1] if number else None
-    quoted = _words_or_code(step.step)[:MAX_QUOTE_CHARS] if step else ""
+    quoted = _words_or_code(step.step, signal)[:MAX_QUOTE_CHARS] if step else ""
+    fork = tracing.fork_at(task, facts, number)
+    parted_from = task.rollouts[divergence.reference] if divergence else None
     return Diagnosis(
         harness=harness,
         rollout=rollout,
         step=number,
-        outcome=Outcome.exogenous_block if blocked else _classify_outcome(signal, step),
+        outcome=account.outcome or _classify_outcome(signal, step),
         signal=signal.kind if signal else None,
         did=quoted or ("Took no action." if facts.run.steps_known else "Unknown: its steps were not read."),
         machine=_describe_effect(step) if facts.run.steps_known else "Unknown.",
-        mechanism=mechanism,
-        counterfactual=BETTER_BEHAVIOUR[signal.kind] if signal else None,
-        reference=task.rollouts[divergence.reference] if divergence else None,
+        mechanism=account.mechanism,
+        counterfactual=account.instead or (BETTER_BEHAVIOUR[signal.kind] if signal else None),
+        reference=fork.reference if fork else parted_from,
         quotes=(Quote(rollout=rollout, step=number, text=quoted),) if quoted else (),
         claims=tuple(SignalClaim(signal=found.kind, step=found.step) for found in facts.signals),
+        explains=account.explains,
+        correction=account.correction or (fork.action if fork else None),
     )
 
 
-def _words_or_code(step: Step) -> str:
-    return step.text.strip() or essential_code(step) or step.code
+def _account_for(task: TaskEvidence, facts: RunFacts, divergence_step: int) -> _Account:
+    last = len(facts.steps)
+    if facts.stop.by is EndedBy.site:
+        # Most blocks are known only from the agent's words.
+        explains: Explains = "cause" if facts.stop == BLACK_SCREEN else "symptom"
+        return _Account(explains, last, facts.stop.reason or UNKNOWN, outcome=Outcome.exogenous_block)
+    if not task.card.feasible and facts.ending not in (Ending.fail, Ending.crashed):
+        return _Account("symptom", last, INFEASIBLE, correction="FAIL" if last else None)
+    suspects = _suspect_signals(task, facts, divergence_step)
+    if cause := tracing.first_lasting_cause(facts, suspects):
+        return _Account("cause", cause.step, _describe(cause), cause, cause.correction)
+    symptom = _gravest_symptom(facts, suspects)
+    if overrun := tracing.overrun(task, facts):
+        later = symptom if symptom and symptom.step >= overrun.step else None
+        signal = next((each for each in suspects if each.kind is SignalKind.undone), later)
+        mechanism = (
+            f"The agent {SignalKind.undone.description}. A passing run took the same actions and stopped, "
+            f"while this one went on to change things from step {overrun.step}."
+        )
+        instead = BETTER_BEHAVIOUR[SignalKind.undone]
+        signal = signal if signal and signal.step >= overrun.step else None
+        return _Account(
+            "cause", overrun.step, mechanism, signal, overrun.action, Outcome.changed_as_intended, instead
+        )
+    if symptom:
+        return _trace_symptom(task, facts, symptom)
+    if facts.stop.by is EndedBy.runner:
+        return _Account("unknown", last, facts.stop.reason or UNKNOWN)
+    mechanism = UNKNOWN if facts.run.steps_known else "Unknown: its steps could not be read."
+    fork = tracing.last_fork(task, facts, last)
+    return _Account("unknown", fork.step if fork else divergence_step or last, mechanism)
 
 
-def _decisive_signal(task: TaskEvidence, facts: RunFacts, divergence_step: int) -> Signal | None:
-    """Return the gravest signal from the divergence on that no passing run shows as often."""
+def _trace_symptom(task: TaskEvidence, facts: RunFacts, signal: Signal) -> _Account:
+    """Follow a symptom back to the last screen shared with a passing run, or to the first dead input."""
+    account = _Account("symptom", signal.step, _describe(signal), signal)
+    if signal.kind not in _CONSEQUENCES:
+        return account
+    if fork := tracing.last_fork(task, facts, signal.step):
+        number, why = fork.step, "where a passing run acts otherwise on the same screen"
+    else:
+        number, why = tracing.first_dead_input(facts, signal.step), "from which its inputs change nothing"
+    if number == signal.step:
+        return account
+    mechanism = (
+        f"{account.mechanism} That shows at step {signal.step}, and goes back to step {number}, {why}."
+    )
+    return replace(account, step=number, mechanism=mechanism)
+
+
+def _describe(signal: Signal) -> str:
+    return f"The agent {signal.kind.description}. {signal.detail}"
+
+
+def _words_or_code(step: Step, signal: Signal | None) -> str:
+    """Return the step's words, or its code if there are none or the fault lies in the code."""
+    words, code = read_reply(step).intent, essential_code(step) or step.code
+    in_code = signal is not None and signal.kind in (SignalKind.not_as_said, SignalKind.bad_argument)
+    return (code if in_code else words) or code or step.text.strip()
+
+
+def _suspect_signals(task: TaskEvidence, facts: RunFacts, divergence_step: int) -> list[Signal]:
+    """Return the signals from the divergence on, of the kinds that no passing run shows as often."""
     passing = [run for run in task.facts.runs if run.run.score == 1]
+    kinds = {signal.kind for signal in facts.signals}
+    rarer = {kind for kind in kinds if all(run.count(kind) < facts.count(kind) for run in passing)}
+    return [signal for signal in facts.signals if signal.kind in rarer and signal.step >= divergence_step]
+
+
+def _gravest_symptom(facts: RunFacts, suspects: list[Signal]) -> Signal | None:
     for kind in _OUTCOMES:
         if kind is SignalKind.repeat and _mostly_misses_target(facts):
             continue
         if kind is SignalKind.gave_up and _used_every_turn(facts):
             continue
-        if not any(run.count(kind) >= facts.count(kind) for run in passing):
-            for signal in facts.signals:
-                if signal.kind is kind and signal.step >= divergence_step:
-                    return signal
+        if signal := next((each for each in suspects if each.kind is kind), None):
+            return signal
     return None
 
 
@@ -118,10 +207,19 @@ def _mostly_misses_target(facts: RunFacts) -> bool:
 def _classify_outcome(signal: Signal | None, step: StepFacts | None) -> Outcome:
     if signal is None:
         return Outcome.unknown
-    outcome, changed = _OUTCOMES[signal.kind], step.changed if step else None
-    if signal.kind in (SignalKind.repeat, SignalKind.retyped, SignalKind.stray_entry) and changed is False:
+    if step is None:
+        return _OUTCOMES[signal.kind]
+    outcome = _OUTCOMES[signal.kind] if signal.step == step.step.number else Outcome.changed_as_intended
+    if signal.kind in (SignalKind.not_as_said, SignalKind.bad_argument) and step.step.error:
+        return Outcome.error_reported
+    if outcome is Outcome.landed_off_target and not any(a.point or a.element for a in step.step.inputs):
+        outcome = Outcome.changed_wrong_content
+    needs_change = outcome is Outcome.changed_wrong_content or (
+        outcome is Outcome.changed_as_intended and not step.step.ending_is_its_effect
+    )
+    if needs_change and step.changed is False:
         return Outcome.no_change
-    return Outcome.unknown if outcome is Outcome.no_change and changed else outcome
+    return Outcome.unknown if outcome is Outcome.no_change and step.changed else outcome
 
 
 def _describe_effect(step: StepFacts | None) -> str:

@@ -1,6 +1,6 @@
 """The built-in Cross-task Clusterer, and the rules by which any Clusterer's groups become modes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from gaft import SignalKind
@@ -11,26 +11,34 @@ MIN_TASKS = 2
 
 
 class BuiltinClusterer:
-    """A Clusterer that groups the findings that share a category and a signal."""
+    """A Clusterer that groups the findings that share a signal, whatever their categories."""
 
     def cluster(self, findings: Sequence[Finding], earlier: Sequence[Mode]) -> list[Grouping]:
-        members: dict[tuple[str, SignalKind], list[str]] = defaultdict(list)
+        members: dict[SignalKind, list[Finding]] = defaultdict(list)
         for finding in findings:
             if finding.signal is not None:
-                members[finding.category, SignalKind(finding.signal)].append(finding.id)
+                members[SignalKind(finding.signal)].append(finding)
+        # The first release put the category before the signal in an id.
+        by_size = sorted(earlier, key=lambda mode: len(mode.tasks))
+        known = {mode.signal: mode.id for mode in by_size if mode.id.rpartition("/")[2] == mode.signal}
         return [
             Grouping(
-                id=f"{category}/{signal}",
-                category=category,
+                id=known.get(signal, signal.value),
+                category=commonest_category(found),
                 label=signal.label,
                 mechanism=f"The agent {signal.description}, and the harness lets it.",
-                membership_test=f"The run fails, and its decisive step shows the {signal} signal.",
+                membership_test=f"The run fails, and shows the {signal} signal from its decisive step on.",
                 behavioural_target=BETTER_BEHAVIOUR[signal],
                 signal=signal,
-                findings=tuple(ids),
+                findings=tuple(finding.id for finding in found),
             )
-            for (category, signal), ids in members.items()
+            for signal, found in members.items()
         ]
+
+
+def commonest_category(findings: Sequence[Finding]) -> str:
+    """Return the category that stands for a mode, whose findings may be of several."""
+    return Counter(sorted(finding.category for finding in findings)).most_common(1)[0][0]
 
 
 def build_modes(
@@ -49,7 +57,6 @@ def build_modes(
         if group.id in modes:
             continue
         members = [unassigned[name] for name in dict.fromkeys(group.findings) if name in unassigned]
-        members = [finding for finding in members if finding.category == group.category]
         tasks = tuple(sorted({finding.task_id for finding in members}))
         if len(tasks) >= MIN_TASKS or group.id in known:
             description = group.model_dump(include=set(Grouping.model_fields) - {"findings"})

@@ -22,6 +22,9 @@ class TaskCard:
     domain: str
     instruction: str
     feasible: bool
+    setup: tuple[str, ...] = ()
+    """What is done before the agent begins, a line for each step."""
+    applications: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,15 @@
 import csv
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from gaft import analyse_all, find_runs
+from harvest.roles.analyst import diagnose_run
+from support.forms import task_of
 
 pytestmark = pytest.mark.slow
+CAUSES = Path(__file__).parents[2] / "benchmarks" / "failure-causes.csv"
 
 
 @pytest.fixture(scope="module")
@@ -42,3 +46,12 @@ def test_changes_agree_with_the_labels(facts, real_data):
 def test_successes_are_quiet_and_stuck_runs_stall(facts):
     assert [one.signals for one in facts.values() if one.run.score == 1] == [()] * 3
     assert [one.count("stall") for one in facts.values() if one.run.score == 0] == [1, 1]
+
+
+def test_the_built_in_analyst_names_the_labelled_cause_of_each_failure(facts):
+    failed = {name: one for name, one in facts.items() if one.run.score == 0}
+    rows = list(csv.DictReader(CAUSES.read_text().splitlines()))
+    for (name, one), row in zip(failed.items(), rows, strict=True):
+        found = diagnose_run("h", task_of(bad=one), "bad")
+        assert name.startswith(row["run"]) and (found.explains, found.signal) == ("cause", row["cause"])
+        assert str(found.step) in (row["first_step"], *row["other_steps"].split())

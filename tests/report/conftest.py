@@ -84,6 +84,7 @@ class Story:
             "step": 1,
             "outcome": "no_change",
             "signal": "repeat",
+            "explains": "symptom",
             "category": "action_no_effect",
             "dropped": None,
             **{key: f"{key}: {self.words}" for key in ("did", "machine", "mechanism")},
@@ -149,7 +150,7 @@ class Story:
                 )
             )
         self.decide(1, PATCHED, "utility", True, self.words)
-        unknown = self.finding(after[2], 2, outcome="unknown", signal=None)
+        unknown = self.finding(after[2], 2, outcome="unknown", explains="unknown", signal=None)
         refused = self.finding(after[3], 2, dropped="It is false.", did="a refused account")
         self.round(2, PATCHED, [self.finding(after[0], 2)], search=0.75, others=(unknown, refused))
         self.plan(2, 2, PATCHED)

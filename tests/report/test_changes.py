@@ -87,7 +87,7 @@ def test_a_change_that_ends_loops_is_found_with_its_mode_and_where_the_runs_part
     parting = change["won"][0]["parting"]
     assert (parting["step"], parting["before_action"], parting["after_action"]) == (2, LOOP[1], SOUND[1])
     (mode,) = change["modes"]
-    assert mode["id"].endswith("/repeat") and mode["share"]["change"] == pytest.approx(-8 / 11)
+    assert mode["id"] == "repeat" and mode["share"]["change"] == pytest.approx(-8 / 11)
     assert change["unpaired_tasks"] == 1 and "0 before and 1 after" in change["verdict"]
     assert [(arm["feasible"]["passed"], arm["infeasible"]["passed"]) for arm in found["arms"]] == [
         (2, 1),

@@ -62,8 +62,18 @@ def test_a_new_mode_needs_two_tasks_and_a_known_one_is_followed_down_to_none():
         assert [(later.id, later.tasks) for later in modes_of(findings, [mode])] == [(mode.id, tasks)]
 
 
-def test_a_mode_holds_only_real_findings_of_its_category():
-    findings = [finding("a", "t1"), finding("b", "t2"), finding("c", "t3", category="grounding_miss")]
+def test_one_signal_is_one_mode_across_categories_and_keeps_an_id_of_the_first_release():
+    findings = [finding("a", "t1", category="grounding_miss"), finding("b", "t2"), finding("c", "t3")]
+    (mode,) = modes_of(findings)
+    assert (mode.id, mode.category, mode.findings) == ("repeat", "action_no_effect", ("a", "b", "c"))
+    for earlier in (mode, mode.model_copy(update={"id": "action_no_effect/repeat"})):
+        assert [(later.id, later.tasks) for later in modes_of(findings[:1], [earlier])] == [
+            (earlier.id, ("t1",))
+        ]
+
+
+def test_a_mode_holds_only_real_findings_and_each_only_once():
+    findings = [finding("a", "t1"), finding("b", "t2")]
     group = (
         BuiltinClusterer().cluster(findings, [])[0].model_copy(update={"findings": ("a", "b", "b", "c", "z")})
     )

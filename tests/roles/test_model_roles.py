@@ -1,10 +1,12 @@
 """The model-driven Analyst, Clusterer and Validator, and how a role is asked many things at once."""
 
+import json
 import threading
 from dataclasses import replace
 
 import pytest
 
+from gaft import Exchange
 from harvest.campaign.diagnosis import analyse_failures, verified_findings
 from harvest.campaign.trial import assess_predictions
 from harvest.config import RoleSettings
@@ -21,6 +23,7 @@ from harvest.roles.view import Comparison
 from ledger.records import Analysis, AssessmentRecord, Finding, NotAnalysed, Plan, Prediction, SignalCheck
 from ledger.writer import Ledger
 from support.evidence import GO, LAMP, evidence, view_of
+from support.forms import FILL, SEND, TICK, form_run, step, task_of
 from support.scripted import Scripted, words
 
 FAILS, PASSES = ([(LAMP, 255), (LAMP, 0)], 0), ([(LAMP, 255), (GO, 255)], 1)
@@ -70,6 +73,31 @@ def test_the_analyst_looks_closer_and_is_told_of_views_that_do_not_exist(task):
     assert (found.rollout, found.reference, verification_error(found, "h1", task)) == ("bad", "good", None)
     assert sum(isinstance(part, Image) for part in model.asked[1].turns[-1].parts) == 1
     assert all(text in model.heard() for text in (LAMP[1], "no step 9", 'no run "R7"', "Looks left: 2"))
+
+
+def test_the_analyst_is_shown_the_set_up_and_the_models_calls_and_gives_a_correction(tmp_path):
+    request = json.dumps(
+        {"model": "m", "messages": [{"role": "user", "content": "Only this page.\nNo history."}]}
+    )
+    call = Exchange("/v1/chat/completions", request, text="Going on.")
+    task = task_of(bad=form_run(tmp_path, TICK, step(SEND, exchanges=[call])))
+    task = replace(task, card=replace(task.card, setup=("open issue5",), applications=("Roundup",)))
+    answer = finding_reply(SEND) | {"explains": "cause", "correction": FILL}
+    model = Scripted(look(view("exchanges", step=2)), analyst_reply(answer))
+    (found,) = analyse(model, task)
+    assert (found.explains, found.correction) == ("cause", FILL)
+    assert all(
+        text in model.heard(0) for text in ("open issue5", "Roundup", "[user]\nOnly this page.\nNo history.")
+    )
+    assert "Reply:\nGoing on." in model.heard(1)
+
+
+@pytest.mark.parametrize("pictures", [True, False])
+def test_pictures_can_be_turned_off(task, pictures):
+    model = Scripted(look(view("crop")), analyst_reply(finding_reply()))
+    roles = open_roles(RoleSettings(analyst="a:b", pictures=pictures), lambda spec, role: model)
+    assert len(roles.analyst.analyse(view_of(task), task)) == 1
+    assert any(isinstance(part, Image) for turn in model.asked[1].turns for part in turn.parts) is pictures
 
 
 def test_an_analyst_that_only_ever_looks_is_stopped(task):
@@ -188,14 +216,14 @@ def groups(*modes):
     return {"modes": [{"same_as": same, "findings": names, **texts} for same, names in modes]}
 
 
-def test_modes_are_joined_across_batches_and_rounds(monkeypatch):
+def test_modes_are_joined_across_categories_batches_and_rounds(monkeypatch):
     monkeypatch.setattr(clusterer, "BATCH_SIZE", 2)
-    findings, name = [finding(1), finding(2), finding(3), finding(4, "exogenous")], "grounding_miss/misses"
+    findings, name = [finding(1), finding(2), finding(3, "action_no_effect")], "misses"
     model = Scripted(
         groups((None, ["F1"]), (None, ["F2"])),
         groups(("invented", ["F9"])),
         groups((name, ["F3"])),
-        groups((name, ["F1"])),
+        groups((None, ["F1"])),  # described again, and not named
     )
     role = clusterer.ModelClusterer(model, RolePrompts())
     modes = build_modes(role.cluster(findings, []), findings, [], 1, 1)

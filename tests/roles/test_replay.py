@@ -22,7 +22,7 @@ REPLIES = json.loads((Path(__file__).parent / "replay" / "round.json").read_text
 # Each task with the name that its first run's finding had before the Clusterer.
 SEARCH = {"click-checkboxes-large-812133": "F1", "enter-date-942578": "F5", "read-table-253051": "F9"}
 VALIDATION = ("enter-date-447498", "read-table-740077")
-MODE = "target_or_route_choice/submits-before-the-required-inputs-are"
+MODE = "submits-before-the-required-inputs-are"
 
 
 def suite(tasks):

@@ -84,7 +84,10 @@ def _search_view(runs: Sequence[tuple[str, RunFacts]], round: int) -> SearchView
     for name, repeats in by_task.items():
         instruction = next((each.run.instruction for each in repeats if each.run.instruction), "")
         feasible = all(each.run.feasible is not False for each in repeats)
-        card = TaskCard(name, repeats[0].run.domain, instruction, feasible)
+        first = repeats[0].run
+        card = TaskCard(
+            name, first.domain, instruction, feasible, first.setup.steps, first.setup.applications
+        )
         run_ids = tuple(digest(name, n, round)[:12] for n in range(len(repeats)))
         tasks.append(TaskEvidence(card, run_ids, analyse_task(repeats)))
     mean = summarise_scores([facts.run for _, facts in runs]).score or 0

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import Field
 
+from gaft.run import TaskSetup
 from harvest.envs import validate_options
 from harvest.envs.desktop import DESKTOP_ACTIONS, machine
 from harvest.envs.desktop.home import Files, fixture_bytes, read_files
@@ -61,6 +62,12 @@ class DesktopEnvironment(RpcEnvironment):
 
     def describe_actions(self) -> str:
         return DESKTOP_ACTIONS
+
+    def describe_task(self, task: Task) -> TaskSetup:
+        file = TaskFile.model_validate(task.spec)
+        steps = [f"create {path}" for path in file.fixtures]
+        steps += [f"open {' '.join(step.open)}" if step.open else f"run {step.bash}" for step in file.setup]
+        return TaskSetup(tuple(steps), tuple(dict.fromkeys(step.open[0] for step in file.setup if step.open)))
 
     def load_task(self, domain: str, task_id: str) -> Task:
         return task_of((domain, task_id), read_task(self._options.tasks, domain, task_id))

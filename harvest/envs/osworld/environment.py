@@ -10,6 +10,8 @@ from xml.etree import ElementTree
 
 from pydantic import BaseModel, Field, field_validator
 
+from gaft.readers.osworld import parse_task_setup
+from gaft.run import TaskSetup
 from harvest.envs import validate_options
 from harvest.envs.desktop import DESKTOP_ACTIONS
 from harvest.envs.desktop.guest.roles import CHOSEN, LONGEST_NAME, ROLES, USABLE
@@ -99,6 +101,9 @@ class OSWorldEnvironment(RpcEnvironment):
 
     def describe_actions(self) -> str:
         return DESKTOP_ACTIONS
+
+    def describe_task(self, task: Task) -> TaskSetup:
+        return parse_task_setup(task.spec)
 
     def load_task(self, domain: str, task_id: str) -> Task:
         folder = self._options.tasks or self._options.checkout / "evaluation_examples" / "examples"

@@ -7,11 +7,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
+from gaft.run import TaskSetup
 from harvest.config import FILE_NAME
 from harvest.config.types import anchor
 from harvest.envs import validate_options
 from harvest.envs.browser.chromium import ADD_HOSTS, chromium_version, find_chromium
-from harvest.envs.task_files import Proof, SolutionRun, StageTracker, TaskName, nearest_name_hint, prove_task
+from harvest.envs.task_files import (
+    Proof,
+    SolutionRun,
+    StageTracker,
+    TaskName,
+    fill_placeholders,
+    nearest_name_hint,
+    prove_task,
+)
 from harvest.envs.web.app import app_digest
 from harvest.envs.web.options import ADVICE, WebOptions
 from harvest.envs.web.taskfile import WebSolutionStep, WebTaskFile, list_task_files, read_task
@@ -68,6 +77,17 @@ class WebEnvironment:
 
     def address(self) -> str:
         return urlsplit(self._session.url).netloc if self._session else ""
+
+    def describe_task(self, task: Task) -> TaskSetup:
+        file, version = WebTaskFile.model_validate(task.spec["file"]), self.options.version
+        steps = [f"run {file.setup}"] if file.setup else []
+        steps += [step.model_dump_json(exclude_defaults=True) for step in file.setup_steps]
+        steps += [
+            *(f"provide the file {name}" for name in file.files),
+            f"open {file.start or 'the first page'}",
+        ]
+        lines = tuple(fill_placeholders(step, task.spec["row"]) for step in steps)
+        return TaskSetup(lines, (version,) if isinstance(version, str) else ())
 
     def load_task(self, domain: str, task_id: str) -> Task:
         if (task := self.tasks.get((domain, task_id))) is None:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from pydantic import model_validator
+
 from gaft import RunFacts, SignalKind
 from gaft.categories import Outcome
 from harvest.models.chat import REQUEST_REFUSED, Conversation, StrictSchema
@@ -10,7 +12,7 @@ from harvest.roles.llm import ModelRole, by_short_name
 from harvest.roles.llm.trajectory_viewer import LOOK_LIMITS, InspectingReply, StepCitation, TrajectoryViewer
 from harvest.roles.verifier import verification_error
 from harvest.roles.view import SearchView, TaskEvidence
-from ledger.records import Diagnosis
+from ledger.records import Diagnosis, Explains
 
 MAX_KEY_IMAGES = 12
 
@@ -32,6 +34,18 @@ class FindingReply(StrictSchema):
     counterfactual: str | None
     reference: str | None
     """A run with a higher score that shows the better way."""
+    explains: Explains
+    correction: str | None
+    """The action to take at that step instead, exactly as it would be sent to the environment."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_earlier_form(cls, reply: object) -> object:
+        """Accept a reply to the first release's prompt, which asked for neither of the last two fields."""
+        if not isinstance(reply, dict):
+            return reply
+        explains = "unknown" if reply.get("outcome") == Outcome.unknown else "symptom"
+        return {"explains": explains, "correction": None} | reply
 
 
 class AnalystReply(InspectingReply):
@@ -63,6 +77,7 @@ class ModelAnalyst(ModelRole):
             ),
             *viewer.overview(MAX_KEY_IMAGES),
             *viewer.first_screen_elements(),
+            *viewer.sample_request(),
         )
         conversation, reply = viewer.ask_with_looks(self._model, conversation, AnalystReply)
         findings = _findings_by_run(reply, renamed.failures)

@@ -164,7 +164,7 @@ class EngineerTools:
     def _show_runs(self, task: TaskEvidence, wanted: Sequence[FrameRequest]) -> list[Part]:
         viewer = TrajectoryViewer(by_short_name("R", task.facts.runs))
         views, left = wanted[:MAX_VIEWS], MAX_IMAGES - self.usage.images
-        if sum(view.show not in ("text", "elements") for view in views) > left:
+        if sum(view.show not in ("text", "elements", "exchanges") for view in views) > left:
             raise ToolError(f"Only {left} more pictures can be shown.")
         if views:
             return self._count_images([part for view in views for part in viewer.show_view(view)])

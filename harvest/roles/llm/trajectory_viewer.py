@@ -5,7 +5,8 @@ from typing import Literal, TypeVar
 
 from gaft import RunFacts, StepFacts, draw_step
 from gaft.evidence import pack_evidence
-from gaft.images import crop_step
+from gaft.exchanges import reply_text, request_text
+from gaft.images import crop_step, readable_width
 from gaft.pixels import Region
 from harvest.jpeg import compress_png
 from harvest.models.chat import Conversation, Image, StrictSchema, StructuredModel
@@ -21,6 +22,8 @@ LOOK_LIMITS = {"looks": MAX_LOOKS, "views": MAX_VIEWS}
 MAX_STEP_CHARS = 8000
 MAX_ELEMENTS_CHARS = 16_000
 MAX_FIRST_ELEMENTS_CHARS = 3000
+MAX_EXCHANGES_CHARS = 16_000
+MAX_SAMPLE_CHARS = 4000
 SMALL_SCREEN = 640 * 480
 MAX_SMALL_FRAMES = 20
 IMAGES_FOR_OTHER_RUNS = 4
@@ -44,9 +47,10 @@ class FrameRequest(StrictSchema):
 
     run: str
     step: int
-    show: Literal["before", "after", "crop", "text", "elements"]
-    """A crop has before and after side by side at full size. Text is the step's record, uncut.
-    Elements are what the environment reported of the screen before the step."""
+    show: Literal["before", "after", "crop", "text", "elements", "exchanges"]
+    """A crop has before (left or top) and after at full size. Text is the step's record, uncut.
+    Elements are what the environment reported of the screen before the step.
+    Exchanges are what the harness sent to its model for the step, and the replies."""
     box: CropBox | None
 
 
@@ -107,6 +111,20 @@ class TrajectoryViewer:
                 return [f"Run {name}, step 1, elements:", fenced(clipped(elements, MAX_FIRST_ELEMENTS_CHARS))]
         return []
 
+    def sample_request(self) -> list[Part]:
+        """Return a failed run's last request to a chat model, to show what the harness tells it."""
+        for name, facts in self.runs.items():
+            for step in reversed(facts.run.steps if facts.run.score != 1 else ()):
+                if chats := [each for each in step.exchanges if each.text or each.calls]:
+                    text = clipped(
+                        request_text(max(chats, key=lambda each: len(each.request))), MAX_SAMPLE_CHARS
+                    )
+                    return [
+                        f"Run {name}, step {step.number}, what the harness sent to its model:",
+                        fenced(text),
+                    ]
+        return []
+
     def ask_with_looks(
         self, model: StructuredModel, conversation: Conversation, response_model: type[ReplyType]
     ) -> tuple[Conversation, ReplyType]:
@@ -131,15 +149,22 @@ class TrajectoryViewer:
         step, caption = facts.steps[view.step - 1], f"Run {view.run}, step {view.step}, {view.show}:"
         if view.show == "text":
             record = {"page": step.step.url, "said": step.step.text, "did": step.step.source}
-            record |= {"refused": step.step.error or "", "feedback": step.step.feedback}
+            record |= {"refused": step.step.error or "", "feedback": step.step.feedback, **step.step.notes}
             lines = [f"{name}: {clipped(text, MAX_STEP_CHARS)}" for name, text in record.items() if text]
             return [caption, fenced("\n".join(lines))]
         if view.show == "elements":
             text = describe_elements(step.step.before)
             return [caption, fenced(clipped(text, MAX_ELEMENTS_CHARS)) if text else "None were recorded."]
+        if view.show == "exchanges":
+            calls = [f"Sent:\n{request_text(e)}\nReply:\n{reply_text(e)}" for e in step.step.exchanges]
+            shown = [fenced(clipped(call, MAX_EXCHANGES_CHARS // len(calls))) for call in calls]
+            return [caption, *shown] if shown else [caption, "None were recorded."]
         box = Region(**view.box.model_dump()) if view.box else None
         try:
-            png = crop_step(step, box) if view.show == "crop" else draw_step(step, view.show, region=box)
+            if view.show == "crop":
+                png = crop_step(step, box)
+            else:
+                png = draw_step(step, view.show, readable_width(box), region=box)
         except ValueError as error:
             return [f"{caption} {error}"]
         return [caption, _compressed_image(png)] if png else [f"{caption} that frame was not recorded."]
