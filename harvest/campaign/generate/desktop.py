@@ -136,7 +136,7 @@ def _name_action(action: Action, elements: Sequence[Element]) -> NamedStep | Non
     if named[-1:] != [control] or control.role in ("text", "textbox"):
         return None
     verb, other = "click" if action.clicks == 1 else "double_click", neighbour_of(control, elements)
-    return NamedStep({verb: control.name}, other and {verb: other.name})
+    return NamedStep({verb: control.name}, {verb: other.name} if other else None)
 
 
 def _typing(text: str) -> NamedStep:

@@ -146,7 +146,7 @@ class Explorer:
 
     def _run_trial(self, number: int, text: str, with_picture: bool) -> list[Part]:
         application, given = self._application, parse_document(text)
-        if reason := _unknown_key(given, {"reference", *application.START_KEYS}):
+        if reason := _unknown_key(given, {"format", "parameters", "reference", *application.START_KEYS}):
             raise TaskError(reason)
         if reason := application.refusal(document := blank_task(application) | given):
             raise TaskError(reason)

@@ -113,9 +113,8 @@ class _TaskWriter:
         taken = {*BUILT_IN, *self._start_row(), *(name[1:-1] for name in self.application.secrets)}
         for step in (step for step in self.reference if "text" in step or "type" in step):
             value, label = _subject(step), step.get("fill") or step.get("select") or ""
-            name = (
-                slug(label.lstrip("0123456789 "), "text", 3).replace("-", "_").lstrip("0123456789") or "text"
-            )
+            words = re.findall(r"[a-z][a-z0-9]*", slug(label, "text")) or ["text"]
+            name = "_".join(words if len(words) < 3 else words[:1])
             while name in taken:
                 name += "2"
             is_secret = any(secret in value for secret in self.application.secrets)
@@ -128,7 +127,9 @@ class _TaskWriter:
 
     def document(self, more: Document) -> Document:
         recording, request = self.recording, self.application.REQUEST
-        written = map_values({request: recording.request, "reference": self.reference} | more, self._rewrite)
+        written: Document = map_values(
+            {request: recording.request, "reference": self.reference} | more, self._rewrite
+        )
         row = self._start_row() | {name: _as_number(value) for name, value in self.values.items()}
         head = {"format": FORMAT, request: written[request]} | (
             {"group": recording.group} if recording.group else {}

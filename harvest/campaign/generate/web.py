@@ -115,7 +115,7 @@ class WebApplication:
             runs.append(changes)
         steps, request = self._read(document).reference, document[self.REQUEST]
         typed = [step.text for step in steps if step.text]
-        if checks := sql_checks(*runs, typed, database) if (database := self._database()) else []:
+        if checks := sql_checks(runs[0], runs[1], typed, database) if (database := self._database()) else []:
             return checks
         if (answer := steps[-1].answer) and (check := answer_check(answer, request, last.elements)):
             return [check]

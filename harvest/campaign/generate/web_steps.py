@@ -92,7 +92,8 @@ class WebStepNamer:
             case ActionKind.click if control and (action.button, action.clicks) == ("left", 1):
                 self._open_list = (control, len(self._steps)) if control.role == "combobox" else None
                 other = neighbour_of(control, elements)
-                self._add(_named("click", control, elements), other and _named("click", other, elements))
+                mistake = _named("click", other, elements) if other else None
+                self._add(_named("click", control, elements), mistake)
             case ActionKind.select | ActionKind.type if control and _options(control, elements):
                 self._select(control, action.text, elements)
             case ActionKind.type if field:
@@ -101,7 +102,8 @@ class WebStepNamer:
                 self._edit(field, action, recorded)
             case ActionKind.upload if control:
                 self._add(_named("upload", control, elements, action.text.rpartition("/")[2]))
-            case kind if kind not in _NO_STEP:
+            # Where the record has no elements, clicks go by position, so scrolling matters.
+            case kind if kind not in _NO_STEP or (kind is ActionKind.scroll and not elements):
                 self._name_without_control(action, recorded)
 
     def _name_without_control(self, action: Action, recorded: RecordedStep) -> None:
