@@ -1,6 +1,7 @@
 """The types that an environment, provider, role, executor or search strategy of your own needs."""
 
 from gaft import Element
+from gaft.run import TaskSetup
 from harvest.campaign.steps import SearchSteps
 from harvest.campaign.strategies import Strategy, Workload
 from harvest.config import ModelSettings, SearchSettings
@@ -13,6 +14,7 @@ from harvest.envs import (
     SecretHolder,
     SetupChecker,
     StageChecker,
+    TaskDescriber,
 )
 from harvest.errors import InfrastructureError, InputError, ModelError, RejectedError, TransientError
 from harvest.models import Configurable, Model, Ranking, RankingModel
@@ -102,7 +104,9 @@ __all__ = [
     "Strategy",
     "Task",
     "TaskCard",
+    "TaskDescriber",
     "TaskEvidence",
+    "TaskSetup",
     "Tokens",
     "TransientError",
     "Validator",

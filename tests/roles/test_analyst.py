@@ -1,5 +1,6 @@
 """What the built-in Analyst calls a cause, a symptom or unknown, and what it would do instead."""
 
+import random
 
 import pytest
 
@@ -69,3 +70,41 @@ def test_one_run_by_itself(folder, steps, screens, expected):
 def test_beside_a_passing_run(folder, steps, screens, expected):
     good = form_run(folder, *PASSES, score=1)
     assert account(bad=form_run(folder, *steps, screens=screens), good=good) == expected
+
+
+def test_whatever_a_run_does_and_says_the_verifier_keeps_the_built_in_account(folder):
+    rng = random.Random(0)
+    sources = [
+        *PASSES,
+        *DEAD,
+        "FAIL",
+        "WAIT",
+        "",
+        "fill('1', '')",
+        "click(3)",
+        "scroll(0, 0)",
+        "pyautogui.click(",
+    ]
+    pieces = [
+        *sources,
+        "```",
+        "\n",
+        "(Next Action)",
+        "Action:",
+        "{",
+        'click "Save"',
+        'type "x"',
+        "\u2026",
+        "A b. " * 70,
+    ]
+
+    def words():
+        return "\n".join(rng.choices(pieces, k=rng.randrange(4)))
+
+    def run(score):
+        steps = [step(rng.choice(sources), words(), words()) for _ in range(rng.randrange(5))]
+        steps = [each | {"error": "No."} if rng.random() < 0.1 else each for each in steps]
+        return form_run(folder, *steps, screens="".join(rng.choices("AABa", k=5)), score=score)
+
+    seen = {account(bad=run(0), other=run(rng.randrange(2)))[0] for _ in range(40)}
+    assert seen == {"cause", "symptom", "unknown"}

@@ -1,5 +1,11 @@
-import pytest
+import json
 
+import pytest
+from click.testing import CliRunner
+
+from harvest.cli import cli
+from harvest.config import read_config
+from harvest.envs import open_environment
 from harvest.roles.analyst import BuiltinAnalyst
 from harvest.roles.clusterer import BuiltinClusterer, build_modes
 from harvest.roles.validator import BuiltinValidator
@@ -96,3 +102,14 @@ def test_the_validator_decides_a_check_from_facts(tmp_path, before, after, verdi
     prediction = Prediction(id="P1", statement="", tasks=(), check=SignalCheck(fewer="repeat"))
     assessment = BuiltinValidator().assess(prediction, Comparison(old.card, old.runs, new.runs))
     assert (assessment.verdict, bool(assessment.citations)) == (verdict, verdict == "refuted")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("example", ["web", "desktop"])
+def test_every_task_of_an_example_describes_its_set_up_without_its_checks(tmp_path, example):
+    assert CliRunner().invoke(cli, ["init", str(tmp_path / "c"), "--example", example]).exit_code == 0
+    environment = open_environment(read_config(tmp_path / "c").environment)
+    names = json.loads((tmp_path / "c" / "split" / "search.json").read_text())
+    setups = [environment.describe_task(environment.load_task(d, name)) for d in names for name in names[d]]
+    assert all(setup.steps for setup in setups) and any(setup.applications for setup in setups)
+    assert "SELECT" not in str(setups)

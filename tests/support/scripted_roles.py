@@ -44,7 +44,7 @@ def plan(title, tasks):
     return call(
         "register_plan",
         title=title,
-        modes=["target_or_route_choice/no-memory"],
+        modes=["no-memory"],
         mechanism="No memory.",
         change="Remember.",
         locations=["agent.py"],

@@ -63,6 +63,7 @@ class ModelAnalyst(ModelRole):
         renamed = replace(task, rollouts=tuple(id_of))
         viewer = TrajectoryViewer(renamed.runs)
         hints = {name: task.labels[rollout] for name, rollout in id_of.items() if rollout in task.labels}
+        # A user's copy of the first release's prompt still lists `signals`.
         system = self._prompts.render(
             "analyst", card=view.harness_card, actions=view.actions, signals=SignalKind, **LOOK_LIMITS
         )
@@ -73,6 +74,7 @@ class ModelAnalyst(ModelRole):
                 task=task.card,
                 failed=list(renamed.failures),
                 hints=hints,
+                signals=sorted({signal.kind for facts in task.facts.runs for signal in facts.signals}),
                 milestones=task.milestones,
             ),
             *viewer.overview(MAX_KEY_IMAGES),
