@@ -16,6 +16,8 @@ from harvest.roles.view import Comparison
 
 _ABOUT_TARGETS = (SignalKind.unaddressed, SignalKind.off_topic, SignalKind.unparsed_plan)
 """These use the agent's words only to learn what it aimed at, which the screen's elements tell as well."""
+COUNTABLE = tuple(kind for kind in SignalKind if kind in _ABOUT_TARGETS or not kind.rests_on_words)
+"""The signals that actions and screens can show."""
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 
 

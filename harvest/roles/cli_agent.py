@@ -8,13 +8,13 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from gaft import SignalKind
 from harvest.config import Config
 from harvest.errors import HarvestError, InputError
 from harvest.gates.static import MAX_FILES, MAX_LINES
 from harvest.process import TAIL_BYTES
 from harvest.process.janitor import remove_tree
 from harvest.process.scratch import make_scratch
+from harvest.roles.behaviour import COUNTABLE
 from harvest.roles.engineer import plan_errors
 from harvest.roles.evidence_folder import write_evidence_folder, write_tasks
 from harvest.roles.experiments import Experiments, describe_trials, past_trials
@@ -124,7 +124,7 @@ class CliAgentEngineer:
             actions=brief.view.actions,
             most_files=MAX_FILES,
             most_lines=MAX_LINES,
-            signals={kind.value: kind.description for kind in SignalKind},
+            signals={kind.value: kind.description for kind in COUNTABLE},
             problems=problems,
             failure=failure,
         )

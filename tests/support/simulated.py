@@ -64,11 +64,13 @@ class Simulation:
             if only is None or task.id in only
         }
 
-    def pairs(self, base, candidate, baseline):
+    def pairs(self, base, candidate, baseline, draw_suffix=""):
         stored = [run for run in self.runs.values() if run and run.harness == base]
         spare = spare_runs(stored, [run for task in self.validation for run in baseline[task.id] if run])
-        draw = f"pairs-{candidate}"
-        return PairedRuns(self, base, candidate, draw, self.search, self.validation, baseline, spare)
+        draw = f"pairs-{candidate}{draw_suffix}"
+        return PairedRuns(
+            self, base, candidate, draw, self.search, self.validation, baseline, spare, draw_suffix
+        )
 
     def replay(self, requests):
         return ["changed" if self._fires(request) else "unchanged" for request in requests]

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gaft import SignalKind
 from harvest.config import Config
 from harvest.errors import HarvestError
 from harvest.formatting import printable
@@ -14,6 +13,7 @@ from harvest.models.chat import Conversation, StructuredModel
 from harvest.models.prompting import fenced
 from harvest.progress import note
 from harvest.records import digest
+from harvest.roles.behaviour import COUNTABLE
 from harvest.roles.engineer import plan_errors
 from harvest.roles.experiments import Experiments, describe_trials, past_trials
 from harvest.roles.llm import ModelRole, Part, calls
@@ -65,7 +65,7 @@ class ModelEngineer(ModelRole):
         task = self._prompts.render(
             "engineer_plan",
             remedies=[library[name] for name in applicable_remedies(folder, brief.rules, library)],
-            signals=SignalKind,
+            signals=COUNTABLE,
             reads_statements=not self._config.roles.validator.builtin,
         )
         opening = self._open(brief, self._render_source(tools.files, brief, ()), task)
