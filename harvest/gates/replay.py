@@ -18,6 +18,8 @@ from harvest.stats import Estimate, paired_mean, signed_mean
 from ledger.records import CheckResult
 
 MAX_RISK = 0.05
+SECOND_TRIAL_SHARE = 0.1
+"""Of the risk, for a patch that is registered again. It was picked for looking good against this baseline."""
 CONFIDENCE = 0.9
 # In standard errors of the mean change.
 SURVEY_SLACK = 0.5
@@ -59,6 +61,8 @@ def _test_for_gain(pairs: PairedRuns, settings: SearchSettings) -> TrialResult:
     if reason := _why_no_gain(pairs, SURVEY_SLACK):
         return _result(pairs, "survey", reason)
     risk, reason = min(settings.risk, MAX_RISK), "The gain did not hold"
+    if pairs.draw_suffix:
+        risk *= SECOND_TRIAL_SHARE
     if confirm_wins(pairs, risk) or confirm_broad_gain(pairs, risk):
         _retest_for_harm(pairs)
         reason = _why_no_gain(pairs, 0)
