@@ -81,7 +81,7 @@ def actions_of(code: str) -> tuple[Action, ...]:
 def _last_action_in(text: str) -> str:
     if not (text := text[-MAX_REPLY_CHARS:].strip()):
         return ""
-    blocks = _CODE_BLOCK.findall(text)
+    blocks: list[str] = _CODE_BLOCK.findall(text)
     tagged = text.rpartition("<action>")[2].partition("</action>")[0]
     lines = text.splitlines()
     candidates = blocks[-1:] or [tagged, text.rpartition("Action:")[2], lines[-1]]

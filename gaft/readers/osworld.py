@@ -259,7 +259,7 @@ def _agent_text(folder: Path, row: JsonObject) -> str:
 
 
 def _notes(row: JsonObject) -> dict[str, str]:
-    record = row["response"] if isinstance(row.get("response"), dict) else row
+    record = files.as_object(row.get("response")) or row
     return {name: logged_text(text) for name, text in notes_in(record).items()}
 
 

@@ -168,7 +168,8 @@ def _words_or_code(step: Step, signal: Signal | None) -> str:
     """Return the step's words, or its code if there are none or the fault lies in the code."""
     words, code = read_reply(step).intent, essential_code(step) or step.code
     in_code = signal is not None and signal.kind in (SignalKind.not_as_said, SignalKind.bad_argument)
-    return (code if in_code else words) or code or step.text.strip()
+    texts = (code if in_code else words, code, step.text, step.source)
+    return next((text.strip() for text in texts if text.strip(".\u2026 \t\r\n")), "")
 
 
 def _suspect_signals(task: TaskEvidence, facts: RunFacts, divergence_step: int) -> list[Signal]:
