@@ -137,6 +137,13 @@ def export(session: nox.Session) -> None:
 
 
 @nox.session
+def train(session: nox.Session) -> None:
+    """Opt-in: every method of `harvest train` on tiny networks. It installs the `train` extra."""
+    session.run("python", "-m", "pip", "install", "--quiet", "-c", "constraints.txt", "-e", ".[train]")
+    session.run("pytest", "tests/training", *session.posargs, env={"HARVEST_TEST_TRAINERS": "1"})
+
+
+@nox.session
 def agent_s3(session: nox.Session) -> None:
     """Opt-in: the real Agent S3 in a campaign, with scripted models. Needs `scripts/setup --desktop`."""
     environment = Path(session.cache_dir, "agent-s3").absolute()

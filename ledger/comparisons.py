@@ -68,7 +68,7 @@ class ArmComparison(Record):
     tasks_left_out: int
     """Those that faults left with no score in some arm. They count in none."""
     seen_tasks: int = 0
-    """Those left out, as a campaign of the ledger searched or validated on them."""
+    """Those left out, as a search of the ledger or a backbone's training had used them."""
     allowed: tuple[str, ...]
     """The settings that the user allowed to differ between arms."""
     rows: tuple[ArmResult, ...]

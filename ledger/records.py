@@ -418,7 +418,7 @@ class SealedResult(Record):
     unresolved: int = 0
     """Rollouts that faults left without a score."""
     seen_tasks: int = 0
-    """Sealed tasks that were left out, as an earlier campaign searched or validated on them."""
+    """Sealed tasks that were left out, as an earlier search or the backbone's training had used them."""
     seed: float
     selected: float
     gain: float

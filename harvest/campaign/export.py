@@ -20,9 +20,14 @@ def export_runs(folder: Path, out: Path, *, screens: int, judged: bool) -> Manif
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file, and is left as it is. Give --out a new or empty folder.")
     with open_ledger(folder) as reader:
-        rollouts = [*reader.read(Rollout), *solved_by_milestones(reader)]
-        tasks = _never_held_out(reader, rollouts, folder)
+        rollouts, tasks = rollouts_for_training(reader, folder)
     return write_export(rollouts, tasks, folder / STATE_FOLDER, out, max_screens=screens, judged=judged)
+
+
+def rollouts_for_training(reader: LedgerReader, folder: Path) -> tuple[list[Rollout], set[str]]:
+    """Return the ledger's rollouts of the search split, and the tasks whose runs may be trained on."""
+    rollouts = [*reader.read(Rollout), *solved_by_milestones(reader)]
+    return [run for run in rollouts if run.split == "search"], _never_held_out(reader, rollouts, folder)
 
 
 def _never_held_out(reader: LedgerReader, rollouts: list[Rollout], folder: Path) -> set[str]:

@@ -1,12 +1,13 @@
 """`test`: measures the selected harness against the seed, on sealed tasks that the search never saw."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from statistics import fmean
 
 from harvest.campaign.session import Session
 from harvest.campaign.tasks import load_tasks
 from harvest.errors import InputError, OutageError
+from harvest.models.trained import trained_tasks
 from harvest.progress import note
 from harvest.records import Task
 from harvest.rollout.health.monitor import restarts_after_set_aside
@@ -44,6 +45,8 @@ def run_sealed_test(session: Session) -> SealedResult:
             "or end it with `harvest run --stop`."
         )
     tasks = load_tasks(session.config, open_seal(session.folder / session.config.tasks.split))
+    trained = trained_tasks(session.config.backbone.specs, session.folder)
+    tasks, learned = without_trained_tasks(tasks, trained)
     tasks, seen = without_seen_tasks(session.ledger, tasks)
     opening = record_opening(session.ledger, session.campaign.id, session.split.seal, PURPOSE, tasks)
     harnesses = session.campaign.seed, history.stop.selected
@@ -57,7 +60,7 @@ def run_sealed_test(session: Session) -> SealedResult:
         tasks=len(tasks),
         domains=len({task.domain for task in tasks}),
         unresolved=gain.unresolved,
-        seen_tasks=seen,
+        seen_tasks=seen + learned,
         seed=gain.seed,
         selected=gain.selected,
         gain=gain.change.value,
@@ -80,6 +83,18 @@ def without_seen_tasks(ledger: LedgerReader, tasks: Sequence[Task]) -> tuple[tup
             "a gain. Seal tasks that this ledger has never run, or use `harvest compare --suite`."
         )
     return tuple(task for task in tasks if task.id not in seen), len(seen)
+
+
+def without_trained_tasks(tasks: Sequence[Task], trained: Set[str]) -> tuple[tuple[Task, ...], int]:
+    """Leave out the tasks that a backbone was trained on, and count them."""
+    if seen := sorted(task.id for task in tasks if task.id in trained):
+        note(f"Left out, as a backbone was trained on them: {', '.join(seen)}.")
+    if len(seen) == len(tasks):
+        raise InputError(
+            "A backbone was trained on every one of these tasks, so none can measure it. "
+            "Give it other tasks, as with `harvest compare --suite`."
+        )
+    return tuple(task for task in tasks if task.id not in trained), len(seen)
 
 
 def record_opening(

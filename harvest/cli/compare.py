@@ -9,11 +9,12 @@ import click
 
 from harvest.cli.options import FILE
 from harvest.cli.output import json_option, judged_suffix, print_json, print_judge_notice, print_table
-from harvest.formatting import counted, points
+from harvest.formatting import counted, duration, points
 
 if TYPE_CHECKING:
     from harvest.campaign.compare.plan import ComparisonEstimate
-    from ledger.comparisons import ArmComparison, ArmResult
+    from harvest.campaign.compare.two_by_two import TwoByTwo
+    from ledger.comparisons import ArmComparison, ArmResult, Difference
 
 PLOT = "compare.svg"
 
@@ -52,6 +53,7 @@ def compare_arms(folder: Path, /, suite: Path | None, dry_run: bool, as_json: bo
     """
     from harvest.campaign.compare import CompareOptions, compare
     from harvest.campaign.compare.plan import estimate_comparison
+    from harvest.campaign.compare.two_by_two import two_by_two
     from harvest.campaign.frozen_config import read_config_with_gate
     from harvest.campaign.session import open_session
     from harvest.progress import Progress
@@ -63,11 +65,13 @@ def compare_arms(folder: Path, /, suite: Path | None, dry_run: bool, as_json: bo
         return
     with open_session(folder, Progress(), config=read_config_with_gate(folder)) as session:
         result = compare(session, wanted)
-        plot = session.state / PLOT
+        plot, grid = session.state / PLOT, two_by_two(session, result)
     if as_json:
         print_json(result)
     else:
         _print_comparison(result)
+        if grid:
+            _print_two_by_two(grid)
     write_page("comparison.svg", result, plot)
     click.echo(f"Plot: {plot}", err=True)
 
@@ -151,7 +155,7 @@ def _print_comparison(result: ArmComparison) -> None:
             "The search has not stopped, so these are the validation tasks, and the seal stays closed."
         )
     if result.seen_tasks:
-        click.echo(f"Sealed tasks left out, as an earlier search had used them: {result.seen_tasks}.")
+        click.echo(f"Tasks left out, as an earlier search or training had used them: {result.seen_tasks}.")
     for difference in result.allowed:
         click.echo(f"Allowed: {difference}.")
     if unresolved := sum(row.unresolved for row in rows):
@@ -160,6 +164,31 @@ def _print_comparison(result: ArmComparison) -> None:
             "The same command retries them."
         )
     print_judge_notice(result.judged)
+
+
+def _print_two_by_two(grid: TwoByTwo) -> None:
+    def score(row: ArmResult) -> str:
+        cost = "" if not row.dollars else f", ${row.dollars:.4f}"
+        interval = " to ".join(f"{100 * bound:.1f}" for bound in row.interval)
+        return f"{row.score:.1%} ({interval}); {row.tokens:,.0f} tokens{cost}"
+
+    def change(pair: Difference) -> str:
+        return f"{points(pair.difference)} ({' to '.join(map(points, pair.interval))})"
+
+    click.echo("\nHarness or weights? Each score has its 95% interval, and the cost of one run.\n")
+    print_table(
+        ("", *(f"{row.harness} harness" for row in grid.frozen), "the harness adds"),
+        [
+            ("frozen weights", *map(score, grid.frozen), change(grid.by_harness[0])),
+            ("trained weights", *map(score, grid.trained), change(grid.by_harness[1])),
+            ("the weights add", *map(change, grid.by_weights), ""),
+        ],
+    )
+    card = grid.training
+    click.echo(
+        f"\nThe search played {counted(grid.search_episodes, 'episode')}. Training took "
+        f"{duration(card.seconds)} and {counted(card.episodes, 'new episode')}, on {card.data_text}."
+    )
 
 
 def _reliability_and_cost_row(row: ArmResult) -> tuple[object, ...]:

@@ -106,7 +106,7 @@ def judge(folder: Path, /, **given: Any) -> None:
     if options.calibration and not options.calibrate:
         known = read_calibration(folder / options.calibration)
     design = _choose_design(options, folder, known)
-    runs = () if options.serve else _load_runs(options, folder, design.mode)
+    runs = () if options.serve else _load_runs(options, folder, design)
     overrides = {"concurrency": options.concurrency, "max_tokens": options.max_tokens}
     out = folder / options.out
     standalone = StandaloneModel(
@@ -181,17 +181,23 @@ def _choose_design(options: _JudgeArguments, folder: Path, known: Calibration | 
         raise InputError("Write --verdict-line as 'Label: PASSING WORD|FAILING WORD'.") from error
 
 
-def _load_runs(options: _JudgeArguments, folder: Path, mode: str) -> Sequence[Run]:
+def _load_runs(options: _JudgeArguments, folder: Path, design: JudgeDesign) -> Sequence[Run]:
     from harvest.campaign.imported.results import find_results
     from harvest.judge.measuring import select_labelled_runs
+    from harvest.models.trained import trained_tasks
 
     roots, tasks = [folder / path for path in options.paths], options.tasks and folder / options.tasks
     runs = find_results(roots, tasks, None, Progress(), options.scores and folder / options.scores).runs
     if not any(run.instruction for run in runs):
         raise InputError("No run has an instruction to be judged by. Give the task files with --tasks DIR.")
-    kept = select_labelled_runs(runs, mode) if options.calibrate else runs
-    if left := len(runs) - len(kept):
-        why = "crashed, gave up," if mode == "scorer" else "crashed"
+    if not options.calibrate:
+        return runs
+    trained = trained_tasks([design.model], folder)
+    if len(unseen := [run for run in runs if run.task_id not in trained]) < len(runs):
+        note(f"Left out: {len(runs) - len(unseen)} runs of tasks that the judge's model was trained on.")
+    kept = select_labelled_runs(unseen, design.mode)
+    if left := len(unseen) - len(kept):
+        why = "crashed, gave up," if design.mode == "scorer" else "crashed"
         note(f"Left out: {left} runs that {why} or lack a score, a step or an instruction.")
     return kept
 

@@ -121,7 +121,7 @@ def format_sealed_result(test: SealedStatus) -> str:
     if test.runs:
         text += f" {test.runs}."
     if test.seen_tasks:
-        text += f" Sealed tasks left out, as an earlier search had used them: {test.seen_tasks}."
+        text += f" Sealed tasks left out, as an earlier search or training had used them: {test.seen_tasks}."
     if test.unresolved:
         text += (
             f" {test.unresolved} rollouts met faults and count against the gain; `harvest test` retries them."

@@ -25,6 +25,16 @@ def ranking_request(
     return ChatRequest(conversation, decoding, name=f"rerank-{decoding.seed}", options=option_count)
 
 
+def read_ranking_request(request: ChatRequest) -> tuple[str, list[str]] | None:
+    """Return the query and the options of a request that `ranking_request` built, or None for any other."""
+    conversation = request.conversation
+    if conversation.system != _SYSTEM or len(conversation.turns) != 1:
+        return None
+    query, found, listed = str(conversation.turns[0].parts[0]).rpartition("\n\nOptions:\n")
+    options = [line.partition(". ")[2] for line in listed.split("\n")]
+    return (query.removeprefix("Request: "), options) if found else None
+
+
 class RankingGrammar:
     """Constrains a local model's reply to the form "3, 1, 2": distinct options, and few of them."""
 

@@ -9,12 +9,13 @@ from statistics import fmean
 
 from harvest.campaign.compare.arms import SEEN_TASKS, Arm, HarnessFinder, require_allowed_differences
 from harvest.campaign.frozen_config import frozen_config, read_config_with_gate, require_same_config
-from harvest.campaign.sealed import without_seen_tasks
+from harvest.campaign.sealed import without_seen_tasks, without_trained_tasks
 from harvest.campaign.seed import freeze_seed
 from harvest.campaign.tasks import OpenTasks, load_open_tasks, load_tasks
 from harvest.config import STATE_FOLDER, Config
 from harvest.config.impact import config_hash
 from harvest.errors import InputError
+from harvest.models.trained import trained_tasks
 from harvest.process.scratch import temporary_folder
 from harvest.records import Task
 from harvest.workspace import Workspace
@@ -90,17 +91,21 @@ def plan_comparison(
         source, tasks = "sealed", load_tasks(config, open_seal(split_folder))
         if SEEN_TASKS not in options.allowed:
             tasks, seen = without_seen_tasks(ledger, tasks)
+    backbones = dict.fromkeys(options.backbones or [config.backbone.model])
+    grounding = config.backbone.specs[1:]
+    tasks, learned = without_trained_tasks(tasks, trained_tasks([*backbones, *grounding], folder))
     harnesses = HarnessFinder(folder, config, campaign, ledger, workspace, tasks).find_all(options.harnesses)
     allowed = require_allowed_differences(harnesses, options.allowed)
     arms = [
         Arm(backbone, harness, steps)
-        for backbone in dict.fromkeys(options.backbones or [config.backbone.model])
+        for backbone in backbones
         for steps in dict.fromkeys(options.max_steps or [config.environment.max_steps])
         for harness in harnesses
     ]
     if len(arms) < 2:
         raise InputError("A comparison needs two arms. Give another --backbone, --harness or --max-steps.")
-    return ComparisonPlan(arms, source, tasks, seen, options.repeats or config.search.repeats, allowed)
+    repeats = options.repeats or config.search.repeats
+    return ComparisonPlan(arms, source, tasks, seen + learned, repeats, allowed)
 
 
 def estimate_comparison(folder: Path, options: CompareOptions) -> ComparisonEstimate:

@@ -15,6 +15,7 @@ from harvest.config import ModelSettings
 from harvest.errors import InputError, MissingExtraError
 from harvest.models import Ranking
 from harvest.models.chat import ChatRequest, Reply
+from harvest.models.local.choice_head import HEAD_FILE
 from harvest.models.local.devices import Device, pick_device
 from harvest.models.local.generation import ReplyGenerator
 from harvest.models.local.loading import progress_bars, require_memory
@@ -29,7 +30,7 @@ MAX_EMBEDDED_TOKENS = 256
 _MEAN, _CLS = ["pooling_mode_mean_tokens"], ["pooling_mode_cls_token"]
 RANKING_BATCH = 64
 MAX_CACHED_SCORES = 200_000
-_CONFIG_FILES = ["config.json", "generation_config.json", "*processor_config.json", POOLING]
+_CONFIG_FILES = ["config.json", "generation_config.json", "*processor_config.json", POOLING, HEAD_FILE]
 _TOKENIZER_FILES = ["tokenizer*", "*_tokens*.json", "vocab.*", "merges.txt", "chat_template.*"]
 _NEEDED_FILES = ["model*.safetensors*", *_CONFIG_FILES, *_TOKENIZER_FILES]
 _CHAT_KINDS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
@@ -52,19 +53,25 @@ class Ranker:
                 raise InputError(f"{path} asks for neither mean nor CLS pooling. Use another model.")
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
         place = device.name if device.runs_tuned_path else "cpu"
-        self._network = kind.from_pretrained(folder).to(place).eval()  # same precision, so same fingerprint
+        self.network = kind.from_pretrained(folder).to(place).eval()  # same precision, so same fingerprint
 
     def score(self, query: str, documents: list[str]) -> list[tuple[float, int]]:
         """Return each document's logit, with the number of tokens in it and the query."""
+        import torch
+
+        with torch.inference_mode():
+            logits, lengths = self.forward(query, documents)
+        return list(zip(logits.tolist(), lengths.tolist(), strict=True))
+
+    def forward(self, query: str, documents: list[str]) -> tuple[Any, Any]:
+        """Return the same as tensors, through which training can take gradients."""
         if self._pooling:
             # Apart, so that short documents are not padded to the length of a long query.
             query_vectors, query_lengths = self._embed([query])
             vectors, lengths = self._embed(documents)
-            logits, lengths = LOGITS_PER_COSINE * (vectors @ query_vectors[0]), lengths + query_lengths
-        else:
-            output, mask = self._run([query] * len(documents), documents)
-            logits, lengths = output.logits[:, -1], mask.sum(1)
-        return list(zip(logits.tolist(), lengths.tolist(), strict=True))
+            return LOGITS_PER_COSINE * (vectors @ query_vectors[0]), lengths + query_lengths
+        output, mask = self._run([query] * len(documents), documents)
+        return output.logits[:, -1], mask.sum(1)
 
     def _embed(self, texts: list[str]) -> tuple[Any, Any]:
         """Return the texts' unit vectors, and their lengths in tokens."""
@@ -77,13 +84,10 @@ class Ranker:
 
     def _run(self, *texts: list[str], max_length: int | None = None) -> tuple[Any, Any]:
         """Return the network's output for texts or pairs of them, and the attention mask."""
-        import torch
-
         batch = self._tokenizer(
             *texts, padding=True, truncation=True, max_length=max_length, return_tensors="pt"
-        ).to(self._network.device)
-        with torch.inference_mode():
-            return self._network(**batch), batch["attention_mask"]
+        ).to(self.network.device)
+        return self.network(**batch), batch["attention_mask"]
 
 
 class LocalModel:
@@ -140,6 +144,16 @@ class LocalModel:
         with contextlib.nullcontext() if "_generator" in vars(self) else _LOADING, using_torch():
             generator = self._generator
         return generator.reply(question, deadline)
+
+    def unload(self) -> None:
+        """Let go of a chat model's weights. The next call loads them again."""
+        if generator := vars(self).pop("_generator", None):
+            generator.end_thread()
+
+    @property
+    def folder(self) -> Path:
+        """Where the weights are, once they have been downloaded."""
+        return self._folder
 
     @functools.cached_property
     def _folder(self) -> Path:

@@ -55,6 +55,8 @@ class GenerationPath(abc.ABC):
     _queue: list[GenerationJob] = field(default_factory=list)
     _changed: threading.Condition = field(default_factory=threading.Condition)
     _has_thread: bool = False
+    _thread: threading.Thread | None = None
+    _ending: bool = False
 
     @property
     def context_length(self) -> int | None:
@@ -65,8 +67,15 @@ class GenerationPath(abc.ABC):
             self._queue.append(job)
             self._changed.notify()
             if not self._has_thread:
-                start_thread(self._serve_queue)
-                self._has_thread = True
+                self._thread, self._has_thread, self._ending = start_thread(self._serve_queue), True, False
+
+    def end_thread(self) -> None:
+        """Wait until the queue is empty and its thread, which holds on to the weights, has ended."""
+        with self._changed:
+            self._ending = True
+            self._changed.notify()
+        if self._thread:
+            self._thread.join()
 
     @abc.abstractmethod
     def prepare(self, request: ChatRequest) -> tuple[Any, Sequence[int]]:

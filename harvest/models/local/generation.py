@@ -7,6 +7,7 @@ from typing import Any
 from harvest.errors import InputError, RejectedError
 from harvest.models.chat import ChatRequest, Conversation, Decoding, Reply
 from harvest.models.local.batching import GenerationJob, GenerationPath
+from harvest.models.local.choice_head import HEAD_FILE, ChoiceHead
 from harvest.models.local.devices import TUNED_CUDA, Device, is_out_of_memory
 from harvest.models.local.loading import OTHER_ENGINE, load_network
 from harvest.models.local.padded import PaddedBatches
@@ -38,10 +39,14 @@ class ReplyGenerator:
             cause = f"It does not fit in {device.name} memory." if is_out_of_memory(error) else error
             one_line = " ".join(str(cause).split())[:400]
             raise InputError(f"Cannot load {folder}: {one_line} {OTHER_ENGINE}") from error
+        has_head = (folder / HEAD_FILE).is_file()
+        self._head = ChoiceHead(folder, self._network, self._tokenizer.hf_tokenizer) if has_head else None
 
     def reply(self, request: ChatRequest, deadline: float) -> Reply:
         """Generate one reply. Images are prepared on the caller's thread, while the network serves others."""
         with using_torch():
+            if self._head and (chosen := self._head.reply(request)):
+                return chosen
             (inputs, tokens), limit = self._path.prepare(request), request.decoding.max_tokens
         length, context = len(tokens), self._path.context_length
         if (max_new_tokens := min(limit, context - length if context else limit)) <= 0:
@@ -53,6 +58,9 @@ class ReplyGenerator:
                 job.allowed_tokens = functools.partial(self._ranking_grammar.next_tokens, request.options)
         self._path.submit(job)
         return job.future.result()
+
+    def end_thread(self) -> None:
+        self._path.end_thread()
 
     def _clear_generation_config(self) -> set[int]:
         """Drop the model's own sampling defaults, and return its end tokens."""

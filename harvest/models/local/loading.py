@@ -20,7 +20,7 @@ OTHER_ENGINE = "For several GPUs, quantization or a model with code of its own, 
 
 
 def require_memory(name: str, folder: Path, device: Device, available: int) -> None:
-    if (needed := (1 + WORKING_SHARE) * _weights_bytes(folder, device)) > available:
+    if (needed := (1 + WORKING_SHARE) * weights_bytes(folder, device)) > available:
         raise InputError(
             f"local:{name} needs at least {needed / GIB:.1f} GiB of {device.name} memory in "
             f"{device.precision}, and {available / GIB:.1f} GiB is available. Choose a smaller model. "
@@ -33,7 +33,7 @@ def load_network(name: str, folder: Path, device: Device, *, has_vision: bool) -
     import transformers
 
     require_memory(name, folder, device, device.memory().free)
-    if slow := (size := _weights_bytes(folder, device)) >= MIN_ANNOUNCED_BYTES:
+    if slow := (size := weights_bytes(folder, device)) >= MIN_ANNOUNCED_BYTES:
         note(f"  Loading local:{name} on {device.name}: {size / GIB:.1f} GiB in {device.precision}.")
     kind = transformers.AutoModelForImageTextToText if has_vision else transformers.AutoModelForCausalLM
     dtype = getattr(torch, device.precision)
@@ -53,7 +53,7 @@ def progress_bars(*, shown: bool) -> Iterator[None]:
         yield
 
 
-def _weights_bytes(folder: Path, device: Device) -> int:
+def weights_bytes(folder: Path, device: Device) -> int:
     """Return the weights' size in memory, from the files' headers. Quantized ones keep their size."""
     total, float_bytes = 0, 4 if device.precision == "float32" else 2
     for path in folder.glob("model*.safetensors"):

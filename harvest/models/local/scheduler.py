@@ -62,7 +62,8 @@ class Scheduler(GenerationPath):
 
     def _wait_for_work(self) -> bool:
         with self._changed:
-            self._has_thread = bool(self._changed.wait_for(lambda: self._rows or self._queue, IDLE_SECONDS))
+            self._changed.wait_for(lambda: self._rows or self._queue or self._ending, IDLE_SECONDS)
+            self._has_thread = bool(self._rows or self._queue)
             return self._has_thread
 
     def _admit_next_job(self) -> bool:

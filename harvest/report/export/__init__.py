@@ -25,7 +25,7 @@ def write_export(
         for group in _group_repeats([rollout for rollout in rollouts if rollout.split == "search"]):
             runs = []
             for rollout in group:
-                if isinstance(run := _read_exportable_run(rollout, tasks, state, judged), str):
+                if isinstance(run := read_exportable_run(rollout, tasks, state, judged), str):
                     left_out[run] += 1
                 else:
                     runs.append((run, _provenance_of(rollout)))
@@ -64,7 +64,7 @@ def _export_group(export: ExportFolder, runs: Sequence[tuple[Run, Provenance]], 
         export.add_rows("groups", advantage_rows(chats))
 
 
-def _read_exportable_run(rollout: Rollout, tasks: Set[str], state: Path, judged: bool) -> Run | str:
+def read_exportable_run(rollout: Rollout, tasks: Set[str], state: Path, judged: bool) -> Run | str:
     """Return the run, or else why it is left out."""
     if rollout.task_id not in tasks:
         return "of tasks that another split of this ledger may hold out"
