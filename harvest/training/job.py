@@ -21,6 +21,8 @@ class FitJob(FrozenModel):
 
     objective: Literal["sft", "grpo", "head"]
     base: Path
+    name: str = "base"
+    """The base's, for messages."""
     is_ranker: bool
     previous: Path | None = None
     """The folder of the job to go on from."""

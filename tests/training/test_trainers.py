@@ -30,6 +30,7 @@ pytestmark = [
 ]
 BACKBONE = {"model": "local:base", "temperature": 1, "constrain_ranking": True}
 SETTINGS = {"backbone": BACKBONE, "search": {"repeats": 3}, "environment": {"options.trouble": "none"}}
+SETTINGS["rollouts"] = {"pause_when_broken": False}  # random weights fail many runs in a row
 LAMP = ("Turn the blue lamp switch on, and then you may press Go.", ["go", "blue lamp", "stop"])
 
 
@@ -96,16 +97,7 @@ def test_grpo_raises_a_rankers_score_and_a_cap_costs_no_episode(folder):
     configure(folder, **SETTINGS)
     shutil.copytree(folder / "harness", folder / "edit")
     (folder / "edit/NOTES.md").write_text("Changed.")
-    arms = (
-        "--backbone",
-        "local:base",
-        "--backbone",
-        "local:trained",
-        "--harness",
-        "seed",
-        "--harness",
-        "edit",
-    )
+    arms = ["--backbone=local:base", "--backbone=local:trained", "--harness=seed", "--harness=edit"]
     shown = command(folder, "compare", "--repeats", 1, *arms).stdout.partition("Harness or weights?")[2]
     assert "the weights add" in shown and "played 72 episodes" in shown and "128 new episodes" in shown
 

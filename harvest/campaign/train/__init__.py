@@ -195,6 +195,7 @@ def _train_on(
     job = FitJob(
         objective="head" if plan.method == "head" else "sft",
         base=base.folder,
+        name=base.spec.name,
         is_ranker=base.is_ranker,
         examples=data.examples,
         held_out=data.held_out,

@@ -136,6 +136,7 @@ def _update(
         job = FitJob(
             objective="grpo",
             base=base.folder,
+            name=base.spec.name,
             is_ranker=base.is_ranker,
             previous=previous,
             examples=rounds[-1].examples,

@@ -29,7 +29,7 @@ class FrozenChatModel:
             pick_device(),
         )
         self.tokenizer = PromptTokenizer(job.base, has_vision=has_vision)
-        self.network = load_network(str(job.base), job.base, self.device, has_vision=has_vision)
+        self.network = load_network(job.name, job.base, self.device, has_vision=has_vision)
 
 
 class LoraModel(FrozenChatModel):
