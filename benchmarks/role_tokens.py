@@ -85,6 +85,8 @@ class Script:
             actions = tuple(step.step.code for step in task.runs[each.rollout].steps[: each.step])
             quotes = [{"run": q.rollout, "step": q.step, "text": q.text} for q in each.quotes]
             reply = each.model_dump(mode="json") | {"run": each.rollout, "also": [], "quotes": quotes}
+            if not any((claim.signal, claim.step) == (each.signal, each.step) for claim in each.claims):
+                reply["signal"] = None  # a model may name only a signal of the very step
             if (first := findings.setdefault((actions, each.signal), reply)) is not reply:
                 first["also"].append(each.rollout)
         return {"findings": list(findings.values())}, REPLY_TOKENS["finding"] * len(findings)
