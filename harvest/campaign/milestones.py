@@ -97,7 +97,7 @@ def reach_stages(
             key=lambda s: (stuck[s.stage] / TRIES_FOR_A_STAGE - s.stage, -s.stage, tries[s], s.step),
         )
         draw = MILESTONE_DRAW + digest(start.run and start.run.id, start.step)[:10]
-        branch = Branch(step=start.step) if start.run else None
+        branch = Branch(step=start.step, by_stages=True) if start.run else None
         run = yield RolloutRequest(harness, task, "search", tries[start], draw, start.run, branch)
         made += 1
         tries[start] += 1

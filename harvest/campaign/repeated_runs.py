@@ -7,18 +7,21 @@ from gaft import RunFacts, analyse_task
 from harvest.records import digest
 from harvest.roles.verifier import verification_error
 from harvest.roles.view import TaskEvidence
+from harvest.rollout.replay.difference import IMAGE_FILE
 from ledger.diagnosed import DiagnosedRun
 from ledger.reader import LedgerReader
 from ledger.records import Diagnosis, Finding
 
 
 def run_digest(facts: RunFacts) -> str:
-    """Return a digest of what the agent said and did in a run, and how that went."""
+    """Return a digest of what the agent asked its model, said and did in a run, and how that went."""
     run = facts.run
     steps = [
         (s.step.text, s.step.source, s.step.url, s.step.error, s.step.feedback, s.effect) for s in facts.steps
     ]
-    return digest(run.task_id, run.instruction, run.score, run.error, steps)
+    # A finding may blame what the model was sent, which a patch can mend without changing an action.
+    sent = [IMAGE_FILE.sub("", exchange.request) for step in run.steps for exchange in step.exchanges]
+    return digest(run.task_id, run.instruction, run.score, run.error, steps, sent)
 
 
 class RepeatedRuns:

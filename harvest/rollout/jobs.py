@@ -39,6 +39,8 @@ class Branch(FrozenModel):
     """The first step that the environment answers anew. The model is asked anew after it."""
     action: str | None = None
     """What to carry out at that step, in place of the recorded action."""
+    by_stages: bool = False
+    """Whether the state counts as restored if the task's stages hold again, whatever the screens show."""
 
 
 class Job(FrozenModel):

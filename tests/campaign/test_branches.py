@@ -24,6 +24,7 @@ from harvest.rollout.replay.transcript import TRANSCRIPT
 from ledger.branches import Intervention, MilestoneSearch, solved_by_milestones
 from ledger.records import BranchRollout, Finding, Mode, Rollout
 from ledger.rescues import rank_by_rescues
+from ledger.replays import FailedRestore
 from support.campaigns import session
 from support.corridor import RIGHT, corridor_campaign
 
@@ -149,7 +150,9 @@ def test_milestones_solve_a_long_task_and_leave_a_procedure_evidence_and_trainin
         view = opened.evidence.search_view(opened.campaign.seed)
         first = next(task for task in view.tasks if task.failures)
         monkeypatch.setattr(Evidence, "search_view", lambda *_: replace(view, tasks=(first,)))
+        (tmp_path / "trouble").touch()  # the screens no longer come back, but the stages do
         brief = diagnose(opened, analyst := Correcting())
+        assert not opened.ledger.count(FailedRestore)
         (search,), (solved,) = opened.ledger.read(MilestoneSearch), solved_by_milestones(opened.ledger)
     assert (search.solved_by, search.reached, search.validated) == (solved.id, 7, True)
     assert search.restored_steps > 0 and search.procedure.splitlines()[-1] == '8. click the button "Right"'

@@ -156,9 +156,8 @@ def test_a_new_campaign_after_a_cap_has_a_budget_of_its_own(tmp_path):
 
 def test_a_first_dry_run_prices_the_roles_and_warns_of_a_cap_that_they_alone_would_pass(tmp_path):
     roles = dict.fromkeys(("analyst", "engineer"), "anthropic:claude-sonnet-5")
-    estimate = estimate_cost(make_campaign(tmp_path, **PAID, roles=roles, budget={"dollars": 0.5}))
+    estimate = estimate_cost(make_campaign(tmp_path, **PAID, roles=roles, budget={"dollars": 0.1}))
     first, later, attempt = (work.dollars for _, work in estimate.roles)
-    assert (
-        estimate.roles_at_most.dollars == pytest.approx(first + later + 4 * attempt) and first * attempt > 0
-    )
+    assert first > 0 and attempt > 0
+    assert estimate.roles_at_most.dollars == pytest.approx(first + later + 4 * attempt)
     assert estimate.branch_rollouts == 60 and "the cap may end the search" in estimate_text(estimate)

@@ -8,7 +8,7 @@ from harvest.envs import Environment
 from harvest.records import StepResult, Task
 from harvest.rollout.jobs import Branch
 from harvest.rollout.replay.drivers import LiveDriver, NotRestoredError, ReplayDriver, Watchdog
-from harvest.rollout.replay.transcript import Event
+from harvest.rollout.replay.transcript import Event, Screen
 from ledger.records import Rollout
 
 NOT_REPEATED = "its own harness does not repeat it"
@@ -52,6 +52,17 @@ class BranchDriver(ReplayDriver):
         if recorded != event.output.model_copy(update={"text": self._mask(event.output.text)}):
             raise NotRestoredError(NOT_REPEATED)
         return super().prepare(event)
+
+    def _require_same(self, recorded: Screen, result: StepResult, step: int) -> None:
+        if not self._branch.by_stages:
+            super()._require_same(recorded, result, step)
+            return
+        # A long task saves things on its way, and the page then shows when. That must not end its attempts.
+        if result.done or (result.refusal and not recorded.refusal):
+            raise NotRestoredError(f"step {step} was refused, or ended the run")
+        for number, reached_at in enumerate(self.transcript.stage_steps, 1):
+            if reached_at == step and not self.stage_holds(number, step):
+                raise NotRestoredError(f"after step {step}, stage {number} no longer held")
 
 
 class HintDriver(LiveDriver):

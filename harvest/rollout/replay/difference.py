@@ -17,7 +17,7 @@ from harvest.rollout.recording import IMAGE_IN_JSON
 from harvest.rollout.replay.transcript import Output, Transcript
 from harvest_core.records import FrozenModel
 
-_IMAGE_FILE = re.compile(r'(?<=")(?:step_\w[\w@]*|sent-[0-9a-f]+)\.(?:png|jpg)(?=")')
+IMAGE_FILE = re.compile(r'(?<=")(?:step_\w[\w@]*|sent-[0-9a-f]+)\.(?:png|jpg)(?=")')
 NOTHING = "(none)"
 OutputName = Literal["request", "action", "script", "wait", "ending"]
 
@@ -84,7 +84,7 @@ def _recorded_request(folder: Path, step: int, position: int) -> str:
     def name_file(found: re.Match[str]) -> str:
         return _image_name(path.read_bytes()) if (path := folder / found[0]).is_file() else found[0]
 
-    return _readable_request(_IMAGE_FILE.sub(name_file, exchanges[position].request))
+    return _readable_request(IMAGE_FILE.sub(name_file, exchanges[position].request))
 
 
 def _readable_request(request: str) -> str:
