@@ -23,8 +23,8 @@ from harvest.roles.analyst import BuiltinAnalyst
 from harvest.rollout.replay.transcript import TRANSCRIPT
 from ledger.branches import Intervention, MilestoneSearch, solved_by_milestones
 from ledger.records import BranchRollout, Finding, Mode, Rollout
-from ledger.rescues import rank_by_rescues
 from ledger.replays import FailedRestore
+from ledger.rescues import rank_by_rescues
 from support.campaigns import session
 from support.corridor import RIGHT, corridor_campaign
 

@@ -1,6 +1,5 @@
 """A model as Engineer tries its drafts in a real campaign, and learns from a rejection."""
 
-
 import pytest
 
 from harvest.campaign.experiments import CampaignExperiments

@@ -8,8 +8,9 @@ from click.testing import CliRunner
 
 from gaft import read_run
 from harvest.cli import cli
+from harvest.records import Element, Observation, StepResult
 from harvest.rollout.replay.player import RunnerPlayer
-from harvest.rollout.replay.transcript import TRANSCRIPT
+from harvest.rollout.replay.transcript import TRANSCRIPT, Screen
 from harvest.rollout.runner import RolloutRequest
 from ledger.records import Fault
 from ledger.replays import FailedRestore, count_live, replays_of
@@ -162,6 +163,24 @@ def test_a_state_that_does_not_come_back_gives_no_score_and_is_tried_once(tmp_pa
     with session(tmp_path) as opened:
         assert RunnerPlayer(opened.runner, "").run([request]) == [None]
         assert (opened.ledger.count(FailedRestore), opened.ledger.count(Fault)) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "value", "same"),
+    [
+        ("Changed 2026-01-05 23:59:58", "Changed 2026-01-06 00:00:04", "", True),
+        ("Saved at 9:59 AM", "Saved at 12:01 PM", "", True),
+        ("Due 2026-01-05", "Due 2026-01-06", "", False),
+        ("3 issues at 9:59", "4 issues at 9:59", "", False),
+        ("Start", "Start", "10:30", False),
+    ],
+)
+def test_a_restored_screen_may_differ_in_a_time_stamp_and_in_nothing_else(old, new, value, same):
+    def screen(name, value):
+        element = Element("text", name, 0, 0, 9, 9, interactive=False, showing=True, value=value)
+        return Screen.of(StepResult(Observation("", b"", (element,), f"text: {name}"))).without_times()
+
+    assert (screen(old, "") == screen(new, value)) == same
 
 
 @pytest.mark.parametrize("damage", [lambda path: path.unlink(), lambda path: path.write_bytes(b"\x1f\x8b")])

@@ -155,9 +155,11 @@ class ReplayDriver(LiveDriver):
         require_valid_screenshot(result.observation)
         result = replace(result, refusal=result.refusal and self._mask(result.refusal))
         # Through JSON, as the recorded one has been, so that a tuple equals a list.
-        found = json.loads(json.dumps(Screen.of(result, recorded.frame).model_dump()))
-        differing = [name for name, value in recorded if found[name] != value]
-        if not differing and _looks_different(self._folder / recorded.frame, result.observation.screenshot):
+        found = Screen(**json.loads(json.dumps(Screen.of(result, recorded.frame).model_dump())))
+        new = dict(found.without_times())
+        differing = [name for name, value in recorded.without_times() if new[name] != value]
+        # Where a time stamp differs the pictures do too, so the text has to vouch for them.
+        if found == recorded and _looks_different(self._folder / found.frame, result.observation.screenshot):
             differing = ["screenshot"]
         if differing:
             where = f"after step {step}" if step else "at the start"

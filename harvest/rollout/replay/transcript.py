@@ -2,8 +2,9 @@
 
 import gzip
 import json
+import re
 import zlib
-from dataclasses import fields
+from dataclasses import fields, replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal
@@ -17,6 +18,7 @@ TRANSCRIPT = "transcript.json.gz"
 FORMAT = 1
 OutputKind = Literal["action", "script", "end", "crash"]
 _as_row = attrgetter(*(field.name for field in fields(Element)))
+_TIME = re.compile(r"(?:\d{4}-\d\d-\d\d[ T.])?\d\d?:\d\d(?::\d\d)?(?: ?[AP]M)?")
 
 
 class NotReplayableError(Exception):
@@ -41,6 +43,13 @@ class Screen(FrozenModel):
         known = vars(result) | vars(result.observation) | {"frame": frame}
         known["elements"] = [list(_as_row(element)) for element in result.observation.elements]
         return cls.model_validate({name: known[name] for name in cls.model_fields})
+
+    def without_times(self) -> "Screen":
+        """Return it without the times of day in its text, such as an edit's. Fields keep their values."""
+        named = (Element(*row) for row in self.elements)
+        elements = [_as_row(replace(each, name=_TIME.sub("", each.name))) for each in named]
+        tree = self.accessibility_tree and _TIME.sub("", self.accessibility_tree)
+        return self.model_copy(update={"elements": elements, "accessibility_tree": tree})
 
     def to_result(self, screenshot: bytes) -> StepResult:
         elements = tuple(Element(*row) for row in self.elements)
