@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import pytest
 
-from gaft import Exchange
+from gaft import Element, Exchange
 from harvest.campaign.diagnosis import analyse_failures, verified_findings
 from harvest.campaign.trial import assess_predictions
 from harvest.config import RoleSettings
 from harvest.errors import BadReplyError, InputError, ModelError, RejectedError
 from harvest.models.chat import Image
-from harvest.roles import open_roles
+from harvest.roles import open_roles, prompting
 from harvest.roles.clusterer import build_modes
 from harvest.roles.llm import calls, clusterer
 from harvest.roles.llm.analyst import AnalystReply, ModelAnalyst
@@ -161,6 +161,24 @@ def test_one_finding_covers_the_runs_that_acted_alike_and_outlives_a_refused_cor
         (d.rollout, d.quotes[0].rollout, verification_error(d, "h1", task)) for d in analyse(model, task)
     ]
     assert found == [("a", "a", None), ("b", "b", None)] and "R3 failed" in model.heard()
+
+
+def test_a_shared_finding_quotes_the_action_of_a_run_that_said_something_else(tmp_path):
+    reworded = ("The light should be on.", LAMP[1])
+    task = evidence(tmp_path, {"a": FAILS, "b": ([(reworded, 255), (reworded, 0)], 0)})
+    found = analyse(Scripted(analyst_reply(finding_reply() | {"also": ["R2"]})), task)
+    assert [(d.quotes[0].text, verification_error(d, "h1", task)) for d in found] == [
+        (LAMP[0], None),
+        (LAMP[1], None),
+    ]
+
+
+def test_a_long_list_of_elements_keeps_its_fields_and_whole_rows(monkeypatch, tmp_path):
+    roles = ["text"] * 5 + ["link"] * 5 + ["textbox"]
+    elements = [Element(role, "Name", 0, 0, 9, 9, role != "text", showing=True) for role in roles]
+    monkeypatch.setattr(prompting, "read_elements", lambda _: elements)
+    _, *rows, last = prompting.describe_elements(tmp_path, 200).splitlines()
+    assert [json.loads(row)[0] for row in rows] == ["link", "link", "textbox"] and "8 more" in last
 
 
 @pytest.mark.parametrize("error", [BadReplyError("refused"), RejectedError("too large")])

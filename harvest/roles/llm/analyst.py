@@ -10,7 +10,7 @@ from gaft.categories import Outcome
 from harvest.models.chat import REQUEST_REFUSED, Conversation, StrictSchema
 from harvest.roles.llm import ModelRole, by_short_name
 from harvest.roles.llm.trajectory_viewer import LOOK_LIMITS, InspectingReply, StepCitation, TrajectoryViewer
-from harvest.roles.verifier import verification_error
+from harvest.roles.verifier import quote_is_in_runs, verification_error
 from harvest.roles.view import SearchView, TaskEvidence
 from ledger.records import Diagnosis, Explains
 
@@ -113,7 +113,7 @@ def _findings_by_run(reply: AnalystReply, failures: Mapping[str, RunFacts]) -> d
         return [step.step.code for step in failures[run].steps[:steps]] if run in failures else None
 
     shared = {
-        run: _copy_to_run(finding, run)
+        run: _copy_to_run(finding, run, failures)
         for finding in reply.findings
         for run in finding.also
         if run in failures and first_actions(run, finding.step) == first_actions(finding.run, finding.step)
@@ -122,8 +122,21 @@ def _findings_by_run(reply: AnalystReply, failures: Mapping[str, RunFacts]) -> d
     return dict(sorted(findings.items()))
 
 
-def _copy_to_run(finding: FindingReply, run: str) -> FindingReply:
-    quotes = [q.model_copy(update={"run": run}) if q.run == finding.run else q for q in finding.quotes]
+def _copy_to_run(finding: FindingReply, run: str, failures: Mapping[str, RunFacts]) -> FindingReply:
+    """Return the finding as one of `run`. Where that run's words were others, its action is quoted."""
+
+    def moved(citation: StepCitation) -> StepCitation:
+        copy = citation.model_copy(update={"run": run})
+        if quote_is_in_runs(copy.to_quote({}), failures) or not 1 <= copy.step <= len(failures[run].steps):
+            return copy
+        is_true = quote_is_in_runs(citation.to_quote({}), failures)
+        return (
+            copy.model_copy(update={"text": failures[run].run.steps[copy.step - 1].source})
+            if is_true
+            else copy
+        )
+
+    quotes = [moved(each) if each.run == finding.run else each for each in finding.quotes]
     return finding.model_copy(update={"run": run, "quotes": quotes})
 
 

@@ -32,7 +32,10 @@ def summarise_replay(found: Sequence[tuple[Rollout, Replayed]], *, scores_hidden
         notes = (f"{at}" if scores_hidden else f"{at} (it had scored {run.score:g})" for run, at in runs)
         lines.append(f"- {task}: {'; '.join(notes)}")
     examples = [*crashes[:1], *(runs[0] for runs in by_task.values() if runs[0] not in crashes)]
-    lines += [f"\n{run.task_id}, {at}:\n{_diff(at)}" for run, at in examples[:MAX_DIFFERENCES]]
+    distinct: dict[str, str] = {}
+    for run, at in examples[:MAX_TASKS]:
+        distinct.setdefault(_diff(at), f"{run.task_id}, {at}")
+    lines += [f"\n{place}:\n{diff}" for diff, place in distinct.items()][:MAX_DIFFERENCES]
     return "\n".join(lines)
 
 

@@ -107,8 +107,9 @@ class TrajectoryViewer:
 
     def first_screen_elements(self) -> list[Part]:
         for name, facts in self.runs.items():
-            if facts.steps and (elements := describe_elements(facts.steps[0].step.before)):
-                return [f"Run {name}, step 1, elements:", fenced(clipped(elements, MAX_FIRST_ELEMENTS_CHARS))]
+            frame = facts.steps[0].step.before if facts.steps else None
+            if elements := describe_elements(frame, MAX_FIRST_ELEMENTS_CHARS):
+                return [f"Run {name}, step 1, elements:", fenced(elements)]
         return []
 
     def sample_request(self) -> list[Part]:
@@ -153,8 +154,8 @@ class TrajectoryViewer:
             lines = [f"{name}: {clipped(text, MAX_STEP_CHARS)}" for name, text in record.items() if text]
             return [caption, fenced("\n".join(lines))]
         if view.show == "elements":
-            text = describe_elements(step.step.before)
-            return [caption, fenced(clipped(text, MAX_ELEMENTS_CHARS)) if text else "None were recorded."]
+            text = describe_elements(step.step.before, MAX_ELEMENTS_CHARS)
+            return [caption, fenced(text) if text else "None were recorded."]
         if view.show == "exchanges":
             calls = [f"Sent:\n{request_text(e)}\nReply:\n{reply_text(e)}" for e in step.step.exchanges]
             shown = [fenced(clipped(call, MAX_EXCHANGES_CHARS // len(calls))) for call in calls]
