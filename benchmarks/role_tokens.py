@@ -150,8 +150,7 @@ def read_records(demo, kind):
 
 
 def with_model_roles(demo, folder):
-    for name in ("harness", "split"):
-        shutil.copytree(demo / name, folder / name)
+    shutil.copytree(demo, folder, ignore=shutil.ignore_patterns("state"), dirs_exist_ok=True)
     settings = (demo / "harvest.toml").read_text().replace('= "builtin"', f'= "{MODEL}"')
     (folder / "harvest.toml").write_text(settings)
     config = read_config(folder)

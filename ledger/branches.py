@@ -36,10 +36,10 @@ class Intervention(Record):
     def __str__(self) -> str:
         if self.verdict == "untested":
             return f"Not tested, as {self.reason}."
-        counts = f"{self.corrected_passes} of {self.corrected_runs} continuations passed with the correction"
+        counts = f"{self.corrected_passes} of {self.corrected_runs} continuations passed with it"
         if self.control_runs:
             counts += f", and {self.control_passes} of {self.control_runs} without it"
-        return f"{'Confirmed' if self.verdict == 'confirmed' else 'Not confirmed'}: {counts}."
+        return f"The correction is {'not ' * (self.verdict != 'confirmed')}confirmed: {counts}."
 
 
 class MilestoneSearch(Record):

@@ -64,9 +64,9 @@ def test_only_a_correction_that_rescues_the_run_is_confirmed_and_no_branch_is_a_
     tests = {f.domain: brief.interventions.get(f.id) for f in brief.findings}
     assert (
         str(tests["press"])
-        == "Confirmed: 5 of 5 continuations passed with the correction, and 0 of 4 without it."
+        == "The correction is confirmed: 5 of 5 continuations passed with it, and 0 of 4 without it."
     )
-    assert str(tests["switch"]) == "Not confirmed: 0 of 2 continuations passed with the correction."
+    assert str(tests["switch"]) == "The correction is not confirmed: 0 of 2 continuations passed with it."
     assert tests["switchb"] is None, "a correction of many actions could do the task by itself"
     assert [test.reused for test in again.interventions.values()] == [True, True]
     assert (len(branches), len(ordinary), len(watched), brief.view.search_score) == (11, 8, 8, 0)
