@@ -12,7 +12,7 @@ class DiagnosedRun(Record):
     task_id: str
     rollout: str
     content: str
-    """A digest of what the agent asked, said and did, with the effects. A run that a patch left alone keeps it."""
+    """A digest of what the agent asked, said and did, with the effects."""
     analyst: str
     carried_from: str | None = None
     """The finding, on a run with the same content, that was copied to this one."""

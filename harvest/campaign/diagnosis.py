@@ -88,9 +88,15 @@ class _Recorder:
         copies += carried.values()
         findings += [self._verified(copy, number) for number, (_, copy) in enumerate(copies, len(new))]
         origins = {copy.rollout: finding.id for finding, copy in copies}
-        place = done.model_dump(exclude={"recorded_at"}) | {"analyst": self._model}
+        place = done.model_dump(exclude={"recorded_at"})
         runs = [
-            DiagnosedRun(**place, rollout=rollout, content=content, carried_from=origins.get(rollout))
+            DiagnosedRun(
+                **place,
+                analyst=self._model,
+                rollout=rollout,
+                content=content,
+                carried_from=origins.get(rollout),
+            )
             for rollout, content in repeated.contents.items()
         ]
         return [*findings, *runs, done]

@@ -82,6 +82,5 @@ class RepeatedRuns:
             "rollout": rollout,
             "reference": renamed.get(diagnosis.reference or ""),
         }
-        return Diagnosis(
-            **diagnosis.model_dump(include=set(Diagnosis.model_fields)) | moved | {"quotes": quotes}
-        )
+        fields = diagnosis.model_dump(include=set(Diagnosis.model_fields))
+        return Diagnosis.model_validate(fields | moved | {"quotes": quotes})
