@@ -33,7 +33,7 @@ def explain_no_idea(brief: Brief, folder: Path, is_builtin: bool) -> Iterator[st
 
 def _advice_on(signal: SignalKind, brief: Brief, folder: Path) -> str:
     if untried := [each.name for each in candidate_remedies(brief, folder) if signal in each.signals]:
-        return f"{untried[0]} fits, and is tried once two tasks share a failure mode: add search tasks."
+        return f"{untried[0]} fits, and is tried once two tasks fail in this way: add search tasks."
     used = [
         remedy.name
         for remedy in library_for(brief.view.environment).values()

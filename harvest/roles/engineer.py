@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gaft import SignalKind
+from harvest.roles.clusterer import MIN_TASKS
 from harvest.roles.remedies import LIBRARY, MINIWOB_CAVEAT, MINIWOB_ONLY, library_for
 from harvest.roles.remedies.remedy import ClassEdit, Remedy
 from harvest.roles.validator import countable_signals
@@ -95,9 +96,10 @@ def _remedy_names(plan: Proposal) -> list[str]:
 
 
 def _propose_for_signal(remedy: Remedy, signal: SignalKind, brief: Brief, folder: Path) -> Proposal | None:
-    if not (modes := [mode for mode in brief.modes if mode.signal == signal]):
-        return None
+    modes = [mode for mode in brief.modes if mode.signal == signal]
     tasks = {task for mode in modes for task in mode.tasks} | _lone_tasks(remedy, signal, brief)
+    if not modes and len(tasks) < MIN_TASKS:
+        return None
     if remedy.narrows:
         varying = {t.card.id for t in brief.view.tasks if len({r.count(signal) for r in t.facts.runs}) > 1}
         tasks = (tasks & varying) or tasks
@@ -109,7 +111,7 @@ def _propose_for_signal(remedy: Remedy, signal: SignalKind, brief: Brief, folder
 def _lone_tasks(remedy: Remedy, signal: SignalKind, brief: Brief) -> set[str]:
     """Return the tasks with a finding in no shared mode that the remedy answers, if its run has the signal.
 
-    The gate first looks for a gain on the predicted tasks, and would miss one on these.
+    One fault can show as different signals on different tasks, and then makes no mode.
     """
     shared = {name for mode in brief.modes for name in mode.findings}
     showing = {name for task in brief.view.tasks for name, run in task.failures.items() if run.count(signal)}

@@ -50,6 +50,16 @@ def test_a_prediction_takes_in_a_task_of_no_mode_that_the_remedy_may_help(tmp_pa
     assert BuiltinEngineer().plan(brief, harness).predictions[0].tasks == ("a", "b", "c")
 
 
+def test_two_tasks_that_one_remedy_answers_need_no_mode_but_one_task_is_too_few(tmp_path, harness):
+    proposal = BuiltinEngineer().plan(brief_on(tmp_path / "two", {"a": "repeat", "b": "stall"}), harness)
+    assert (proposal.remedy, proposal.modes, proposal.predictions[0].tasks) == (
+        "loop_warning",
+        (),
+        ("a", "b"),
+    )
+    assert BuiltinEngineer().plan(brief_on(tmp_path / "one", {"a": "repeat"}), harness) is None
+
+
 def test_with_no_idea_left_each_kind_of_failure_gets_its_own_advice(tmp_path, harness):
     LIBRARY["loop_warning"].apply(harness, RULES)
     signals = {"a": "repeat", "b": "repeat", "c": "gave_up", "d": "lookalike", "e": None}
