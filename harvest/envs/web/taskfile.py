@@ -96,7 +96,8 @@ class WebSolutionStep(OneOfTable):
             raise RefusedActionError(f"the page has {len(named)} named {label!r}, and nth is {self.nth}")
         names = [control.name for control in controls if control.name]
         near = closest_match(label, names)
-        hint = f"the nearest is {near!r}" if near else f"it has {', '.join(map(repr, names[:12])) or 'none'}"
+        listed = ", ".join(map(repr, names[:12])) + f" and {len(names) - 12} more" * (len(names) > 12)
+        hint = f"the nearest is {near!r}" if near else f"it has {listed or 'none'}"
         kind = roles[0] if roles else "control"
         raise RefusedActionError(f"the page has no {kind} named {label!r}; {hint}")
 
