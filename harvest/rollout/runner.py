@@ -85,7 +85,7 @@ class Runner:
         self.checks_before_paying: list[Callable[[], None]] = []
         """Each is called once, before the next episode is played."""
         self.reference: Runner | None = None
-        """A runner under other settings, whose passes are the controls for as long as this one has none."""
+        """A runner under other settings, whose passes are the controls where this one has too few."""
         self._monitor = HealthMonitor(
             self.epoch,
             self.max_steps,

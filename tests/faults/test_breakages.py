@@ -141,6 +141,7 @@ def broken_and_unbroken(tmp_path, seed, breakage):
     ("seed", "breakage"),
     [
         pytest.param(552, Breakage("dead domain", 103, math.inf, "d3"), id="an arm with no pass of its own"),
+        pytest.param(1066, Breakage("dead verifier", 111, math.inf), id="an arm with few passes"),
         pytest.param(594, Breakage("dead verifier", 12, math.inf), id="an agent that seldom passes"),
     ],
 )

@@ -32,7 +32,7 @@ class StreakCheck:
     warn: Callable[[Sequence[Rollout], Scope], None]
     """Tells the user of a streak that looks like a breakage, and could be neither proved nor cleared."""
     check_elsewhere: Callable[[Scope], FailedControls]
-    """Plays controls under other settings, for an arm of a comparison that has no pass of its own."""
+    """Plays controls under other settings, for an arm of a comparison that has few passes of its own."""
 
     def is_suspicious(self, scope: Scope, *, final: bool) -> bool:
         """Whether the failures since the last pass or control run call for a control run."""
@@ -84,7 +84,10 @@ class StreakCheck:
                 scope = controls.widen(scope, _failed)
                 return Spoiled(self._without_earlier_failures(log.last_failures(scope)), scope, ongoing=True)
         if surprise >= DOUBT:
-            self.warn(log.last_failures(scope), scope)
+            streak, elsewhere = log.last_failures(scope), self.check_elsewhere(scope)
+            if elsewhere.surprise >= ALARM:
+                return Spoiled([*streak, *elsewhere.runs], scope, ongoing=True)
+            self.warn(streak, scope)
         return None
 
     def settle_past(self, scope: Scope, wanted: Collection[str]) -> Spoiled | None:
