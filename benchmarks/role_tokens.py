@@ -37,6 +37,7 @@ from harvest.roles.analyst import BuiltinAnalyst
 from harvest.workspace import Workspace
 from ledger import records
 from ledger.calls import Tokens
+from ledger.replays import Replay
 from ledger.trials import TrialRuns
 from ledger.writer import Ledger
 from splits import read_split
@@ -181,7 +182,7 @@ def go_through(demo, folder, config, script):
 
     roles.clusterer.max_concurrency = 1
     with Ledger(state) as ledger:
-        ledger.add(campaign, epoch, *rollouts)
+        ledger.add(campaign, epoch, *rollouts, *read_records(demo, Replay))
         runner = SimpleNamespace(epoch=epoch, ledger=ledger, tasks={task.id: task for task in tasks.all})
         runner.run = lambda asked, _: [slots.get((r.harness, r.task.id, r.draw, r.repeat)) for r in asked]
         baselines = Baselines(epoch, ledger, campaign, config.search, True, runner, tasks)

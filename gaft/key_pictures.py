@@ -15,7 +15,7 @@ Divergences = Mapping[str, tuple[str, int]]
 Item = TypeVar("Item")
 
 _CAPTIONS = {
-    "before": "the screen before it, with the action ringed",
+    "before": "the screen before it, with any point of the action ringed",
     "after": "the screen after it, with changes boxed",
     "crop": "one place at full size, before it (left) and after it (right)",
 }

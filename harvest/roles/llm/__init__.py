@@ -1,13 +1,28 @@
 """The roles as a model plays them, and what they share."""
 
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from pydantic import ConfigDict
 
 from harvest.models.chat import Conversation, Image, StrictSchema, StructuredModel
 from harvest.roles.prompting import RolePrompts
 
 Part = str | Image
 T = TypeVar("T")
+
+
+def _shorten(schema: dict[str, Any]) -> None:
+    """Drop the titles, which repeat names, and the class's description, which repeats the prompt."""
+    schema.pop("description", None)
+    for field in (schema, *schema["properties"].values()):
+        field.pop("title", None)
+
+
+class RoleSchema(StrictSchema):
+    """The base of the roles' reply schemas. Every request holds one, so they are kept short."""
+
+    model_config = ConfigDict(json_schema_extra=_shorten)
 
 
 class ModelRole:

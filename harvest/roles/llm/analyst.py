@@ -7,8 +7,8 @@ from pydantic import model_validator
 
 from gaft import RunFacts, SignalKind
 from gaft.categories import Outcome
-from harvest.models.chat import REQUEST_REFUSED, Conversation, StrictSchema
-from harvest.roles.llm import ModelRole, by_short_name
+from harvest.models.chat import REQUEST_REFUSED, Conversation
+from harvest.roles.llm import ModelRole, RoleSchema, by_short_name
 from harvest.roles.llm.trajectory_viewer import LOOK_LIMITS, InspectingReply, StepCitation, TrajectoryViewer
 from harvest.roles.verifier import quote_is_in_runs, verification_error
 from harvest.roles.view import SearchView, TaskEvidence
@@ -17,12 +17,11 @@ from ledger.records import Diagnosis, Explains
 MAX_KEY_IMAGES = 12
 
 
-class FindingReply(StrictSchema):
+class FindingReply(RoleSchema):
     """Why one run failed."""
 
     run: str
     also: list[str]
-    """Other failed runs that took the same actions up to and including the decisive step."""
     step: int
     """The decisive step; 0 only if the run took none."""
     quotes: list[StepCitation]
@@ -33,10 +32,8 @@ class FindingReply(StrictSchema):
     signal: SignalKind | None
     counterfactual: str | None
     reference: str | None
-    """A run with a higher score that shows the better way."""
     explains: Explains
     correction: str | None
-    """The action to take at that step instead, exactly as it would be sent to the environment."""
 
     @model_validator(mode="before")
     @classmethod

@@ -1,21 +1,21 @@
-"""The Engineer's tool calls, as reply schemas. Docstrings in a schema are sent to the model."""
+"""The Engineer's tool calls, as reply schemas. The prompts describe them to the model."""
 
 from typing import Literal
 
 from gaft import SignalKind
-from harvest.models.chat import StrictSchema
+from harvest.roles.llm import RoleSchema
 from harvest.roles.llm.trajectory_viewer import FrameRequest
 from ledger.records import Prediction, Proposal, SignalCheck
 
 
-class ListFiles(StrictSchema):
+class ListFiles(RoleSchema):
     """List the files under a folder."""
 
     tool: Literal["list"]
     path: str
 
 
-class ReadFile(StrictSchema):
+class ReadFile(RoleSchema):
     """Read a file from a line on."""
 
     tool: Literal["read"]
@@ -23,14 +23,14 @@ class ReadFile(StrictSchema):
     first_line: int
 
 
-class SearchFiles(StrictSchema):
+class SearchFiles(RoleSchema):
     """Find the lines that contain a text."""
 
     tool: Literal["search"]
     text: str
 
 
-class ShowRuns(StrictSchema):
+class ShowRuns(RoleSchema):
     """Show the runs of a search task."""
 
     tool: Literal["show_runs"]
@@ -38,13 +38,13 @@ class ShowRuns(StrictSchema):
     views: list[FrameRequest]
 
 
-class RunTests(StrictSchema):
+class RunTests(RoleSchema):
     """Start the harness and run its tests."""
 
     tool: Literal["run_tests"]
 
 
-class ShowPatchedRuns(StrictSchema):
+class ShowPatchedRuns(RoleSchema):
     """Show an earlier attempt's runs of a search task, or with no attempt, your probes of it."""
 
     tool: Literal["show_patched_runs"]
@@ -53,27 +53,27 @@ class ShowPatchedRuns(StrictSchema):
     views: list[FrameRequest]
 
 
-class ReplayDraft(StrictSchema):
+class ReplayDraft(RoleSchema):
     """Find the recorded runs that the edited harness would change."""
 
     tool: Literal["replay"]
 
 
-class ProbeDraft(StrictSchema):
+class ProbeDraft(RoleSchema):
     """Run the edited harness live, once for each search task in the list."""
 
     tool: Literal["probe"]
     tasks: list[str]
 
 
-class RestoreDraft(StrictSchema):
+class RestoreDraft(RoleSchema):
     """Make the draft an earlier attempt's patch, or with no attempt, discard every edit."""
 
     tool: Literal["restore"]
     attempt: int | None
 
 
-class PlannedPrediction(StrictSchema):
+class PlannedPrediction(RoleSchema):
     """How the patch will change the agent's behaviour on some tasks."""
 
     statement: str
@@ -81,7 +81,7 @@ class PlannedPrediction(StrictSchema):
     fewer: SignalKind | None
 
 
-class RegisterPlan(StrictSchema):
+class RegisterPlan(RoleSchema):
     """Register the plan. If files were edited, they are its patch."""
 
     tool: Literal["register_plan"]
@@ -107,14 +107,14 @@ class RegisterPlan(StrictSchema):
         return Proposal(**self.model_dump(exclude={"tool", "predictions"}), predictions=predictions)
 
 
-class EndSearch(StrictSchema):
+class EndSearch(RoleSchema):
     """End the campaign, as no change to the harness could help."""
 
     tool: Literal["end_search"]
     reason: str
 
 
-class EditFile(StrictSchema):
+class EditFile(RoleSchema):
     """Replace the one occurrence of a text in a file."""
 
     tool: Literal["edit"]
@@ -123,7 +123,7 @@ class EditFile(StrictSchema):
     new: str
 
 
-class CreateFile(StrictSchema):
+class CreateFile(RoleSchema):
     """Write a whole file."""
 
     tool: Literal["create"]
@@ -131,21 +131,21 @@ class CreateFile(StrictSchema):
     text: str
 
 
-class DeleteFile(StrictSchema):
+class DeleteFile(RoleSchema):
     """Remove a file."""
 
     tool: Literal["delete"]
     path: str
 
 
-class ApplyRemedy(StrictSchema):
+class ApplyRemedy(RoleSchema):
     """Add a ready-made remedy to the harness."""
 
     tool: Literal["apply_remedy"]
     name: str
 
 
-class Finish(StrictSchema):
+class Finish(RoleSchema):
     """Hand in the patch."""
 
     tool: Literal["finish"]
@@ -157,14 +157,14 @@ ReadCall = (
 WriteCall = EditFile | CreateFile | DeleteFile | ApplyRemedy
 
 
-class PlanningTurn(StrictSchema):
+class PlanningTurn(RoleSchema):
     """One reply before the plan is registered."""
 
     reasoning: str
     calls: list[ReadCall | WriteCall | RestoreDraft | RegisterPlan | EndSearch]
 
 
-class PatchingTurn(StrictSchema):
+class PatchingTurn(RoleSchema):
     """One reply while patching."""
 
     reasoning: str

@@ -5,16 +5,16 @@ import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 
 from harvest.errors import ModelError
-from harvest.models.chat import REQUEST_REFUSED, Conversation, StrictSchema
+from harvest.models.chat import REQUEST_REFUSED, Conversation
 from harvest.progress import note
 from harvest.roles.clusterer import MIN_TASKS, commonest_category
-from harvest.roles.llm import ModelRole, by_short_name
+from harvest.roles.llm import ModelRole, RoleSchema, by_short_name
 from ledger.records import Finding, Grouping, Mode
 
 BATCH_SIZE = 40
 
 
-class ModeReply(StrictSchema):
+class ModeReply(RoleSchema):
     """One failure mode, and the findings that belong to it."""
 
     same_as: str | None
@@ -26,7 +26,7 @@ class ModeReply(StrictSchema):
     findings: list[str]
 
 
-class ClustererReply(StrictSchema):
+class ClustererReply(RoleSchema):
     """The modes of one batch of findings."""
 
     modes: list[ModeReply]

@@ -22,7 +22,7 @@ from harvest.roles.llm.memory import ConversationStore, SavedConversation, ToolU
 from harvest.roles.llm.tools import MAX_READ_CHARS, EngineerTools
 from harvest.roles.prompting import RolePrompts, mask_volatile_text
 from harvest.roles.remedies import applicable_remedies, library_for
-from harvest.roles.validator import undecidable_predictions
+from harvest.roles.validator import countable_signals, undecidable_predictions
 from harvest.roles.view import NOTEBOOK, Brief
 from ledger.records import CheckResult, Plan, Proposal
 
@@ -62,10 +62,11 @@ class ModelEngineer(ModelRole):
                     yield f"There is no remedy {call.remedy}. For code of your own, give null."
                 yield from _card_problems(tools, brief)
 
+        countable = countable_signals([task.card.id for task in brief.view.tasks], brief)
         task = self._prompts.render(
             "engineer_plan",
             remedies=[library[name] for name in applicable_remedies(folder, brief.rules, library)],
-            signals=COUNTABLE,
+            signals=[kind for kind in COUNTABLE if kind in countable],
             reads_statements=not self._config.roles.validator.builtin,
         )
         opening = self._open(brief, self._render_source(tools.files, brief, ()), task)
@@ -166,7 +167,8 @@ class ModelEngineer(ModelRole):
 
         shown, room = {}, MAX_SOURCE_CHARS
         for name, text in sorted(files.text_files(), key=lambda file: display_order(file[0])):
-            relevant = name.endswith(".py") or name == NOTEBOOK or files.is_editable(name)
+            is_code = name.endswith(".py") and not Path(name).name.startswith("test_")
+            relevant = is_code or name == NOTEBOOK or files.is_editable(name)
             if relevant and 0 < len(text) <= room:
                 shown[name], room = text, room - len(text)
         return self._prompts.render("engineer_source", listing=files.list_files("."), files=shown)

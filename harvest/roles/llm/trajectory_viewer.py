@@ -9,9 +9,9 @@ from gaft.exchanges import reply_text, request_text
 from gaft.images import crop_step, readable_width
 from gaft.pixels import Region
 from harvest.jpeg import compress_png
-from harvest.models.chat import Conversation, Image, StrictSchema, StructuredModel
+from harvest.models.chat import Conversation, Image, StructuredModel
 from harvest.models.prompting import clipped, fenced, quoted
-from harvest.roles.llm import Part
+from harvest.roles.llm import Part, RoleSchema
 from harvest.roles.prompting import describe_elements
 from ledger.records import Quote
 
@@ -33,7 +33,7 @@ MAX_PNG_BYTES = 200_000
 JPEG_QUALITY = 85
 
 
-class CropBox(StrictSchema):
+class CropBox(RoleSchema):
     """A region in the pixels of the real screen, as in the actions."""
 
     x: int
@@ -42,19 +42,17 @@ class CropBox(StrictSchema):
     height: int
 
 
-class FrameRequest(StrictSchema):
+class FrameRequest(RoleSchema):
     """One view of one step."""
 
     run: str
     step: int
     show: Literal["before", "after", "crop", "text", "elements", "exchanges"]
-    """A crop has before (left or top) and after at full size. Text is the step's record, uncut.
-    Elements are what the environment reported of the screen before the step.
-    Exchanges are what the harness sent to its model for the step, and the replies."""
+    """A crop has before (left or top) and after at full size. Text is the step's record, uncut."""
     box: CropBox | None
 
 
-class InspectionRequest(StrictSchema):
+class InspectionRequest(RoleSchema):
     """A request for a closer look at some steps."""
 
     question: str
@@ -62,23 +60,22 @@ class InspectionRequest(StrictSchema):
     views: list[FrameRequest]
 
 
-class StepCitation(StrictSchema):
+class StepCitation(RoleSchema):
     """A quotation from one step of a run."""
 
     run: str
     step: int
     text: str
-    """Copied exactly from that step's record."""
+    """Copied exactly."""
 
     def to_quote(self, rollout_ids: Mapping[str, str]) -> Quote:
         return Quote(rollout=rollout_ids.get(self.run, self.run), step=self.step, text=self.text.rstrip("…"))
 
 
-class InspectingReply(StrictSchema):
+class InspectingReply(RoleSchema):
     """A reply that may ask for a closer look instead of answering."""
 
     look: InspectionRequest | None
-    """To see more before answering. Null when this reply is the answer."""
 
 
 ReplyType = TypeVar("ReplyType", bound=InspectingReply)

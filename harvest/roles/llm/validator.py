@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator, Mapping
 
 from gaft import RunFacts
-from harvest.models.chat import Conversation, StrictSchema
+from harvest.models.chat import Conversation
 from harvest.roles.behaviour import runs_that_act_differently, without_words
-from harvest.roles.llm import ModelRole, by_short_name
+from harvest.roles.llm import ModelRole, RoleSchema, by_short_name
 from harvest.roles.llm.trajectory_viewer import LOOK_LIMITS, InspectingReply, StepCitation, TrajectoryViewer
 from harvest.roles.validator import NOTHING_NEW, BuiltinValidator, inconclusive
 from harvest.roles.verifier import quote_is_in_runs
@@ -16,7 +16,7 @@ MAX_KEY_IMAGES = 14
 MAX_CORRECTIONS = 2
 
 
-class AssessmentReply(StrictSchema):
+class AssessmentReply(RoleSchema):
     """Whether the prediction came true, with the steps that show it."""
 
     citations: list[StepCitation]
