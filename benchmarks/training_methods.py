@@ -15,7 +15,6 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from harvest.campaign.compare import CompareOptions, compare
 from harvest.campaign.session import open_session
 from harvest.campaign.status import open_ledger
 from harvest.campaign.train import TrainOptions, train
@@ -27,24 +26,24 @@ from harvest.models.chat import Decoding
 from harvest.progress import Progress
 from harvest.scaffold import write_campaign
 from harvest.training.judging import PROMPT_FILE
-from splits import Sizes, stratified_split
+from splits import Sizes, Split, Suite, stratified_split
 
 MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 FAMILIES = ["click-widget", "click-dialog-2", "click-tab", "click-checkboxes"]
 HOLD_OUT = 0.3
+GRPO_FAMILY, GRPO_TASK = "click-tab", 504119
+"""It asks for the second of three tabs."""
 
 
-def write_once(folder, draft, families, search, validation, **settings):
-    """`search` and `validation` count the tasks of each family."""
-    sizes = Sizes(*(len(families) * count for count in (search, validation, 1)))
-    split = stratified_split(sample_tasks(families, search + validation + 1, 1), sizes, 1)
+def write_once(folder, draft, split, **settings):
     if not folder.exists():
         write_campaign(folder, replace(draft, split=split, repeats=1, workers=2, **settings))
     return folder
 
 
 def played(out):
-    folder = write_once(out / "played", browser_example(1), FAMILIES, 30, 10, max_steps=3)
+    split = stratified_split(sample_tasks(FAMILIES, 41, 1), Sizes(120, 40, 4), 1)
+    folder = write_once(out / "played", browser_example(1), split, max_steps=3)
     with open_session(folder, Progress()) as session:
         for split in ("search", "validation"):
             session.runs(session.campaign.seed, getattr(session.tasks, split), split, split)
@@ -83,9 +82,8 @@ def report_training(card):
 
 def sft(options):
     folder = played(options.out)
-    card = train(folder, folder / "sft", TrainOptions(base=MODEL, epochs=1, hold_out=HOLD_OUT), Progress())
-    report_training(card)
-    report_choices(folder, card, ["local:sft"])
+    wanted = TrainOptions(base=MODEL, epochs=1, hold_out=HOLD_OUT, limit=40)
+    report_training(train(folder, folder / "sft", wanted, Progress()))
 
 
 def head(options):
@@ -97,13 +95,11 @@ def head(options):
 
 def grpo(options):
     draft = with_ranking_backbone(browser_example(1), MODEL)
-    folder = write_once(options.out / "grpo", draft, ["click-tab"], 6, 6, max_steps=1, max_tokens=1)
-    card = train(folder, folder / "trained", TrainOptions("grpo", epochs=3, learning_rate=5e-4), Progress())
+    split = Split(*(Suite.of({GRPO_FAMILY: [f"{GRPO_FAMILY}-{n}"]}) for n in (GRPO_TASK, 1, 2)))
+    folder = write_once(options.out / "grpo", draft, split, max_steps=1)
+    wanted = TrainOptions("grpo", epochs=3, repeats=16, learning_rate=5e-4)
+    card = train(folder, folder / "trained", wanted, Progress())
     print(f"grpo: {card.episodes} episodes; score in each round {[f'{each:.0%}' for each in card.scores]}")
-    with open_session(folder, Progress()) as session:
-        result = compare(session, CompareOptions([MODEL, "local:trained"], repeats=4))
-    for row in result.rows:
-        print(f"  {row.backbone}: {row.score:.1%} of {row.rollouts} runs of {result.tasks} validation tasks")
 
 
 def judge(options):
