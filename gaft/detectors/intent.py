@@ -22,20 +22,22 @@ _CLICKS = re.compile(
     rf"\b(?:click|tap|press)(?:ing)?(?: on)?(?: the)?(?: button| link)? {_NAME}", re.IGNORECASE
 )
 _TYPES = re.compile(rf"\b(?:type|typing|write)(?: in)? {_NAME}", re.IGNORECASE)
-_FIELD = re.compile(rf"\b(?:into|in) the {_NAME}", re.IGNORECASE)
+_FIELD = re.compile(rf"\b(?:into|in)(?: the)? {_NAME}", re.IGNORECASE)
 _ENDINGS = (ActionKind.done, ActionKind.fail)
 _TEXT_KINDS = (ActionKind.type, ActionKind.select)
 
 
 def detect_actions_not_as_said(run: Run, steps: Sequence[StepFacts]) -> Iterator[Signal]:
     """Signal each turn whose action differs from the call in its reply, or from what its words name."""
-    missed = dict(_misses_of_one_target(steps))
+    missed, code = dict(_misses_of_one_target(steps)), ""
     for _, group in groupby(run.steps, key=lambda step: step.turn):
         turn = list(group)
         step, sent = turn[0], [action for each in turn for action in each.actions]
         if not sent or any(action.kind is ActionKind.code for action in sent):
             continue
-        code = stated_code(step)
+        previous, code = code, stated_code(step)
+        if code and code == previous and sent[-1].kind is ActionKind.fail:
+            continue  # giving up on a repeated call is a guard at work, and the fault lies earlier
         if code and (difference := _difference_from_call(actions_of(code), sent, turn)):
             detail = f"The reply says `{shorten(code, 160)}`, but {difference}."
             yield Signal(SignalKind.not_as_said, step.number, detail, code)
@@ -116,7 +118,8 @@ def _difference_from_words(step: Step, sent: Sequence[Action]) -> Signal | None:
     if len(texts) == 1 and typed and not named:
         detail = f"The agent says that it types {texts[0]!r}, but {shorten(typed[0], 80)!r} was sent."
         return Signal(SignalKind.not_as_said, step.number, detail, _replaced(step, typed[0], texts[0]))
-    names = {_label(name) for name in (*_CLICKS.findall(words), *(_FIELD.findall(words) if typed else ()))}
+    fields = _FIELD.findall(words) if any(each.kind in _TEXT_KINDS for each in sent) else []
+    names = {_label(name) for name in (*_CLICKS.findall(words), *fields)}
     aimed = [
         each
         for each in sent

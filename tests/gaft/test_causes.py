@@ -26,6 +26,7 @@ def found(facts, kind):
         (step(AT_DELETE, "I will click on 'Save' now."), AT_SAVE),
         (step("mouse_click(75, 165)", 'click the "Save" button'), "mouse_click(50, 110)"),
         (step("fill('1', 'Blank')", 'type "Blank screen" into the "Title" field'), FILL),
+        (step("fill('4', 'Blank screen')", 'I put "Blank screen" in "Title".'), FILL),
         (step("click('4')", f"Now I save.\n```python\n{SEND}\n```"), SEND),
         (step("click('4')", reply=f"Saving.\nAction: {SEND}"), SEND),
         (step("click('4')", reply=f"<think>Save.</think><action>{SEND}</action>"), SEND),
@@ -59,6 +60,12 @@ def test_an_action_that_is_not_the_one_described(folder, taken, correction):
 )
 def test_an_action_that_is_the_same_in_other_terms(folder, taken):
     assert found(form_run(folder, taken), "not_as_said") == []
+
+
+def test_giving_up_on_a_repeated_call_is_no_fault_of_that_step(folder):
+    assert found(form_run(folder, step(SEND, reply=SEND), step("FAIL", reply=SEND)), "not_as_said") == []
+    other = form_run(folder, step(FILL, reply=FILL), step("FAIL", reply=SEND))
+    assert found(other, "not_as_said") == [(2, SEND)]
 
 
 def test_without_elements_one_name_at_three_dead_places_is_a_miss(folder):
