@@ -113,7 +113,7 @@ def measure_all(seeds, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--campaigns", type=int, default=200)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=1010)
     parser.add_argument("--gate", default=SearchSettings().gate)
     parser.add_argument("--processes", type=int, default=1)
     parser.add_argument("--results", type=Path, help="Keeps a line for each seed, and resumes from them.")
