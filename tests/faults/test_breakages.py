@@ -14,7 +14,8 @@ from harvest.campaign.search import search
 from harvest.campaign.status import open_ledger, read_status
 from harvest.cli import cli
 from harvest.errors import OutageError
-from harvest.rollout.runner import RolloutRequest
+from harvest.rollout.health.controls import FailedControls
+from harvest.rollout.runner import RolloutRequest, Runner
 from ledger.breakages import Breakage as Recorded
 from ledger.records import Epoch, Rollout
 from support.breakages import (
@@ -152,7 +153,9 @@ def test_a_lasting_breakage_pauses_although_it_is_no_surprise(tmp_path, seed, br
 
 
 @pytest.mark.heavy
-def test_runs_that_got_a_warning_are_checked_again_on_resuming(tmp_path):
+def test_runs_that_got_a_warning_are_checked_again_on_resuming(tmp_path, monkeypatch):
+    # The campaign's own passes would prove this breakage at once.
+    monkeypatch.setattr(Runner, "_check_with_reference", lambda *_: FailedControls())
     true, folder = broken_and_unbroken(
         tmp_path, 557, breakage := Breakage("dead domain", 143, math.inf, "d2")
     )
