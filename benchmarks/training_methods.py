@@ -97,7 +97,7 @@ def grpo(options):
     draft = with_ranking_backbone(browser_example(1), MODEL)
     split = Split(*(Suite.of({GRPO_FAMILY: [f"{GRPO_FAMILY}-{n}"]}) for n in (GRPO_TASK, 1, 2)))
     folder = write_once(options.out / "grpo", draft, split, max_steps=1)
-    wanted = TrainOptions("grpo", epochs=3, repeats=16, learning_rate=5e-4)
+    wanted = TrainOptions("grpo", epochs=2, repeats=16, learning_rate=5e-4)
     card = train(folder, folder / "trained", wanted, Progress())
     print(f"grpo: {card.episodes} episodes; score in each round {[f'{each:.0%}' for each in card.scores]}")
 
