@@ -71,15 +71,12 @@ class PairedRuns:
         """Pairs of which neither run had been seen before."""
         self._fresh_count = Counter[str]()
         self._plan: Plan | None = None
-        self._replays: dict[str, list[RolloutRequest]] = {}
-        self._changed: dict[str, list[RolloutRequest]] = {}
-        self.outcomes = Counter[ReplayOutcome]()
         self.independent: set[str] = set()
         """The tasks on which the candidate's runs begin from the start."""
-        self._replay_baseline(self.search)
+        self._replay_baseline()
         if self.changes_nearly_all:
             self._compare_with_spare_runs()
-        self._replay_baseline(self.validation)
+            self._replay_baseline()
 
     @property
     def changes_nearly_all(self) -> bool:
@@ -154,10 +151,13 @@ class PairedRuns:
     def changes(self, task: str) -> list[float]:
         return [pair.change for pair in self.all_pairs(task)]
 
-    def _replay_baseline(self, tasks: Sequence[Task]) -> None:
-        for task in tasks:
-            self._replays[task.id] = [self._replay_of(run) for run in self.baseline[task.id] if run]
-        requests = [request for task in tasks for request in self._replays[task.id]]
+    def _replay_baseline(self) -> None:
+        self._replays = {
+            task: [self._replay_of(run) for run in self.baseline[task] if run] for task in self.tasks
+        }
+        self._changed: dict[str, list[RolloutRequest]] = {}
+        self.outcomes, self.independent = Counter[ReplayOutcome](), set()
+        requests = [request for each in self._replays.values() for request in each]
         for request, outcome in zip(requests, self.player.replay(requests), strict=True):
             self.outcomes[outcome] += 1
             if outcome == "changed":

@@ -27,7 +27,7 @@ def engineer(conversation):
     if "RegisterPlan" in conversation.system:
         tasks = sorted(set(re.findall(r"switch\w?-\d+", words(conversation.turns[0]))))
         return turn(roles.plan("Remember actions", tasks))
-    if len(conversation.turns) == 1:
+    if not any('"edit"' in words(each) for each in conversation.turns if each.speaker == "assistant"):
         return turn(
             roles.edit(roles.RANKING, roles.SKIP + roles.RANKING),
             roles.edit(roles.RESET, "self.done = []"),

@@ -1,6 +1,7 @@
 """Replays stored runs with another harness, with no environment and no model."""
 
 import contextlib
+import math
 import os
 import threading
 from collections import deque
@@ -25,6 +26,8 @@ from ledger.records import Rollout
 from ledger.replays import ReplayOutcome
 
 MAX_PROCESSES = 8
+RUNS_PER_PROCESS = 8
+"""At least, as starting a sandbox costs about as much as replaying so many."""
 SELF_CHECKS = 6
 """If a harness repeats so many of its own runs, it is trusted with the rest."""
 SPARE_SECONDS = 20.0
@@ -93,7 +96,7 @@ class Replayer:
                     with lock:
                         advance()
 
-        count = min(len(jobs), (os.cpu_count() or 1) + 1, MAX_PROCESSES)
+        count = min(math.ceil(len(jobs) / RUNS_PER_PROCESS), (os.cpu_count() or 1) + 1, MAX_PROCESSES)
         with OfflineGateway(masker_for(environment)) as gateway:
             pool = DaemonPool(count)
             threads = [pool.submit(replay_in_turn, gateway) for _ in range(count)]

@@ -21,6 +21,7 @@ class RunnerPlayer:
 
     def __post_init__(self) -> None:
         self._not_restored: set[tuple[str, str]] = set()
+        self._unusable: set[str] = set()
 
     def run(self, requests: Sequence[RolloutRequest]) -> list[Rollout | None]:
         runs = self.runner.run(requests, self.label) if requests else []
@@ -53,7 +54,9 @@ class RunnerPlayer:
                 )
             runner.ledger.add(*(known[job.key.id] for job in missing))
         replays = [known[name] for name in jobs]
-        self.fallbacks.update(each.reason or "" for each in replays if each.outcome == "unreplayable")
+        unusable = {each.rollout: each.reason or "" for each in replays if each.outcome == "unreplayable"}
+        self.fallbacks.update(why for name, why in unusable.items() if name not in self._unusable)
+        self._unusable |= unusable.keys()
         return [each.outcome for each in replays]
 
     def explain_fallbacks(self) -> str:
