@@ -78,6 +78,7 @@ def test_the_command_compares_reuses_and_counts_its_openings(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.heavy
 def test_only_the_runs_that_the_sealed_test_would_make_are_stored_as_its_own(tmp_path):
     with session(make_campaign(tmp_path, PRESSES, search={"repeats": 1})) as opened:
         opened.ledger.add(Stop(campaign=1, reason="no_ideas", selected=opened.campaign.seed))

@@ -41,6 +41,7 @@ class AddsFiles:
 
 
 @pytest.mark.slow
+@pytest.mark.heavy
 def test_a_population_keeps_every_child_crosses_them_and_reruns_the_fittest(tmp_path):
     settings = {"strategy": "population", "children": 6, "rerun_every": 3, "repeats": 1}
     with session(make_campaign(tmp_path, search=settings)) as opened:

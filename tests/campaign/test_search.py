@@ -190,6 +190,7 @@ def test_repeating_an_interrupted_new_campaign_resumes_it(tmp_path):
             assert opened.campaign.id == 1
 
 
+@pytest.mark.heavy
 def test_faults_in_the_sealed_test_are_stated_and_can_be_retried(tmp_path):
     with session(make_campaign(tmp_path)) as opened:
         search(opened, BUILTIN)

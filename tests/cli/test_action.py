@@ -83,6 +83,7 @@ def test_two_nights_with_a_merge_between(step, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.heavy
 def test_a_night_cut_short_is_resumed_and_one_at_its_cap_is_not(step, tmp_path):
     checkout = make_campaign(tmp_path / "checkout", budget=BUDGET)
     (checkout / "trouble").write_text("reset")

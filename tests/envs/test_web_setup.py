@@ -251,6 +251,7 @@ def test_a_change_to_the_application_starts_an_epoch_and_its_log_does_not(tmp_pa
 
 
 @pytest.mark.slow
+@pytest.mark.heavy
 def test_run_pays_for_nothing_while_a_check_of_any_split_cannot_run(tmp_path):
     folder = make_web_campaign(tmp_path, IDLE)
     (folder / "tasks/add.toml").write_text(ADD.replace("FROM products", "FROM product"))
@@ -272,6 +273,7 @@ def test_run_pays_for_nothing_while_a_check_of_any_split_cannot_run(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.heavy
 def test_doctor_finds_a_harness_that_starts_and_cannot_play(tmp_path):
     folder = make_web_campaign(tmp_path, IDLE.replace("'A lamp.'", "env.click()"))
     examined = harvest(folder, "doctor")

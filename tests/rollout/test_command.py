@@ -56,6 +56,7 @@ def played(folder):
     return (folder / "played").read_text().split()
 
 
+@pytest.mark.heavy
 def test_a_campaign_on_windows_agent_arenas_layout_survives_a_kill_and_plays_nothing_twice(tmp_path):
     folder = external(tmp_path, search={"repeats": 1, "rounds": 1})
     tasks = json.loads((folder / "split" / "search.json").read_text())
