@@ -27,10 +27,10 @@ def export_runs(folder: Path, out: Path, *, screens: int, judged: bool) -> Manif
 def rollouts_for_training(reader: LedgerReader, folder: Path) -> tuple[list[Rollout], set[str]]:
     """Return the ledger's rollouts of the search split, and the tasks whose runs may be trained on."""
     rollouts = [*reader.read(Rollout), *solved_by_milestones(reader)]
-    return [run for run in rollouts if run.split == "search"], _never_held_out(reader, rollouts, folder)
+    return [run for run in rollouts if run.split == "search"], never_held_out(reader, rollouts, folder)
 
 
-def _never_held_out(reader: LedgerReader, rollouts: list[Rollout], folder: Path) -> set[str]:
+def never_held_out(reader: LedgerReader, rollouts: list[Rollout], folder: Path) -> set[str]:
     """Return the tasks known to be search tasks in every split: the ledger's, and the one in the folder.
 
     A rollout's own split is not enough. A later campaign may reuse it for validation without a trace, or

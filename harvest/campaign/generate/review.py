@@ -10,6 +10,7 @@ from harvest.campaign.generate.duplicates import Outline, outline_of
 from harvest.envs.task_files import FORMAT, TASK_FIX, rows_by_task_id
 from harvest.envs.task_folders import holds_web_tasks, read_task_folder
 from harvest.errors import InputError
+from harvest.formatting import counted
 from harvest.progress import note
 from harvest_core.files import read_toml
 from harvest_core.records import FrozenModel
@@ -30,7 +31,7 @@ class Outcome(FrozenModel):
     text: str = ""
 
     def announce(self) -> None:
-        kept = f"kept     {self.file}: {self.tasks} task{'s' * (self.tasks > 1)}"
+        kept = f"kept     {self.file}: {counted(self.tasks, 'task')}"
         note(kept if self.file else f"dropped  {self.name}: {self.reason}")
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from gaft import Run, find_runs
-from harvest.campaign.export import _never_held_out
+from harvest.campaign.export import never_held_out
 from harvest.campaign.generate.application import Application, RecordedStep
 from harvest.campaign.generate.documents import Document
 from harvest.campaign.generate.recorded import Recording, starting_state
@@ -78,6 +78,6 @@ def _why_left_out(run: Run, is_known_task: bool, searched: set[str]) -> str | No
 def _search_tasks(campaign: Path) -> set[str]:
     if (campaign / STATE_FOLDER / SNAPSHOT).is_file():
         with open_ledger(campaign) as reader:
-            return _never_held_out(reader, reader.read(Rollout), campaign)
+            return never_held_out(reader, reader.read(Rollout), campaign)
     split = campaign / read_config(campaign).tasks.split
     return {task for _, task in read_split(split).search} if split.exists() else set()
