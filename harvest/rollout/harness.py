@@ -83,7 +83,9 @@ class HarnessProcess:
     def __init__(self, folder: Path, entry: str, gateway: GatewayClient, sandbox: Sandbox) -> None:
         self.folder, self._entry, self.gateway, self._sandbox = folder, entry, gateway, sandbox
         self._process: JsonLinesProcess | None = None
-        self._shim_is_waiting = False
+        self._reusable = False
+        self._last_kind: str | None = None
+        """Of the shim's last message. None while one is awaited, as the harness may then be anywhere."""
         self._forwarder: _PortForwarder | None = None
 
     def begin_episode(
@@ -116,16 +118,19 @@ class HarnessProcess:
         if self._forwarder is not None:
             self._forwarder.close()
             self._forwarder = None
-        if self._process is not None and self._shim_is_waiting and self._reusable:
+        if self._process is not None and self._last_kind not in (None, "script") and self._reusable:
+            end = (
+                None if self._last_kind == "failed" else {"kind": "end"}
+            )  # a fork that raised ends by itself
             with contextlib.suppress(HarnessCrashError, OSError):
-                ended = self._send_and_receive({"kind": "end"}, countdown(ENDING_SECONDS), "ended")
+                ended = self._send_and_receive(end, countdown(ENDING_SECONDS), "ended")
                 remove_tree(self._home)
                 if ended.reusable and self._file_change_times() == self._clean_files:
                     return
         self.close()
 
     def close(self) -> None:
-        process, self._process = self._process, None
+        process, self._process, self._reusable = self._process, None, False
         if process is not None:
             process.close(grace_seconds=2)
             remove_tree(self._scratch)
@@ -159,7 +164,7 @@ class HarnessProcess:
     ) -> ShimMessage:
         """Send a message, if there is one, and return the shim's next. Raises HarnessCrashError."""
         assert self._process is not None
-        self._shim_is_waiting = False
+        self._last_kind = None
         try:
             if message is not None:
                 self._process.send(json.dumps(message), seconds_left)
@@ -174,9 +179,10 @@ class HarnessProcess:
         except BufferError:
             problem = f"The harness gave an answer of over {MAX_MESSAGE_BYTES:,} bytes."
             raise HarnessCrashError(problem) from None
+        if answer.kind in (*expected_kinds, "failed"):
+            self._last_kind = answer.kind
         if answer.kind not in expected_kinds:
             raise HarnessCrashError(answer.error or f"The harness answered {answer.kind!r} out of turn.")
-        self._shim_is_waiting = answer.kind != "script"
         return answer
 
 

@@ -103,6 +103,13 @@ def test_a_harness_that_crashes_or_hangs_scores_zero(tmp_path, predict, status, 
     assert read_run(tmp_path / "state" / rollout.path).status is RunStatus.crashed
 
 
+def test_a_harness_that_raises_is_not_imported_again_and_starts_clean(tmp_path):
+    harness = agent("SEEN.append(1); raise ValueError(IMPORTED, SEEN)", "IMPORTED, SEEN = time.time(), []")
+    with session(make_campaign(tmp_path, harness, rollouts={"workers": 1})) as opened:
+        first, second = baseline(opened)
+    assert first.error == second.error and ", [1])" in first.error
+
+
 def test_what_a_harness_starts_ends_with_its_episode(tmp_path):
     predict = f"subprocess.Popen(['/bin/sleep', '99'], env={{'MARK': '{tmp_path}/child'}}); return '', GO"
     with session(make_campaign(tmp_path, agent(predict))) as opened:
