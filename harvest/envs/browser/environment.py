@@ -67,7 +67,7 @@ class BrowserEnvironment:
                 self._devtools, self._needs_launch = context.new_cdp_session(self._page), False
             self._page.mouse.move(0, 0)
             self._page.goto((chromium.miniwob_folder() / f"{task.domain}.html").as_uri())
-            self._instruction = self._page.evaluate(START, task.spec["seed"])
+            self._instruction = self._run_javascript(f"({START})({json.dumps(task.spec['seed'])})")
             self._devices: InputDevices = InputDevices(self._page)
             self._gave_up = False
             return self._observe().observation
@@ -87,7 +87,7 @@ class BrowserEnvironment:
     def evaluate(self) -> float:
         # MiniWoB++ gives partial rewards to wrong answers, such as all boxes right but one.
         with self._browser_errors_as_faults():
-            return float(not self._gave_up and self._page.evaluate("WOB_RAW_REWARD_GLOBAL") >= 1)
+            return float(not self._gave_up and self._run_javascript("WOB_RAW_REWARD_GLOBAL") >= 1)
 
     def close(self) -> None:
         self._needs_launch = True
@@ -95,9 +95,19 @@ class BrowserEnvironment:
 
     def _observe(self) -> StepResult:
         screenshot = chromium.capture_screenshot(self._devtools)
-        state = json.loads(self._page.evaluate(OBSERVE))
+        state = json.loads(self._run_javascript(f"({OBSERVE})()"))
         elements = tuple(Element(**element) for element in state["elements"])
         return StepResult(Observation(self._instruction, screenshot, elements), state["done"])
+
+    def _run_javascript(self, expression: str) -> Any:
+        """Return an expression's value. `Page.evaluate` would first load its own script into each page."""
+        from playwright.sync_api import Error
+
+        request = {"expression": expression, "awaitPromise": True, "returnByValue": True}
+        answer = self._devtools.send("Runtime.evaluate", request)
+        if "exceptionDetails" in answer:
+            raise Error(answer["result"].get("description") or answer["exceptionDetails"]["text"])
+        return answer["result"].get("value")
 
     @contextlib.contextmanager
     def _browser_errors_as_faults(self) -> Iterator[None]:
