@@ -71,13 +71,14 @@ def _cache_key(run: Run) -> str:
     return hashlib.sha256(_source_digest() + ascii((steps, run.marked_frames)).encode()).hexdigest()[:32]
 
 
-def _file_signature(path: Path | None) -> tuple[str, int, int, int] | None:
-    """Return what changes when a file does: its path, size and times."""
+def _file_signature(path: Path | None) -> tuple[str | int, int, int, int] | None:
+    """Return what changes when a file does. Hard links share it, so a replayed run is not analysed anew."""
     with contextlib.suppress(OSError):
         if path is not None:
             status = path.stat()
-            changed = status.st_ctime_ns if status.st_nlink == 1 else 0  # each further hard link moves it
-            return str(path.absolute()), status.st_size, status.st_mtime_ns, changed
+            if status.st_nlink > 1:  # each further link moves the time of the last change
+                return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+            return str(path.absolute()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
     return None
 
 

@@ -1,7 +1,9 @@
 """Folders written as each runner's source says that it writes them."""
 
 import json
+import os
 import random
+import shutil
 import struct
 
 import cv2
@@ -164,6 +166,15 @@ def test_the_cache_gives_the_same_facts_until_a_frame_changes(tmp_path, monkeypa
         assert facts() == first and first[0].steps[0].changed
     (folder / "step_1_1@1.png").write_bytes((folder / "step_0.png").read_bytes())
     assert facts()[0].steps[0].changed is False
+
+
+def test_the_cache_serves_a_run_whose_frames_are_links_to_those_of_another(tmp_path, monkeypatch):
+    folder = write(tmp_path / "run", [row(1)], ["step_0.png", "step_1_1@1.png"])
+    copy = shutil.copytree(folder, tmp_path / "copy", copy_function=os.link)
+    (first,) = analyse_all(find_runs(folder).runs, cache=tmp_path / "cache")
+    monkeypatch.delattr(cv2, "imdecode")
+    (second,) = analyse_all(find_runs(copy).runs, cache=tmp_path / "cache")
+    assert second.steps[0].change == first.steps[0].change and second.steps[0].step.after.parent == copy
 
 
 def test_set_up_faults_are_told_from_an_agents(tmp_path):
