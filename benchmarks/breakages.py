@@ -24,6 +24,7 @@ from support.breakages import CAUSES, Breakage, World, make_simulated_campaign, 
 
 STAGES = ("baseline", "trials", "test", "compare")
 MAX_LENGTH, LASTING_SHARE = 100, 0.25
+GUESSING = 0.25
 COLUMNS = {
     "campaigns": "with a breakage",
     "spoiled": "it made a run fail that would have passed",
@@ -63,12 +64,14 @@ def draw_breakage(seed, healthy):
 
 def measure(seed, gate):
     """Return the counts of one seed's healthy campaign and of its broken one, with the rows they go in."""
-    healthy = play(world := World.random(seed), gate)
+    healthy = play(world := World.random(seed, GUESSING), gate)
     controls = {"control runs": world.played["control"], "episodes": world.played.total()}
     alarms = {"paused": healthy.pauses > 0, "set runs aside": "set aside" in healthy.log}
     alarms["warned"] = "but the scores stand" in healthy.log
     stage, breakage = draw_breakage(seed, world)
-    broken, taken, repaired = play_and_repair(world := replace(World.random(seed), breakage=breakage), gate)
+    broken, taken, repaired = play_and_repair(
+        world := replace(World.random(seed, GUESSING), breakage=breakage), gate
+    )
     named, unbroken = CAUSES[breakage.kind] in broken.log, {each.name: each for each in healthy.figures}
     turned_false = (each.is_false and not unbroken.get(each.name, each).is_false for each in broken.figures)
     false = not broken.figures or any(turned_false)
@@ -113,7 +116,7 @@ def measure_all(seeds, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--campaigns", type=int, default=200)
-    parser.add_argument("--first-seed", type=int, default=1010)
+    parser.add_argument("--first-seed", type=int, default=1300)
     parser.add_argument("--gate", default=SearchSettings().gate)
     parser.add_argument("--processes", type=int, default=1)
     parser.add_argument("--results", type=Path, help="Keeps a line for each seed, and resumes from them.")

@@ -76,6 +76,8 @@ class World:
     """In each split."""
     solved: float = 0.5
     flaky: float = 0.2
+    guessing: float = 0.0
+    """The share of domains in which the agent passes every task by chance."""
     crash_rate: float = 0.0
     patches: tuple[str, ...] = ("idle", "good")
     breakage: Breakage | None = None
@@ -85,11 +87,11 @@ class World:
     """The rollouts that would have passed but for the breakage."""
 
     @classmethod
-    def random(cls, seed):
+    def random(cls, seed, guessing=0.0):
         rng = random.Random(f"world {seed}")
         domains, each = rng.choice([(2, 6), (3, 4), (4, 3), (6, 2)])
         patches = (rng.choice(["idle", "harmful", "crashing"]), rng.choice(["good", "good", "idle"]))
-        shares = rng.uniform(0.2, 0.7), rng.uniform(0, 0.4), rng.choice([0, 0, 0.03])
+        shares = rng.uniform(0.2, 0.7), rng.uniform(0, 0.4), guessing, rng.choice([0, 0, 0.03])
         return cls(seed, domains, each, *shares, patches)
 
     def draw(self, *what):
@@ -97,10 +99,13 @@ class World:
 
     def rate(self, patches, task, max_steps=MAX_STEPS):
         """The chance that a harness passes a task."""
-        rng, ease = self.draw(task), self.draw(task.partition("-")[0]).uniform(0.5, 1.3)
+        rng, domain = self.draw(task), self.draw(task.partition("-")[0])
+        ease = domain.uniform(0.5, 1.3)
         rate = (
             rng.uniform(0.2, 0.8) if rng.random() < self.flaky else float(rng.random() < self.solved * ease)
         )
+        if domain.random() < self.guessing:
+            rate = domain.uniform(0.2, 0.6)
         for patch in (patch for patch in patches if self.is_affected(patch, task)):
             rate = {"good": max(rate, 0.95), "idle": rate}.get(patch.split()[0], 0.0)
         needs_all_steps = self.draw(task, "steps").random() < 0.3

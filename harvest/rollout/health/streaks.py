@@ -8,13 +8,15 @@ from itertools import cycle, dropwhile, groupby, islice, takewhile
 
 from harvest.rollout.health.controls import MAX_CONTROLS, Controls, FailedControls, Spoiled
 from harvest.rollout.health.log import MIN_RUNS, RECENT_RUNS, RunLog, Scope, count_tasks
-from harvest.rollout.health.surprise import ALARM, BROKEN, DOUBT, PROOF
+from harvest.rollout.health.surprise import ALARM, BROKEN, DOUBT, PROOF, surprise_if_guessing
 from ledger.records import CONTROL, Rollout
 
 LONG_STREAK = 24
 """So many failures in a row get a control run, however little they surprise."""
 CONTINUED_STREAK = 10
 """So do so many that continue a recording, as nothing predicts their scores. A harness's first few do too."""
+MAX_FAILED_CONTROLS = 2 * MAX_CONTROLS
+"""Before a streak is left in doubt. Each control is likely to clear one that is only bad luck."""
 MIN_CHANCE = 0.2
 """A run that is less likely to pass is of no use as a control."""
 ZERO_TASKS, ZERO_RUNS = 20, 80
@@ -60,35 +62,14 @@ class StreakCheck:
 
     def settle_present(self, scope: Scope, wanted: Collection[str], *, final: bool) -> Spoiled | None:
         """Check the failures since the last pass, by repeating runs that passed."""
-        log, controls = self.log, self.controls
+        log = self.log
         if not any(run.id in wanted for run in log.last_failures(scope)):
             return None
         if log.never_passed(scope):
             return self._settle_zero_from_the_start(scope, final)
         if not self.is_suspicious(scope, final=final):
             return None
-        allowance, surprise = ALARM * log.awaits_repair(scope), 0.0
-        for played, run in enumerate(islice(cycle(controls.reliable_runs(scope)), MAX_CONTROLS), 1):
-            if played > 1 and log.rates.own_chance(run) < MIN_CHANCE:
-                continue
-            if not controls.all_are(_failed, [run]):
-                return None
-            streak = log.last_failures(scope)[-RECENT_RUNS:]
-            if len(_controls(streak)) < MIN_RUNS:
-                continue
-            surprise = log.rates.surprise(streak).total + allowance
-            # An agent that seldom passes can never surprise by much.
-            if scope is None and count_tasks(streak) >= ZERO_TASKS and len(streak) >= ZERO_RUNS:
-                return Spoiled(log.last_failures(scope), scope, ongoing=True)
-            if surprise >= (ALARM if count_tasks(streak) >= ZERO_TASKS else BROKEN):
-                scope = controls.widen(scope, _failed)
-                return Spoiled(self._without_earlier_failures(log.last_failures(scope)), scope, ongoing=True)
-        if surprise >= DOUBT:
-            streak, elsewhere = log.last_failures(scope), self.check_elsewhere(scope)
-            if elsewhere.surprise >= ALARM:
-                return Spoiled([*streak, *elsewhere.runs], scope, ongoing=True)
-            self.warn(streak, scope)
-        return None
+        return self._repeat_passes(scope)
 
     def settle_past(self, scope: Scope, wanted: Collection[str]) -> Spoiled | None:
         """Look for a breakage that has passed, which the runs made since may have brought to light."""
@@ -102,7 +83,7 @@ class StreakCheck:
             ):
                 continue
             surprise = self.log.rates.surprise(streak)
-            if surprise.own >= PROOF:
+            if self._is_proved(streak, scope):
                 return self._spoiled_part(streak, scope)
             doubtful = surprise.by_task >= (DOUBT if streak[0] is runs[0] else ALARM)
             is_final_figure = streak[-1].draw == "test" and surprise.total >= DOUBT
@@ -114,6 +95,49 @@ class StreakCheck:
             if is_final_figure and self.log.rates.surprise(streak).own >= ALARM:
                 self.warn(streak, scope)
         return None
+
+    def _repeat_passes(self, scope: Scope) -> Spoiled | None:
+        """Play controls until one passes, or their failures prove that the set-up is broken."""
+        log, controls = self.log, self.controls
+        allowance, surprise = ALARM * log.awaits_repair(scope), 0.0
+        for played, run in enumerate(islice(cycle(controls.reliable_runs(scope)), MAX_FAILED_CONTROLS), 1):
+            if played > 1 and log.rates.own_chance(run) < MIN_CHANCE:
+                continue
+            if not controls.all_are(_failed, [run]):
+                return None
+            streak = log.last_failures(scope)[-RECENT_RUNS:]
+            if len(_controls(streak)) < MIN_RUNS:
+                continue
+            surprise = log.rates.surprise(streak).total + allowance
+            # An agent that seldom passes can never surprise by much.
+            if scope is None and count_tasks(streak) >= ZERO_TASKS and len(streak) >= ZERO_RUNS:
+                return Spoiled(log.last_failures(scope), scope, ongoing=True)
+            if min(surprise, surprise_if_guessing(streak, log.runs(scope)) + allowance) >= BROKEN:
+                return self._still_broken(scope)
+        if surprise >= ALARM and count_tasks(log.last_failures(scope)) >= ZERO_TASKS:
+            return self._still_broken(scope)
+        if surprise >= DOUBT:
+            streak, elsewhere = log.last_failures(scope), self.check_elsewhere(scope)
+            if elsewhere.surprise >= ALARM:
+                return Spoiled([*streak, *elsewhere.runs], scope, ongoing=True)
+            self.warn(streak, scope)
+        return None
+
+    def _still_broken(self, scope: Scope) -> Spoiled:
+        scope = self.controls.widen(scope, _failed)
+        return Spoiled(self._without_earlier_failures(self.log.last_failures(scope)), scope, ongoing=True)
+
+    def _is_proved(self, streak: Sequence[Rollout], scope: Scope) -> bool:
+        """Whether a streak that has ended is too surprising for bad luck."""
+        log = self.log
+        return (
+            log.rates.surprise(streak).own >= PROOF and surprise_if_guessing(streak, log.runs(scope)) >= PROOF
+        )
+
+    def _may_be_guessing(self, streak: Sequence[Rollout], scope: Scope) -> bool:
+        """Whether guessing explains a streak. Among more domains, a rarer streak is to be expected."""
+        domains = len(self.log.scopes()) if scope else 1
+        return surprise_if_guessing(streak, self.log.runs(scope)) < DOUBT + math.log(domains)
 
     def _was_left_in_doubt(self, streak: Sequence[Rollout], scope: Scope) -> bool:
         """Whether the last command ended in this streak, with failed controls. A repair may have followed."""
@@ -167,7 +191,8 @@ class StreakCheck:
             passes += not self.controls.all_are(_failed, [run])
             # Fisher's exact test: that every pass came after the streak, and none in it, by chance.
             chance = math.comb(played, passes) / math.comb(played + len(streak), passes)
-            if (first and -math.log(chance) >= DOUBT) or rates.surprise(streak).own >= PROOF:
+            is_clear = first and -math.log(chance) >= DOUBT and not self._may_be_guessing(streak, scope)
+            if is_clear or self._is_proved(streak, scope):
                 return self._spoiled_part(streak, scope)
             if played - 2 * passes >= patience:
                 break

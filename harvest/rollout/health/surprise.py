@@ -22,6 +22,10 @@ BROKEN = 12.0
 PRIOR_FLAKINESS, PRIOR_WEIGHT = 1 / 3, 3
 MIN_FLAKINESS = 0.08
 """A sample with no flaky task does not show that there is none."""
+GUESSING_ODDS = 0.25
+"""That the agent passes all tasks of a domain by chance, at one rate, before any run is seen."""
+MIXED_SHARE = 0.2
+"""Otherwise, the share of tasks that a harness neither always passes nor always fails."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +131,36 @@ class PassRates:
         finally:
             for run in runs:
                 self.add(run)
+
+
+def surprise_if_guessing(streak: Sequence[Rollout], runs: Sequence[Rollout]) -> float:
+    """Return the surprise of the agent guessing in all these runs, and of it then failing the streak.
+
+    `PassRates` takes each task for steady unless that very task has failed, so it overrates a streak in a
+    domain that the agent passes by chance. No streak is more surprising than this explanation of it.
+    """
+    failed, pairs = {run.id for run in streak}, defaultdict[tuple[str, str], _Tally](_Tally)
+    for run in runs:
+        if not run.source and run.id not in failed:
+            pairs[run.harness, run.task_id].runs += 1
+            pairs[run.harness, run.task_id].passes += run.score > 0
+    passes, count = sum(each.passes for each in pairs.values()), sum(each.runs for each in pairs.values())
+    guessing = math.log(GUESSING_ODDS) + _log_chance_at_one_rate(passes, count)
+    apart = sum(map(_log_chance_at_own_rate, pairs.values()))
+    log_total = max(guessing, apart) + math.log1p(math.exp(-abs(guessing - apart)))
+    with_streak = _log_chance_at_one_rate(passes, count + sum(not run.source for run in streak))
+    return log_total - math.log(GUESSING_ODDS) - with_streak
+
+
+def _log_chance_at_own_rate(pair: _Tally) -> float:
+    """Return the logarithm of the chance of a harness's outcomes on a task that is likely to be steady."""
+    mixed = math.log(MIXED_SHARE) + _log_chance_at_one_rate(pair.passes, pair.runs)
+    return math.log((1 - MIXED_SHARE) / 2 + math.exp(mixed)) if pair.passes in (0, pair.runs) else mixed
+
+
+def _log_chance_at_one_rate(passes: int, runs: int) -> float:
+    """Return the logarithm of the chance of these outcomes, in their order, if any pass rate is as likely."""
+    return math.lgamma(passes + 1) + math.lgamma(runs - passes + 1) - math.lgamma(runs + 2)
 
 
 def _rate(tally: _Tally, prior: float, weight: float) -> float:
