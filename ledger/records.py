@@ -316,6 +316,8 @@ class Proposal(FrozenModel):
     predictions: tuple[Prediction, ...]
     invariants: tuple[str, ...] = ()
     remedy: str | None = None
+    risks: tuple[str, ...] = ()
+    """What the change could break, a sentence for each case. The pull request shows them to its reviewer."""
 
 
 class Plan(Proposal, Record):

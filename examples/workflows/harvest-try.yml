@@ -1,4 +1,4 @@
-# Copy to .github/workflows/. See docs/nightly.md in Harvest for the set-up.
+# Copy to .github/workflows/. See docs/pull-requests.md in Harvest for the set-up.
 name: Harvest try
 
 # Never pull_request_target, which would give a fork's code your keys.

@@ -155,7 +155,7 @@ def test_a_workflow_can_check_out_a_private_copy_of_harvest(name):
     steps = (ROOT / f"examples/workflows/harvest-{name}.yml").read_text().split("- uses:")
     (checkout,) = (text for text in steps if "repository: " in text)
     secret = re.search(r"token: \$\{\{ secrets\.(\w+)", checkout)[1]
-    assert secret in (ROOT / "docs/nightly.md").read_text()
+    assert secret in (ROOT / "docs/pull-requests.md").read_text()
 
 
 @pytest.mark.parametrize("event", ["pull_request", "pull_request_target"])

@@ -106,7 +106,7 @@ def test_proposing(here, searched):
     publish(here / "campaign", remote := here / "remote.git")
     edit(searched / "harness", here.parent / "my-branch/campaign/harness")
     with serve_github(remote) as github:
-        assert "Decision: reject" in follow("docs/nightly.md", here, **github.variables)
+        assert "Decision: reject" in follow("docs/pull-requests.md", here, **github.variables)
     assert "harvest/patches" in git(remote, "branch")
 
 
