@@ -18,7 +18,7 @@ STOP_REASONS = {
     "child_cap": "it reached its number of children",
     "patience": "too many attempts in a row were rejected",
     "no_ideas": "the Engineer had nothing left to try",
-    "no_valid_patch": "the Engineer's patches kept failing L0 or L1",
+    "no_valid_patch": "the Engineer's patches kept breaking the rules for a patch, or the harness's tests",
 }
 
 

@@ -7,6 +7,7 @@ from harvest.budget import rollouts_used
 from harvest.config import STATE_FOLDER
 from harvest.errors import InputError
 from harvest.formatting import counted, duration
+from harvest.gates.wording import explain_decision
 from harvest_core.records import FrozenModel
 from ledger.branches import BranchCounts, count_branches
 from ledger.breakages import Breakage, read_set_aside
@@ -106,6 +107,8 @@ class AttemptStatus(FrozenModel):
     steps_change: float | None = None
     cost_change: float | None = None
     runs: RunCounts | None = None
+    explanation: str = ""
+    """The decision and its rule, in plain words."""
 
 
 class SealedStatus(FrozenModel):
@@ -200,6 +203,7 @@ def read_status(reader: LedgerReader) -> Status:
 
 def _attempt_status(attempt: Attempt) -> AttemptStatus:
     known = vars(attempt.plan) | (vars(attempt.decision) if attempt.decision else {})
+    known["explanation"] = explain_decision(attempt)
     return AttemptStatus.model_validate({name: known.get(name) for name in AttemptStatus.model_fields})
 
 

@@ -16,6 +16,7 @@ from harvest.campaign.rejections import explain_rejection
 from harvest.campaign.trial import PlannedTrial, RolloutTrial
 from harvest.errors import ModelError
 from harvest.gates.trial import TrialResult
+from harvest.gates.wording import describe_change, explain_decision
 from harvest.progress import Progress, note
 from harvest.roles import Engineer, Roles
 from harvest.roles.advice import explain_no_idea
@@ -108,7 +109,7 @@ class SearchSteps:
         """Return a patch that passes L0 and L1. If repairs run out, reject the attempt and return None."""
         patch = self._writer.write_patch(engineer or self.roles.engineer, brief, plan)
         if isinstance(patch, Decision):
-            note(f"    reject: {patch.reason}")
+            self._announce(patch)
             return None
         self._ledger.publish()
         return patch
@@ -146,7 +147,7 @@ class SearchSteps:
         """Add records to the ledger, all or none. An attempt that is not gated needs its `Decision`."""
         self._ledger.add(*records)
         for decision in (record for record in records if isinstance(record, Decision)):
-            note(f"    {decision.decision}: {decision.reason}")
+            self._announce(decision)
 
     def history(self) -> History:
         """Read what the campaign has recorded so far."""
@@ -155,6 +156,12 @@ class SearchSteps:
     def time_for(self, rollouts: int) -> str | None:
         """Say how long so many rollouts take at the pace so far. None before the first."""
         return self._progress.time_for(rollouts)
+
+    def _announce(self, decision: Decision) -> None:
+        for attempt in read_attempts(self._ledger, attempt=decision.attempt):
+            note(f"    {explain_decision(attempt)}")
+        if change := describe_change(decision):
+            note(f"    Measured: {change}.")
 
     def _view_of(self, harness: str) -> SearchView:
         if self._last_view is None or self._last_view.harness != harness:

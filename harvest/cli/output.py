@@ -95,6 +95,9 @@ def print_status(status: Status, as_json: bool) -> None:
         columns = ["", f"search{mark}", f"validation{mark}", "steps", "cost", "decision"]
         columns += ["runs"] if any(row[-1] for row in rows) else []
         print_table(columns, [row[: len(columns)] for row in rows])
+    for attempt in status.attempts:
+        click.echo(printable(f"\n{attempt.attempt}. {attempt.explanation.splitlines()[0]}"), nl=False)
+    click.echo(nl=bool(status.attempts))
     click.echo(
         f"\n{format_sealed_result(status.test)}" if status.test else "\nThe sealed test has not been run."
     )
