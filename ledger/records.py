@@ -288,6 +288,8 @@ class Round(Record):
     runs: RunCounts | None = None
     diagnosed: bool = True
     """False if the search ended with this harness, so that no model was paid to explain its failures."""
+    rollouts: tuple[str, ...] | None = None
+    """The ids of the runs behind `search`. Format 1 did not record them."""
 
 
 class SignalCheck(FrozenModel):

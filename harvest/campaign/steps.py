@@ -193,6 +193,7 @@ class SearchSteps:
             validation=view.validation_score,
             runs=count_runs(self._ledger, (run for task in (*search, *validation) for run in task)),
             diagnosed=modes is not None,
+            rollouts=tuple(run.id for task in search for run in task if run),
         )
         self._ledger.add(*modes or (), scored)
         shared = _shared_modes(modes or ())
