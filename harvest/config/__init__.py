@@ -59,6 +59,7 @@ _ADVICE = {
 
 class Config(FrozenModel):
     format: int = Field(default=FORMAT, ge=1, le=FORMAT)
+    """The version of this file's format."""
     backbone: Annotated[BackboneSettings, Impact.SCORE]
     harness: Annotated[HarnessSettings, Impact.SEARCH] = HarnessSettings()
     environment: Annotated[EnvironmentSettings, Impact.SCORE] = EnvironmentSettings()

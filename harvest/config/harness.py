@@ -14,12 +14,19 @@ from harvest_core.records import FrozenModel
 
 class HarnessSettings(FrozenModel):
     path: Annotated[str, Impact.NONE] = "harness"
+    """The seed harness, which is never written to. Its `.gitignore` applies, and `.env` files
+    are left out."""
     entry: Annotated[str, Impact.SCORE] = Field(default="agent:Agent", pattern=r"^[\w.]+:\w+$")
+    """The module, and the class or function that builds the agent."""
     python: Annotated[PathText | None, Impact.NONE] = None
-    """The harness's own interpreter, as a path or a name on PATH. Without it, Harvest's is used."""
+    """The harness's own interpreter, 3.8 or later, as a path or a name on PATH. By default, Harvest's.
+    Other versions of its packages start a new epoch."""
     card: str = "HARNESS.md"
+    """The Harness Card, which describes the harness to the roles."""
     editable: tuple[str, ...] = ("*.py",)
+    """Patterns of the files that a patch may write. `*` also matches `/`."""
     read_only: tuple[str, ...] = ()
+    """Patterns of the files that no patch may write, even if they are editable."""
     tests: tuple[str, ...] = ()
     """Arguments to the harness's Python that run its tests."""
 
@@ -44,24 +51,34 @@ class CliAgentSettings(FrozenModel):
     """What a `command:` Engineer may use beyond the harness and its evidence."""
 
     variables: tuple[VariableName, ...] = ()
+    """Environment variables to pass on, such as the agent's API key."""
     read_only: tuple[PathText, ...] = ()
+    """More paths that it may read, such as the agent's program."""
     writable: tuple[PathText, ...] = ()
+    """More paths that it may write."""
     seconds: float = Field(default=3600, gt=0, le=1e6)
-    """For each run of its command."""
+    """The time limit for each run of its command."""
 
 
 class SandboxSettings(FrozenModel):
     allow_unconfined: bool = False
+    """Run model-written code where there is no sandbox."""
     required: bool = False
     """Never run without a sandbox, even with the built-in Engineer."""
     read_only: tuple[PathText, ...] = ()
+    """More paths that a harness may read, such as the checkout behind an editable install."""
     hidden: tuple[PathText, ...] = ()
+    """Paths to hide. The nearest rule wins, so a visible folder may lie inside a hidden one."""
     memory_mb: int = Field(default=8192, ge=64, le=2**30)
+    """The memory limit for each process."""
     file_mb: int = Field(default=1024, ge=1, le=2**30)
+    """The size limit for each file written."""
     processes: int = Field(default=2048, ge=16, le=2**22)
-    """Threads count too."""
+    """Processes and threads at once, in each sandbox. It needs Linux 5.14, and does not apply to root."""
     test_seconds: float = Field(default=300, gt=0, le=1e6)
+    """The time limit for the harness's tests."""
     engineer: CliAgentSettings = CliAgentSettings()
+    """What an outside coding agent may use, when it is the Engineer."""
 
     def needed_for(self, engineer: RoleSpec) -> bool:
         """Whether the campaign must refuse to run without a sandbox."""

@@ -39,7 +39,7 @@ def settings_with(config: BaseModel, *impacts: Impact, defaults: bool = True) ->
         for table, values in vars(config).items()
         if isinstance(values, BaseModel)
         for key, value in _dump(values, defaults)
-        if (_impact_of(values, key) or _impact_of(config, table)) in impacts
+        if (impact_of(type(values), key) or impact_of(type(config), table)) in impacts
     }
 
 
@@ -62,5 +62,6 @@ def _dump(table: BaseModel, defaults: bool) -> Iterator[tuple[str, Any]]:
             yield key, getattr(table, key)
 
 
-def _impact_of(owner: BaseModel, key: str) -> Impact | None:
-    return next((mark for mark in type(owner).model_fields[key].metadata if isinstance(mark, Impact)), None)
+def impact_of(owner: type[BaseModel], key: str) -> Impact | None:
+    """Return the mark on one key or table, if it has one."""
+    return next((mark for mark in owner.model_fields[key].metadata if isinstance(mark, Impact)), None)

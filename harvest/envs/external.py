@@ -20,7 +20,9 @@ class ExternalOptions(FrozenModel):
     """`[environment.options]` for `kind = "external"`."""
 
     tasks: Path
+    """A folder of `DOMAIN/ID.json`, each with an `instruction`."""
     version: str | int = 1
+    """Change it when your runner or its machine image changes."""
 
 
 class _ExternalTaskFile(BaseModel):

@@ -76,12 +76,15 @@ class Fixture(OneOfTable):
     ONE_OF = ("text", "sheets", "source", "base64")
     SHORTHAND = "text"
     text: str | None = None
+    """The file's text. A plain string means this."""
     sheets: dict[SheetName, list[list[Cell]]] | None = Field(default=None, min_length=1)
+    """On the desktop, an `.xlsx` workbook: each sheet's rows, by its name."""
     source: RelativePath | None = None
-    """A file beside the task's own. Reading the task turns it into `base64`, for the workers."""
+    """A file beside the task's own, of up to 16 MB."""
     base64: str | None = Field(
         default=None, pattern=r"^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?$"
     )
+    """The file's bytes. Reading a task turns `source` into this, for the workers."""
 
     def with_source_inlined(self, task_file: Path) -> "Fixture":
         if self.source is None:

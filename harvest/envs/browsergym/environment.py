@@ -45,10 +45,15 @@ class BrowserGymOptions(FrozenModel):
     """`[environment.options]` for `kind = "browsergym"`."""
 
     python: Path
+    """An interpreter that has `browsergym-core` and the benchmark's package."""
     modules: tuple[str, ...] = ()
+    """Modules that register tasks of your own. The campaign's folder is searched first."""
     hosts: tuple[chromium.Host, ...] = ()
+    """Each `HOST` or `HOST:PORT` that the browser may reach."""
     variables: dict[str, str] = Field(default_factory=dict)
+    """Environment variables for the benchmark, such as `WA_SHOPPING`."""
     pause_seconds: float = Field(default=0.5, ge=0, le=600)
+    """The wait between an action and its observation."""
 
 
 class BrowserGymEnvironment(RpcEnvironment):

@@ -29,11 +29,17 @@ class DesktopOptions(FrozenModel):
     """`[environment.options]` for `kind = "desktop"`."""
 
     tasks: Path = SHIPPED
+    """A folder of `DOMAIN/NAME.toml`. By default, the tasks that come with Harvest."""
     width: int = Field(default=1280, ge=640, le=3840)
+    """The screen's width."""
     height: int = Field(default=800, ge=480, le=2160)
+    """The screen's height."""
     accessibility: bool = True
+    """Read the accessibility tree. `false` gives screenshots alone, which is quicker."""
     action_seconds: float = Field(default=60, gt=0, le=3600)
+    """The time limit for an action or a script."""
     settle_seconds: float = Field(default=10, ge=0, le=120)
+    """The longest wait for the screen to settle after an action."""
 
 
 def task_of(name: TaskName, file: TaskFile) -> Task:

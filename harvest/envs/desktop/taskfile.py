@@ -30,8 +30,11 @@ class SetupStep(OneOfTable):
 
     ONE_OF = ("open", "bash")
     open: list[str] | None = Field(default=None, min_length=1)
+    """A command that opens a window, as a list of words."""
     window: str = ""
+    """Text in the title of the window to wait for."""
     bash: str | None = None
+    """A script to run."""
 
 
 class Check(OneOfTable):
@@ -39,16 +42,27 @@ class Check(OneOfTable):
 
     ONE_OF = ("file", "python")
     file: RelativePath | None = None
+    """A path that must exist. A folder's ends with `/`."""
     absent: bool | None = None
+    """The path must not exist."""
     text: str | None = None
+    """The file's lines must be these, apart from trailing white space."""
     matches: Pattern | None = None
+    """The file must have a match of this regular expression."""
     same_as: RelativePath | None = None
+    """The file must have the bytes that this path had at the start."""
     sheets: list[str] | None = None
+    """The workbook must have exactly these sheets."""
     sheet: str | None = None
+    """The sheet that `rows`, `formulas` and `bold` read. By default, the first."""
     rows: list[list[Cell]] | None = None
+    """The sheet must have exactly these values."""
     formulas: list[CellAddress] | None = None
+    """These cells must be computed from others."""
     bold: list[CellAddress] | None = None
+    """Exactly these cells must be bold."""
     python: str | None = None
+    """Source that must exit with 0, in a copy of the home. The episode wrote those files, so execute none."""
 
     @property
     def reads_workbook(self) -> bool:
@@ -66,30 +80,47 @@ class DesktopSolutionStep(OneOfTable):
     ONE_OF = ("action", "press", "type", "click", "double_click", "bash")
     SHORTHAND = "action"
     action: str | None = None
+    """Any action, as an agent would write it. A step that is a plain string means this."""
     press: str | None = None
+    """Presses key combinations, separated by spaces."""
     type: str | None = None
+    """Types this text."""
     click: str | None = None
+    """Clicks the control with this name."""
     double_click: str | None = None
+    """Double-clicks the control with this name."""
     bash: str | None = None
+    """Runs a script."""
 
 
 class TaskFile(FrozenModel):
     """A desktop task: the request, the files and windows to start from, the verifier, and two solutions."""
 
     format: Literal[1]
+    """The version of this file's format, which is 1."""
     request: str = Field(pattern=r"\S")
+    """What the agent is asked."""
     group: Group | None = None
+    """A name for variants of one task, which a split keeps together."""
     feasible: bool = True
+    """If `false`, only giving up passes. Giving up fails any other task."""
     fixtures: dict[RelativePath, Fixture] = Field(default_factory=dict)
+    """The files to start with, by their path in the guest's home."""
     setup: list[SetupStep] = Field(default_factory=list)
+    """What to open or run before the episode, in order."""
     verifier: list[Check] = Field(default_factory=list)
+    """Checks of the saved files that must all hold at the end, for a score of 1."""
     stage: list[Check] = Field(default_factory=list)
-    """What holds on the way to a solution, in order."""
+    """Checks that hold in turn on the way to a solution, for milestones."""
     judge: bool = Field(default=False, strict=True)
     """The campaign's judge scores it, in place of a verifier."""
     may_change: list[str] = Field(default_factory=list)
+    """Patterns of files that may change though no check names them. Changing another fails the task; new
+    and hidden files are ignored."""
     reference: list[DesktopSolutionStep] = Field(default_factory=list)
+    """Steps that pass the checks, for `harvest tasks check`."""
     near_miss: list[DesktopSolutionStep] = Field(default_factory=list)
+    """Steps that narrowly fail them."""
 
     @model_validator(mode="after")
     def _check_key_combination(self) -> Self:
@@ -104,8 +135,9 @@ class TaskFile(FrozenModel):
         return self
 
 
-class _Parameters(FrozenModel):
-    parameters: list[dict[Name, Cell]]
+class TaskParameters(FrozenModel):
+    parameters: list[dict[Name, Cell]] = Field(default_factory=list)
+    """A list of tables. Each makes one task, `NAME-1` and so on, in which `{key}` stands for its value."""
 
     @model_validator(mode="after")
     def _check_rows(self) -> Self:
@@ -155,7 +187,7 @@ def read_tasks(path: Path) -> dict[str, TaskFile]:
 def _read_rows(path: Path) -> tuple[dict[str, Any], dict[str, dict[str, Cell]]]:
     """Return a file's keys other than `parameters`, and the row of each task that it makes."""
     require_format(document := read_toml(path, task_files.TASK_FIX), path, task_files.FORMAT)
-    table = validate_document(_Parameters, {"parameters": document.pop("parameters", [])}, str(path))
+    table = validate_document(TaskParameters, {"parameters": document.pop("parameters", [])}, str(path))
     return document, task_files.rows_by_task_id(path.stem, table.parameters)
 
 

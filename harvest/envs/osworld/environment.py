@@ -32,13 +32,22 @@ class OSWorldOptions(FrozenModel):
     """`[environment.options]` for `kind = "osworld"`."""
 
     python: Path
+    """OSWorld's interpreter."""
     checkout: Path
+    """The folder that OSWorld runs in. Its `desktop_env` comes before an installed one."""
     tasks: Path | None = None
+    """A folder of `DOMAIN/ID.json`. By default, `evaluation_examples/examples` in the checkout."""
     desktop_env: dict[str, Any] = Field(default_factory=dict)
+    """Arguments for `DesktopEnv`, added to `headless = true` and `require_a11y_tree = false`. Paths in them
+    are relative to the checkout."""
     pause_seconds: float = Field(default=2, ge=0, le=600)
+    """The wait after each action."""
     after_reset_seconds: float = Field(default=60, ge=0, le=3600)
+    """The wait before the first observation."""
     before_evaluation_seconds: float = Field(default=20, ge=0, le=3600)
+    """The wait before the evaluator runs."""
     script_seconds: int = Field(default=30, ge=1, le=3600)
+    """The time limit for a harness's bash script."""
 
     @field_validator("desktop_env")
     @classmethod

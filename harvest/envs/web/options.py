@@ -26,25 +26,40 @@ class WebOptions(FrozenModel):
     """`[environment.options]` for `kind = "web"`."""
 
     url: Address | Annotated[list[Address], Field(min_length=1)]
+    """The application's address, where `{port}` is a free port for each worker; or a list of addresses, one
+    for each worker."""
     tasks: PathText = "tasks"
+    """The folder of task files."""
     app: PathText | None = None
     """A folder that is copied for each worker. Commands run in the copy, or else in the campaign's folder."""
     prepare: str | None = None
+    """A command that runs once for each worker, before `start`."""
     start: str | None = None
+    """The command that serves the application. Harvest stops it at the end."""
     start_seconds: float = Field(default=60, gt=0, le=3600)
+    """How long the application may take to answer."""
     state: list[RelativePath] = Field(default_factory=list)
     """The files of the copy that are restored before each episode, while the application runs."""
     reset: str | None = None
+    """A command that runs before each episode, after `state` is restored. `""` means that none is needed."""
     login: list[WebSolutionStep] = Field(default_factory=list)
+    """Steps that log in, from the page at `url`."""
     logged_in: str | None = Field(default=None, pattern=r"\S")
     """Text that the page at `url` shows only after the log-in."""
     secrets: list[VariableName] = Field(default_factory=list)
+    """Names of environment variables that hold passwords. Write `{NAME}` where one is needed."""
     database: PathText | None = None
+    """The SQLite file for `sql` checks, relative to the folder in which commands run."""
     sql_command: str | None = None
+    """For another database, a command that reads a query and prints its rows."""
     hosts: list[Host] = Field(default_factory=list)
+    """What the browser may reach besides `url`: `HOST`, `HOST:PORT` or `*.DOMAIN`."""
     viewport: tuple[Pixels, Pixels] = (1280, 720)
+    """Width and height."""
     pause_seconds: float = Field(default=0, ge=0, le=60)
+    """A further wait after each action, for pages that react on a timer."""
     version: str | int = 1
+    """Change it when the application changes. A change to the files in `app` is noticed without it."""
 
     @property
     def urls(self) -> list[str]:

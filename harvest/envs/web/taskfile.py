@@ -42,17 +42,25 @@ class WebSolutionStep(OneOfTable):
     ONE_OF = ("click", "fill", "select", "upload", "press", "goto", "answer", "action")
     SHORTHAND = "action"
     click: str | None = None
+    """Clicks the control with this label."""
     fill: str | None = None
+    """Replaces the text of the field with this label."""
     select: str | None = None
+    """Picks an option of the list with this label."""
     upload: str | None = None
+    """Gives one of the task's `files` to the control with this label."""
     text: str | None = None
     """What to fill in, the option to select, or the file to upload."""
     nth: int = Field(default=1, ge=1)
     """Which of several controls of that name."""
     press: str | None = None
+    """Presses these keys."""
     goto: str | None = None
+    """Opens this address."""
     answer: str | None = None
+    """Ends with this answer."""
     action: str | None = None
+    """Any action, as an agent would write it. A step that is a plain string means this."""
 
     @model_validator(mode="after")
     def _check_text(self) -> Self:
@@ -111,14 +119,24 @@ class WebCheck(OneOfTable):
 
     ONE_OF = ("read", "selector", "http", "sql", "command")
     read: Literal["answer", "url", "page", "downloads"] | None = None
+    """Reads the final `answer` (ignoring case), the `url`, the text of the `page`, or the `downloads`."""
     selector: str | None = None
+    """Reads the text or value of each match of a Playwright selector. It fails if there is none."""
     http: str | None = None
+    """Reads the body of a GET, with the episode's cookies. It fails on a 4xx status."""
     sql: str | None = None
+    """Reads a query's rows, one a line, with `|` between values."""
     command: str | None = None
+    """Reads the output of a command, which gets the answer as its input. With no comparison, exit status 1
+    fails."""
     equals: Text | None = None
+    """The text must be exactly this, apart from runs of white space."""
     contains: Texts | None = None
+    """The text must have this, or each of a list, as whole words."""
     lacks: Texts | None = None
+    """The text must have none of these."""
     matches: Pattern | None = None
+    """The text must have a match of this regular expression."""
 
     @property
     def compares(self) -> bool:
@@ -138,22 +156,33 @@ class WebTaskFile(FrozenModel):
     """An instruction with its first page, checks and solutions. Each row of `parameters` makes one task."""
 
     format: Literal[1] = 1
+    """The version of this file's format."""
     instruction: str = Field(pattern=r"\S")
+    """What the agent is asked."""
     start: str = ""
-    """An address, which may be relative to the application's."""
+    """The first page, relative to `url` as a link is."""
     parameters: list[dict[Name, Text]] = Field(default_factory=list)
+    """A list of tables. Each makes one task, `NAME-1` and so on, in which `{key}` stands for its value."""
     group: Group | None = None
+    """A name for variants of one task, which a split keeps together."""
     feasible: bool = Field(default=True, strict=True)
+    """If `false`, only giving up passes. Giving up fails any other task."""
     setup: str | None = None
+    """A command that runs after the reset."""
     setup_steps: list[WebSolutionStep] = Field(default_factory=list)
-    """Carried out in the browser after `setup`, from the page at `url`."""
+    """Steps that prepare the task in the browser, after `setup` and from the page at `url`."""
     files: dict[FileName, Fixture] = Field(default_factory=dict)
+    """Files for uploads, by name."""
     check: list[WebCheck] = Field(default_factory=list)
+    """Checks that must all hold at the end, for a score of 1."""
     stage: list[WebCheck] = Field(default_factory=list)
-    """What holds on the way to a solution, in order."""
+    """Checks that hold in turn on the way to a solution, for milestones."""
     judge: bool = Field(default=False, strict=True)
+    """The campaign's judge scores the task, in place of checks."""
     reference: list[WebSolutionStep] = Field(default_factory=list)
+    """Steps that pass the checks, for `harvest tasks check`."""
     near_miss: list[WebSolutionStep] = Field(default_factory=list)
+    """Steps that narrowly fail them."""
 
     @model_validator(mode="after")
     def _check_key_combination(self) -> Self:

@@ -39,10 +39,15 @@ class RayOptions(FrozenModel):
     address: str = Field(
         default_factory=lambda: os.environ.get("RAY_ADDRESS") or "auto", validate_default=True
     )
+    """The head's `HOST:PORT`. If unset, `RAY_ADDRESS` is used where it is set."""
     listen: ListenAddress | None = None
+    """The `HOST` or `HOST:PORT` at which nodes reach the gateway. By default, this node's address."""
     cpus: float = Field(default=1, gt=0, le=1024)
+    """The CPUs that each worker reserves."""
     resources: dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = Field(default_factory=dict)
+    """Other resources that each worker reserves, such as `{ kvm = 1 }`."""
     wait_seconds: float = Field(default=600, gt=0, allow_inf_nan=False)
+    """How long to wait with no worker at all, before the campaign pauses."""
 
     @field_validator("address")
     @classmethod

@@ -43,8 +43,11 @@ class CommandOptions(FrozenModel):
     """[rollouts.options] for the command executor."""
 
     command: str = Field(pattern=r"^[^\x00]*[^\x00\s][^\x00]*$")
+    """Your runner. It runs in the campaign's folder, once for each harness and repeat."""
     listen: ListenAddress = "127.0.0.1"
+    """The `HOST` or `HOST:PORT` at which it reaches the gateway."""
     stall_seconds: float = Field(default=math.inf, gt=0)
+    """End a call of the runner that gives no result for this long."""
 
 
 class CommandExecutor:
