@@ -1,6 +1,7 @@
 """What the manual says exists, and what exists is in the manual."""
 
 import re
+import runpy
 import tomllib
 from pathlib import Path
 from typing import get_args
@@ -12,13 +13,14 @@ import pytest
 from harvest import plugins
 from harvest.cli import cli
 from harvest.config import Config
-from harvest.envs import external
+from harvest.envs import ENVIRONMENTS, external
 from harvest.envs.browsergym import environment as browsergym
 from harvest.envs.desktop import environment as desktop
 from harvest.envs.desktop.taskfile import TaskFile
 from harvest.envs.osworld import environment as osworld
 from harvest.envs.web import options as web
 from harvest.envs.web import taskfile as web_tasks
+from harvest.rollout.assembly import EXECUTORS
 from harvest.rollout.executors import cluster, command
 from harvest.validation import validate_document
 from harvest_core.records import FrozenModel
@@ -34,7 +36,7 @@ OPTIONS = {
     },
     ("rollouts", "executor"): {"command": command.CommandOptions, "ray": cluster.RayOptions},
 }
-SET_BY_HARVEST = {("environment", "folder")}
+SET_BY_HARVEST = {"folder"}
 each_page = pytest.mark.parametrize("page", PAGES)
 
 
@@ -51,11 +53,22 @@ def every_command(group=cli, names=()):
         yield from every_command(each, (*names, name)) if isinstance(each, click.Group) else [(*names, name)]
 
 
-def every_key(model, table=()):
-    for name, field in model.model_fields.items():
-        types = (field.annotation, *get_args(field.annotation))
-        inner = [one for one in types if isinstance(one, type) and issubclass(one, FrozenModel)]
-        yield from every_key(inner[0], (*table, name)) if inner else [(*table, name)]
+def nested_models(*annotations):
+    for annotation in annotations:
+        if isinstance(annotation, type) and issubclass(annotation, FrozenModel):
+            yield annotation
+            yield from nested_models(*(field.annotation for field in annotation.model_fields.values()))
+        else:
+            yield from nested_models(*get_args(annotation))
+
+
+class Undescribed(FrozenModel):
+    size: int = 1
+
+
+@pytest.fixture(scope="module")
+def settings_script():
+    return runpy.run_path(str(ROOT / "scripts/write_settings.py"))
 
 
 @each_page
@@ -113,21 +126,33 @@ def test_every_command_is_documented():
     assert not lacking
 
 
-def test_every_setting_is_documented():
-    """Its name stands as code on a page that names its table."""
-    keys = set(every_key(Config)) - SET_BY_HARVEST
-    for (table, _), models in OPTIONS.items():
-        keys |= {key for model in models.values() for key in every_key(model, (table, "options"))}
-    code = [set(re.findall(r"\w+", " ".join([*spans(page), *blocks(page, "toml")]))) for page in PAGES]
-    assert not sorted(".".join(key) for key in keys if not any(set(key) <= words for words in code))
+def test_the_page_of_settings_is_current(settings_script):
+    page = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
+    assert page == settings_script["render"](), "Run `python scripts/write_settings.py`."
+
+
+def test_every_setting_is_on_that_page(settings_script):
+    """So a new table, environment or executor cannot be left out of the template."""
+    assert set(OPTIONS["environment", "kind"]) == set(ENVIRONMENTS) - {"browser"}
+    assert set(OPTIONS["rollouts", "executor"]) == set(EXECUTORS) - {"local"}
+    options = [model for models in OPTIONS.values() for model in models.values()]
+    page = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
+    for model in set(nested_models(Config, TaskFile, web_tasks.WebTaskFile, *options)) - {Config}:
+        for row in settings_script["rows"](model, skip=SET_BY_HARVEST).splitlines():
+            assert row in page, model
+
+
+def test_a_setting_without_a_description_is_refused(settings_script):
+    with pytest.raises(ValueError, match=r"Undescribed\.size has no description"):
+        settings_script["rows"](Undescribed)
 
 
 def test_every_name_for_plug_ins_is_documented():
-    assert not set(plugins.__all__) - set(spans("docs/extending.md"))
+    assert not set(plugins.__all__) - set(spans("docs/python.md"))
 
 
 def test_every_nox_session_and_extra_is_documented():
     sessions = re.findall(r"@nox\.session\ndef (\w+)", (ROOT / "noxfile.py").read_text())
     assert sessions and set(sessions) <= set(spans("CONTRIBUTING.md"))
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
-    assert set(extras) <= set(spans("docs/install.md"))
+    assert set(extras) <= {span for page in PAGES for span in spans(page)}

@@ -72,6 +72,7 @@ def test_importing_gaft_loads_no_heavy_library():
 
 
 def test_the_promised_names_are_those_in_the_docs():
-    page = (Path(__file__).parents[2] / "docs" / "gaft.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
+    page = page.partition("\n## GAFT\n")[2].partition("\n## ")[0]
     listed = re.findall(r"^\| `(\w+)\(|`([A-Z][a-z]\w+)`", page, re.MULTILINE)
     assert set(map("".join, listed)) - {"None"} == set(gaft.__all__)
