@@ -14,9 +14,9 @@ from ledger.records import (
     CampaignRecord,
     CheckRecord,
     Decision,
-    Finding,
-    Mode,
     NotAnalysed,
+    OriginalFinding,
+    OriginalMode,
     Patch,
     Plan,
     Record,
@@ -29,7 +29,15 @@ from ledger.standing import NOT_WITHDRAWN
 from ledger.trials import Fitness, Incumbent, TrialRuns, Variant
 
 _RESULTS = (SealedResult, ArmComparison)
-_OF_A_DIAGNOSIS = (MilestoneSearch, Analysis, NotAnalysed, DiagnosedRun, Finding, Intervention, Mode)
+_OF_A_DIAGNOSIS = (
+    MilestoneSearch,
+    Analysis,
+    NotAnalysed,
+    DiagnosedRun,
+    OriginalFinding,
+    Intervention,
+    OriginalMode,
+)
 _OF_A_CAMPAIGN = (*_OF_A_DIAGNOSIS, Round, Plan, Variant, Fitness, Incumbent, Stop)
 _OF_AN_ATTEMPT = (Patch, CheckRecord, AssessmentRecord, TrialRuns, Decision)
 

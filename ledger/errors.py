@@ -7,6 +7,10 @@ class LedgerError(HarvestError):
     """The ledger could not be opened or written. What it held is kept."""
 
 
+class LedgerBusyError(LedgerError):
+    """Another process holds the write lock."""
+
+
 class TablesDifferError(LedgerError):
     """The ledger's tables are not those of the format that it claims."""
 

@@ -1,11 +1,12 @@
 """Puts a campaign's records together: its rounds, its attempts and its best harness."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from ledger.corrections import read_merges
 from ledger.reader import LedgerReader
 from ledger.records import (
     AssessmentRecord,
@@ -141,10 +142,17 @@ def read_attempts(reader: LedgerReader, **where: int) -> tuple[Attempt, ...]:
             gates[gate.attempt].append(gate)
     for verdict in reader.read(AssessmentRecord, attempt=numbers):
         verdicts[verdict.attempt].append(verdict)
+    if merges := read_merges(reader):
+        # An undecided plan stays as it was written, as the Engineer's saved work is filed under it.
+        plans = [_with_merged_modes(plan, merges) if plan.attempt in decisions else plan for plan in plans]
     return tuple(
         Attempt(plan, patches.get(n), tuple(gates[n]), tuple(verdicts[n]), decisions.get(n), n in kept)
         for n, plan in zip(numbers, plans, strict=True)
     )
+
+
+def _with_merged_modes(plan: Plan, merges: Mapping[str, str]) -> Plan:
+    return plan.model_copy(update={"modes": tuple(dict.fromkeys(merges.get(n, n) for n in plan.modes))})
 
 
 def read_history(reader: LedgerReader, campaign: CampaignRecord) -> History:

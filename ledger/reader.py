@@ -13,7 +13,7 @@ import duckdb
 
 from harvest_core.scratch import scratch_folder
 from ledger.errors import LedgerError, QueryError
-from ledger.records import Record
+from ledger.records import Correction, Finding, Mode, Record
 from ledger.schema import expecting_known_tables, is_current, migrate
 from ledger.standing import standing_condition
 
@@ -38,17 +38,15 @@ class LedgerReader:
         self._connection = connection
         self._lock = threading.RLock()
 
-    def read(self, kind: type[R], **where: Filter) -> list[R]:
+    def read(self, kind: type[R], /, **where: Filter) -> list[R]:
         """Return the matching records that stand, in the order written. A filter is a value, or a list."""
-        rows = self._select("to_json(r)", kind, where, "ORDER BY rowid")
-        return [kind.model_validate_json(text) for (text,) in rows]
+        return self._read(kind, where, "")
 
-    def last(self, kind: type[R], **where: Filter) -> R | None:
-        rows = self._select("to_json(r)", kind, where, "ORDER BY rowid DESC LIMIT 1")
-        return kind.model_validate_json(rows[0][0]) if rows else None
+    def last(self, kind: type[R], /, **where: Filter) -> R | None:
+        return next(iter(self._read(kind, where, "DESC LIMIT 1")), None)
 
-    def count(self, kind: type[Record], **where: Filter) -> int:
-        return int(self._select("count(*)", kind, where)[0][0])
+    def count(self, kind: type[Record], /, **where: Filter) -> int:
+        return int(self._select("count(*)", f"records.{kind.table}", kind, where)[0][0])
 
     def query(self, sql: str) -> QueryResult:
         """Run one SELECT statement, which may be a user's. Anything else raises QueryError."""
@@ -86,8 +84,16 @@ class LedgerReader:
     def _statement_types(self, sql: str) -> list[duckdb.StatementType]:
         return [statement.type for statement in self._connection.extract_statements(sql)]
 
+    def _read(self, kind: type[R], where: dict[str, Filter], tail: str) -> list[R]:
+        table, record, order = f"records.{kind.table}", "r", "rowid"
+        if kind in (Finding, Mode) and self.last(Correction):  # the views are slower than the tables
+            fields = ", ".join(f'"{name}" := r."{name}"' for name in kind.model_fields)
+            table, record, order = f"standing.{kind.table}", f"struct_pack({fields})", "place"
+        rows = self._select(f"to_json({record})", table, kind, where, f"ORDER BY {order} {tail}")
+        return [kind.model_validate_json(text) for (text,) in rows]
+
     def _select(
-        self, columns: str, kind: type[Record], where: dict[str, Filter], tail: str = ""
+        self, columns: str, table: str, kind: type[Record], where: dict[str, Filter], tail: str = ""
     ) -> list[Any]:
         lists = {name: json.dumps([v] if isinstance(v, str | int) else [*v]) for name, v in where.items()}
         conditions = [
@@ -95,7 +101,7 @@ class LedgerReader:
             for name, values in lists.items()
         ]
         condition = " AND ".join([standing_condition(kind), *conditions])
-        sql = f"SELECT {columns} FROM records.{kind.table} r WHERE {condition} {tail}"
+        sql = f"SELECT {columns} FROM {table} r WHERE {condition} {tail}"
         with self._lock, expecting_known_tables():
             return self._connection.execute(sql).fetchall()
 

@@ -13,6 +13,7 @@ RolloutStatus = Literal["completed", "crashed", "timed_out"]
 FaultSource = Literal["environment", "model", "start", "node", "judge"]
 VerdictName = Literal["supported", "refuted", "inconclusive"]
 Explains = Literal["cause", "symptom", "unknown"]
+CorrectionKind = Literal["reject", "amend", "rename", "merge", "mute", "broken", "note", "turn_down", "undo"]
 ACCOUNT = ("did", "machine", "mechanism")
 """The fields of a diagnosis that tell in sentences what happened."""
 NOT_YET_JUDGED = "pending"
@@ -231,7 +232,11 @@ class Finding(Diagnosis, Record):
     task_id: str
     category: str
     dropped: str | None
-    """Why the verifier refused it. A dropped finding is kept, and is never evidence."""
+    """Why the verifier or a person refused it. A dropped finding is kept, and is never evidence."""
+
+
+class OriginalFinding(Finding):
+    """Reads findings as they were recorded. Reading `Finding` applies people's corrections."""
 
 
 class Analysis(Record):
@@ -273,6 +278,41 @@ class Mode(Grouping, Record):
     campaign: int
     round: int
     tasks: tuple[str, ...]
+
+
+class OriginalMode(Mode):
+    """Reads modes as they were recorded. Reading `Mode` applies people's corrections."""
+
+
+class Correction(Record):
+    """A person's word on a finding, mode, task or patch, or a note for the Engineer."""
+
+    table = "corrections"
+    id: str
+    campaign: int
+    """The last one when it was made. It holds for later ones too."""
+    kind: CorrectionKind
+    subject: str | None = None
+    """The id of the finding, mode or task; the attempt's number; or the id of the correction to undo."""
+    text: str = ""
+    """The note, or the reason."""
+    label: str | None = None
+    to_mode: str | None = None
+    """The mode that a mode is merged into, or that a finding is moved to."""
+    did: str | None = None
+    machine: str | None = None
+    mechanism: str | None = None
+    counterfactual: str | None = None
+    explains: Explains | None = None
+    author: str
+    source: str = ""
+    """Where it was said, if elsewhere, such as a pull request's address."""
+
+    @property
+    def words(self) -> str:
+        """All of its free text."""
+        texts = self.text, self.label, self.did, self.machine, self.mechanism, self.counterfactual
+        return "\n".join(filter(None, texts))
 
 
 class Round(Record):

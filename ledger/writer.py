@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import json
 import shutil
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -13,23 +14,31 @@ from typing import Any, TypeVar, cast
 
 import duckdb
 
-from ledger.errors import LedgerError, TablesDifferError
+from harvest_core.threads import start_thread
+from ledger import inbox
+from ledger.errors import LedgerBusyError, LedgerError, TablesDifferError
 from ledger.reader import NO_EXTERNAL_ACCESS, SNAPSHOT, Filter, LedgerReader, R, open_snapshot, sql_literal
-from ledger.records import Record
+from ledger.records import Correction, Record
 from ledger.recovery import set_aside_if_damaged
 from ledger.schema import migrate
 from ledger.standing import NOT_WITHDRAWN, WITHDRAWABLE
 
 PUBLISH_EVERY_SECONDS = 5.0
+INBOX_EVERY_SECONDS = 0.25
+_AFFECT_OTHERS = ("breakages", "corrections")
+"""The tables whose records change what is read from other tables."""
 
 T = TypeVar("T")
 
 
 class Ledger(LedgerReader):
-    """A ledger open for writing, which locks out other writers. A record is on disk when `add` returns."""
+    """A ledger open for writing, which locks out other writers. A record is on disk when `add` returns.
+
+    While it is open, it takes in the corrections that other processes leave in the inbox.
+    """
 
     def __init__(self, state: Path) -> None:
-        self._snapshot = state / SNAPSHOT
+        self._state, self._snapshot = state, state / SNAPSHOT
         self._live = state / "live" / SNAPSHOT
         self.added = 0
         """The records added since it was opened."""
@@ -45,12 +54,15 @@ class Ledger(LedgerReader):
             self._column_types = self._read_column_types()
             self._cache: dict[str, dict[str, Any]] = defaultdict(dict)
             self.publish()
+            self._take_in_corrections()
             self._resources = resources.pop_all()
+        self._closed = threading.Event()
+        start_thread(self._watch_inbox)
 
-    def read(self, kind: type[R], **where: Filter) -> list[R]:
+    def read(self, kind: type[R], /, **where: Filter) -> list[R]:
         return list(self._cached(super().read, kind, where))
 
-    def last(self, kind: type[R], **where: Filter) -> R | None:
+    def last(self, kind: type[R], /, **where: Filter) -> R | None:
         return self._cached(super().last, kind, where)
 
     def add(self, *records: Record) -> None:
@@ -62,7 +74,7 @@ class Ledger(LedgerReader):
             self._connection.begin()
             try:
                 for table, group in groupby(records, lambda record: record.table):
-                    for changed in list(self._cache) if table == "breakages" else [table]:
+                    for changed in list(self._cache) if table in _AFFECT_OTHERS else [table]:
                         self._cache.pop(changed, None)
                     rows = sql_literal(json.dumps([record.model_dump(mode="json") for record in group]))
                     types = json.dumps([self._column_types[table]])
@@ -92,7 +104,24 @@ class Ledger(LedgerReader):
 
     def close(self) -> None:
         with self._lock, self._resources:
+            self._closed.set()
             self.publish()
+
+    def _watch_inbox(self) -> None:
+        while not self._closed.wait(INBOX_EVERY_SECONDS):
+            # After an error the files stay for the next look. The command's own writes will report it.
+            with contextlib.suppress(LedgerError, OSError, duckdb.Error), self._lock:
+                if not self._closed.is_set():
+                    self._take_in_corrections()
+
+    def _take_in_corrections(self) -> None:
+        """Add and publish the inbox's corrections, and only then delete their files, so a kill loses none."""
+        if waiting := inbox.waiting(self._state):
+            known = {each.id for each in self.read(Correction)}
+            self.add(*{each.id: each for each in waiting.values() if each.id not in known}.values())
+            self.publish()
+            for path in waiting:
+                path.unlink(missing_ok=True)
 
     def _cached(self, read: Callable[..., T], kind: type[Record], where: dict[str, Filter]) -> T:
         """Return `read(kind, **where)`, from a cache that holds until `add` changes that table."""
@@ -145,6 +174,20 @@ class Ledger(LedgerReader):
             ) from error
 
 
+def add_correction(state: Path, correction: Correction, seconds: float) -> bool:
+    """Add a correction, whether or not another process is writing. Return whether readers now see it.
+
+    If they do not within `seconds`, it is still safe in the inbox, where the next writer finds it.
+    """
+    path, deadline = inbox.post(state, correction), time.monotonic() + seconds
+    while path.exists() and time.monotonic() <= deadline:
+        try:
+            Ledger(state).close()
+        except LedgerBusyError:
+            time.sleep(INBOX_EVERY_SECONDS / 5)
+    return not path.exists()
+
+
 @contextlib.contextmanager
 def open_locked(state: Path) -> Iterator[LedgerReader]:
     """Yield a reader of all records, published or not, with writers locked out, even on a full disk."""
@@ -162,7 +205,7 @@ def _hold_write_lock(state: Path) -> Iterator[None]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise LedgerError(
+            raise LedgerBusyError(
                 f"Another Harvest is writing to {state}. Wait for it, or stop it. "
                 "`harvest status` and `harvest sql` work meanwhile."
             ) from None

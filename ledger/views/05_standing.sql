@@ -6,8 +6,6 @@ CREATE OR REPLACE VIEW standing.rollouts AS
 FROM records.rollouts
 WHERE draw != 'control' AND NOT starts_with(draw, 'branch-') AND id NOT IN (SELECT unnest(rollouts) FROM records.breakages);
 CREATE OR REPLACE VIEW standing.stops AS FROM records.stops WHERE recorded_at NOT IN (FROM records.withdrawn);
-CREATE OR REPLACE VIEW standing.findings AS FROM records.findings WHERE recorded_at NOT IN (FROM records.withdrawn);
-CREATE OR REPLACE VIEW standing.modes AS FROM records.modes WHERE recorded_at NOT IN (FROM records.withdrawn);
 CREATE OR REPLACE VIEW standing.rounds AS FROM records.rounds WHERE recorded_at NOT IN (FROM records.withdrawn);
 CREATE OR REPLACE VIEW standing.plans AS FROM records.plans WHERE recorded_at NOT IN (FROM records.withdrawn);
 CREATE OR REPLACE VIEW standing.patches AS FROM records.patches WHERE recorded_at NOT IN (FROM records.withdrawn);
