@@ -16,6 +16,10 @@ MAX_QUOTE_CHARS = 300
 MIN_MISSES = 4
 UNKNOWN = "Unknown: the facts show nothing mechanically wrong with this run."
 INFEASIBLE = "The task is marked infeasible, so only FAIL passes it, and the agent never declared FAIL."
+RIGHT_TO_FAIL = (
+    "The task is marked infeasible and the agent declared FAIL, which is the right answer. Check why it was "
+    "not scored as one."
+)
 
 # Each signal, the outcome that it implies, and what the agent should have done instead. In order of
 # precedence as a symptom: a signal that ends or derails a run by itself comes before one that only hints.
@@ -116,7 +120,9 @@ def _account_for(task: TaskEvidence, facts: RunFacts, divergence_step: int) -> _
         # Most blocks are known only from the agent's words.
         explains: Explains = "cause" if facts.stop == BLACK_SCREEN else "symptom"
         return _Account(explains, last, facts.stop.reason or UNKNOWN, outcome=Outcome.exogenous_block)
-    if not task.card.feasible and facts.ending not in (Ending.fail, Ending.crashed):
+    if not task.card.feasible and facts.ending is Ending.fail:
+        return _Account("unknown", last, RIGHT_TO_FAIL)
+    if not task.card.feasible and facts.ending is not Ending.crashed:
         return _Account("symptom", last, INFEASIBLE, correction="FAIL" if last else None)
     suspects = _suspect_signals(task, facts, divergence_step)
     if cause := tracing.first_lasting_cause(facts, suspects):

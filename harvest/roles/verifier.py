@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from gaft import ActionKind, RunFacts, SignalKind, Step
+from gaft import ActionKind, Ending, RunFacts, SignalKind, Step
 from gaft.categories import Category, Outcome, categorise
 from gaft.detectors.words import content_words
 from gaft.languages.idioms import essential_code
@@ -71,7 +71,14 @@ def verification_error(diagnosis: Diagnosis, harness: str, task: TaskEvidence) -
 
 def category_of(diagnosis: Diagnosis, task: TaskEvidence) -> Category:
     """Return the failure category of a diagnosis that was not dropped."""
-    step = _decisive_step(diagnosis, task.runs[diagnosis.rollout])
+    facts = task.runs[diagnosis.rollout]
+    if (
+        not task.card.feasible
+        and facts.ending is Ending.fail
+        and diagnosis.outcome != Outcome.exogenous_block
+    ):
+        return Category.unknown  # it gave the right answer, whichever step is blamed
+    step = _decisive_step(diagnosis, facts)
     kind = step.actions[-1].kind if step and step.actions else ActionKind.wait
     if kind is ActionKind.code and diagnosis.signal in (SignalKind.invalid_python, SignalKind.bad_argument):
         kind = ActionKind.type  # it was meant as input, and is no script

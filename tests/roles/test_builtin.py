@@ -35,6 +35,14 @@ def test_the_analyst_names_what_the_facts_show_or_says_unknown(tmp_path, steps, 
     assert (diagnosis.signal, category_of(diagnosis, task)) == (signal, category)
 
 
+def test_giving_up_on_an_infeasible_task_is_right_even_if_it_scored_nothing(tmp_path):
+    task = evidence(tmp_path, {"run": ([*LOOPS, (FAIL, 255)], 0)}, feasible=False)
+    (diagnosis,) = BuiltinAnalyst().analyse(view_of(task), task)
+    assert verification_error(diagnosis, "h1", task) is None and "the right answer" in diagnosis.mechanism
+    blames_the_loop = diagnosis.model_copy(update={"step": 2, "signal": "repeat", "outcome": "no_change"})
+    assert category_of(diagnosis, task) == category_of(blames_the_loop, task) == "unknown"
+
+
 def test_the_analyst_does_not_blame_what_a_passing_run_also_did(tmp_path):
     task = evidence(tmp_path, {"bad": ([*LOOPS, (GO, 9)], 0), "good": ([*LOOPS, (LAMP, 0), (GO, 9)], 1)})
     (diagnosis,) = BuiltinAnalyst().analyse(view_of(task), task)

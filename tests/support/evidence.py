@@ -31,10 +31,10 @@ def run_facts(folder, steps, score, feasible=True):
     return analyse(read_run(folder, max_steps=4, feasible=feasible))
 
 
-def evidence(folder, runs, task="lamp-1"):
+def evidence(folder, runs, task="lamp-1", feasible=True):
     """`runs` maps a rollout's id to its steps and score."""
-    facts = [run_facts(folder / name / "lamp" / task, *run) for name, run in runs.items()]
-    return TaskEvidence(TaskCard(task, "lamp", INSTRUCTION, True), tuple(runs), analyse_task(facts))
+    facts = [run_facts(folder / name / "lamp" / task, *run, feasible) for name, run in runs.items()]
+    return TaskEvidence(TaskCard(task, "lamp", INSTRUCTION, feasible), tuple(runs), analyse_task(facts))
 
 
 def view_of(*tasks, harness="h1"):
