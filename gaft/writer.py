@@ -16,6 +16,12 @@ from harvest_core.files import write_atomically
 class RunWriter:
     """Writes one run to a new folder. Report screenshots and steps in the order in which they happen.
 
+        run = RunWriter("results/shop/add-desk", "Add a desk to the cart.")
+        run.screenshot(png)
+        run.step("mouse_click(120, 340)", "I press Add to cart.")
+        run.screenshot(next_png)
+        run.finish(score=1)
+
     Every call saves, so a runner that is killed leaves a readable, unfinished run. A bad argument raises
     ValueError. `task_id` and `domain` default to the names of the folder and of its parent.
     """

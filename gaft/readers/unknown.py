@@ -14,7 +14,7 @@ WHAT_IS_READ = (
     "traces, browser-use's saved history, AgentLab's and BrowserGym's summary_info.json, WebVoyager's "
     "interact_messages.json, Online-Mind2Web's result.json, cua's turn folders, Inspect's logs, ATIF, and "
     "lists of Anthropic or OpenAI messages that hold actions. "
-    "Write any other run with gaft.RunWriter: see docs/formats.md."
+    "Record any other run with gaft.RunWriter; `python -m pydoc gaft.RunWriter` shows how."
 )
 MAX_FILES_COUNTED = 10_000
 _ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.xz", ".7z")

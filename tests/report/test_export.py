@@ -194,7 +194,7 @@ def test_the_manuals_training_step_lowers_the_loss(folder, monkeypatch):
     source = folder if chosen == "panel" else Path(chosen)
     made = json.loads(export(source, out=folder / "data").stdout)
     assert tasks_in(folder) <= ids(read_split(source / "split").search)
-    manual = (Path(__file__).parents[2] / "docs" / "export.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "training.md").read_text()
     monkeypatch.chdir(folder)
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", folder / "cache")
     names = {}

@@ -82,7 +82,10 @@ class RayExecutor:
         self._opened = contextlib.ExitStack()
         self._ray = self._opened.enter_context(_join_cluster(options.address))
         if _head_reports_usage():
-            progress.note("This Ray cluster reports its usage. docs/executors.md says how to start it quiet.")
+            progress.note(
+                "This Ray cluster reports its usage. To stop that, restart its head with "
+                "RAY_USAGE_STATS_ENABLED=0 and RAY_USAGE_STATS_REPORT_URL=off."
+            )
 
     def run(self, jobs: Sequence[Job]) -> Generator[JobResult, None, None]:
         waiting, idle_since = deque(jobs), time.monotonic()
