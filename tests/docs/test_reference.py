@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 import click
 import pytest
 
+import gaft
 from harvest import plugins
 from harvest.cli import cli
 from harvest.config import Config
@@ -145,6 +146,15 @@ def test_every_setting_is_on_that_page(settings_script):
 def test_a_setting_without_a_description_is_refused(settings_script):
     with pytest.raises(ValueError, match=r"Undescribed\.size has no description"):
         settings_script["rows"](Undescribed)
+
+
+def test_every_signal_is_documented():
+    assert not set(gaft.SignalKind) - set(spans("docs/method.md"))
+
+
+def test_every_picture_is_used():
+    used = {Path(token.attrs["src"]).name for page in PAGES for token in inline(page, "image")}
+    assert not {path.name for path in ROOT.glob("docs/*") if path.suffix in (".png", ".svg")} - used
 
 
 def test_every_name_for_plug_ins_is_documented():
