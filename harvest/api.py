@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from harvest.campaign.status import SealedStatus, Status
     from harvest.campaign.try_harness import Tried
     from harvest.progress import Progress
+    from ledger.records import Correction, CorrectionKind
 
 Gate = GateName
 PathArgument = str | PathLike[str]
@@ -103,6 +104,30 @@ class Campaign:
         open_ledger(self.folder).close()
         with CombinedLedgers({self.folder.name: self.folder / STATE_FOLDER}) as ledgers:
             return to_json_rows(ledgers.query(query))
+
+    def correct(
+        self,
+        kind: CorrectionKind,
+        subject: str | int | None = None,
+        *,
+        text: str = "",
+        author: str | None = None,
+        **changes: str,
+    ) -> Correction:
+        """Record a correction of a finding, mode or task, or a note. It works while a campaign runs.
+
+        `text` is the note or the reason. `changes` are a `label`, a `to_mode`, or a finding's new fields.
+        """
+        from harvest.campaign.corrections import correct
+
+        receipt = correct(self.folder, kind, subject, text=text, author=author, **changes)
+        for notice in receipt.notices:
+            self._progress().note(notice)
+        return receipt.correction
+
+    def corrections(self) -> list[dict[str, Any]]:
+        """Return the rows of the `corrections` view, oldest first."""
+        return self.sql("FROM corrections ORDER BY recorded_at")
 
     def report(self, out: PathArgument) -> None:
         """Write the last campaign as one HTML file."""

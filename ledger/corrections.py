@@ -6,11 +6,22 @@ from dataclasses import dataclass, field
 
 from harvest_core.records import FrozenModel
 from ledger.reader import LedgerReader
-from ledger.records import Correction, CorrectionKind, SealOpening, Stop, SuiteOpening
+from ledger.records import ACCOUNT, Correction, CorrectionKind, SealOpening, Stop, SuiteOpening
 
 MIN_DISTINCTIVE_ID_CHARS = 6
 """A shorter id cannot be told from an ordinary word or number."""
 _UUID_START = re.compile(r"[0-9a-f]{8}(?=-[0-9a-f]{4}-)")
+_SENTENCES = {
+    "reject": "Rejected finding {subject}.",
+    "amend": "Amended finding {subject}.",
+    "rename": 'Renamed mode {subject} to "{label}".',
+    "merge": "Merged mode {subject} into {to_mode}.",
+    "mute": "Muted mode {subject}, so that it gets no patch.",
+    "broken": "Marked task {subject} as broken.",
+    "note": "Left the Engineer a note.",
+    "turn_down": "Turned down the patch of attempt {subject}.",
+    "undo": "Undid correction {subject}.",
+}
 
 
 @dataclass(frozen=True)
@@ -56,6 +67,17 @@ def read_merges(reader: LedgerReader) -> dict[str, str]:
     if reader.last(Correction, kind="merge") is None:
         return {}
     return dict(reader.query("SELECT id, whole FROM standing.merges WHERE id != whole").rows)
+
+
+def describe_correction(correction: Correction) -> str:
+    return _SENTENCES[correction.kind].format_map(vars(correction))
+
+
+def correction_details(correction: Correction) -> list[str]:
+    """List the note or the reason, and what an amendment changed."""
+    names = (*ACCOUNT, "counterfactual", "explains", "to_mode") if correction.kind == "amend" else ()
+    changed = [f"{name.removeprefix('to_')}: {new}" for name in names if (new := getattr(correction, name))]
+    return [*changed, *filter(None, [correction.text])]
 
 
 def tasks_named(correction: Correction, task_ids: Iterable[str]) -> list[str]:

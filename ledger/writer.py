@@ -102,6 +102,12 @@ class Ledger(LedgerReader):
         # However large the ledger grows, copying it takes a small share of the time.
         self._next_publication = started + max(PUBLISH_EVERY_SECONDS, 50 * (time.monotonic() - started))
 
+    @contextlib.contextmanager
+    def unchanging(self) -> Iterator[None]:
+        """Keep other threads from adding records, so that the block's reads agree with one another."""
+        with self._lock:
+            yield
+
     def close(self) -> None:
         with self._lock, self._resources:
             self._closed.set()

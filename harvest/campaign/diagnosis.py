@@ -14,6 +14,7 @@ from harvest.roles.clusterer import build_modes
 from harvest.roles.parallel import parallel_map_with_refusals
 from harvest.roles.verifier import category_of, verify
 from harvest.roles.view import SearchView, TaskEvidence
+from ledger.corrections import read_corrections
 from ledger.diagnosed import DiagnosedRun
 from ledger.reader import LedgerReader
 from ledger.records import (
@@ -24,6 +25,7 @@ from ledger.records import (
     Grouping,
     Mode,
     NotAnalysed,
+    OriginalMode,
     Record,
 )
 from ledger.writer import Ledger
@@ -128,23 +130,50 @@ def find_modes(clusterer: Clusterer, reader: LedgerReader, campaign: int, round:
     # Under another split, a mode may describe this campaign's validation or test tasks.
     ours = reader.last(CampaignRecord, id=campaign)
     alike = [other.id for other in reader.read(CampaignRecord) if ours and same_split(ours, other)]
-    recorded = reader.read(Mode, campaign=[campaign, *alike])
-    earlier = [
-        mode if mode.campaign == campaign else mode.model_copy(update={"tasks": (), "findings": ()})
-        for mode in {mode.id: mode for mode in recorded}.values()
-    ]
+    recorded = reader.read(OriginalMode, campaign=[campaign, *alike])
+    earlier = latest_modes(recorded, campaign)
+    shown = latest_modes(reader.read(Mode, campaign=[campaign, *alike]), campaign)
     runs = reader.read(DiagnosedRun, campaign=campaign, round=round)
     origins = {run.rollout: run.carried_from for run in runs if run.carried_from}
     alike_findings = defaultdict(list)
     for finding in findings:
         alike_findings[origins.get(finding.rollout, finding.id)].append(finding)
     mode_of = {name: mode.id for mode in recorded for name in mode.findings}
-    groups = _cluster_new(clusterer, alike_findings, mode_of, earlier)
-    return build_modes(groups, findings, earlier, campaign, round)
+    amended = read_corrections(reader).amended
+    for origin, copies in alike_findings.items():
+        if copies[0].id in amended:  # so that the Clusterer reads the new words
+            mode_of.pop(origin, None)
+    groups = _cluster_new(clusterer, alike_findings, mode_of, earlier, shown)
+    return build_modes(in_original_words(groups, earlier, shown), findings, earlier, campaign, round)
+
+
+def latest_modes(modes: Sequence[Mode], campaign: int) -> list[Mode]:
+    """Return the last record of each mode. One of another campaign keeps only its description."""
+    return [
+        mode if mode.campaign == campaign else mode.model_copy(update={"tasks": (), "findings": ()})
+        for mode in {mode.id: mode for mode in modes}.values()
+    ]
+
+
+def in_original_words(
+    groups: Sequence[Grouping], originals: Sequence[Mode], shown: Sequence[Mode]
+) -> list[Grouping]:
+    """Take out the words that the Clusterer copied from corrected modes, so that undoing still works."""
+    before, after = ({mode.id: mode for mode in modes} for modes in (originals, shown))
+    restored = []
+    for group in groups:
+        names = ("label", "mechanism", "membership_test") if group.id in before.keys() & after else ()
+        copied = [name for name in names if getattr(group, name) == getattr(after[group.id], name)]
+        restored.append(group.model_copy(update={name: getattr(before[group.id], name) for name in copied}))
+    return restored
 
 
 def _cluster_new(
-    clusterer: Clusterer, copies: dict[str, list[Finding]], mode_of: dict[str, str], earlier: Sequence[Mode]
+    clusterer: Clusterer,
+    copies: dict[str, list[Finding]],
+    mode_of: dict[str, str],
+    earlier: Sequence[Mode],
+    shown: Sequence[Mode],
 ) -> list[Grouping]:
     """Group findings, given by the one that they copy. A copy stays in its original's mode, or follows it."""
     kept, followers = defaultdict[str, list[str]](list), {}
@@ -156,7 +185,7 @@ def _cluster_new(
     new = [findings[0] for findings in copies.values() if findings[0].id in followers]
     unchanged = [mode.model_copy(update={"findings": ()}) for mode in earlier if mode.id in kept]
     groups = []
-    for group in (*(clusterer.cluster(new, earlier) if new or not kept else ()), *unchanged):
+    for group in (*(clusterer.cluster(new, shown) if new or not kept else ()), *unchanged):
         members = [name for first in group.findings for name in followers.get(first, ())]
         groups.append(group.model_copy(update={"findings": (*members, *kept.pop(group.id, ()))}))
     return groups

@@ -13,6 +13,7 @@ from harvest.roles.experiments import ExperimentError, FileChanges
 from harvest.roles.view import NOTEBOOK, Brief, TaskEvidence
 from harvest.rollout.replay.offline import Replayed
 from harvest.rollout.runner import RolloutRequest
+from ledger.corrections import read_corrections
 from ledger.history import Attempt
 from ledger.records import Plan, Rollout
 from ledger.replays import PROBE_DRAW, Replay, runs_for_means
@@ -50,6 +51,8 @@ class CampaignExperiments:
         ledger, baselines, tasks = self.evidence.ledger, self.evidence.baselines, self._tasks
         if unknown := [task for task, _ in runs if task not in tasks]:
             raise ExperimentError(f"{unknown[0]} is not a search task.")
+        if broken := read_corrections(ledger).subjects("broken").intersection(task for task, _ in runs):
+            raise ExperimentError(f"{min(broken)} has been marked as broken. Probe another task.")
         undecided = baselines.history().undecided
         draw = f"{PROBE_DRAW}{undecided.plan.attempt if undecided else ledger.count(Plan) + 1}"
         version = self._freeze(brief, draft)
@@ -67,7 +70,8 @@ class CampaignExperiments:
             run for trial in ledger.read(TrialRuns, attempt=attempt.plan.attempt) for run in trial.rollouts
         ]
         unchanged = {each.rollout for each in ledger.read(Replay, harness=harness, outcome="unchanged")}
-        runs = ledger.read(Rollout, id=ids, harness=harness, task_id=list(self._tasks))
+        sound = sorted(self._tasks.keys() - read_corrections(ledger).subjects("broken"))
+        runs = ledger.read(Rollout, id=ids, harness=harness, task_id=sound)
         changed = [run for run in runs_for_means(runs) if run.id not in unchanged]
         return sorted(changed, key=lambda run: (run.task_id, run.draw, run.repeat))
 

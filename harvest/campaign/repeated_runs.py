@@ -10,7 +10,7 @@ from harvest.roles.view import TaskEvidence
 from harvest.rollout.replay.difference import IMAGE_FILE
 from ledger.diagnosed import DiagnosedRun
 from ledger.reader import LedgerReader
-from ledger.records import Diagnosis, Finding
+from ledger.records import Diagnosis, Finding, OriginalFinding
 
 
 def run_digest(facts: RunFacts) -> str:
@@ -35,7 +35,8 @@ class RepeatedRuns:
         self._first_with = {content: rollout for rollout, content in reversed(self.contents.items())}
         seen = reader.read(DiagnosedRun, campaign=campaign, task_id=task.card.id, analyst=analyst)
         earlier = {(run.round, run.rollout): run.content for run in seen}
-        findings = reader.read(Finding, campaign=campaign, task_id=task.card.id)
+        # A copy has its original's words, so that the corrections of that one cover it too.
+        findings = reader.read(OriginalFinding, campaign=campaign, task_id=task.card.id)
         explained = {earlier.get((f.round, f.rollout)): f for f in findings if f.dropped is None}
         renamed = {
             run.rollout: self._first_with[run.content] for run in seen if run.content in self._first_with

@@ -12,6 +12,7 @@ from harvest_core.records import FrozenModel
 from ledger.branches import BranchCounts, count_branches
 from ledger.breakages import Breakage, read_set_aside
 from ledger.calls import Cap, RoleCost, WallTime, read_costs, read_seconds
+from ledger.corrections import SealedCorrections, read_corrections, read_sealed_corrections
 from ledger.history import Attempt, read_history
 from ledger.judgings import JudgeSummary, read_judge_summary
 from ledger.reader import SNAPSHOT, LedgerReader, open_snapshot
@@ -125,6 +126,7 @@ class SealedStatus(FrozenModel):
     seen_tasks: int = 0
     runs: RunCounts | None = None
     judged: JudgeSummary | None = None
+    corrections: SealedCorrections | None = None
 
 
 class Status(FrozenModel):
@@ -148,6 +150,10 @@ class Status(FrozenModel):
     """The runs that count in no score, as the set-up was broken."""
     breakages: tuple[str, ...] = ()
     """What showed each time that it was."""
+    corrections: int = 0
+    """Those that people have made and not taken back."""
+    broken_tasks: int = 0
+    """The search tasks marked as broken. They are no evidence, and still count in every score."""
     spending: Spending = Spending()
     throughput: Throughput | None = None
     rounds: tuple[RoundStatus, ...] = ()
@@ -173,7 +179,7 @@ def read_status(reader: LedgerReader) -> Status:
     if (campaign := reader.last(CampaignRecord)) is None:
         return Status()
     history, spending = read_history(reader, campaign), read_spending(reader, campaign.id)
-    judged = read_judge_summary(reader, campaign)
+    judged, corrections = read_judge_summary(reader, campaign), read_corrections(reader)
     return Status(
         campaign=campaign.id,
         backbone=campaign.backbone,
@@ -189,6 +195,8 @@ def read_status(reader: LedgerReader) -> Status:
         faults=reader.count(Fault, campaign=campaign.id),
         set_aside=len(read_set_aside(reader, campaign=campaign.id)),
         breakages=tuple(each.cause for each in reader.read(Breakage, campaign=campaign.id)),
+        corrections=len(corrections.standing),
+        broken_tasks=len(corrections.subjects("broken")),
         rounds=tuple(
             RoundStatus(
                 round=r.number, harness=r.harness, search=r.search, validation=r.validation, runs=r.runs
@@ -196,7 +204,7 @@ def read_status(reader: LedgerReader) -> Status:
             for r in history.rounds
         ),
         attempts=tuple(map(_attempt_status, history.attempts)),
-        test=_sealed_status(history.result, judged) if history.result else None,
+        test=_sealed_status(reader, history.result, judged) if history.result else None,
         judged=judged,
     )
 
@@ -207,6 +215,7 @@ def _attempt_status(attempt: Attempt) -> AttemptStatus:
     return AttemptStatus.model_validate({name: known.get(name) for name in AttemptStatus.model_fields})
 
 
-def _sealed_status(result: SealedResult, judged: JudgeSummary | None) -> SealedStatus:
+def _sealed_status(reader: LedgerReader, result: SealedResult, judged: JudgeSummary | None) -> SealedStatus:
     figures = result.model_dump(include=set(SealedStatus.model_fields))
-    return SealedStatus(**figures, interval=(result.low, result.high), judged=judged)
+    corrections = read_sealed_corrections(reader, result.campaign)
+    return SealedStatus(**figures, interval=(result.low, result.high), judged=judged, corrections=corrections)

@@ -5,6 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from gaft.suspicions import find_setup_faults
+from harvest.campaign.corrections.guidance import (
+    announce,
+    build_guidance,
+    without_broken_tasks,
+    without_muted,
+)
 from harvest.campaign.diagnosis import analyse_failures, find_modes, verified_findings
 from harvest.campaign.evidence import Evidence
 from harvest.campaign.experiments import CampaignExperiments
@@ -28,8 +34,9 @@ from harvest.rollout.runner import RolloutRequest
 from harvest.scoring import Runs, mean_score
 from ledger.branches import Intervention
 from ledger.calls import count_runs
+from ledger.corrections import Corrections, read_corrections
 from ledger.history import History, read_attempts
-from ledger.records import CampaignRecord, Decision, Mode, Patch, Plan, Record, Round
+from ledger.records import CampaignRecord, Decision, Finding, Mode, Patch, Plan, Record, Round
 from ledger.rescues import by_finding, rank_by_rescues
 from ledger.writer import Ledger
 
@@ -47,6 +54,8 @@ class SearchSteps:
         self._writer = PatchWriter(ledger, evidence.workspace, self._config, self._campaign.id, self.tasks)
         self._last_view: SearchView | None = None
         self._unanswered: Brief | None = None
+        self._validation = {task.id for task in self.tasks.validation}
+        self._announced: tuple[int, list[str]] | None = None
         if isinstance(roles.engineer, UsesExperiments):
             roles.engineer.use_experiments(CampaignExperiments(evidence))
 
@@ -55,28 +64,16 @@ class SearchSteps:
 
         A `mode_finder` takes the place of the Analyst and the Clusterer.
         """
+        self._announce_corrections(round, read_corrections(self._ledger))
         view, ledger, campaign = self._view_of(harness), self._ledger, self._campaign
         if not ledger.count(Round, campaign=campaign.id, number=round):
             if mode_finder is None:
                 search_milestones(self._evidence, view, round)
             self._record_round(view, round, (mode_finder or self._find_modes)(view, campaign.id, round))
-        findings = verified_findings(ledger, campaign.id, round)
-        modes = _shared_modes(ledger.read(Mode, campaign=campaign.id, round=round))
-        if self._config.interventions:
-            run_interventions(self._baselines.runner, view, findings, modes, self._config.interventions)
-        tests = by_finding(ledger.read(Intervention, campaign=campaign.id, round=round))
-        alike = {other.id for other in ledger.read(CampaignRecord) if comparable(other, campaign)}
-        return Brief(
-            view,
-            self._config.harness,
-            findings,
-            tuple(rank_by_rescues(modes, tests)),
-            tuple(a for a in read_attempts(ledger) if a.decision and a.plan.campaign in alike),
-            campaign.id,
-            round,
-            self._baselines.gated,
-            interventions=tests,
-        )
+        if limit := self._config.interventions:
+            findings, modes = without_muted(*self._findings_and_modes(round), read_corrections(ledger))
+            run_interventions(self._baselines.runner, view, findings, _shared_modes(modes), limit)
+        return self._brief(view, round)
 
     def score_last_round(self, harness: str, round: int) -> None:
         """Record a round in which no attempt will be made. It is diagnosed only if no model is needed."""
@@ -101,6 +98,8 @@ class SearchSteps:
         """Say what would give the Engineer an idea, if the last call of `plan` got none."""
         if brief := self._unanswered:
             note("The Engineer has no idea left.")
+            if read_corrections(self._ledger).standing:
+                note("  That is with the corrections in force: see `harvest correct list`.")
             with self._evidence.workspace.copy_of(brief.view.harness) as folder:
                 for line in explain_no_idea(brief, folder, self._config.roles.engineer.builtin):
                     note(f"  {line}")
@@ -166,7 +165,41 @@ class SearchSteps:
     def _view_of(self, harness: str) -> SearchView:
         if self._last_view is None or self._last_view.harness != harness:
             self._last_view = self._evidence.search_view(harness)
-        return self._last_view
+        return without_broken_tasks(self._last_view, read_corrections(self._ledger))
+
+    def _findings_and_modes(self, round: int) -> tuple[Sequence[Finding], Sequence[Mode]]:
+        ledger, campaign = self._ledger, self._campaign.id
+        return verified_findings(ledger, campaign, round), ledger.read(Mode, campaign=campaign, round=round)
+
+    def _brief(self, view: SearchView, round: int) -> Brief:
+        """Build the brief on a diagnosed round, under the corrections that have arrived by now."""
+        ledger, campaign = self._ledger, self._campaign
+        with ledger.unchanging():
+            corrections, found = read_corrections(ledger), self._findings_and_modes(round)
+        self._announce_corrections(round, corrections)
+        findings, modes = without_muted(*found, corrections)
+        tests = by_finding(ledger.read(Intervention, campaign=campaign.id, round=round))
+        alike = {other.id for other in ledger.read(CampaignRecord) if comparable(other, campaign)}
+        return Brief(
+            without_broken_tasks(view, corrections),
+            self._config.harness,
+            findings,
+            tuple(rank_by_rescues(_shared_modes(modes), tests)),
+            tuple(a for a in read_attempts(ledger) if a.decision and a.plan.campaign in alike),
+            campaign.id,
+            round,
+            self._baselines.gated,
+            interventions=tests,
+            guidance=build_guidance(ledger, corrections, *found, self._validation),
+        )
+
+    def _announce_corrections(self, round: int, corrections: Corrections) -> None:
+        """Say which corrections hold, once in each round and again if that changes."""
+        lines = list(announce(corrections, self._validation, self._config.roles.engineer.builtin))
+        if self._announced != (round, lines):
+            self._announced = round, lines
+            for line in lines:
+                note(f"  {line}")
 
     def _assess_for_engineer(self, trial: PlannedTrial, result: TrialResult) -> None:
         """Assess the predictions of a patch that fell before the behaviour gate, if the Engineer can read."""
@@ -196,7 +229,8 @@ class SearchSteps:
             rollouts=tuple(run.id for task in search for run in task if run),
         )
         self._ledger.add(*modes or (), scored)
-        shared = _shared_modes(modes or ())
+        self._ledger.publish()  # so that people can correct it while the Engineer works
+        shared = _shared_modes(self._ledger.read(Mode, campaign=self._campaign.id, round=number))
         found = f"failure modes that tasks share: {len(shared)}"
         note(
             f"Round {number}: search {view.search_score:.1%}, validation {view.validation_score:.1%}; "

@@ -72,6 +72,10 @@ def print_status(status: Status, as_json: bool) -> None:
         click.echo(throughput_text(status.throughput))
     for cause in status.breakages:
         click.echo(f"Set aside, as the set-up was broken: {printable(cause)}")
+    if status.corrections:
+        click.echo(f"Corrections in force: {status.corrections:,}. `harvest correct list` shows them.")
+    if status.broken_tasks:
+        click.echo(f"Tasks marked as broken, which still count in every score: {status.broken_tasks:,}.")
     click.echo(f"{spending_text(status.spending)}\n")
     rows: list[Sequence[object]] = []
     for round in status.rounds:
@@ -125,6 +129,8 @@ def format_sealed_result(test: SealedStatus) -> str:
         text += f" {test.runs}."
     if test.seen_tasks:
         text += f" Sealed tasks left out, as an earlier search or training had used them: {test.seen_tasks}."
+    if test.corrections:
+        text += f" {test.corrections.notice}"
     if test.unresolved:
         text += (
             f" {test.unresolved} rollouts met faults and count against the gain; `harvest test` retries them."

@@ -77,6 +77,10 @@ class PromptFiles:
                 f"{', '.join(values) or 'nothing'}. Correct or remove your copy in {self._overrides}."
             ) from error
 
+    def overridden(self) -> list[str]:
+        """List the file names of the prompts that the user has replaced."""
+        return list(self._override_texts)
+
     def sources(self) -> dict[str, str]:
         """Return the text of each prompt in force, by file name."""
         paths = self.builtin_folder.glob(f"[!.]*{SUFFIX}")

@@ -10,6 +10,7 @@ from harvest.config.types import ModelSpec, RoleSpec
 from harvest.errors import InputError
 from harvest.importing import load_class
 from harvest.models.chat import StructuredModel
+from harvest.progress import note
 from harvest.roles.llm.without_pictures import WithoutPictures
 from harvest.roles.prompting import RolePrompts
 from harvest.roles.view import Brief, Comparison, SearchView, TaskEvidence
@@ -80,6 +81,12 @@ def open_roles(
     settings = config.roles if isinstance(config, Config) else config
     prompts = RolePrompts(folder / "prompts" if folder else None)
 
+    if unread := [name for name in prompts.overridden() if not _is_read(name, settings)]:
+        note(
+            f"Ignored in prompts/, as no model plays a role that reads them: {', '.join(unread)}. "
+            "Built-in roles read no prompts. Name a model under [roles], or remove the files."
+        )
+
     def build_role(role: str) -> Any:
         spec = RoleSpec(getattr(settings, role))
         if spec.model is None and spec.command is None:
@@ -98,3 +105,12 @@ def open_roles(
         return model_role(model, prompts, *([config] if role == "engineer" else []))
 
     return Roles(**{role.name: build_role(role.name) for role in fields(Roles)})
+
+
+def _is_read(prompt: str, settings: RoleSettings) -> bool:
+    """Whether any role is shown the prompt file. One that is named after no role is shared by models."""
+    name, specs = Path(prompt).stem, {r.name: RoleSpec(getattr(settings, r.name)) for r in fields(Roles)}
+    if settings.engineer.command and name in ("outside", "engineer_trials", "engineer_guidance"):
+        return True
+    owner = specs.get(name.partition("_")[0])
+    return name != "outside" and any(spec.model for spec in ([owner] if owner else specs.values()))

@@ -128,6 +128,8 @@ class CliAgentEngineer:
             problems=problems,
             failure=failure,
         )
+        if brief.guidance.has_words:
+            prompt += "\n\n" + self._prompts.render("engineer_guidance", guidance=brief.guidance)
         (files / "prompt.md").write_text(prompt + "\n", encoding="utf-8")
         read_only, writable = (folder, plan.parent) if stage == "plan" else (plan.parent, folder)
         access = SandboxAccess((files, read_only, *self._readable), (writable, *self._writable), network=True)

@@ -40,6 +40,9 @@ def plan_errors(proposal: Proposal, brief: Brief) -> Iterator[str]:
     tasks = {task.card.id for task in brief.view.tasks}
     if unknown := set(proposal.modes) - modes:
         yield f"These are not modes of this round: {', '.join(sorted(unknown))}."
+    predicted = {task for prediction in proposal.predictions for task in prediction.tasks}
+    if predicted and predicted <= brief.guidance.muted_tasks:
+        yield "Its tasks fail only in modes for which the harness's owners want no patch."
     if not proposal.predictions:
         yield "It needs at least one prediction."
     if len({prediction.id for prediction in proposal.predictions}) < len(proposal.predictions):
@@ -96,7 +99,11 @@ def _remedy_names(plan: Proposal) -> list[str]:
 
 
 def _propose_for_signal(remedy: Remedy, signal: SignalKind, brief: Brief, folder: Path) -> Proposal | None:
-    modes = [mode for mode in brief.modes if mode.signal == signal]
+    parts = brief.guidance.merged_parts
+    unmerged = [mode for mode in brief.modes if all(part.id != mode.id for part in parts)]
+    modes = [mode for mode in (*unmerged, *parts) if mode.signal == signal]
+    if not modes and any(mode.signal == signal for mode in brief.guidance.muted):
+        return None
     tasks = {task for mode in modes for task in mode.tasks} | _lone_tasks(remedy, signal, brief)
     if not modes and len(tasks) < MIN_TASKS:
         return None
@@ -105,7 +112,9 @@ def _propose_for_signal(remedy: Remedy, signal: SignalKind, brief: Brief, folder
         tasks = (tasks & varying) or tasks
     companions = [LIBRARY[name] for name in remedy.companions]
     fitting = [each for each in companions if each.why_not_applicable(folder, brief.rules) is None]
-    return propose_remedy(remedy, signal, [mode.id for mode in modes], sorted(tasks), brief, fitting)
+    return propose_remedy(
+        remedy, signal, [*dict.fromkeys(mode.id for mode in modes)], sorted(tasks), brief, fitting
+    )
 
 
 def _lone_tasks(remedy: Remedy, signal: SignalKind, brief: Brief) -> set[str]:

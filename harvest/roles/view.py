@@ -66,6 +66,35 @@ class SearchView:
 
 
 @dataclass(frozen=True)
+class TurnedDown:
+    """A patch that a reviewer does not want."""
+
+    attempt: int
+    title: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Guidance:
+    """What people's corrections tell the Engineer, beyond the corrected findings and modes."""
+
+    notes: tuple[str, ...] = ()
+    amended: tuple[Finding, ...] = ()
+    muted: tuple[Mode, ...] = ()
+    """The modes that must get no patch. The brief has neither them nor their findings."""
+    muted_tasks: frozenset[str] = frozenset()
+    """The tasks that fail only in muted modes."""
+    merged_parts: tuple[Mode, ...] = ()
+    """The modes that were merged, each with its own signal and tasks, and the id of the whole."""
+    turned_down: tuple[TurnedDown, ...] = ()
+
+    @property
+    def has_words(self) -> bool:
+        """Whether there is anything for a model to read."""
+        return bool(self.notes or self.amended or self.muted or self.turned_down)
+
+
+@dataclass(frozen=True)
 class Brief:
     """All that the Engineer is given: the runs, findings and modes, the rules, and earlier attempts."""
 
@@ -84,6 +113,7 @@ class Brief:
     """If so, the runs have no scores, and the view's two means are NaN."""
     interventions: dict[str, Intervention] = field(default_factory=dict)
     """The tests of this round's findings, by finding."""
+    guidance: Guidance = Guidance()
 
     @property
     def not_to_repeat(self) -> tuple[Attempt, ...]:

@@ -1,13 +1,14 @@
 import json
 import socket
 import sys
+from dataclasses import replace
 
 import pytest
 
 from harvest.config import Config
 from harvest.errors import HarvestError, InputError
 from harvest.roles.cli_agent import CliAgentEngineer
-from harvest.roles.view import Brief
+from harvest.roles.view import Brief, Guidance
 from harvest.sandbox import why_no_sandbox
 from ledger.history import Attempt
 from ledger.records import CheckRecord, Decision, Patch, Plan
@@ -62,6 +63,12 @@ def engineer(tmp_path, monkeypatch):
 
 def writing(plan):
     return f"printf %s '{json.dumps(plan)}' > $HARVEST_PLAN"
+
+
+def test_a_note_is_in_its_prompt_and_stays_text(tmp_path, engineer, brief, folder):
+    noted = replace(brief, guidance=Guidance(notes=("Keep {{ it }} small.\n# $(exit 1)",)))
+    assert engineer("cp $HARVEST_PROMPT $NOTES; echo null > $HARVEST_PLAN").plan(noted, folder) is None
+    assert '- "Keep {{ it }} small.\\n# $(exit 1)"' in (tmp_path / "notes" / "prompt.md").read_text()
 
 
 def test_it_plans_from_files_with_the_harness_read_only(tmp_path, engineer, brief, folder):

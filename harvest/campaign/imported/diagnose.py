@@ -8,7 +8,8 @@ from pathlib import Path
 
 from gaft import Run, RunFacts, analyse_task
 from gaft.arms import Arm, Settings, settings_of, summarise_scores
-from harvest.campaign.diagnosis import analyse_failures, verified_findings
+from harvest.campaign.corrections.guidance import without_broken_tasks
+from harvest.campaign.diagnosis import analyse_failures, in_original_words, latest_modes, verified_findings
 from harvest.campaign.imported.results import AnalysedRuns
 from harvest.config import STATE_FOLDER, Price, RoleSettings, RoleSpec
 from harvest.errors import InputError
@@ -16,11 +17,12 @@ from harvest.models.registry import StandaloneModel
 from harvest.records import digest, to_valid_utf8
 from harvest.report.changes import ArmComparison
 from harvest.report.diagnosis import write_diagnosis
-from harvest.roles import open_roles
+from harvest.roles import Clusterer, open_roles
 from harvest.roles.clusterer import build_modes
 from harvest.roles.view import SearchView, TaskCard, TaskEvidence
+from ledger.corrections import read_corrections
 from ledger.imports import HARNESS, ROUND, ImportedArm, ImportedRun, RunImport, SetupFault
-from ledger.records import Finding, Mode, NotAnalysed
+from ledger.records import Finding, Mode, NotAnalysed, OriginalMode
 from ledger.writer import Ledger
 
 REPORT = "report.html"
@@ -62,18 +64,26 @@ def diagnose_results(results: AnalysedRuns, out: Path, model: StandaloneModel) -
         with model.open_registry(ledger, number) as models:
             roles = open_roles(RoleSettings(analyst=spec, clusterer=spec), models.structured, out)
             for round, view in views.items():
-                analyse_failures(roles.analyst, view, ledger, number, round)
+                sound = without_broken_tasks(view, read_corrections(ledger))
+                analyse_failures(roles.analyst, sound, ledger, number, round)
             findings = [finding for round in views for finding in verified_findings(ledger, number, round)]
+            if findings and not ledger.count(Mode, campaign=number):
+                ledger.add(*_find_modes(roles.clusterer, findings, ledger, number))
             modes = ledger.read(Mode, campaign=number)
-            if findings and not modes:
-                modes = build_modes(roles.clusterer.cluster(findings, ()), findings, (), number, ROUND)
-                ledger.add(*modes)
         facts = {
             name: run for view in views.values() for task in view.tasks for name, run in task.runs.items()
         }
         comparisons = write_diagnosis(ledger, imported, out, out / REPORT, facts)
         runs, omitted = ledger.read(ImportedRun, campaign=number), ledger.read(NotAnalysed, campaign=number)
         return DiagnoseResult(runs, findings, modes, omitted, out / REPORT, comparisons)
+
+
+def _find_modes(clusterer: Clusterer, findings: Sequence[Finding], ledger: Ledger, number: int) -> list[Mode]:
+    """Group the findings. Of an earlier import's modes, only those that people corrected are known."""
+    named = [name for c in read_corrections(ledger).standing for name in (c.subject, c.to_mode) if name]
+    earlier, shown = (latest_modes(ledger.read(kind, id=named), number) for kind in (OriginalMode, Mode))
+    groups = in_original_words(clusterer.cluster(findings, shown), earlier, shown)
+    return build_modes(groups, findings, earlier, number, ROUND)
 
 
 def _search_view(runs: Sequence[tuple[str, RunFacts]], round: int) -> SearchView:

@@ -142,6 +142,8 @@ class ModelEngineer(ModelRole):
         summary = [self._prompts.render("engineer_brief", brief=brief)]
         if trials := past_trials(brief, self._experiments):
             summary.append(describe_trials(trials, brief, self._prompts))
+        if brief.guidance.has_words:
+            summary.append(self._prompts.render("engineer_guidance", guidance=brief.guidance))
         return Conversation.opening(system, *summary, *parts)
 
     def _run_tool_loop(

@@ -86,6 +86,11 @@ class PopulationStrategy:
         notebook = population.notebook(label_free=self._settings.label_free)
         for parent in parents:
             brief = self._brief_on(steps, parent)
+            begun = history.undecided
+            if crossover and not (
+                begun.plan.title == crossover.title if begun else crossover.is_allowed(brief)
+            ):
+                crossover = None
             if plan := steps.plan(brief, crossover, notebook):
                 if patch := steps.patch(brief, plan, crossover):
                     child = Variant(

@@ -73,10 +73,26 @@ class CrossoverEngineer:
     donor: Variant
     changes: Sequence[Attempt]
 
+    @property
+    def title(self) -> str:
+        return f"Cross with variant {self.donor.number}"
+
+    def is_allowed(self, brief: Brief) -> bool:
+        """Whether people's corrections leave each of the donor's changes open."""
+        guidance, tasks = brief.guidance, {task.card.id for task in brief.view.tasks}
+        unwanted, muted = {p.attempt for p in guidance.turned_down}, {mode.id for mode in guidance.muted}
+        for plan in (attempt.plan for attempt in self.changes):
+            predicted = {task for prediction in plan.predictions for task in prediction.tasks}
+            if plan.attempt in unwanted or muted.intersection(plan.modes):
+                return False
+            if not predicted <= tasks or predicted <= guidance.muted_tasks:
+                return False
+        return True
+
     def plan(self, brief: Brief, folder: Path) -> Proposal:
         plans = [attempt.plan for attempt in self.changes]
         return Proposal(
-            title=f"Cross with variant {self.donor.number}",
+            title=self.title,
             modes=(),
             mechanism=" ".join(plan.mechanism for plan in plans),
             change=" ".join(plan.change for plan in plans),
