@@ -11,11 +11,10 @@ import duckdb
 import numpy as np
 
 from gaft import analyse, parallel, read_run
-from harvest.campaign.evidence import FACTS
 from harvest.records import Observation, StepResult
 from harvest.rollout.recording import Recording
 from harvest.rollout.runner import RolloutRequest
-from harvest.rollout.store import Store
+from harvest.rollout.store import FACTS, Store
 from ledger.records import Rollout, Usage
 from ledger.writer import Ledger
 from support.campaigns import configure, make_campaign, session

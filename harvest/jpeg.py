@@ -1,5 +1,7 @@
 """Compresses screenshots for prompts and reports."""
 
+import base64
+
 from gaft.pixels import decode_image
 
 
@@ -19,3 +21,12 @@ def to_jpeg(image: bytes, quality: int, max_width: int | None = None) -> bytes |
 def compress_png(png: bytes, max_bytes: int, quality: int) -> bytes:
     """Return a PNG of over `max_bytes` as JPEG, if that is smaller."""
     return png if len(png) <= max_bytes else min(png, to_jpeg(png, quality) or png, key=len)
+
+
+def media_type(image: bytes) -> str:
+    """Return the type of a PNG, JPEG or WebP image."""
+    return {b"\xff": "image/jpeg", b"R": "image/webp"}.get(image[:1], "image/png")
+
+
+def data_url(image: bytes) -> str:
+    return f"data:{media_type(image)};base64,{base64.b64encode(image).decode()}"

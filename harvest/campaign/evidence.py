@@ -15,15 +15,13 @@ from harvest.records import Task
 from harvest.roles.view import Comparison, SearchView, TaskCard, TaskEvidence
 from harvest.rollout.cleanup import was_cleaned
 from harvest.rollout.judging import with_judge_score
+from harvest.rollout.store import FACTS
 from harvest.scoring import Runs, mean_score
 from harvest.workspace import Workspace
 from harvest_core.files import decode
 from ledger.judgings import VerdictRecord
 from ledger.reader import LedgerReader
 from ledger.records import Rollout
-
-FACTS = "cache/facts"
-"""The cache of frame comparisons, in the state folder, so that a resume decodes no frame again."""
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,6 @@ def _pick_before_and_after(
 
 
 def _filmstrip(rollout: Rollout, facts: RunFacts, repeats: Sequence[Rollout], gallery: Gallery) -> Filmstrip:
-    shots = [gallery.screenshot(step, "before") for step in facts.steps[:MAX_STEPS]]
-    end = gallery.screenshot(facts.steps[-1], "after") if facts.steps else None
+    shots = [gallery.screenshot(rollout.id, step.step.number, "before") for step in facts.steps[:MAX_STEPS]]
+    end = gallery.screenshot(rollout.id, -1, "after") if facts.steps else None
     return Filmstrip(rollout, facts, shots, end, [run.score for run in repeats])

@@ -3,11 +3,9 @@
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
-from gaft import Run, RunFacts, RunStatus, analyse_all, find_runs
+from gaft import RunFacts
 from gaft.arms import Scores, summarise_scores
 from gaft.endings import describe_enders
 from gaft.languages.idioms import essential_code
@@ -17,12 +15,12 @@ from harvest.config.types import RoleSpec
 from harvest.report.changes import ArmComparison, Parting, compare_arms
 from harvest.report.failures import FailureView, describe_failure
 from harvest.report.gallery import Gallery, Screenshot
-from harvest.report.html import write_page
+from harvest.report.html import render_page, save_page
+from harvest.report.viewer import Viewer
 from ledger.imports import ImportedRun, RunImport
 from ledger.reader import LedgerReader
 from ledger.records import Finding, Mode
 
-PICTURE_BYTES = 20_000_000
 MAX_PARTINGS = 10
 
 
@@ -37,14 +35,24 @@ def write_diagnosis(
 
     Without `facts`, by run id, the runs' folders are read again.
     """
+    state = folder / STATE_FOLDER
+    text, comparisons = diagnosis_page(
+        reader, imported, state, Viewer(reader, state, imported=imported, facts=facts)
+    )
+    save_page(text, out)
+    return comparisons
+
+
+def diagnosis_page(
+    reader: LedgerReader, imported: RunImport, state: Path, viewer: Viewer
+) -> tuple[str, list[ArmComparison]]:
     runs = reader.read(ImportedRun, campaign=imported.id)
     findings = reader.read(Finding, campaign=imported.id)
     modes = reader.read(Mode, campaign=imported.id)
-    run_folders = {run.id: ((folder / STATE_FOLDER).resolve() / run.path).resolve() for run in runs}
+    run_folders = {run.id: (state.resolve() / run.path).resolve() for run in runs}
     shown = [run for run in runs if run.score != 1]
-    if facts is None:
-        failing = {run.task_id for run in shown if imported.arms[1:]}
-        facts = _reread_facts([run for run in runs if run.score != 1 or run.task_id in failing], run_folders)
+    failing = {run.task_id for run in shown if imported.arms[1:]}
+    facts = viewer.runs.analyse([run.id for run in runs if run.score != 1 or run.task_id in failing])
     comparisons = compare_arms(imported.arms, runs, findings, modes, facts)
     verified: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
@@ -58,7 +66,7 @@ def write_diagnosis(
         sizes = [len(mode_of[finding.id].tasks) for finding in verified[run.id] if finding.id in mode_of]
         return run.score is None, -max(sizes, default=0)
 
-    gallery = Gallery(PICTURE_BYTES)
+    gallery = viewer.gallery
     partings = _draw_partings(comparisons, facts, gallery)
     builtin = RoleSpec(imported.analyst).builtin
     failures = [
@@ -86,9 +94,9 @@ def write_diagnosis(
         "unscored": _group_by_fault([failure for failure in failures if failure.run.score is None], facts),
         "dropped": sum(finding.dropped is not None for finding in findings),
         "gallery": gallery,
+        "viewer": viewer,
     }
-    write_page("diagnosis.html", page, out)
-    return comparisons
+    return render_page("diagnosis.html", page), comparisons
 
 
 def _draw_partings(
@@ -98,10 +106,10 @@ def _draw_partings(
     tasks = [task for each in comparisons for side in (each.won, each.lost) for task in side[:MAX_PARTINGS]]
     return {
         parting: [
-            gallery.screenshot(steps[parting.step - 1], "before")
-            if steps[parting.step - 1 :]
-            else gallery.screenshot(steps[-1], "after")
-            for steps in (facts[parting.before_run].steps, facts[parting.after_run].steps)
+            gallery.screenshot(run, parting.step, "before")
+            if facts[run].steps[parting.step - 1 :]
+            else gallery.screenshot(run, -1, "after")
+            for run in (parting.before_run, parting.after_run)
         ]
         for parting in filter(None, (task.parting for task in tasks))
     }
@@ -116,25 +124,6 @@ def _group_by_fault(
     groups = [[view_of[id(run)] for run in sharing] for sharing in group_by_fault(runs)]
     grouped = {each.run.id for group in groups for each in group}
     return [*groups, *([each] for each in failures if each.run.id not in grouped)]
-
-
-def _reread_facts(runs: Sequence[ImportedRun], run_folders: Mapping[str, Path]) -> dict[str, RunFacts]:
-    @cache
-    def read(path: Path, max_steps: int | None) -> Sequence[Run]:
-        return find_runs(path, max_steps=max_steps).runs if path.exists() else ()
-
-    found = {}
-    for run in runs:
-        rereads = read(run_folders[run.id], run.max_steps)
-        one_task = len({reread.task_id for reread in rereads}) == 1
-        for reread in rereads:
-            same_task = one_task or run.task_id in (reread.task_id, f"{reread.domain}/{reread.task_id}")
-            # A runner that resumed has put another attempt there, whose pictures would mislead.
-            same_attempt = (reread.episode, len(reread.steps)) == (run.episode, run.steps)
-            if same_task and same_attempt and reread.score in (run.score, None):
-                known = replace(reread, instruction=run.instruction, feasible=run.feasible)
-                found[run.id] = replace(known, score=run.score, status=RunStatus(run.status))
-    return dict(zip(found, analyse_all(found.values()), strict=True))
 
 
 def _score_rows(runs: Sequence[ImportedRun]) -> list[tuple[str, Scores]]:

@@ -1,24 +1,16 @@
 """Describes one imported run that did not pass, in a line of text and a few screenshots."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import takewhile
 
 from gaft import EndedBy, Ending, RunFacts, SignalKind
-from harvest.report.gallery import EmbeddedImage, Gallery, Screenshot
+from harvest.report.gallery import Gallery, Picture, Screenshot
+from harvest.report.library import ENDINGS
 from harvest.report.modes import explains_failure
 from ledger.imports import ImportedRun
 from ledger.records import Explains, Finding
 
-ENDINGS = {
-    Ending.crashed: "It crashed",
-    Ending.no_steps: "It took no step",
-    Ending.done: "It declared DONE",
-    Ending.fail: "It declared FAIL",
-    Ending.environment: "The environment ended it",
-    Ending.step_limit: "It ran out of steps",
-    Ending.other: "It stopped without DONE or FAIL",
-}
 _STOPPED = {"model_server": "The model server failed", "runner": "The runner ended it"}
 _WITHOUT_SCORE = {
     "unfinished": "The log stops with no ending and no result: the run was interrupted, or is still going.",
@@ -59,7 +51,7 @@ def describe_failure(
     else:
         headline = finding.mechanism
     decisive = finding or next(iter(findings), None)
-    shots = _key_screenshots(facts, decisive.step if decisive else 0, gallery) if facts else {}
+    shots = _key_screenshots(run.id, facts, decisive.step if decisive else 0, gallery) if facts else {}
     explains: Explains = finding.explains if finding else "unknown"
     status = finding.status if finding else "cause unknown"
     return FailureView(run, explains, status, headline, _summarise_run(run, facts), findings, facts, shots)
@@ -83,26 +75,25 @@ def _summarise_run(run: ImportedRun, facts: RunFacts | None) -> str:
     return text
 
 
-def _key_screenshots(facts: RunFacts, decisive: int, gallery: Gallery) -> dict[str, Screenshot]:
+def _key_screenshots(run: str, facts: RunFacts, decisive: int, gallery: Gallery) -> dict[str, Screenshot]:
     if not facts.steps:
-        return {}
-    if gallery.left_out:
-        # It is full, and drawing a picture only to leave it out takes time.
-        gallery.left_out += 1
         return {}
     shots = {}
     step = facts.steps[decisive - 1]
-    label = f"Before step {decisive}"
+    label, through = f"Before step {decisive}", None
     unchanged = list(takewhile(lambda each: each.changed is False, facts.steps[decisive - 1 :]))
     if decisive and len(unchanged) > 1:
         # They all landed on one screen, so one picture can show every place that was tried.
-        actions = tuple(action for each in unchanged for action in each.step.actions)
+        through = unchanged[-1].step.number
         label = f"Steps {decisive} to {unchanged[-1].step.number}, which changed nothing"
-        step = replace(step, step=replace(step.step, actions=actions))
     if decisive and step.step.inputs:
-        shots[label] = gallery.screenshot(step, "before")
+        shots[label] = gallery.screenshot(run, decisive, "before", through)
     last = facts.steps[-1]
-    shots["The last screen"] = gallery.screenshot(last, "after" if last.step.after else "before")
-    if label in shots and not step.off_screen and isinstance(close := gallery.close_up(step), EmbeddedImage):
+    shots["The last screen"] = gallery.screenshot(run, -1, "after" if last.step.after else "before")
+    if (
+        label in shots
+        and not step.off_screen
+        and isinstance(close := gallery.close_up(run, decisive), Picture)
+    ):
         shots[f"Close up: before step {decisive}, and after it"] = close
     return shots

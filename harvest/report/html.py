@@ -3,12 +3,13 @@
 import base64
 import hashlib
 import re
-from collections.abc import Callable, Collection
-from functools import partial
+from collections.abc import Collection
+from contextvars import ContextVar
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_eval_context
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
@@ -19,28 +20,71 @@ from harvest.records import explain_stop
 MAX_TEXT_CHARS = 1500
 # A shorter id cannot be told from an ordinary word or number.
 MIN_DISTINCTIVE_ID_CHARS = 6
+_WORD = re.compile("[a-z0-9]+")
 
 
-def write_page(template: str, page: object, out: Path, hidden: Collection[str] = ()) -> None:
-    """Render a template to `out`, removing the task ids in `hidden`, which a diff or an error may name."""
-    redact = partial(_redact, task_id_pattern(hidden))
-    jinja = Environment(
-        loader=PackageLoader("harvest.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=redact,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    jinja.filters.update(percent=percent, points=_signed_points, counted=counted, digest=_script_hash)
-    jinja.filters.update(explain_stop=explain_stop, mean=fmean)
-    jinja.filters["as_data"] = lambda data: htmlsafe_json_dumps(_redact_all(data, redact), separators=",:")
-    text = jinja.get_template(template).render(page=page)
+class Redactor:
+    """Removes the ids of held-out tasks, which a diff, an error or an agent's words may name."""
+
+    def __init__(self, task_ids: Collection[str]) -> None:
+        self._pattern = task_id_pattern(task_ids)
+        # Trying hundreds of ids at every word is slow, and most texts have no word of any.
+        words = (_WORD.findall(name.lower()) for name in task_ids if len(name) >= MIN_DISTINCTIVE_ID_CHARS)
+        self._clues = {max(each, key=len, default="") for each in words}
+
+    def text(self, text: str) -> str:
+        if self._clues and not self._clues.isdisjoint(["", *_WORD.findall(text.lower())]):
+            return self._pattern.sub("[held-out task]", text)
+        return text
+
+    def all(self, value: object) -> object:
+        """Redact every text within dictionaries and sequences."""
+        if isinstance(value, dict):
+            return {name: self.all(field) for name, field in value.items()}
+        if isinstance(value, tuple | list):
+            return [self.all(each) for each in value]
+        return self.text(value) if isinstance(value, str) else value
+
+
+_REDACTOR: ContextVar[Redactor] = ContextVar("redactor")
+
+
+def render_page(template: str, page: object, hidden: Collection[str] = ()) -> str:
+    """Render a template, removing the task ids in `hidden`."""
+    token = _REDACTOR.set(Redactor(hidden))
+    try:
+        return _templates().get_template(template).render(page=page)
+    finally:
+        _REDACTOR.reset(token)
+
+
+def write_page(template: str, page: object, out: Path) -> None:
+    save_page(render_page(template, page), out)
+
+
+def save_page(text: str, out: Path) -> None:
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text(text, encoding="utf-8", errors="replace")
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}. Choose another place with --out.") from error
+
+
+@cache
+def _templates() -> Environment:
+    """Return the templates. A server renders them again and again, and compiles each only once."""
+    jinja = Environment(
+        loader=PackageLoader("harvest.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_finalize,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    jinja.filters.update(percent=percent, points=_signed_points, counted=counted, digest=_script_hash)
+    jinja.filters.update(explain_stop=explain_stop, mean=fmean)
+    jinja.filters["as_data"] = partial(htmlsafe_json_dumps, separators=",:")
+    return jinja
 
 
 def task_id_pattern(task_ids: Collection[str]) -> re.Pattern[str]:
@@ -50,18 +94,13 @@ def task_id_pattern(task_ids: Collection[str]) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z0-9])(?:{choices})(?![a-z0-9])", re.IGNORECASE)
 
 
-def _redact(held_out: re.Pattern[str], value: object) -> object:
+@pass_eval_context  # so that Jinja does not apply one page's redaction to a constant, for all pages
+def _finalize(_: object, value: object) -> object:
     if not isinstance(value, str) or isinstance(value, Markup):
         return value
-    text = held_out.sub("[held-out task]", value)
+    text = _REDACTOR.get().text(value)
     extra = len(text) - MAX_TEXT_CHARS
     return f"{text[:MAX_TEXT_CHARS]}… [{counted(extra, 'more character')}]" if extra > 0 else text
-
-
-def _redact_all(value: object, redact: Callable[[object], object]) -> object:
-    if isinstance(value, dict):
-        return {name: _redact_all(field, redact) for name, field in value.items()}
-    return [_redact_all(each, redact) for each in value] if isinstance(value, tuple | list) else redact(value)
 
 
 def _script_hash(script: str) -> Markup:

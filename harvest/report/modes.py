@@ -78,8 +78,7 @@ def _pick_examples(
         facts = runs.facts(rollout)
         shots: list[Screenshot] = ["Frame missing" if finding.step else "No step was taken"] * 2
         if facts and 1 <= finding.step <= len(facts.steps):
-            step = facts.steps[finding.step - 1]
-            shots = [gallery.screenshot(step, "before"), gallery.screenshot(step, "after")]
+            shots = [gallery.screenshot(rollout.id, finding.step, side) for side in ("before", "after")]
         examples[finding.task_id] = ModeExample(finding, facts.run.instruction if facts else None, *shots)
     return list(examples.values())
 

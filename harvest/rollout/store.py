@@ -21,6 +21,8 @@ from ledger.records import Rollout, RolloutKey
 
 FORMAT = 1
 RECEIPT = "rollout.json"
+FACTS = "cache/facts"
+"""The cache of frame comparisons, in the state folder, so that a resume decodes no frame again."""
 MAX_WAIT_SECONDS = 15.0
 
 

@@ -1,5 +1,6 @@
 """A small campaign, written the way a real one is."""
 
+import contextlib
 import zlib
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 from harvest.records import Observation, StepResult
 from harvest.report import write_report
+from harvest.report.server import ViewServer
 from harvest.rollout.recording import Recording
 from harvest.rollout.store import Store
 from ledger import records
@@ -183,6 +185,23 @@ class Story:
 def story(tmp_path):
     with Ledger(tmp_path / "state") as ledger:
         yield Story(ledger, tmp_path / "state")
+
+
+@pytest.fixture
+def serve(browser):
+    """Opens a state folder in `harvest view`, at an address. Any error in the page fails the test."""
+    page, trouble = browser.new_page(), []
+    page.on("pageerror", lambda error: trouble.append(str(error)))
+    page.on("console", lambda message: "Failed to load" in message.text or trouble.append(message.text))
+    with contextlib.ExitStack() as servers:
+
+        def show(state, address="", forms=None):
+            page.goto(servers.enter_context(ViewServer(state, forms=forms)).url + address)
+            return page
+
+        yield show
+        page.close()
+    assert trouble == []
 
 
 @pytest.fixture(scope="module")

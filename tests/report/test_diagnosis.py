@@ -49,7 +49,8 @@ def test_a_report_finds_its_run_again_in_a_log_of_many(results, tmp_path):
     page = Path(harvest("diagnose", "logs", "--scores", "scores.csv", "--out", "out")["report"])
     page.unlink()
     harvest("-C", "out", "report")
-    assert "[20, 50]" in page.read_text() and "[90, 50]" not in page.read_text()
+    shown = page.read_text().partition("</main>")[0]
+    assert "[20, 50]" in shown and "[90, 50]" not in shown
 
 
 def test_inspect_keeps_status_apart_from_score(results):

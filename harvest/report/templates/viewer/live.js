@@ -1,0 +1,80 @@
+// A served page follows its campaign, and sends its forms, without losing the reader's place.
+const POLL_MILLISECONDS = 2000, NOTICE_MILLISECONDS = 8000;
+let version = viewer.dataset.version, pageDrawn = served && main.innerHTML, noticeTimer, updating = Promise.resolve();
+
+function notify(text, bad = false) {
+  const notice = byId("notice");
+  notice.togglePopover(false);  // shown anew, it lies above the viewer
+  Object.assign(notice, { textContent: text, className: bad ? "bad" : "" }).togglePopover(true);
+  clearTimeout(noticeTimer);
+  noticeTimer = setTimeout(() => notice.togglePopover(false), NOTICE_MILLISECONDS);
+}
+
+const askVersion = async () => (await request("version")).json();
+const update = () => (updating = updating.catch(() => {}).then(fetchPage));
+const isBusy = () => main.contains(document.activeElement) && document.activeElement.matches("textarea, select, input") || !getSelection().isCollapsed;
+
+async function fetchPage() {
+  const page = new DOMParser().parseFromString(await (await request("./")).text(), "text/html");
+  version = page.getElementById("viewer").dataset.version;
+  pageTitle = page.title;
+  const fresh = page.querySelector("main"), html = fresh.innerHTML;
+  if (html !== pageDrawn) replacePage(fresh);
+  pageDrawn = html;
+  fetched.clear();
+  indexing = null;
+  if (place) await show();
+}
+
+function replacePage(fresh) {
+  const before = landmarks(main), after = landmarks(fresh), focused = keyOf(document.activeElement, main);
+  const tops = [...before].filter(([key, each]) => after.has(key) && each.checkVisibility()).map(([key, each]) => [key, each.getBoundingClientRect().top]);
+  const anchor = scrollY > 0 && tops.reduce((best, each) => (best && Math.abs(best[1]) <= Math.abs(each[1]) ? best : each), null);
+  for (const [key, old] of before) {
+    const now = after.get(key);
+    if (now && old.localName === "details") now.open = old.open;
+    if (now && "edited" in old.dataset) Object.assign(now, { value: old.value, checked: old.checked }).dataset.edited = "";
+  }
+  main.replaceChildren(...fresh.childNodes);
+  if (anchor) scrollBy(0, after.get(anchor[0]).getBoundingClientRect().top - anchor[1]);
+  after.get(focused)?.focus({ preventScroll: true });
+}
+
+async function poll(failedBefore) {
+  let failed = false;
+  try {
+    if (!document.hidden && (await askVersion()).version !== version && !isBusy()) await update();
+  } catch (error) {
+    if (!failedBefore) notify(error.message, true);
+    failed = true;
+  }
+  setTimeout(poll, POLL_MILLISECONDS, failed);
+}
+
+async function sendForm(event) {
+  const form = event.target, action = event.submitter?.getAttribute("formaction") ?? form.getAttribute("action");
+  event.preventDefault();
+  if (form.ariaBusy) return;
+  form.ariaBusy = "true";
+  try {
+    const body = new URLSearchParams(new FormData(form, event.submitter));
+    const headers = { "x-harvest-token": (await askVersion()).token };
+    const { message } = await (await request(action, { method: "POST", body, headers })).json();
+    form.reset();
+    for (const field of form.elements) delete field.dataset.edited;
+    notify(message);
+    await update();
+  } catch (error) {
+    notify(error.message, true);
+  }
+  form.ariaBusy = null;
+}
+
+if (served) {
+  addEventListener("submit", sendForm);
+  main.addEventListener("input", ({ target }) => (target.dataset.edited = ""));
+  // A picture's size is a guess until it comes, and whether its frame still exists is unknown.
+  main.addEventListener("error", ({ target }) => target.localName === "img" && target.replaceWith(make("div", "absent", "Frame missing")), true);
+  setTimeout(poll, POLL_MILLISECONDS);
+  setTimeout(() => loadIndex().catch(() => {}), 300);
+}
