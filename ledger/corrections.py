@@ -6,7 +6,16 @@ from dataclasses import dataclass, field
 
 from harvest_core.records import FrozenModel
 from ledger.reader import LedgerReader
-from ledger.records import ACCOUNT, Correction, CorrectionKind, SealOpening, Stop, SuiteOpening
+from ledger.records import (
+    ACCOUNT,
+    Correction,
+    CorrectionKind,
+    Finding,
+    OriginalFinding,
+    SealOpening,
+    Stop,
+    SuiteOpening,
+)
 
 MIN_DISTINCTIVE_ID_CHARS = 6
 """A shorter id cannot be told from an ordinary word or number."""
@@ -33,6 +42,8 @@ class Corrections:
     """For each merged mode, the mode that it is now part of."""
     by_finding: Mapping[str, tuple[Correction, ...]] = field(default_factory=dict)
     """The rejections and amendments that cover each finding."""
+    named_findings: Mapping[str, Finding] = field(default_factory=dict)
+    """The findings that those name, in the Analyst's words."""
 
     def of(self, kind: CorrectionKind) -> tuple[Correction, ...]:
         return tuple(each for each in self.standing if each.kind == kind)
@@ -54,11 +65,13 @@ def read_corrections(reader: LedgerReader) -> Corrections:
     recorded = reader.read(Correction)
     undone = {each.subject for each in recorded if each.kind == "undo"}
     standing = {each.id: each for each in recorded if each.kind != "undo" and each.id not in undone}
+    named = [each.subject or "" for each in standing.values() if each.kind in ("reject", "amend")]
     covered = reader.query("SELECT finding, list(correction) FROM standing.covered_findings GROUP BY finding")
     return Corrections(
         tuple(standing.values()),
         read_merges(reader),
         {finding: tuple(c for c in standing.values() if c.id in names) for finding, names in covered.rows},
+        {each.id: each for each in reader.read(OriginalFinding, id=named)},
     )
 
 
@@ -121,15 +134,15 @@ def read_sealed_corrections(reader: LedgerReader, campaign: int) -> SealedCorrec
     naming = sum(bool(tasks_named(each, sealed)) or each.subject in sealed for each in during)
     since = len(made) - len(during)
     sentences = [
-        (len(during), "Corrections by people that may have steered this search: {}."),
-        (informed, "Made after the seal had been opened, so the gain may be too high: {}."),
-        (naming, "Naming a sealed task, so the gain may be too high: {}."),
-        (since, "Corrections made since the search stopped, which change no score: {}."),
+        (len(during), "People made {0} correction{1} before the search stopped, and may have steered it."),
+        (informed, "Of those, {0} came after the seal had been opened, so the gain may be too high."),
+        (naming, "Of those, {0} named a sealed task, so the gain may be too high."),
+        (since, "No score reflects the {0} correction{1} that people have made since the search stopped."),
     ]
     return SealedCorrections(
         during_search=len(during),
         after_opening=informed,
         naming_sealed_tasks=naming,
         since=since,
-        notice=" ".join(sentence.format(count) for count, sentence in sentences if count),
+        notice=" ".join(sentence.format(count, "s" * (count > 1)) for count, sentence in sentences if count),
     )

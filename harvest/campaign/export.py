@@ -7,9 +7,12 @@ from harvest.campaign.frozen_config import SPLIT, frozen_config, stored_config
 from harvest.campaign.status import open_ledger
 from harvest.config import FILE_NAME, STATE_FOLDER, read_config
 from harvest.errors import InputError
+from harvest.formatting import counted
+from harvest.progress import note
 from harvest.report.export import write_export
 from harvest.report.export.rows import Manifest
 from ledger.branches import solved_by_milestones
+from ledger.corrections import read_corrections
 from ledger.reader import LedgerReader
 from ledger.records import Analysis, CampaignRecord, Rollout, SealOpening
 from splits import read_split
@@ -27,7 +30,10 @@ def export_runs(folder: Path, out: Path, *, screens: int, judged: bool) -> Manif
 def rollouts_for_training(reader: LedgerReader, folder: Path) -> tuple[list[Rollout], set[str]]:
     """Return the ledger's rollouts of the search split, and the tasks whose runs may be trained on."""
     rollouts = [*reader.read(Rollout), *solved_by_milestones(reader)]
-    return [run for run in rollouts if run.split == "search"], never_held_out(reader, rollouts, folder)
+    if broken := read_corrections(reader).subjects("broken"):
+        note(f"Left out, as their scores cannot be trusted: {counted(len(broken), 'task')} marked as broken.")
+    searched = [run for run in rollouts if run.split == "search" and run.task_id not in broken]
+    return searched, never_held_out(reader, rollouts, folder) - broken
 
 
 def never_held_out(reader: LedgerReader, rollouts: list[Rollout], folder: Path) -> set[str]:

@@ -5,18 +5,11 @@ from __future__ import annotations
 import contextlib
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from harvest.cli.output import json_option
 from harvest.errors import InputError
-
-if TYPE_CHECKING:
-    from harvest.report.server import FormHandler
-
-FORMS: dict[str, FormHandler] = {}
-"""What the viewer's forms do, by the name in their action, /forms/NAME."""
 
 
 @click.command()
@@ -28,6 +21,7 @@ def view(folder: Path, port: int, as_json: bool) -> None:
 
     It prints an address on this machine, and serves until Ctrl-C. The page follows a running campaign.
     """
+    from harvest.campaign.corrections.forms import take_form
     from harvest.config import STATE_FOLDER
     from harvest.report.server import ViewServer
     from ledger.reader import SNAPSHOT
@@ -37,6 +31,7 @@ def view(folder: Path, port: int, as_json: bool) -> None:
             f"There is no ledger in {folder}. Pass -C DIR with the folder of a campaign that has begun "
             "(`harvest run`), or the one that `harvest diagnose` wrote."
         )
-    with ViewServer(folder / STATE_FOLDER, port, FORMS) as server, contextlib.suppress(KeyboardInterrupt):
+    forms = {"correct": take_form}
+    with ViewServer(folder / STATE_FOLDER, port, forms) as server, contextlib.suppress(KeyboardInterrupt):
         click.echo(json.dumps({"url": server.url}) if as_json else server.url)
         server.wait_until_closed()

@@ -16,6 +16,7 @@ from markupsafe import Markup
 from harvest.errors import InputError
 from harvest.formatting import counted, percent
 from harvest.records import explain_stop
+from ledger.corrections import correction_details, describe_correction
 
 MAX_TEXT_CHARS = 1500
 # A shorter id cannot be told from an ordinary word or number.
@@ -83,6 +84,7 @@ def _templates() -> Environment:
     )
     jinja.filters.update(percent=percent, points=_signed_points, counted=counted, digest=_script_hash)
     jinja.filters.update(explain_stop=explain_stop, mean=fmean)
+    jinja.filters.update(describe_correction=describe_correction, correction_details=correction_details)
     jinja.filters["as_data"] = partial(htmlsafe_json_dumps, separators=",:")
     return jinja
 

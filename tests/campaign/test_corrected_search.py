@@ -9,7 +9,9 @@ import pytest
 from click.testing import CliRunner
 
 from harvest import Campaign
+from harvest.campaign.export import rollouts_for_training
 from harvest.campaign.search import search, stop_search
+from harvest.campaign.status import open_ledger
 from harvest.campaign.steps import SearchSteps
 from harvest.cli import cli
 from harvest.config import RoleSettings
@@ -108,6 +110,10 @@ def test_the_next_round_and_the_next_campaign_respect_each_correction(tmp_path):
         assert opened.campaign.id == 2
         check(play_round(opened, 1))
 
+    with open_ledger(folder) as reader:
+        rollouts, tasks = rollouts_for_training(reader, folder)
+    assert {run.task_id for run in rollouts} == tasks == {task.card.id for task in second.view.tasks}
+
     campaign.correct("undo", renamed.id)
     assert campaign.sql("SELECT DISTINCT label FROM modes WHERE id = 'switchb'") == [{"label": "switchb"}]
     listed = json.loads(run_command(folder, "correct", "list", "--json"))["corrections"]
@@ -138,7 +144,7 @@ def test_built_in_roles_respect_corrections_and_the_sealed_result_tells_of_them(
     campaign.correct("rename", mode.id, label="Loops")
     assert "The seal has been opened" in log.getvalue()
     notice = campaign.status().test.corrections.notice
-    assert "Naming a sealed task" in notice and "since the search stopped" in notice
+    assert "1 named a sealed task" in notice and "since the search stopped" in notice
     campaign.report(folder / "report.html")
     page = (folder / "report.html").read_text()
     assert notice in run_command(folder, "status") and notice in page and sealed not in page

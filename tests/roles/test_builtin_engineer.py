@@ -6,7 +6,7 @@ from harvest.config import HarnessSettings
 from harvest.roles.advice import explain_no_idea
 from harvest.roles.engineer import BuiltinEngineer
 from harvest.roles.remedies import LIBRARY
-from harvest.roles.view import Brief
+from harvest.roles.view import Brief, Guidance
 from ledger.records import Finding, Mode
 from support.evidence import GO, LAMP, evidence, view_of
 
@@ -58,6 +58,20 @@ def test_two_tasks_that_one_remedy_answers_need_no_mode_but_one_task_is_too_few(
         ("a", "b"),
     )
     assert BuiltinEngineer().plan(brief_on(tmp_path / "one", {"a": "repeat"}), harness) is None
+
+
+def test_a_merged_mode_keeps_the_remedies_of_its_parts_and_a_muted_one_gets_none(tmp_path, harness):
+    brief = brief_on(tmp_path, {"a": "repeat", "b": "repeat", "c": None}, ("a", "b", "c"))
+    part = brief.modes[0].model_copy(update={"tasks": ("a", "b")})
+    whole = brief.modes[0].model_copy(update={"signal": "lookalike"})
+    merged = replace(brief, modes=(whole,), guidance=Guidance(merged_parts=(part,)))
+    proposal = BuiltinEngineer().plan(merged, harness)
+    assert (proposal.modes, proposal.predictions[0].tasks) == (("m",), ("a", "b"))
+
+    lone = brief_on(tmp_path / "lone", {"c": "stall", "d": "stall"})
+    assert BuiltinEngineer().plan(lone, harness) is not None
+    muted = tuple(part.model_copy(update={"signal": signal}) for signal in LIBRARY["loop_warning"].signals)
+    assert BuiltinEngineer().plan(replace(lone, guidance=Guidance(muted=muted)), harness) is None
 
 
 def test_with_no_idea_left_each_kind_of_failure_gets_its_own_advice(tmp_path, harness):
