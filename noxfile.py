@@ -36,7 +36,9 @@ def types(session: nox.Session) -> None:
     # These files run outside our packages and import each other by top-level name.
     for folder in (*SEED_HARNESSES, REMEDY_MODULES, ADAPTERS):
         files = sorted(str(path) for path in folder.glob("*.py") if path.name != "__init__.py")
-        session.run("mypy", "--explicit-package-bases", *files, env={"MYPYPATH": str(folder)})
+        remedies = REMEDY_MODULES / folder.name  # a seed's remedies use its types
+        files += sorted(map(str, remedies.glob("*.py")))
+        session.run("mypy", "--explicit-package-bases", *files, env={"MYPYPATH": f"{folder}:{remedies}"})
 
 
 @nox.session

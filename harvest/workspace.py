@@ -93,6 +93,16 @@ class Workspace:
     def read(self, version: str, path: str) -> bytes:
         return self._run_git("cat-file", "blob", f"{version}:{path}")
 
+    def file_names(self, version: str) -> list[str]:
+        return (
+            self._run_git("ls-tree", "-rz", "--name-only", version).decode(errors="replace").split("\0")[:-1]
+        )
+
+    def first_ancestor(self, version: str) -> str:
+        """Return the version from which a chain of patches led to this one."""
+        first = self._run_git("log", "--max-parents=0", "--format=%T", f"refs/harnesses/{version}")
+        return first.decode().strip()
+
     def diff(self, base: str, version: str) -> str:
         return self._run_git("diff", "--no-renames", base, version).decode(errors="replace")
 

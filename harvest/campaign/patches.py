@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from harvest.campaign.tasks import OpenTasks
 from harvest.config import Config
 from harvest.errors import HarvestError, OutageError
-from harvest.gates.smoke import check_smoke
+from harvest.gates.smoke import check_patched, check_smoke
 from harvest.gates.static import LeakPatterns, check_static
 from harvest.process.scratch import require_disk_space
 from harvest.roles import Engineer
@@ -120,8 +120,7 @@ def check_without_rollouts(
     static = check_static(workspace, base, candidate, config.harness, leaks, needs_card=needs_card)
     if not static.passed:
         return [static]
-    with workspace.copy_of(candidate) as folder:
-        smoke = check_smoke(folder, config)
+    smoke = check_patched(workspace, base, candidate, config)
     if not smoke.passed:
         require_disk_space()
         with workspace.copy_of(base) as folder:

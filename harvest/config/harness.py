@@ -1,8 +1,9 @@
 """Settings for the harness, and for the sandbox that it runs in."""
 
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Self
 
 from pydantic import Field
@@ -10,6 +11,12 @@ from pydantic import Field
 from harvest.config.impact import Impact
 from harvest.config.types import PathText, RoleSpec, VariableName, anchor
 from harvest_core.records import FrozenModel
+
+_ABOUT_TESTS = re.compile(r"(?<![a-z])tests?(?![a-z])")
+
+
+def is_test_file(path: str) -> bool:
+    return re.fullmatch(r"test_\w+\.py", PurePosixPath(path).name) is not None
 
 
 class HarnessSettings(FrozenModel):
@@ -39,6 +46,11 @@ class HarnessSettings(FrozenModel):
         """Whether a patch may write this file of code."""
         editable = any(fnmatchcase(path, pattern) for pattern in self.editable)
         return editable and not any(fnmatchcase(path, pattern) for pattern in self.read_only)
+
+    def allows_new_test(self, path: str) -> bool:
+        """Whether a patch may add this file as a test. A pattern such as tests/* locks only the old ones."""
+        others = tuple(pattern for pattern in self.read_only if not _ABOUT_TESTS.search(pattern))
+        return is_test_file(path) and self.model_copy(update={"read_only": others}).allows(path)
 
     def placed_in(self, campaign: Path) -> Self:
         """Return a copy whose interpreter path is absolute."""

@@ -5,8 +5,10 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from harvest.config import HarnessSettings
+from harvest.config.harness import is_test_file
 from harvest.workspace import FileChange, Workspace
 from ledger.records import CheckResult
 
@@ -15,6 +17,7 @@ MAX_LINES = 800
 COPIED_WORDS = 8
 MIN_LEAKED_INSTRUCTION_WORDS = 5
 MIN_DISTINCTIVE_ID_CHARS = 6
+_TEST_RUNNER_MODULES = ("pytest", "sitecustomize", "unittest", "usercustomize")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -38,6 +41,8 @@ def check_static(
     """Check the patch's size, paths and syntax, and that it names and quotes no task."""
     changes = workspace.changes(base, candidate)
     problems = [*_size_problems(changes), *_path_problems(changes, rules, needs_card)]
+    if tests := added_tests(changes):
+        problems += _name_clashes(tests, workspace.file_names(base))
     for change in () if problems else changes:
         if not change.deleted:
             new = workspace.read(candidate, change.path)
@@ -45,8 +50,21 @@ def check_static(
             found = [*_syntax_problems(change.path, new), *_leak_problems(old, new, leaks)]
             problems += [f"{change.path} {problem}" for problem in found]
     lines = sum(change.lines or 0 for change in changes)
-    reason = " ".join(problems) or f"{len(changes)} files and {lines} lines, within the rules."
+    adds = f"It adds {', '.join(tests)}." if tests else "It adds no test."
+    reason = " ".join(problems) or f"{len(changes)} files and {lines} lines, within the rules. {adds}"
     return CheckResult(gate="L0", passed=not problems, reason=reason)
+
+
+def added_tests(changes: Sequence[FileChange]) -> list[str]:
+    return [change.path for change in changes if change.created and is_test_file(change.path)]
+
+
+def _name_clashes(tests: Sequence[str], existing: Sequence[str]) -> Iterator[str]:
+    """Test runners import a file by its bare name, so a second of that name can hide the first."""
+    taken = {part.removesuffix(".py").lower() for name in existing for part in PurePosixPath(name).parts}
+    for test in tests:
+        if PurePosixPath(test).stem.lower() in taken:
+            yield f"{test} has the name of an existing file or folder, and could hide it. Choose another."
 
 
 def _size_problems(changes: Sequence[FileChange]) -> Iterator[str]:
@@ -57,7 +75,8 @@ def _size_problems(changes: Sequence[FileChange]) -> Iterator[str]:
 
 
 def _path_problems(changes: Sequence[FileChange], rules: HarnessSettings, needs_card: bool) -> Iterator[str]:
-    code = [change for change in changes if change.path != rules.card]
+    tests = [path for path in added_tests(changes) if rules.allows_new_test(path)]
+    code = [change for change in changes if change.path not in (rules.card, *tests)]
     if not code:
         yield "The patch changes nothing that runs."
     elif needs_card and not any(change.path == rules.card and not change.deleted for change in changes):
@@ -65,9 +84,16 @@ def _path_problems(changes: Sequence[FileChange], rules: HarnessSettings, needs_
     for change in code:
         if not rules.allows(change.path):
             yield f"{change.path} is not editable."
+        elif change.created and rules.tests and _configures_tests(change.path):
+            yield f"{change.path} could change how the existing tests run, so a patch may not add it."
     for change in changes:
         if not change.plain or change.lines is None:
             yield f"{change.path} is not a plain text file."
+
+
+def _configures_tests(path: str) -> bool:
+    parts = PurePosixPath(path).parts
+    return parts[-1] == "conftest.py" or parts[0].removesuffix(".py") in _TEST_RUNNER_MODULES
 
 
 def _syntax_problems(path: str, source: bytes) -> Iterator[str]:

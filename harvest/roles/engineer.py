@@ -85,10 +85,11 @@ def propose_remedy(
         title=", and ".join([remedy.title, *(each.title[0].lower() + each.title[1:] for each in companions)]),
         modes=tuple(modes),
         mechanism=f"The agent {signal.description}.",
-        change=" ".join([*(each.summary for each in remedies), *caveats]),
+        change=" ".join(each.summary for each in remedies),
         locations=(place, *(f"{each.name}.py" for each in remedies)),
         predictions=(Prediction(id="P1", statement=statement, tasks=tuple(tasks), check=check),),
         invariants=("The model and its decoding stay the same.", "The harness's tests still pass."),
+        risks=(*(risk for each in remedies for risk in each.risks), *caveats),
         remedy="+".join(each.name for each in remedies),
     )
 

@@ -4,7 +4,7 @@ from harvest.config import HarnessSettings
 from harvest.gates.static import LeakPatterns, check_static
 from harvest.workspace import Workspace
 
-RULES = HarnessSettings(read_only=("engine.py",))
+RULES = HarnessSettings(read_only=("engine.py", "tests/*", "vendor/*"), tests=("-m", "unittest"))
 GIVEAWAYS = LeakPatterns(
     ["rename-sheet-17"],
     ["Please rename the second sheet to Totals and then save the file as a copy.", "Press OK."],
@@ -14,6 +14,7 @@ SEED = {
     "engine.py": "y = 1\n",
     "old.py": "# rename-sheet-17\n",
     "HARNESS.md": "Card\n",
+    "tests/test_agent.py": "pass\n",
 }
 
 
@@ -23,6 +24,7 @@ def rule_on(tmp_path, files):
     versions = []
     for edits in (SEED, {"HARNESS.md": "New card\n"} | files):
         for name, content in edits.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             if content is None:
                 (folder / name).unlink()
             elif content == "link":
@@ -41,6 +43,14 @@ def rule_on(tmp_path, files):
         ({"agent.py": "x = 2\n", "HARNESS.md": "Card\n"}, "Harness Card"),
         ({"engine.py": "y = 2\n"}, "engine.py is not editable"),
         ({"engine.py": None}, "engine.py is not editable"),
+        ({"tests/test_new.py": "pass\n"}, "changes nothing that runs"),
+        ({"tests/test_agent.py": "x = 1\n"}, "test_agent.py is not editable"),
+        ({"tests/__init__.py": "pass\n"}, "__init__.py is not editable"),
+        ({"vendor/test_new.py": "pass\n"}, "test_new.py is not editable"),
+        ({"agent.py": "x = 2\n", "tests/more/test_agent.py": "pass\n"}, "could hide it"),
+        ({"agent.py": "x = 2\n", "tests/test_new.py": "# rename-sheet-17\n"}, "names a task"),
+        ({"conftest.py": "pass\n"}, "how the existing tests run"),
+        ({"unittest.py": "pass\n"}, "how the existing tests run"),
         ({"requirements.txt": "other\n"}, "requirements.txt is not editable"),
         ({f"part{n}.py": "pass\n" for n in range(8)}, "9 files"),
         ({"long.py": "pass\n" * 799}, "801 lines"),

@@ -9,7 +9,7 @@ from hypothesis import given, settings, strategies
 from gaft import SignalKind
 from harvest.roles.remedies import LIBRARY, library_for
 from harvest.roles.remedies.for_any_agent import FOR_ANY_AGENT
-from harvest.roles.remedies.remedy import MODULES, OnReset
+from harvest.roles.remedies.remedy import OnReset
 
 CLICK = "pyautogui.click(15, 15)"
 OTHER = "pyautogui.click(15, 55)"
@@ -28,9 +28,10 @@ def element(role, name, y=10, **more):
 def play(name, screens, script, words="", instruction='Enter "Rome", and tick Tea.'):
     """Return the actions that are sent, and what was added to the instruction each time it was read."""
     remedy, script, added = LIBRARY[name], iter(script), []
+    module = runpy.run_path(str(remedy.module))
 
     class Agent:
-        @runpy.run_path(str(MODULES / f"{name}.py"))[remedy.imports]
+        @module[remedy.edits[-1].decorator]
         def predict(self, asked, obs):
             added.append(asked.removeprefix(instruction))
             return words, [next(script)]
@@ -38,7 +39,7 @@ def play(name, screens, script, words="", instruction='Enter "Rome", and tick Te
     agent = Agent()
     for edit in remedy.edits:
         if isinstance(edit, OnReset):
-            exec(edit.statement, {"self": agent})
+            exec(edit.statement, module | {"self": agent})
     return [agent.predict(instruction, obs)[1][0] for obs in screens], added
 
 

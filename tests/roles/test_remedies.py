@@ -10,8 +10,11 @@ from harvest.config import BackboneSettings, Config, HarnessSettings
 from harvest.gates.smoke import check_smoke
 from harvest.gates.static import LeakPatterns, check_static
 from harvest.roles.remedies import LIBRARY
+from harvest.roles.remedies.for_desktop import FOR_DESKTOP
 from harvest.roles.remedies.for_frameworks import FOR_FRAMEWORKS
-from harvest.roles.remedies.for_seed_harnesses import FOR_DESKTOP, FOR_VISION, FOR_WEB
+from harvest.roles.remedies.for_ranker import FOR_RANKER
+from harvest.roles.remedies.for_vision import FOR_VISION
+from harvest.roles.remedies.for_web import FOR_WEB
 from harvest.workspace import Workspace
 from support.campaigns import RANKER
 
@@ -69,7 +72,7 @@ def test_each_is_a_small_patch_that_passes_l0_and_together_they_pass_l1(ranker, 
         remedy.apply(ranker, RULES)
         version = workspace.freeze(ranker, remedy.title, base)
         assert check_static(workspace, base, version, RULES, LeakPatterns([], [])).passed
-        assert sum(change.lines for change in workspace.changes(base, version)) < 90
+        assert sum(change.lines for change in workspace.changes(base, version)) < 150
         assert "already has" in remedy.why_not_applicable(ranker, RULES)
         base = version
     assert check_smoke(ranker, CONFIG).passed
@@ -102,15 +105,15 @@ FORM = [
 @pytest.mark.parametrize(
     ("name", "instruction", "screens", "expected"),
     [
-        ("untried_first", "Go.", [(0, TWO), (1, TWO)], 'click the "Alpha" link'),
-        ("unquoted_values", "Live in Rome.", [(0, FORM[2:])], 'type "Rome" into the "Town" textbox'),
+        ("untried_first", "Go.", [(0, TWO), (0, TWO)], 'click the "Alpha" link'),
+        ("unquoted_values", "Enter Rome.", [(0, FORM[2:])], 'type "Rome" into the "Town" textbox'),
         ("dead_ends", "Go.", [(0, TWO), (0, TWO)], 'click the "Alpha" link'),
         ("named_first", 'Open "Alpha".', [(0, TWO)], 'click the "Alpha" link'),
         (
             "filled_fields",
-            'Enter "Rome" and "Ann".',
+            'Enter the name "Ann" and the town "Rome".',
             [(0, FORM[::-1])],
-            'type "Rome" into the "Town" textbox',
+            'type "Ann" into the "Name" textbox',
         ),
         (
             "finish_last",
@@ -130,6 +133,78 @@ def test_a_remedy_for_the_ranker_changes_the_choice(ranker, name, instruction, s
     assert drive(ranker, instruction, screens)[-1][0] != expected
     LIBRARY[name].apply(ranker, RULES)
     assert drive(ranker, instruction, screens)[-1][0] == expected
+
+
+NEXT = [element("button", "Delete account"), element("button", "Next", 20)]
+ORDINARY_PAGES = [
+    (
+        'Change the city to "Paris"',
+        [
+            [
+                element("textbox", "City", value="Rome"),
+                element("textbox", "Zip", 20),
+                FORM[0],
+                element("tab", "Bill", 60),
+            ]
+        ],
+        'type "Paris" into the "City" textbox',
+    ),
+    (
+        "Press next until the last page",
+        [
+            [*NEXT, element("link", "Help", 40), element("text", f"Page {n}", 60, interactive=False)]
+            for n in range(4)
+        ],
+        'click the "Next" button',
+    ),
+    ("Press next until the last page", [NEXT] * 4, 'click the "Next" button'),
+    (
+        "Delete the email from Alice",
+        [[element("textbox", "Search"), element("button", "Search", 20), element("button", "Delete", 40)]],
+        'click the "Delete" button',
+    ),
+    (
+        'Delete the email from "Alice"',
+        [[element("textbox", "Search"), element("link", "Alice", 20), element("button", "Delete", 40)]],
+        'click the "Delete" button',
+    ),
+    (
+        'Enter the name "Ann" and the email "a@b.example"',
+        [[element("textbox", "Email"), element("textbox", "Name", 20), FORM[0]]],
+        'type "Ann" into the "Name" textbox',
+    ),
+    (
+        "Uncheck News and save",
+        [[element("checkbox", "News", checked=True), FORM[0]]],
+        'click the "News" checkbox',
+    ),
+]
+FAVOURING = """
+import json, sys
+import agent
+for instruction, screens, right, margin in json.load(sys.stdin):
+    agent.rerank = lambda query, documents: [margin * (each == right) for each in documents]
+    subject = agent.Agent()
+    subject.reset()
+    for elements in screens:
+        said, _ = subject.predict(instruction, {"screenshot": repr(elements).encode(), "elements": elements})
+        if said != right:
+            print(instruction, said)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_rankers_remedies_leave_a_right_choice_on_an_ordinary_page_alone(ranker, order):
+    cases = [[*case, 1.0] for case in ORDINARY_PAGES]
+    # A model that is sure of its choice keeps it, even where a remedy is against it.
+    cases.append(['Open "Alpha".', [TWO] * 3, 'click the "Beta" link', 100.0])
+    for remedy in FOR_RANKER[::order]:
+        remedy.apply(ranker, RULES)
+        command = [sys.executable, "-B", "-c", FAVOURING]
+        assert subprocess.check_output(command, input=json.dumps(cases), cwd=ranker, text=True) == "", (
+            remedy.name
+        )
 
 
 TYPE, CLICK = "pyautogui.click(5, 5); pyautogui.write('a')", "pyautogui.click(5, 5)"

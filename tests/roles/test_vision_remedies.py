@@ -18,7 +18,7 @@ from harvest.gates.smoke import check_smoke
 from harvest.gates.static import LeakPatterns, check_static
 from harvest.roles import open_roles
 from harvest.roles.remedies import LIBRARY
-from harvest.roles.remedies.for_seed_harnesses import FOR_VISION
+from harvest.roles.remedies.for_vision import FOR_VISION
 from harvest.workspace import Workspace
 from support.campaigns import RANKER, make_campaign, session
 from support.services import Says, service  # noqa: F401

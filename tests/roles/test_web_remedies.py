@@ -13,7 +13,7 @@ import harnesses
 from harvest.config import HarnessSettings
 from harvest.roles.engineer import BuiltinEngineer
 from harvest.roles.remedies import LIBRARY, MINIWOB_CAVEAT, MINIWOB_ONLY, library_for
-from harvest.roles.remedies.for_seed_harnesses import FOR_WEB
+from harvest.roles.remedies.for_web import FOR_WEB
 from harvest.roles.view import Brief, SearchView
 from ledger.records import Mode, Plan
 
@@ -164,7 +164,7 @@ def test_one_plan_holds_two_changes_unless_one_is_there_already(tmp_path):
 @pytest.mark.slow
 def test_remedies_fitted_to_miniwob_are_kept_to_it_and_say_so(tmp_path):
     folder, engineer = seed(tmp_path, "ranker"), BuiltinEngineer()
-    assert MINIWOB_CAVEAT in engineer.plan(brief_on("repeat", "browser"), folder).change
+    assert MINIWOB_CAVEAT in engineer.plan(brief_on("repeat", "browser"), folder).risks
     for kind in ("web", "browsergym", "desktop", "osworld"):
         assert not set(MINIWOB_ONLY) & set(library_for(kind))
         assert engineer.plan(brief_on("repeat", kind), folder).remedy == "loop_warning"

@@ -289,7 +289,7 @@ def simulated_session(folder, log, **options):
     passes = mock.Mock(return_value=CheckResult(gate="L1", passed=True, reason="Simulated."))
     with (
         mock.patch("harvest.campaign.seed.check_smoke", passes),
-        mock.patch("harvest.campaign.patches.check_smoke", passes),
+        mock.patch("harvest.campaign.patches.check_patched", passes),
         mock.patch("harvest.rollout.runner.PROBE_PAUSES_SECONDS", (0, 0, 0)),
         mock.patch.object(Replayer, "replay", replay),
         open_session(folder, Progress(log), **options) as session,

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import model_validator
+
 from gaft import SignalKind
 from harvest.roles.llm import RoleSchema
 from harvest.roles.llm.trajectory_viewer import FrameRequest
@@ -92,7 +94,14 @@ class RegisterPlan(RoleSchema):
     locations: list[str]
     predictions: list[PlannedPrediction]
     invariants: list[str]
+    risks: list[str]
     remedy: str | None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _risks_may_be_missing(cls, given: object) -> object:
+        """Replies that were stored or scripted before plans had risks stay valid."""
+        return {"risks": [], **given} if isinstance(given, dict) else given
 
     def to_proposal(self) -> Proposal:
         predictions = tuple(

@@ -1,10 +1,11 @@
 """The file operations behind the Engineer's tools."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from harvest.config import HarnessSettings
+from harvest.config.harness import is_test_file
 from harvest.roles.experiments import FileChanges
 from harvest.roles.line_ends import encode_like
 from harvest_core.files import decode
@@ -23,8 +24,13 @@ class ToolError(Exception):
 class HarnessFiles:
     """Reads and edits a copy of the harness. No path may lead out of it, or through a link."""
 
-    def __init__(self, root: Path, rules: HarnessSettings) -> None:
+    def __init__(self, root: Path, rules: HarnessSettings, new_tests: Collection[str] = ()) -> None:
+        """`new_tests` are those that an earlier try at this patch added, which may still be edited."""
         self.root, self._rules = root.resolve(), rules
+        self._old_tests = set(filter(is_test_file, self.file_names())).difference(new_tests)
+
+    def new_tests(self) -> list[str]:
+        return [name for name in self.file_names() if is_test_file(name) and name not in self._old_tests]
 
     def file_names(self, folder: str = ".") -> list[str]:
         return [path.relative_to(self.root).as_posix() for path in _walk_files(self._path_of(folder))]
@@ -93,7 +99,8 @@ class HarnessFiles:
         self._editable_path(name).unlink()
 
     def is_editable(self, name: str) -> bool:
-        return name == self._rules.card or self._rules.allows(name)
+        is_new_test = name not in self._old_tests and self._rules.allows_new_test(name)
+        return name == self._rules.card or self._rules.allows(name) or is_new_test
 
     def require_editable(self, *file_names: str) -> None:
         for name in file_names:

@@ -28,6 +28,8 @@ class ToolUsage:
     images: int = 0
     chars: int = 0
     probes: list[Probe] = field(default_factory=list)
+    new_tests: list[str] = field(default_factory=list)
+    """The test files that it has added. Unlike the harness's own, it may edit them in a repair."""
 
 
 class SavedConversation(BaseModel):
@@ -67,5 +69,6 @@ class ConversationStore:
 
 def conversation_name(brief: Brief, plan: Proposal, patched_files: dict[str, str] | None = None) -> str:
     """Name the conversation that led to a plan, or to one try at its patch."""
-    proposal = plan.model_dump_json(include=set(Proposal.model_fields))
+    # Without the risks, so that a conversation that was saved before plans had them is still found.
+    proposal = plan.model_dump_json(include=set(Proposal.model_fields) - {"risks"})
     return digest(brief.campaign, brief.view.harness, proposal, patched_files)

@@ -38,7 +38,8 @@ class EngineerTools:
     def __init__(
         self, folder: Path, brief: Brief, config: Config, experiments: Experiments | None, usage: ToolUsage
     ) -> None:
-        self.files, self._brief, self._config = HarnessFiles(folder, brief.rules), brief, config
+        self.files = HarnessFiles(folder, brief.rules, usage.new_tests)
+        self._brief, self._config = brief, config
         self._experiments, self.usage = experiments, usage
         self._original = self.files.editable_content()
 
@@ -47,6 +48,7 @@ class EngineerTools:
         try:
             if isinstance(call, calls.WriteCall | calls.RestoreDraft):
                 self._run_write_call(call)
+                self.usage.new_tests = self.files.new_tests()
                 return ["Done."]
             if self.usage.chars >= MAX_READ_CHARS and not isinstance(call, calls.RunTests):
                 raise ToolError("There is no room to read more. Go on with what you have seen.")
@@ -121,7 +123,7 @@ class EngineerTools:
         """Run gate L1 in a further copy, so that nothing the tests write ends up in the patch."""
         with temporary_folder() as temporary:
             copy = shutil.copytree(self.files.root, Path(temporary) / "harness", symlinks=True)
-            result = check_smoke(copy, self._config)
+            result = check_smoke(copy, self._config, self.files.new_tests())
         if not result.passed:
             require_disk_space()
             raise ToolError(clipped(mask_volatile_text(result.reason), MAX_OUTPUT_CHARS))

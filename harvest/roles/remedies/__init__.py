@@ -5,8 +5,11 @@ from pathlib import Path
 
 from harvest.config import HarnessSettings
 from harvest.roles.remedies.for_any_agent import FOR_ANY_AGENT
+from harvest.roles.remedies.for_desktop import FOR_DESKTOP
 from harvest.roles.remedies.for_frameworks import FOR_FRAMEWORKS
-from harvest.roles.remedies.for_seed_harnesses import FOR_DESKTOP, FOR_RANKER, FOR_VISION, FOR_WEB
+from harvest.roles.remedies.for_ranker import FOR_RANKER
+from harvest.roles.remedies.for_vision import FOR_VISION
+from harvest.roles.remedies.for_web import FOR_WEB
 from harvest.roles.remedies.remedy import Remedy
 
 Library = Mapping[str, Remedy]
@@ -16,8 +19,10 @@ LIBRARY: Library = {
 }
 """Of two remedies for the same signal, the earlier is tried first."""
 MINIWOB_ONLY = [remedy.name for remedy in FOR_RANKER if remedy.name != "dead_ends"]
-"""These rely on how MiniWoB++ words and lays out its tasks, and do harm on ordinary pages."""
-MINIWOB_CAVEAT = "This is fitted to MiniWoB++, and can do harm on ordinary pages."
+"""These rely on how MiniWoB++ words and lays out its tasks."""
+MINIWOB_CAVEAT = (
+    "It was developed on MiniWoB++'s small pages and short English instructions, and on no others."
+)
 
 
 def library_for(kind: str) -> Library:

@@ -18,6 +18,16 @@ FOR_FRAMEWORKS = (
         _LOOP_SIGNALS,
         "noticing_circles",
         (WrapCalls("browser_use", BROWSER_USE.core_call, "noticing_circles", _BUILDS_AGENT),),
+        risks=(
+            (
+                "A page is known by its address, so pressing Next twice in an application whose address "
+                "stays the same draws the notice too."
+            ),
+            (
+                "It relies on browser-use's `on_step_end` hook and on the fields of its history, which a "
+                "later release may change."
+            ),
+        ),
     ),
     Remedy(
         "finish_rules",
@@ -27,6 +37,12 @@ FOR_FRAMEWORKS = (
         (SignalKind.unaddressed, SignalKind.done_after_no_effect, SignalKind.gave_up, SignalKind.undone),
         "with_finish_rules",
         (WrapCalls("browser_use", BROWSER_USE.core_call, "with_finish_rules", _BUILDS_AGENT),),
+        risks=(
+            (
+                "Runs take more steps, above all on tasks that cannot be done. While it checks its work, the "
+                "model may send a form a second time."
+            ),
+        ),
     ),
     Remedy(
         "repeat_notice",
@@ -36,6 +52,12 @@ FOR_FRAMEWORKS = (
         (*_LOOP_SIGNALS, SignalKind.no_effect),
         "noticing_repeats",
         (WrapCalls("messages.", _MESSAGES_CALL, "noticing_repeats", _SENDS_TOOLS, "tools"),),
+        risks=(
+            (
+                'A tool that always answers the same, such as a click that returns "OK", draws the notice '
+                "whenever a call is rightly repeated, as for Next."
+            ),
+        ),
     ),
     Remedy(
         "goal_notices",
@@ -45,6 +67,12 @@ FOR_FRAMEWORKS = (
         (*_LOOP_SIGNALS, SignalKind.refused),
         "with_goal_notices",
         (DecorateInAnyFile("get_action", "with_goal_notices", whole_class=True),),
+        risks=(
+            (
+                "The goal now changes between steps, which matters to code that parses or caches it. A "
+                "repeat that is right but leaves the page as it was draws the notice too."
+            ),
+        ),
     ),
     Remedy(
         "step_notice",
@@ -55,5 +83,11 @@ FOR_FRAMEWORKS = (
         "with_step_notice",
         (DecorateInAnyFile("run", "with_step_notice", parameter="env"),),
         ("error",),
+        risks=(
+            (
+                "An agent that stops or raises on any `error` now does so at its first repeat, even a right "
+                "one such as waiting. `env` is wrapped, so a check of its type fails."
+            ),
+        ),
     ),
 )

@@ -2,8 +2,10 @@
 
 import functools
 import re
+from collections.abc import Callable
 from typing import Any
 
+Predict = Callable[..., tuple[str, list[str]]]
 NAME = r"[\"\u201c']([^\"\u201c\u201d'\n]{1,80})[\"\u201d'](?!\w)"
 CLICKS = re.compile(rf"\b(?:click|tap)(?:ing)?(?: on)?(?: the)? {NAME}", re.IGNORECASE)
 TYPES = re.compile(rf"\b(?:type|typing|write) {NAME}", re.IGNORECASE)
@@ -12,9 +14,9 @@ AT_ID = re.compile(r"(?<![\w.])((?:dbl)?click\()(['\"])(\w+)\2")
 TYPING = re.compile(r"(pyautogui\.(?:type)?write\(|\bfill\(['\"]\w+['\"],\s*)(['\"])((?:\\.|(?!\2).)*)\2")
 
 
-def acting_as_said(predict: Any) -> Any:
+def acting_as_said(predict: Predict) -> Predict:
     @functools.wraps(predict)
-    def wrapped(self: Any, instruction: str, *args: Any, **kwargs: Any) -> Any:
+    def wrapped(self: Any, instruction: str, *args: Any, **kwargs: Any) -> tuple[str, list[str]]:
         obs = args[0] if args else kwargs.get("obs") or kwargs["observation"]
         response, actions = predict(self, instruction, *args, **kwargs)
         if len(actions) == 1:  # with more, it is unclear which one the words are about
@@ -24,7 +26,7 @@ def acting_as_said(predict: Any) -> Any:
     return wrapped
 
 
-def _aimed(action: str, words: str, obs: Any) -> str:
+def _aimed(action: str, words: str, obs: dict[str, Any]) -> str:
     names = {name.casefold() for name in CLICKS.findall(words)}
     elements = obs.get("elements") or []
     ids = obs.get("element_ids") or [""] * len(elements)

@@ -1,11 +1,15 @@
 """Checks each action before it is sent: repairs what has one clear meaning, and asks again about the rest."""
 
+from __future__ import annotations
+
 import ast
 import functools
 import html
 import re
+from collections.abc import Callable
 from typing import Any
 
+Predict = Callable[..., tuple[str, list[str]]]
 NOTICE = "\n\nYour last action was not carried out, because {problem}. Write it again, correctly."
 TEXT_POSITIONS = {"write": 0, "typewrite": 0, "press": 0, "hotkey": 0, "goto": 0, "fill": 1}
 NO_VALUE = re.compile(r"\s*(?:None|null|undefined|NaN|\[object Object\]|\{\{?[a-z_]*\}\}?|%s)\s*")
@@ -13,9 +17,9 @@ CHORD = re.compile(r"(?:(?:ctrl|alt|shift|command)\+)+\w+", re.IGNORECASE)
 ENTITY = re.compile(r"&(?:amp|quot|#39|#x27);")
 
 
-def checking_arguments(predict: Any) -> Any:
+def checking_arguments(predict: Predict) -> Predict:
     @functools.wraps(predict)
-    def wrapped(self: Any, instruction: str, *args: Any, **kwargs: Any) -> Any:
+    def wrapped(self: Any, instruction: str, *args: Any, **kwargs: Any) -> tuple[str, list[str]]:
         response, actions = predict(self, instruction, *args, **kwargs)
         if problem := next(filter(None, (_problem(action, instruction) for action in actions)), None):
             response, actions = predict(self, instruction + NOTICE.format(problem=problem), *args, **kwargs)
@@ -24,7 +28,7 @@ def checking_arguments(predict: Any) -> Any:
     return wrapped
 
 
-def _text_arguments(tree: ast.AST) -> list[tuple[Any, str, ast.Constant]]:
+def _text_arguments(tree: ast.AST) -> list[tuple[ast.Call, str, ast.Constant]]:
     """Return each call that takes a text, with its name and that argument, if it is a literal."""
     found = []
     for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
@@ -58,7 +62,7 @@ def _repaired(action: str, instruction: str) -> str:
         if not isinstance(text := argument.value, str):
             continue
         if name in ("pyautogui.press", "pyautogui.hotkey") and CHORD.fullmatch(text):
-            call.func.attr, call.keywords = "hotkey", []
+            call.func, call.keywords = ast.Attribute(ast.Name("pyautogui"), "hotkey"), []
             call.args = [ast.Constant(key) for key in text.lower().split("+")]
         elif text not in instruction:
             text = ENTITY.sub(lambda match: html.unescape(match[0]), text)

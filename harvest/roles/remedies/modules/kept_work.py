@@ -1,9 +1,15 @@
 """Asks the model once more before an action that would take back what it has done."""
 
+from __future__ import annotations
+
 import functools
 import re
+from collections.abc import Callable
 from typing import Any
 
+Predict = Callable[..., tuple[str, list[str]]]
+Step = tuple[str, "dict[str, Any] | None", int]
+"""The code that was sent, the element that it acted on, and a hash of the screen."""
 NOTICE = (
     "\n\nYour last action was not carried out, because it would {effect}. If that part of the task is "
     "done, leave it, and go on or finish. If it is wrong, send the action again."
@@ -14,9 +20,9 @@ ENTERS = re.compile(r"\b(?:write|typewrite|fill|select_option|clear)\(")
 UNDO = re.compile(r"(?:ctrl|control|command)(?:['\"],\s*['\"]|\+)z['\"]", re.IGNORECASE)
 
 
-def keeping_work(predict: Any) -> Any:
+def keeping_work(predict: Predict) -> Predict:
     @functools.wraps(predict)
-    def wrapped(self: Any, instruction: str, *args: Any, **kwargs: Any) -> Any:
+    def wrapped(self: Any, instruction: str, *args: Any, **kwargs: Any) -> tuple[str, list[str]]:
         obs = args[0] if args else kwargs.get("obs") or kwargs["observation"]
         response, actions = predict(self, instruction, *args, **kwargs)
         if effect := _what_it_undoes("\n".join(actions), obs, instruction, self.work_done):
@@ -28,7 +34,7 @@ def keeping_work(predict: Any) -> Any:
     return wrapped
 
 
-def _what_it_undoes(code: str, obs: Any, instruction: str, done: list[Any]) -> str | None:
+def _what_it_undoes(code: str, obs: dict[str, Any], instruction: str, done: list[Step]) -> str | None:
     if not done:
         return None
     if UNDO.search(code):
@@ -45,13 +51,13 @@ def _what_it_undoes(code: str, obs: Any, instruction: str, done: list[Any]) -> s
     return f'change "{value}", which the task asks for' if asked_for and ENTERS.search(code) else None
 
 
-def _place(element: Any) -> tuple[str, str, int]:
+def _place(element: dict[str, Any]) -> tuple[str, str, int]:
     """Leave out the height on the screen, which scrolling changes."""
     return element["role"], element["name"], element["x"]
 
 
-def _target(code: str, obs: Any) -> Any:
-    elements = obs.get("elements") or []
+def _target(code: str, obs: dict[str, Any]) -> dict[str, Any] | None:
+    elements: list[dict[str, Any]] = obs.get("elements") or []
     if named := AT_ID.search(code):
         return dict(zip(obs.get("element_ids") or [], elements, strict=False)).get(named[1])
     if not (point := AT_POINT.search(code)):

@@ -3,15 +3,17 @@
 import functools
 import re
 import struct
+from collections.abc import Callable
 from typing import Any
 
+Predict = Callable[..., tuple[str, list[str]]]
 NUMBER = r"(-?\d+(?:\.\d+)?)"
 POINTING = re.compile(rf"(pyautogui\.(?:\w*[cC]lick|moveTo|dragTo)\((?:x=)?){NUMBER}(,\s*(?:y=)?){NUMBER}")
 
 
-def keeping_on_screen(predict: Any) -> Any:
+def keeping_on_screen(predict: Predict) -> Predict:
     @functools.wraps(predict)
-    def wrapped(self: Any, instruction: str, *args: Any, **kwargs: Any) -> Any:
+    def wrapped(self: Any, instruction: str, *args: Any, **kwargs: Any) -> tuple[str, list[str]]:
         screen = (args[0] if args else kwargs.get("obs") or kwargs["observation"])["screenshot"]
         response, actions = predict(self, instruction, *args, **kwargs)
         if screen.startswith(b"\x89PNG"):
@@ -22,7 +24,7 @@ def keeping_on_screen(predict: Any) -> Any:
     return wrapped
 
 
-def _repair(width: int, height: int, match: Any) -> str:
+def _repair(width: int, height: int, match: re.Match[str]) -> str:
     x, y = float(match[2]), float(match[4])
     if 0 < x < 1 and 0 < y < 1:
         x, y = x * width, y * height

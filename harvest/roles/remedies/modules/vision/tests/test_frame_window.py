@@ -1,0 +1,28 @@
+import json
+import unittest
+from unittest import mock
+
+from test_agent import SCREEN
+
+import agent
+
+
+def play(*replies):
+    """The actions of each step, and each request as text, with a model that gives these replies."""
+    subject, script, requests = agent.Agent({"model": "openai:pixels"}), iter(replies), []
+
+    def complete(messages, model):
+        requests.append(json.dumps(messages))
+        return next(script) if messages[0]["role"] == "system" else "The door is open."
+
+    subject.reset()
+    # Bytes after a PNG's end make each screen a new one.
+    screens = [{"screenshot": SCREEN + bytes([step])} for step in range(len(replies))]
+    with mock.patch.object(agent, "complete", complete):
+        return [subject.predict("Go home.", obs)[1] for obs in screens], requests
+
+
+class FrameWindowTest(unittest.TestCase):
+    def test_shows_at_most_two_earlier_screens(self):
+        _, requests = play(*(f"```\npyautogui.click({x}, 50)\n```" for x in (20, 40, 60, 80)))
+        self.assertEqual([request.count("data:image/png") for request in requests], [1, 2, 3, 3])
