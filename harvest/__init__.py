@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 from harvest.errors import HarvestError, InputError
 
 __all__ = ["Campaign", "HarvestError", "InputError", "SealedStatus", "Status", "Tried"]
+__all__ += ["diagnose", "init", "inspect"]
 
 if TYPE_CHECKING:
     from harvest.api import Campaign
     from harvest.campaign.status import SealedStatus, Status
     from harvest.campaign.try_harness import Tried
+    from harvest.standalone import diagnose, init, inspect
 else:
     # On demand, as every command and worker imports this package.
     _HOMES = {
@@ -18,6 +20,9 @@ else:
         "SealedStatus": "campaign.status",
         "Status": "campaign.status",
         "Tried": "campaign.try_harness",
+        "diagnose": "standalone",
+        "init": "standalone",
+        "inspect": "standalone",
     }
 
     def __getattr__(name: str) -> object:

@@ -3,23 +3,38 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
-from os import PathLike
+import importlib.util
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO, get_args
+from typing import TYPE_CHECKING, Any, TextIO, Unpack
 
+from harvest.arguments import (
+    Arms,
+    Gate,
+    PathArgument,
+    compare_options,
+    optional_path,
+    require_counts,
+    require_known_gate,
+    require_list,
+)
 from harvest.errors import BudgetError, InputError
-from harvest.records import GateName
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from harvest.campaign.clean import CleanResult
+    from harvest.campaign.compare.plan import ComparisonEstimate
+    from harvest.campaign.compare.result import ComparisonResult
+    from harvest.campaign.doctor import SetupCheck
+    from harvest.campaign.estimate import CostEstimate
+    from harvest.campaign.replay import ReplayResult
     from harvest.campaign.session import Session
     from harvest.campaign.status import SealedStatus, Status
     from harvest.campaign.try_harness import Tried
     from harvest.progress import Progress
+    from harvest.report.export.rows import Manifest
     from ledger.records import Correction, CorrectionKind
-
-Gate = GateName
-PathArgument = str | PathLike[str]
 
 
 class Campaign:
@@ -36,8 +51,7 @@ class Campaign:
         from harvest.campaign.search import search, stop_search
         from harvest.campaign.session import require_nightly_setup
 
-        if gate not in (None, *get_args(Gate)):
-            raise InputError(f"There is no gate {gate!r}. Give {' or '.join(map(repr, get_args(Gate)))}.")
+        require_known_gate(gate)
         if nightly:
             require_nightly_setup(self.folder, fresh=new)
         try:
@@ -56,6 +70,19 @@ class Campaign:
         except BudgetError as error:
             self._progress().note(str(error))
         return self.status()  # only now, as closing the session records the cap
+
+    def estimate(self, *, gate: Gate | None = None, new: bool = False) -> CostEstimate:
+        """Estimate the rollouts and the cost of `run`, and run nothing."""
+        from harvest.campaign.estimate import estimate_cost
+
+        require_known_gate(gate)
+        return estimate_cost(self.folder, new=new, gate=gate)
+
+    def doctor(self, *, episode: bool = True) -> Iterator[SetupCheck]:
+        """Check the set-up, and yield each check as it ends. With `episode`, the last plays one task."""
+        from harvest.campaign.doctor import check_setup
+
+        return check_setup(self.folder, episode=episode)
 
     def stop(self) -> Status:
         """End the search with the best harness so far."""
@@ -85,6 +112,27 @@ class Campaign:
         with self._session(own_budget=True) as session:
             return try_harness(session, edited, incumbent)
 
+    def replay(self, harness: PathArgument, *, against: PathArgument | None = None) -> ReplayResult:
+        """Find which recorded search runs an edited harness changes, with no environment and no model."""
+        from harvest.campaign.replay import replay_edit
+
+        return replay_edit(self.folder, Path(harness), optional_path(against), self._progress())
+
+    def compare(self, **arms: Unpack[Arms]) -> ComparisonResult:
+        """Score every backbone with every harness and step limit. After the search, it opens the seal."""
+        from harvest.campaign.compare import compare
+        from harvest.campaign.compare.result import with_chart
+
+        options = compare_options(arms)
+        with self._session() as session:
+            return with_chart(session, compare(session, options))
+
+    def estimate_comparison(self, **arms: Unpack[Arms]) -> ComparisonEstimate:
+        """Count the rollouts of `compare` and estimate their cost, and run nothing."""
+        from harvest.campaign.compare.plan import estimate_comparison
+
+        return estimate_comparison(self.folder, compare_options(arms))
+
     def status(self) -> Status:
         """Return the last campaign's scores, attempts and spending. It works while one runs."""
         from harvest.campaign.status import Status, open_ledger, read_status
@@ -95,15 +143,36 @@ class Campaign:
         with open_ledger(self.folder) as reader:
             return read_status(reader)
 
-    def sql(self, query: str) -> list[dict[str, Any]]:
-        """Return the rows of one SELECT over the ledger's views, with JSON's types."""
-        from harvest.campaign.status import open_ledger
-        from harvest.config import STATE_FOLDER
-        from ledger.analysis import CombinedLedgers, to_json_rows
+    def sql(self, query: str, *, others: Sequence[PathArgument] = ()) -> list[dict[str, Any]]:
+        """Return the rows of one SELECT, with JSON's types. `others` are further folders to query with it."""
+        from harvest.campaign.queries import open_ledgers
+        from ledger.analysis import to_json_rows
 
-        open_ledger(self.folder).close()
-        with CombinedLedgers({self.folder.name: self.folder / STATE_FOLDER}) as ledgers:
+        with open_ledgers(self._with(others), query) as ledgers:
             return to_json_rows(ledgers.query(query))
+
+    def data_frame(self, query: str, *, others: Sequence[PathArgument] = ()) -> DataFrame:
+        """Return the rows of one SELECT as a pandas data frame."""
+        from harvest.campaign.queries import open_ledgers
+
+        if importlib.util.find_spec("pandas") is None:
+            raise InputError("A data frame needs pandas: `pip install pandas`. `sql` and `save_rows` do not.")
+        with open_ledgers(self._with(others), query) as ledgers:
+            return ledgers.data_frame(query)
+
+    def save_rows(self, query: str, out: PathArgument, *, others: Sequence[PathArgument] = ()) -> None:
+        """Write the rows of one SELECT to a .csv, .parquet or .json file."""
+        from harvest.campaign.queries import write_rows
+
+        write_rows(self._with(others), query, Path(out))
+
+    def modes(
+        self, *, campaign: int | None = None, all_campaigns: bool = False, others: Sequence[PathArgument] = ()
+    ) -> list[dict[str, Any]]:
+        """Return the failure modes, with their sizes and costs: by default, the last campaign's."""
+        from ledger.analysis import modes_query
+
+        return self.sql(modes_query(campaign, all_campaigns, several=bool(others)), others=others)
 
     def correct(
         self,
@@ -137,6 +206,22 @@ class Campaign:
 
         with open_ledger(self.folder) as reader:
             write_report(reader, self.folder / STATE_FOLDER, Path(out))
+
+    def export(self, out: PathArgument, *, screens: int = 4, judged: bool = False) -> Manifest:
+        """Write the runs of search tasks to a folder, as training data."""
+        from harvest.campaign.export import export_runs
+
+        require_counts(screens=screens)
+        return export_runs(self.folder, Path(out), screens=screens, judged=judged)
+
+    def clean(self, *, dry_run: bool = False) -> CleanResult:
+        """Delete the screenshots that nothing needs any more."""
+        from harvest.campaign.clean import clean_campaign
+
+        return clean_campaign(self.folder, dry_run=dry_run)
+
+    def _with(self, others: Sequence[PathArgument]) -> list[Path]:
+        return [self.folder, *map(Path, require_list("others", others))]
 
     @contextlib.contextmanager
     def _session(

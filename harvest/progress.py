@@ -48,7 +48,9 @@ class Progress:
 
     def begin(self, label: str, total: int, unit: str = "rollouts") -> None:
         self._label, self._done, self._total, self._unit = label, 0, total, unit
-        self._marked = self._shown = time.monotonic()
+        self._marked = time.monotonic()
+        # Work that comes in many short parts must still be heard of.
+        self._shown = self._shown or self._marked
 
     def advance(self) -> None:
         moment = time.monotonic()

@@ -9,6 +9,7 @@ import shutil
 from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import duckdb
 
@@ -21,6 +22,9 @@ from ledger.reader import (
     sql_literal,
     text_from_each_token,
 )
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _NUMBERED = ("campaign", "attempt")
 _MIN_STRIDE = 1000
@@ -56,20 +60,10 @@ class CombinedLedgers(LedgerReader):
             self._connection.sql(f"{sql.removesuffix(ending)}\n").write_parquet(str(written))
         shutil.copyfile(written, out)
 
-    def modes_query(self, campaign: int | None, all_campaigns: bool) -> str:
-        """Return SQL for each mode's size by round: in one campaign, in all, or in the last with modes."""
-        several = len(self._names) > 1
-        ledger = "ledger, " if several else ""
-        last = f"campaign IN (SELECT max(campaign) FROM modes {'GROUP BY ledger' if several else ''})"
-        wanted = f"campaign = {campaign:d}" if campaign is not None else "true" if all_campaigns else last
-        return f"""
-            SELECT {ledger}campaign, backbone, id, arg_max(label, round) AS label,
-                   arg_max(category, round) AS category, min(round) AS first_round,
-                   list(tasks ORDER BY round) AS tasks_by_round, arg_max(tasks, round) AS tasks,
-                   arg_max(mechanism, round) AS mechanism
-            FROM modes WHERE {wanted} GROUP BY {ledger}campaign, backbone, id
-            ORDER BY campaign, arg_max(modes.tasks, round) DESC, max(modes.tasks) DESC, id
-        """
+    def data_frame(self, sql: str) -> "DataFrame":
+        """Return a query's rows as a pandas data frame."""
+        with self._allowing_only_select(sql):
+            return self._connection.execute(sql).df()
 
     def close(self) -> None:
         super().close()
@@ -96,6 +90,46 @@ class CombinedLedgers(LedgerReader):
                 replace = f"REPLACE ({shifted})" if shifted else ""
                 parts.append(f'SELECT {sql_literal(name)} AS ledger, * {replace} FROM ledger{index}."{view}"')
             self._connection.execute(f'CREATE VIEW "{view}" AS {" UNION ALL BY NAME ".join(parts)}')
+
+
+def modes_query(
+    campaign: int | None, all_campaigns: bool, *, several: bool, unexplained: bool = False
+) -> str:
+    """Return SQL for each mode's size and cost: in one campaign, in all, or in the last with modes.
+
+    `several` says that several ledgers are read. With `unexplained`, each campaign also has a row, with no
+    id, for the failures that are in no mode.
+    """
+    ledger = "ledger, " if several else ""
+    last = f"""campaign IN (
+        SELECT coalesce(max(campaign) FILTER (id IS NOT NULL), max(campaign))
+        FROM (FROM sizes UNION ALL BY NAME FROM lost) {"GROUP BY ledger" if ledger else ""})"""
+    wanted = f"campaign = {campaign:d}" if campaign is not None else "true" if all_campaigns else last
+    return f"""
+        WITH sizes AS MATERIALIZED (
+            SELECT {ledger}campaign, backbone, id, arg_max(label, round) AS label,
+                   arg_max(category, round) AS category, min(round) AS first_round,
+                   list(tasks ORDER BY round) AS tasks_by_round, arg_max(tasks, round) AS tasks,
+                   arg_max(mechanism, round) AS mechanism, bool_or(muted) AS muted
+            FROM modes GROUP BY ALL
+        ), lost AS MATERIALIZED (
+            SELECT {ledger}campaign, mode AS id, arg_max(label, round) AS label,
+                   min(round) AS first_round, list(tasks ORDER BY round) AS tasks_by_round,
+                   arg_max(points, round) AS points, list(points ORDER BY round) AS points_by_round
+            FROM mode_costs WHERE diagnosed GROUP BY ALL
+        )
+        FROM (
+            SELECT sizes.*, own.points, own.points_by_round, rest.points AS unexplained_points
+                   {", own.tasks_by_round AS tasks_by_arm" if unexplained else ""}
+            FROM sizes
+            LEFT JOIN lost own ON own.campaign = sizes.campaign AND own.id = sizes.id
+            LEFT JOIN lost rest ON rest.campaign = sizes.campaign AND rest.id IS NULL
+            {"UNION ALL BY NAME FROM lost WHERE id IS NULL" if unexplained else ""}
+        )
+        WHERE {wanted}
+        ORDER BY campaign, {"points DESC," if unexplained else ""} tasks DESC,
+                 list_max(tasks_by_round) DESC, id
+    """
 
 
 # A spreadsheet runs a cell that begins with one of these, in either width.

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import harvest
+from ledger.reader import open_snapshot
 from support.campaigns import make_campaign
 
 GUIDE = Path(__file__).parents[1] / "docs" / "python.md"
@@ -19,6 +20,11 @@ def test_the_guides_example_runs(tmp_path, monkeypatch, capsys):
     assert isinstance(names["status"], harvest.Status) and isinstance(names["result"], harvest.SealedStatus)
     assert names["result"].gain == 0.75 and "promote" in capsys.readouterr().out
     assert names["rows"][0].keys() == {"label", "tasks"} and (tmp_path / "report.html").stat().st_size
+    with open_snapshot(tmp_path / "mine" / "state") as stored:  # as the user's own DuckDB sees it
+        taken = stored.query("SELECT sum(steps) FROM rollouts WHERE split = 'search'").rows
+        assert stored.query("SELECT count(*) FROM steps").rows == taken
+        lost = stored.query("SELECT sum(points) / 100 FROM mode_costs GROUP BY round ORDER BY round").rows
+    assert [1 - each for (each,) in lost] == pytest.approx([each.search for each in names["status"].rounds])
     with pytest.raises(harvest.InputError, match="read-only"):
         names["campaign"].sql("DELETE FROM records.rollouts")
 
@@ -39,6 +45,13 @@ def test_a_cap_is_a_stop_reason_and_progress_goes_to_the_log(tmp_path, capsys):
         (lambda campaign: campaign.test(), "no ledger"),
         (lambda campaign: campaign.sql("SELECT 1"), "no ledger"),
         (lambda campaign: campaign.try_harness("nowhere"), "not a folder"),
+        (lambda campaign: campaign.replay("nowhere"), "not a folder"),
+        (lambda campaign: campaign.compare(backbones="openai:x"), "takes a list"),
+        (lambda campaign: campaign.estimate_comparison(max_steps=[0]), "at least 1"),
+        (lambda campaign: campaign.save_rows("SELECT 1", "rows.xlsx"), r"\.parquet"),
+        (lambda campaign: harvest.init(campaign.folder / "new", example="phone"), "no example 'phone'"),
+        (lambda campaign: harvest.inspect(), "at least one"),
+        (lambda campaign: harvest.diagnose("logs", out="out", dollars=float("nan")), "finite"),
     ],
 )
 def test_bad_input_is_an_input_error(tmp_path, call, words):

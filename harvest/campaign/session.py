@@ -14,6 +14,7 @@ from harvest.campaign.evidence import Evidence
 from harvest.campaign.frozen_config import changed_settings, frozen_config, require_same_config, stored_config
 from harvest.campaign.interleaving import ArmRequests, run_interleaved
 from harvest.campaign.seed import freeze_seed, require_valid_seed
+from harvest.campaign.stored_steps import store_missing_steps
 from harvest.campaign.strategies import Strategy, open_strategy
 from harvest.campaign.tasks import OpenTasks, load_open_tasks
 from harvest.config import FILE_NAME, HARNESS_STORE, STATE_FOLDER, BudgetSettings, Config, read_config
@@ -172,6 +173,7 @@ def open_session(
                     progress=progress,
                     models=models,
                 )
+        store_missing_steps(ledger, state)
 
 
 def require_nightly_setup(folder: Path, *, fresh: bool) -> None:

@@ -19,6 +19,7 @@ from harvest.campaign.interventions import run_interventions
 from harvest.campaign.milestones import search_milestones, with_milestone_runs
 from harvest.campaign.patches import PatchWriter, check_record
 from harvest.campaign.rejections import explain_rejection
+from harvest.campaign.stored_steps import store_missing_steps
 from harvest.campaign.trial import PlannedTrial, RolloutTrial
 from harvest.errors import ModelError
 from harvest.gates.trial import TrialResult
@@ -229,6 +230,7 @@ class SearchSteps:
             rollouts=tuple(run.id for task in search for run in task if run),
         )
         self._ledger.add(*modes or (), scored)
+        store_missing_steps(self._ledger, self._evidence.state)
         self._ledger.publish()  # so that people can correct it while the Engineer works
         shared = _shared_modes(self._ledger.read(Mode, campaign=self._campaign.id, round=number))
         found = f"failure modes that tasks share: {len(shared)}"

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from harvest.cli.help import complete_help, write_commands
 from harvest.errors import HarvestError
 from harvest.formatting import printable
 
@@ -16,7 +17,12 @@ INTERRUPTED = 130
 _interrupted = threading.Event()
 
 
-class _ErrorReportingGroup(click.Group):
+class _HarvestGroup(click.Group):
+    """Lists the commands by job, and reports an expected error without a traceback."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        write_commands(self, formatter)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -37,7 +43,7 @@ def _on_interrupt_signal(*_: object) -> None:
 
 
 @click.group(
-    cls=_ErrorReportingGroup,
+    cls=_HarvestGroup,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.option(
@@ -53,6 +59,8 @@ def _on_interrupt_signal(*_: object) -> None:
 def cli(context: click.Context, folder: Path) -> None:
     """Improve a GUI agent's harness from the evidence in its own runs.
 
+    `harvest COMMAND --help` has each command's options and examples.
+
     Exit codes: 0 done, 1 failed, 2 bad input, 3 nothing earned promotion.
     """
     context.obj = folder
@@ -62,6 +70,7 @@ for _module in pkgutil.iter_modules(__path__):
     for _name, _command in vars(importlib.import_module(f"{__name__}.{_module.name}")).items():
         if isinstance(_command, click.Command) and not _name.startswith("_"):  # _names belong to a subgroup
             cli.add_command(_command)
+complete_help(cli)
 
 
 def main() -> None:

@@ -5,7 +5,8 @@ from typing import get_args
 
 import click
 
-from harvest.api import Campaign, Gate
+from harvest.api import Campaign
+from harvest.arguments import Gate
 from harvest.cli.options import FOLDER, quick_option, seed_option
 from harvest.cli.output import (
     NOTHING_PROMOTED,
@@ -43,9 +44,9 @@ def run(
     if stop and (new or nightly):
         raise click.UsageError("--stop ends the current campaign. Leave out --new and --nightly.")
     if dry_run:
-        from harvest.campaign.estimate import estimate_cost, estimate_text
+        from harvest.campaign.estimate import estimate_text
 
-        estimate = estimate_cost(folder, new=new, gate=gate)
+        estimate = Campaign(folder).estimate(gate=gate, new=new)
         click.echo(estimate.model_dump_json(indent=2) if as_json else estimate_text(estimate))
         return
     campaign = Campaign(folder)
@@ -74,7 +75,7 @@ def sealed_test(folder: Path, as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def demo(folder: Path, out: Path, seed: int, quick: bool, as_json: bool) -> None:
-    """Init, run, test and report on the browser example. Needs no key."""
+    """Run a whole campaign on the browser example, with no key: init, run, test and report."""
     from harvest.examples import ensure_example
 
     campaign = Campaign(target := folder / out)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from harvest.api import Campaign
 from harvest.cli.options import FILE
 from harvest.cli.output import json_option, judged_suffix, print_json, print_judge_notice, print_table
 from harvest.formatting import counted, duration, points
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
     from harvest.campaign.compare.plan import ComparisonEstimate
     from harvest.campaign.compare.two_by_two import TwoByTwo
     from ledger.comparisons import ArmComparison, ArmResult, Difference
-
-PLOT = "compare.svg"
 
 
 @click.command("compare")
@@ -51,29 +50,18 @@ def compare_arms(folder: Path, /, suite: Path | None, dry_run: bool, as_json: bo
     It uses the validation tasks until the search has stopped, and then the sealed test tasks.
     Give --backbone, --harness and --max-steps as often as you like.
     """
-    from harvest.campaign.compare import CompareOptions, compare
-    from harvest.campaign.compare.plan import estimate_comparison
-    from harvest.campaign.compare.two_by_two import two_by_two
-    from harvest.campaign.frozen_config import read_config_with_gate
-    from harvest.campaign.session import open_session
-    from harvest.progress import Progress
-    from harvest.report.html import write_page
-
-    wanted = CompareOptions(suite=suite and folder / suite, **options)
+    campaign, options["suite"] = Campaign(folder), suite and folder / suite
     if dry_run:
-        (print_json if as_json else _print_estimate)(estimate_comparison(folder, wanted))
+        (print_json if as_json else _print_estimate)(campaign.estimate_comparison(**options))
         return
-    with open_session(folder, Progress(), config=read_config_with_gate(folder)) as session:
-        result = compare(session, wanted)
-        plot, grid = session.state / PLOT, two_by_two(session, result)
+    result = campaign.compare(**options)
     if as_json:
         print_json(result)
     else:
         _print_comparison(result)
-        if grid:
-            _print_two_by_two(grid)
-    write_page("comparison.svg", result, plot)
-    click.echo(f"Plot: {plot}", err=True)
+        if result.two_by_two:
+            _print_two_by_two(result.two_by_two)
+    click.echo(f"Chart: {result.chart}", err=True)
 
 
 def _print_estimate(estimate: ComparisonEstimate) -> None:

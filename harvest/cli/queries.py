@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -15,9 +14,6 @@ from harvest.api import Campaign
 from harvest.cli.options import FILE
 from harvest.cli.output import json_option, print_json, print_status, print_table
 from harvest.errors import InputError
-
-if TYPE_CHECKING:
-    from ledger.analysis import CombinedLedgers
 
 FORMATS = ("table", "json", "csv", "parquet")
 
@@ -65,9 +61,10 @@ def _add_query_options(command: Callable[..., None]) -> Callable[..., None]:
 def sql(
     folder: Path, query: str, others: Sequence[Path], form: str | None, out: Path | None, as_json: bool
 ) -> None:
-    """Query the ledger. A QUERY of - is read from stdin.
+    """Query the ledger, for a table, JSON, CSV or Parquet.
 
-    Views: harnesses, rollouts, findings, modes, attempts, predictions, costs.
+    A QUERY of - is read from stdin. The main views are mode_costs, regressions, tasks, decisive_steps, steps,
+    findings, rollouts and attempts. "SHOW TABLES" lists all, and "DESCRIBE steps" a view's columns.
     """
     from ledger.errors import QueryError
 
@@ -76,13 +73,12 @@ def sql(
         from harvest_core.files import read_stream
 
         query = read_stream(sys.stdin.buffer, "The query on stdin", "Give one SELECT statement.")
-    with _open_ledgers(folder, others, out) as ledgers:
-        try:
-            _output_rows(ledgers, query, form, out and folder / out)
-        except QueryError as error:
-            if re.search("[\u2018\u2019\u201c\u201d]", query):
-                raise QueryError(f"{error}\nReplace the query's curly quotes with straight ones.") from error
-            raise
+    try:
+        _output_rows(_folders(folder, others), query, form, out and folder / out)
+    except QueryError as error:
+        if re.search("[\u2018\u2019\u201c\u201d]", query):
+            raise QueryError(f"{error}\nReplace the query's curly quotes with straight ones.") from error
+        raise
 
 
 @click.command()
@@ -99,28 +95,52 @@ def modes(
     out: Path | None,
     as_json: bool,
 ) -> None:
-    """List the failure modes, with the number of tasks that each had in each round."""
-    from ledger.analysis import to_json_rows
+    """List the failure modes, with the points of score that each costs and how that has changed."""
+    from harvest.campaign.queries import open_ledgers
+    from ledger.analysis import modes_query, to_json_rows
 
-    form = _choose_format(form, out, as_json)
-    with _open_ledgers(folder, others, out) as ledgers:
-        query = ledgers.modes_query(campaign, all_campaigns)
-        if form != "table":
-            _output_rows(ledgers, query, form, out and folder / out)
-        elif rows := to_json_rows(ledgers.query(query)):
-            shown = [name for name in ("ledger", "campaign", "label", "category") if name in rows[0]]
-            cells = [[*map(row.get, shown), _format_tasks_by_round(row)] for row in rows]
-            print_table([*shown, "tasks by round"], cells)
-        else:
-            click.echo(
-                f"No failure modes are recorded{f' for campaign {campaign}' if campaign else ''}. "
-                'A mode needs two tasks that fail alike; `harvest sql "FROM findings"` lists each failure.'
-            )
+    form, folders = _choose_format(form, out, as_json), _folders(folder, others)
+    query = modes_query(campaign, all_campaigns, several=bool(others), unexplained=form == "table")
+    if form != "table":
+        _output_rows(folders, query, form, out and folder / out)
+        return
+    with open_ledgers(folders) as ledgers:
+        rows = to_json_rows(ledgers.query(query))
+    if rows:
+        _print_modes(rows)
+    if not any(row["id"] for row in rows):
+        click.echo(
+            f"No failure modes are recorded{f' for campaign {campaign}' if campaign else ''}. "
+            'A mode needs two tasks that fail alike; `harvest sql "FROM findings"` lists each failure.'
+        )
 
 
-def _format_tasks_by_round(mode: dict[str, Any]) -> str:
-    """Return a mode's sizes by round, as in "- > 4 > 1". A dash is a round before it was found."""
-    return " > ".join(["-"] * (mode["first_round"] - 1) + [str(size) for size in mode["tasks_by_round"]])
+def _print_modes(rows: Sequence[dict[str, Any]]) -> None:
+    """Print the modes, the dearest first. A diagnosis has no backbone, and has arms in place of rounds."""
+    places = [name for name in ("ledger", "campaign") if len({row.get(name) for row in rows}) > 1]
+    by = "by arm" if {row["backbone"] for row in rows if row["id"]} == {None} else "by round"
+    columns = [*places, "id", "label", "points", f"points {by}", f"tasks {by}"]
+    cells = [
+        [
+            *map(row.get, places),
+            row["id"],
+            row["label"] + (" (muted)" if row["muted"] else ""),
+            "" if row["points"] is None else f"{row['points']:.1f}",
+            _format_by_round(row, [f"{points:.1f}" for points in row["points_by_round"] or ()]),
+            _format_by_round(row, [str(size) for size in _sizes(row)]),
+        ]
+        for row in rows
+    ]
+    print_table(columns, cells)
+
+
+def _sizes(mode: dict[str, Any]) -> Any:
+    return (not mode["backbone"] and mode["tasks_by_arm"]) or mode["tasks_by_round"]
+
+
+def _format_by_round(mode: dict[str, Any], figures: list[str]) -> str:
+    """Return a mode's figures by round, as in "- > 4 > 1". A dash is a round before it was found."""
+    return " > ".join(["-"] * (mode["first_round"] - 1) + figures) if figures else ""
 
 
 def _choose_format(form: str | None, out: Path | None, as_json: bool) -> str:
@@ -134,45 +154,22 @@ def _choose_format(form: str | None, out: Path | None, as_json: bool) -> str:
     return form
 
 
-def _open_ledgers(folder: Path, others: Sequence[Path], out: Path | None) -> CombinedLedgers:
-    """Open the folders' ledgers, each named for its folder, or by its whole path if two names clash."""
-    from harvest.config import STATE_FOLDER
-    from ledger.analysis import CombinedLedgers
-    from ledger.reader import SNAPSHOT
-
-    folders = [place.resolve() for place in (folder, *(folder / other for other in others))]
-    for place in folders:
-        if not (place / STATE_FOLDER / SNAPSHOT).is_file():
-            raise InputError(
-                f"There is no ledger in {place}. Pass a campaign's folder to -C and --with, or start a "
-                "campaign with `harvest run`."
-            )
-        if folders.count(place) > 1:
-            raise InputError(f"{place} is given twice, which would count its rows twice. Give it once.")
-        if out and (folder / out).resolve().is_relative_to((place / STATE_FOLDER).resolve()):
-            raise InputError(f"{out} lies in a campaign's state folder. Choose another place with --out.")
-    names = [place.name for place in folders]
-    states = {p.name if names.count(p.name) == 1 else str(p): p / STATE_FOLDER for p in folders}
-    return CombinedLedgers(states)
+def _folders(folder: Path, others: Sequence[Path]) -> list[Path]:
+    return [folder, *(folder / other for other in others)]
 
 
-def _output_rows(ledgers: CombinedLedgers, query: str, form: str, out: Path | None) -> None:
-    from ledger.analysis import to_csv, to_json_rows
+def _output_rows(folders: Sequence[Path], query: str, form: str, out: Path | None) -> None:
+    from harvest.campaign.queries import open_ledgers, to_text, write_rows
 
     if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        if form == "parquet":
-            ledgers.write_parquet(query, out)
-            return
-    table = ledgers.query(query)
+        write_rows(folders, query, out, form)
+        return
+    with open_ledgers(folders, query) as ledgers:
+        table = ledgers.query(query)
     if form == "table":
         print_table(table.columns, table.rows)
-        return
-    text = to_csv(table) if form == "csv" else json.dumps(to_json_rows(table), indent=2) + "\n"
-    if out:
-        out.write_bytes(text.encode())
     else:
-        click.echo(text.encode(), nl=False)
+        click.echo(to_text(table, form).encode(), nl=False)
 
 
 @click.command()

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from harvest.api import Campaign
 from harvest.cli.options import FOLDER
 from harvest.cli.output import json_option, print_json, print_table
 from harvest.formatting import counted, printable
@@ -36,10 +37,7 @@ COLUMN_CHARS = 70
 @click.pass_obj
 def replay(folder: Path, harness: Path, against: Path | None, show: int, as_json: bool) -> None:
     """Show which recorded search runs your edit changes, and how. It uses no environment and no model."""
-    from harvest.campaign.replay import replay_edit
-    from harvest.progress import Progress
-
-    result = replay_edit(folder, folder / harness, against and folder / against, Progress())
+    result = Campaign(folder).replay(folder / harness, against=against and folder / against)
     if as_json:
         print_json(result)
     else:

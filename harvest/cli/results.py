@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from harvest import standalone
 from harvest.cli.options import FOLDER, dollars_option, price_option, scores_option
 from harvest.cli.output import json_option
 
 if TYPE_CHECKING:
-    from harvest.campaign.imported.results import AnalysedRuns
     from harvest.config import Price
 
 
@@ -38,39 +38,21 @@ def _reading_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _read_runs(
-    folder: Path,
-    paths: tuple[Path, ...],
-    tasks: Path | None,
-    max_steps: int | None,
-    scores: Path | None,
-    no_cache: bool,
-) -> AnalysedRuns:
-    from harvest.campaign.imported.results import read_results
-    from harvest.progress import Progress
-
-    roots = [folder / path for path in paths]
-    return read_results(
-        roots, tasks and folder / tasks, max_steps, not no_cache, Progress(), scores and folder / scores
-    )
+def _reading_arguments(
+    folder: Path, tasks: Path | None, max_steps: int | None, scores: Path | None, no_cache: bool
+) -> dict[str, Any]:
+    tasks, scores = tasks and folder / tasks, scores and folder / scores
+    return {"tasks": tasks, "max_steps": max_steps, "scores": scores, "cache": not no_cache}
 
 
 @click.command()
 @_reading_options
-def inspect(
-    folder: Path,
-    paths: tuple[Path, ...],
-    tasks: Path | None,
-    max_steps: int | None,
-    scores: Path | None,
-    no_cache: bool,
-    as_json: bool,
-) -> None:
+def inspect(folder: Path, /, paths: tuple[Path, ...], as_json: bool, **reading: Any) -> None:
     """Summarise existing runs, with no model: scores, endings and signals. For one run, list its steps."""
     from harvest.cli.results_output import print_inspection
 
-    results = _read_runs(folder, paths, tasks, max_steps, scores, no_cache)
-    print_inspection(results, as_json)
+    roots = (folder / path for path in paths)
+    print_inspection(standalone.inspect(*roots, **_reading_arguments(folder, **reading)), as_json)
 
 
 @click.command()
@@ -82,26 +64,30 @@ def inspect(
 @_reading_options
 def diagnose(
     folder: Path,
+    /,
     paths: tuple[Path, ...],
-    tasks: Path | None,
-    max_steps: int | None,
-    scores: Path | None,
-    no_cache: bool,
     as_json: bool,
     out: Path,
     model: str | None,
     dollars: float,
     price: Price | None,
     max_tokens: int | None,
+    **reading: Any,
 ) -> None:
     """Explain the failures among existing runs, in a report and a ledger.
 
     Given two folders of the same tasks, also say what changed from the first to the second.
     """
-    from harvest.campaign.imported.diagnose import check_arguments, diagnose_results
     from harvest.cli.results_output import print_diagnosis
 
-    roles = check_arguments(folder, folder / out, model, dollars, price, max_tokens)
-    results = _read_runs(folder, paths, tasks, max_steps, scores, no_cache)
-    diagnosed = diagnose_results(results, folder / out, roles)
-    print_diagnosis(results, diagnosed, as_json)
+    diagnosed = standalone.diagnose(
+        *(folder / path for path in paths),
+        out=folder / out,
+        model=model,
+        dollars=dollars,
+        price=price and (price.input, price.output),
+        max_tokens=max_tokens,
+        folder=folder,
+        **_reading_arguments(folder, **reading),
+    )
+    print_diagnosis(diagnosed.inspected, diagnosed, as_json)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from harvest.api import Campaign
 from harvest.cli.options import FOLDER
 from harvest.cli.output import json_option, print_json
 
@@ -20,9 +21,7 @@ def clean(folder: Path, dry_run: bool, as_json: bool) -> None:
     """
     from rich.filesize import decimal
 
-    from harvest.campaign.clean import clean_campaign
-
-    result = clean_campaign(folder, dry_run=dry_run)
+    result = Campaign(folder).clean(dry_run=dry_run)
     if as_json:
         print_json(result)
         return
@@ -56,9 +55,7 @@ def clean(folder: Path, dry_run: bool, as_json: bool) -> None:
 @click.pass_obj
 def export(folder: Path, out: Path, screens: int, judged: bool, as_json: bool) -> None:
     """Write the runs of search tasks as training data."""
-    from harvest.campaign.export import export_runs
-
-    manifest = export_runs(folder, folder / out, screens=screens, judged=judged)
+    manifest = Campaign(folder).export(folder / out, screens=screens, judged=judged)
     if as_json:
         print_json(manifest)
         return

@@ -7,11 +7,11 @@ from typing import Any
 
 import click
 
+from harvest import standalone
+from harvest.api import Campaign
 from harvest.cli.options import FOLDER, quick_option, seed_option
 from harvest.cli.output import json_option, print_json, print_table
 from harvest.formatting import printable
-
-PAPER_MODEL = "anthropic:claude-sonnet-5"
 
 
 @click.command()
@@ -41,37 +41,14 @@ PAPER_MODEL = "anthropic:claude-sonnet-5"
 @seed_option
 @quick_option
 @click.pass_obj
-def init(
-    folder: Path, /, target: Path, example: str | None, tasks: Path | None, harness: str | None, **flags: Any
-) -> None:
+def init(folder: Path, /, target: Path, tasks: Path | None, harness: str | None, **flags: Any) -> None:
     """Write a campaign folder: settings, a harness and a split."""
-    from harvest.campaign.init import InitOptions, init_campaign
-    from harvest.scaffold import DOLLAR_CAP
-
-    if tasks is not None:
-        if example not in (None, "web"):
-            raise click.UsageError(f"--tasks is for a web application. Leave out --example {example}.")
-        example, tasks = "web", folder / tasks
-    vision, agent = harness == "vision", None
-    agent_flags = [name for name in ("entry", "python", "grounding") if flags[name] is not None]
-    if harness is not None and not vision:
+    agent: str | Path | None = harness
+    if harness is not None and harness != "vision":
         agent = folder / os.path.expanduser(harness)  # noqa: PTH111 - it never raises
-    elif agent_flags:
-        fix = "If its folder is vision, write ./vision." if vision else "Name that with --harness PATH."
-        raise click.UsageError(f"--{agent_flags[0]} is for your own agent. {fix}")
     if "/" in (flags["python"] or ""):
         flags["python"] = str(folder.absolute() / flags["python"])
-    has_key = bool(os.environ.get("ANTHROPIC_API_KEY", "").strip())
-    role = PAPER_MODEL if has_key else "builtin"
-    options = InitOptions(role=role, example=example, tasks=tasks, vision=vision, agent=agent, **flags)
-    summary = init_campaign(folder / target, options)
-    if has_key:
-        click.echo(
-            f"ANTHROPIC_API_KEY is set, so {PAPER_MODEL} plays all four roles, within ${DOLLAR_CAP}. "
-            "See [roles] and [budget] in harvest.toml.",
-            err=True,
-        )
-    click.echo(summary, err=True)
+    standalone.init(folder / target, tasks=tasks and folder / tasks, harness=agent, **flags)
 
 
 @click.command()
@@ -80,10 +57,8 @@ def init(
 @click.pass_obj
 def doctor(folder: Path, no_episode: bool, as_json: bool) -> None:
     """Check the set-up, run one episode, and say how to fix each problem."""
-    from harvest.campaign.doctor import check_setup
-
     checkups = []
-    for checkup in check_setup(folder, episode=not no_episode):
+    for checkup in Campaign(folder).doctor(episode=not no_episode):
         checkups.append(checkup)
         if not as_json:
             click.echo(f"{'ok  ' if checkup.ok else 'FAIL'}  {checkup.name}: {printable(checkup.detail)}")
@@ -133,7 +108,7 @@ def split(folder: Path, suite: Path, sizes: str, seed: int, out: Path, as_json: 
 
 @click.group()
 def tasks() -> None:
-    """Work with the task files of a web application or the desktop."""
+    """Check or generate the task files of a web application or the desktop."""
 
 
 @tasks.command("check")

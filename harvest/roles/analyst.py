@@ -13,6 +13,8 @@ from harvest.roles.view import SearchView, TaskEvidence
 from ledger.records import Diagnosis, Explains, Quote, SignalClaim
 
 MAX_QUOTE_CHARS = 300
+MAX_DID_CHARS = 200
+"""Of the action, and of the words."""
 MIN_MISSES = 4
 UNKNOWN = "Unknown: the facts show nothing mechanically wrong with this run."
 INFEASIBLE = "The task is marked infeasible, so only FAIL passes it, and the agent never declared FAIL."
@@ -102,7 +104,8 @@ def diagnose_run(harness: str, task: TaskEvidence, rollout: str) -> Diagnosis:
         step=number,
         outcome=account.outcome or _classify_outcome(signal, step),
         signal=signal.kind if signal else None,
-        did=quoted or ("Took no action." if facts.run.steps_known else "Unknown: its steps were not read."),
+        did=(_describe_action(step.step) if step else "")
+        or ("Took no action." if facts.run.steps_known else "Unknown: its steps were not read."),
         machine=_describe_effect(step) if facts.run.steps_known else "Unknown.",
         mechanism=account.mechanism,
         counterfactual=account.instead or (BETTER_BEHAVIOUR[signal.kind] if signal else None),
@@ -168,6 +171,20 @@ def _trace_symptom(task: TaskEvidence, facts: RunFacts, signal: Signal) -> _Acco
 
 def _describe(signal: Signal) -> str:
     return f"The agent {signal.kind.description}. {signal.detail}"
+
+
+def _describe_action(step: Step) -> str:
+    """Return the step's action, and then what the agent said that it was doing."""
+    code, words = (" ".join(text.split()) for text in (essential_code(step), read_reply(step).intent))
+    code = code or " ".join(step.code.split())
+    words = _shortened(words) if words.strip(".\u2026") and words != code else ""
+    if not code:
+        return f"Took no action, and said: {words}" if words else ""
+    return f"{_shortened(code)}, saying: {words}" if words else _shortened(code)
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= MAX_DID_CHARS else f"{text[:MAX_DID_CHARS]}\u2026"
 
 
 def _words_or_code(step: Step, signal: Signal | None) -> str:

@@ -62,4 +62,16 @@ def build_modes(
             description = group.model_dump(include=set(Grouping.model_fields) - {"findings"})
             ids = tuple(unassigned.pop(finding.id).id for finding in members)
             modes[group.id] = Mode(**description, findings=ids, tasks=tasks, campaign=campaign, round=round)
-    return sorted(modes.values(), key=lambda mode: (-len(mode.tasks), -len(mode.findings), mode.id))
+    labelled = _with_distinct_labels(list(modes.values()))
+    return sorted(labelled, key=lambda mode: (-len(mode.tasks), -len(mode.findings), mode.id))
+
+
+def _with_distinct_labels(modes: Sequence[Mode]) -> list[Mode]:
+    """Add its id to the label of each mode that shares one."""
+    uses = Counter(mode.label.lower() for mode in modes)
+    return [
+        mode.model_copy(update={"label": f"{mode.label} ({mode.id})"})
+        if uses[mode.label.lower()] > 1
+        else mode
+        for mode in modes
+    ]

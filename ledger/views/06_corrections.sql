@@ -124,7 +124,11 @@ WITH parts AS (
     LEFT JOIN names n ON n.id = w.id
     CROSS JOIN (SELECT coalesce(list(task_id), []) AS broken FROM standing.broken_tasks)
 )
-SELECT * EXCLUDE (place, round_place), row_number() OVER (ORDER BY round_place, len(tasks) DESC, place) AS place
+SELECT * EXCLUDE (place, round_place) REPLACE (
+           -- The first release, or a person, may have given two modes one label.
+           if(count(*) OVER (PARTITION BY campaign, round, lower(label)) > 1, label || ' (' || id || ')', label) AS label
+       ),
+       row_number() OVER (ORDER BY round_place, len(tasks) DESC, place) AS place
 FROM corrected;
 
 CREATE OR REPLACE VIEW corrections AS

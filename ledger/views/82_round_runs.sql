@@ -1,5 +1,5 @@
 -- In a diagnosis each arm counts as a round, in the order in which the arms were given.
-CREATE OR REPLACE VIEW records.arms AS
+CREATE OR REPLACE VIEW records.arms WITH (DEFER_BINDING) AS
 SELECT campaign, round::INTEGER AS round, arm.name AS arm, arm.baseline AS baseline
 FROM (
     SELECT id AS campaign, generate_subscripts(arms, 1) AS round, unnest(arms) AS arm
@@ -7,7 +7,7 @@ FROM (
 );
 
 -- Where a round does not name its runs, they are the first K of each task that its harness had by then.
-CREATE OR REPLACE VIEW records.inferred_round_runs AS
+CREATE OR REPLACE VIEW records.inferred_round_runs WITH (DEFER_BINDING) AS
 SELECT campaign, round, rollout
 FROM (
     SELECT n.campaign, n.number AS round, r.id AS rollout, r.task_id, r.draw, r.repeat,
@@ -25,7 +25,7 @@ QUALIFY repeats IS NULL
      OR row_number() OVER (PARTITION BY campaign, round, task_id ORDER BY draw != 'search', draw, repeat) <= repeats;
 
 -- A score is the mean of the tasks' means, so a run's weight depends on how many runs its task has.
-CREATE OR REPLACE VIEW round_runs AS
+CREATE OR REPLACE VIEW round_runs WITH (DEFER_BINDING) AS
 SELECT *, 100 * (1 - score) / count(*) OVER (PARTITION BY campaign, round, task_id)
           / count(DISTINCT task_id) OVER (PARTITION BY campaign, round) AS points
 FROM (

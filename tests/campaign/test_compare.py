@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -60,7 +61,11 @@ def test_the_command_compares_reuses_and_counts_its_openings(tmp_path):
     assert 0.5 < first["rows"][0]["interval"][1] < 0.7
     assert [(d["difference"], d["p"], d["established"]) for d in first["differences"]] == [(1, 0.125, False)]
     assert OTHER in "".join(ElementTree.parse(folder / "state" / "compare.svg").getroot().itertext())
+    Path(first["chart"]).unlink()  # the first release wrote only compare.svg
+    (folder / "state" / "compare.svg").write_text("earlier")
     assert "any of these tasks: 0" in run(*steps)
+    charts = [(folder / "state" / f"compare{end}.svg").read_text() for end in ("-1", "-2", "")]
+    assert charts[0] == "earlier" != charts[1] == charts[2]
     assert "0 rollouts to run, on 4 validation tasks" in run(*steps, "--dry-run")
 
     (folder / "trouble").write_text(f"reset {min((folder / 'state').glob('rollouts/**/press-*')).name}")

@@ -11,6 +11,7 @@ from gaft.arms import Arm, Settings, settings_of, summarise_scores
 from harvest.campaign.corrections.guidance import without_broken_tasks
 from harvest.campaign.diagnosis import analyse_failures, in_original_words, latest_modes, verified_findings
 from harvest.campaign.imported.results import AnalysedRuns
+from harvest.campaign.stored_steps import store_steps
 from harvest.config import STATE_FOLDER, Price, RoleSettings, RoleSpec
 from harvest.errors import InputError
 from harvest.models.registry import StandaloneModel
@@ -23,6 +24,7 @@ from harvest.roles.view import SearchView, TaskCard, TaskEvidence
 from ledger.corrections import read_corrections
 from ledger.imports import HARNESS, ROUND, ImportedArm, ImportedRun, RunImport, SetupFault
 from ledger.records import Finding, Mode, NotAnalysed, OriginalMode
+from ledger.steps import readable_without_steps
 from ledger.writer import Ledger
 
 REPORT = "report.html"
@@ -36,6 +38,8 @@ class DiagnoseResult:
     not_analysed: Sequence[NotAnalysed]
     report: Path
     comparisons: Sequence[ArmComparison]
+    inspected: AnalysedRuns
+    """The runs' facts, as `inspect` gives them."""
 
 
 def check_arguments(
@@ -73,9 +77,11 @@ def diagnose_results(results: AnalysedRuns, out: Path, model: StandaloneModel) -
         facts = {
             name: run for view in views.values() for task in view.tasks for name, run in task.runs.items()
         }
+        unstored = readable_without_steps(ledger, state)
+        store_steps(ledger, state, ((number, name, facts[name].run) for name in unstored))
         comparisons = write_diagnosis(ledger, imported, out, out / REPORT, facts)
         runs, omitted = ledger.read(ImportedRun, campaign=number), ledger.read(NotAnalysed, campaign=number)
-        return DiagnoseResult(runs, findings, modes, omitted, out / REPORT, comparisons)
+        return DiagnoseResult(runs, findings, modes, omitted, out / REPORT, comparisons, results)
 
 
 def _find_modes(clusterer: Clusterer, findings: Sequence[Finding], ledger: Ledger, number: int) -> list[Mode]:
