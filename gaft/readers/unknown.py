@@ -13,7 +13,8 @@ WHAT_IS_READ = (
     "Harvest reads, at any depth: OSWorld's traj.jsonl, CoAct's folders, trajectory.jsonl, OSReward's "
     "traces, browser-use's saved history, AgentLab's and BrowserGym's summary_info.json, WebVoyager's "
     "interact_messages.json, Online-Mind2Web's result.json, cua's turn folders, Inspect's logs, ATIF, and "
-    "lists of Anthropic or OpenAI messages that hold actions. "
+    "lists of Anthropic or OpenAI messages whose actions are tool calls, or stand in a code block or after "
+    '"Action:". '
     "Record any other run with gaft.RunWriter; `python -m pydoc gaft.RunWriter` shows how."
 )
 MAX_FILES_COUNTED = 10_000

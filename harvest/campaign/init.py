@@ -8,6 +8,7 @@ from pathlib import Path
 from harvest import examples
 from harvest.adopt import adopt_agent
 from harvest.config import FILE_NAME
+from harvest.formatting import counted
 from harvest.models.prices import price_of
 from harvest.roles.remedies import applicable_remedies, library_for
 from harvest.scaffold import CampaignDraft, HarnessDraft, write_campaign
@@ -80,7 +81,7 @@ def _agent_summary(folder: Path, draft: CampaignDraft, options: InitOptions) -> 
     added = f", and added {' and '.join(agent.generated)}" if agent.generated else ""
     applicable = len(applicable_remedies(copy, agent.settings, library))
     lines = [
-        f"Found {agent.description}. Copied its {len(agent.files)} files to {copy}{added}.",
+        f"Found {agent.description}. Copied its {counted(len(agent.files), 'file')} to {copy}{added}.",
         f"{applicable} of {len(library)} built-in remedies fit it. `doctor` says why another does not.",
         *(f"Note: {warning}" for warning in agent.warnings),
         "Next:",
@@ -92,7 +93,7 @@ def _agent_summary(folder: Path, draft: CampaignDraft, options: InitOptions) -> 
 def _next_steps(folder: Path, draft: CampaignDraft, options: InitOptions) -> Iterator[str]:
     agent = draft.harness
     if agent.backbone is None:
-        yield f"In {folder / FILE_NAME}, set [backbone] model."
+        yield f"In {folder / FILE_NAME}, set [backbone] model, such as openai:NAME or anthropic:NAME."
     elif options.backbone is None:
         yield f"In {folder / FILE_NAME}, check [backbone] model: {agent.backbone} is the agent's default."
     if agent.uses_grounding and options.grounding is None:
@@ -110,6 +111,8 @@ def _next_steps(folder: Path, draft: CampaignDraft, options: InitOptions) -> Ite
             f"The split is of the shipped {draft.environment} tasks. For OSWorld's or your own, set "
             "[environment], and replace the split with one from `harvest split`."
         )
+        if options.example is None:
+            yield "If the agent is made for web pages, run init again with --example web and a new folder."
     if agent.generated:
         yield f"Read {' and '.join(agent.generated)}, and correct what differs from your own runner."
     yield from (_command(folder, "doctor"), _command(folder, "run"))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gaft import Run, RunFacts, StepFacts
+from gaft import Run, RunFacts, RunStatus, StepFacts
 from gaft.arms import Arm, summarise_scores
 from gaft.endings import describe_enders, find_stop
 from gaft.languages.idioms import essential_code
@@ -77,7 +77,18 @@ def print_diagnosis(results: AnalysedRuns, diagnosed: DiagnoseResult, as_json: b
         _print_comparison(comparison)
     if not any(comparison.main for comparison in diagnosed.comparisons):
         _print_failures(diagnosed)
-    _echo("\n".join([*_summary_lines(results), f"Report: {diagnosed.report}"]))
+    _echo("\n".join([*_summary_lines(results), *_score_advice(results), f"Report: {diagnosed.report}"]))
+
+
+def _score_advice(results: AnalysedRuns) -> Iterator[str]:
+    """Say how to give scores, if the logs have none. A run that crashed could not take one."""
+    runs = [facts.run for facts in results.runs if facts.run.status is not RunStatus.crashed]
+    if runs and all(run.score is None for run in runs):
+        yield (
+            "No run has a score, so none counts as a failure to explain. Add --scores FILE: a CSV with the "
+            "columns task_id and score, or the output of `harvest judge --json`. `harvest inspect` lists the "
+            "task ids."
+        )
 
 
 def _echo(text: str) -> None:

@@ -53,6 +53,18 @@ def test_a_report_finds_its_run_again_in_a_log_of_many(results, tmp_path):
     assert "[20, 50]" in shown and "[90, 50]" not in shown
 
 
+def test_logs_without_scores_are_told_how_to_add_them(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    reply = {"role": "assistant", "content": "Action: click('12')"}
+    Path("logs").mkdir()
+    Path("logs/a.json").write_text(json.dumps([{"role": "user", "content": "Add a desk."}, reply]))
+    Path("scores.csv").write_text("task_id,score\na,0\n")
+    command = ["diagnose", "logs", "--out", "out"]
+    assert "Add --scores FILE" in CliRunner().invoke(cli, command).stdout
+    scored = CliRunner().invoke(cli, [*command, "--scores", "scores.csv"]).stdout
+    assert "1 failed" in scored and "--scores" not in scored
+
+
 def test_inspect_keeps_status_apart_from_score(results):
     crash, far, *_ = harvest("inspect", "results")["runs"]
     assert (crash["status"], crash["score"], crash["error"]) == ("crashed", None, "401: bad key [secret]")
