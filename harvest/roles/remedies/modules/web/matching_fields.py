@@ -6,12 +6,12 @@ from options import CLICKABLE, Option, button_after
 from page import Control, Page
 
 WEIGHT = 6.0
-"""How far a score moves. A model that prefers another option by more than this keeps its choice."""
+"""How far a score moves. A cross-encoder's scores span about 20, so a strong preference still wins."""
 STEM_LETTERS = 5
 """Words are compared by their first letters, so that "assign" matches "Assigned"."""
 STOP_WORDS = {"a", "an", "and", "as", "for", "in", "is", "of", "on", "the", "this", "to", "with", "your"}
 QUOTED = re.compile(r'"[^"]*"')
-LABEL_AFTER = re.compile(r'"? (?:as|in|into) (.*?)(?: and |[",.]|$)')
+LABEL_AFTER = re.compile(r' (?:as|in|into) (.*?)(?: and |[",.]|$)')
 WORD = re.compile(r"[^\W_]+")
 
 
@@ -41,12 +41,16 @@ def _context(value: str, instruction: str, page: Page) -> str:
 
     They follow it in `"Ann" as the name`. Otherwise they are those since the previous quoted text.
     """
-    start = max(instruction.lower().rfind(value.lower()), 0)
-    after = LABEL_AFTER.match(instruction, start + len(value))
+    pattern = re.escape(value)
+    quoted = re.search(f'"{pattern}"', instruction)
+    found = quoted or re.search(rf"(?<!\w){pattern}(?!\w)", instruction, re.IGNORECASE)
+    if found is None:  # a file of the task's that the instruction does not name
+        return ""
+    after = LABEL_AFTER.match(instruction, found.end())
     fields = (control for control in page.controls if control.role not in CLICKABLE)
     if after and any(_mentions(after[1], field.name) for field in fields):
         return after[1]
-    return QUOTED.split(instruction[:start])[-1]
+    return QUOTED.split(instruction[: found.start()])[-1]
 
 
 def _may_be_meant(field: Control, context: str, instruction: str, page: Page) -> bool:

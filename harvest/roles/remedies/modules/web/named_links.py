@@ -5,7 +5,7 @@ import re
 from options import Option
 
 WEIGHT = 8.0
-"""How far a score moves. A model that prefers another option by more than this keeps its choice."""
+"""How far a score moves. A cross-encoder's scores span about 20, so a strong preference still wins."""
 DESTRUCTIVE = re.compile(r"\b(delete|remove|discard|erase|clear|reset|(log|sign) ?out)\b", re.IGNORECASE)
 
 

@@ -38,6 +38,11 @@ class MatchingFieldsTest(unittest.TestCase):
         said = play('Use "round" as the shape and "red" as the colour.', [page], '"red"', "Shape")
         self.assertEqual(said, ['type "red" into the "Colour" field'])
 
+    def test_finds_a_value_that_is_also_part_of_a_later_word(self):
+        page = [("textbox", "Shape"), ("textbox", "Colour"), ("button", "Save")]
+        said = play('Make the colour "red", as preferred.', [page], "Shape")
+        self.assertEqual(said, ['type "red" into the "Colour" field'])
+
     def test_keeps_a_value_out_of_an_unrelated_form(self):
         page = [("textbox", "Coupon"), ("button", "Redeem"), ("link", "Profile")]
         said = play('Add "Bo" to your profile.', [page], "Coupon", "Profile")
