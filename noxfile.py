@@ -211,7 +211,7 @@ def vision(session: nox.Session) -> None:
 
 @nox.session
 def install(session: nox.Session) -> None:
-    """Opt-in: clean installs of HEAD, with two quick demos. Takes the oldest and newest Python's paths."""
+    """Opt-in: clean installs of HEAD, with the quick examples. Takes the oldest and newest Python's paths."""
     oldest, newest = session.posargs[:2] or ("python3.11", "python3.14")
     tools = Path(session.cache_dir, "uv").absolute()
     if not (uv := tools / "bin/uv").exists():

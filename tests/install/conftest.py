@@ -30,17 +30,22 @@ class Person:
         path = f"{self.home / 'venv/bin'}:{self.home.parent}:/usr/local/bin:{os.defpath}"
         return kept | {"HOME": str(self.home), "PATH": path, "UV_PYTHON_DOWNLOADS": "never"}
 
-    def run(self, *command, codes=(0,), **variables):
+    def start(self, *command, **variables):
         who = self.account and {"user": self.account.pw_uid, "group": self.account.pw_gid, "extra_groups": []}
-        done = subprocess.run(
+        return subprocess.Popen(
             [*map(str, command)],
             cwd=self.home,
             env=self.variables | variables,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             text=True,
-            check=False,
             **(who or {}),
         )
+
+    def run(self, *command, codes=(0,), **variables):
+        with self.start(*command, **variables) as process:
+            printed = process.communicate()
+        done = subprocess.CompletedProcess(command, process.returncode, *printed)
         assert done.returncode in codes and "Traceback" not in done.stderr, (
             f"{command}\n{done.stdout}{done.stderr}"
         )

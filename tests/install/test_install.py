@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import urllib.request
 import zipfile
 
 import pytest
@@ -16,7 +17,7 @@ from support.github import git, publish
 
 pytestmark = pytest.mark.slow
 
-PACKAGES = ("gaft", "harnesses", "harvest", "ledger", "splits")
+PACKAGES = ("gaft", "harnesses", "harvest", "harvest_core", "ledger", "splits")
 OLDEST, NEWEST = os.environ.get("HARVEST_TEST_OLDEST"), os.environ.get("HARVEST_TEST_NEWEST")
 # What a campaign on an environment and a model of one's own can do, in order.
 NEEDS_NO_EXTRA = [
@@ -90,18 +91,22 @@ def test_without_extras_each_command_works_or_says_what_to_install(shelf, wheel,
         assert advice[line], f"{line}\n{said.stdout}{said.stderr}"
     user.run("sh", "-c", advice["doctor"][1])
     harvest("doctor", 0)
-    tried = {re.sub(r"^-C \S+ ", "", line).split()[0] for line in (*NEEDS_NO_EXTRA, *NEEDS_AN_EXTRA)}
+    view(user, "mine")
+    view(user, "diagnosis")
+    tried = {"view"} | {
+        re.sub(r"^-C \S+ ", "", line).split()[0] for line in (*NEEDS_NO_EXTRA, *NEEDS_AN_EXTRA)
+    }
     assert tried == set(cli.commands)
 
 
-def test_the_demo_from_a_wheel_on_the_oldest_python_as_an_ordinary_user(shelf, wheel, person):
+def test_the_examples_from_a_wheel_on_the_oldest_python_as_an_ordinary_user(shelf, wheel, person):
     user = person("oldest", OLDEST, ordinary=True)
     user.install("-c", shelf / "clone/constraints.txt", f"{wheel}[demo]")
     assert user.run("id", "-u").stdout.strip() != "0"
     demonstrate(user)
 
 
-def test_the_demo_from_a_git_url_on_the_newest_python(shelf, person):
+def test_the_examples_from_a_git_url_on_the_newest_python(shelf, person):
     user = person("newest", NEWEST)
     user.install(f"harvest-gui[demo] @ git+{(shelf / 'clone').as_uri()}")
     demonstrate(user)
@@ -122,3 +127,17 @@ def demonstrate(user):
         user.run("uv", "pip", "freeze", "-p", "venv").stdout,
     )
     assert [row["status"] for row in rows] == ["completed"]
+    view(user, "demo")
+    user.run("harvest", "init", "web", "--example", "web", "--quick")
+    status = json.loads(user.run("harvest", "-C", "web", "run", "--json", codes=(0, 3)).stdout)
+    assert status["attempts"] and status["crashed"] == 0
+    view(user, "web")
+
+
+def view(user, folder):
+    with user.start("harvest", "-C", folder, "view", "--json") as server:
+        try:
+            with urllib.request.urlopen(json.loads(server.stdout.readline())["url"]) as page:
+                assert b"<h1" in page.read()
+        finally:
+            server.terminate()
