@@ -1,6 +1,6 @@
 """Model calls, stored replies, and what a campaign has spent."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -82,6 +82,12 @@ def read_costs(reader: LedgerReader, campaign: int) -> tuple[RoleCost, ...]:
         f"FROM costs WHERE campaign = {campaign:d} GROUP BY ALL ORDER BY ALL"
     )
     return tuple(RoleCost(*row) for row in table.rows)
+
+
+def total_dollars(costs: Sequence[RoleCost]) -> float | None:
+    """Add up the costs. None if any is unknown."""
+    known = [cost.dollars for cost in costs if cost.dollars is not None]
+    return sum(known) if len(known) == len(costs) else None
 
 
 def read_cut_off(reader: LedgerReader) -> set[str]:

@@ -7,14 +7,14 @@ from pathlib import Path
 from harvest.campaign.frozen_config import read_config_with_gate
 from harvest.campaign.interventions import ARMS
 from harvest.campaign.role_costs import RoleEstimate, RoleWork, estimate_roles
-from harvest.campaign.status import Spending, format_dollars, read_spending, savings_text, total_dollars
+from harvest.campaign.status import Spending, read_spending, savings_text
 from harvest.campaign.strategies import open_strategy
 from harvest.campaign.tasks import load_tasks
 from harvest.config import STATE_FOLDER, BudgetSettings, Config
-from harvest.formatting import counted
+from harvest.formatting import counted, format_dollars
 from harvest.models.prices import price_of, require_price
 from harvest_core.records import FrozenModel
-from ledger.calls import Cap, RoleCost
+from ledger.calls import Cap, RoleCost, total_dollars
 from ledger.history import History, read_history
 from ledger.reader import SNAPSHOT, open_snapshot
 from ledger.records import CampaignRecord, Rollout

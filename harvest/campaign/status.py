@@ -1,17 +1,16 @@
 """`status`: summarises the last campaign and its spending, from a snapshot, so it works during a run."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from harvest.budget import rollouts_used
 from harvest.config import STATE_FOLDER
 from harvest.errors import InputError
-from harvest.formatting import counted, duration
+from harvest.formatting import counted, duration, format_dollars
 from harvest.gates.wording import explain_decision
 from harvest_core.records import FrozenModel
 from ledger.branches import BranchCounts, count_branches
 from ledger.breakages import Breakage, read_set_aside
-from ledger.calls import Cap, RoleCost, WallTime, read_costs, read_seconds
+from ledger.calls import Cap, RoleCost, WallTime, read_costs, read_seconds, total_dollars
 from ledger.corrections import SealedCorrections, read_corrections, read_sealed_corrections
 from ledger.history import Attempt, read_history
 from ledger.judgings import JudgeSummary, read_judge_summary
@@ -71,18 +70,6 @@ def throughput_text(throughput: Throughput) -> str:
 
 def savings_text(saved: ReplaySavings) -> str:
     return f"Saved by replay: {counted(saved.rollouts, 'episode')} and {format_dollars(saved.dollars)}."
-
-
-def total_dollars(costs: Sequence[RoleCost]) -> float | None:
-    """Add up the costs. None if any is unknown."""
-    known = [cost.dollars for cost in costs if cost.dollars is not None]
-    return sum(known) if len(known) == len(costs) else None
-
-
-def format_dollars(dollars: float | None) -> str:
-    if dollars is None:
-        return "an unknown sum"
-    return f"${dollars:.2g}" if 0.0001 <= dollars < 0.1 else f"${dollars:,.2f}"
 
 
 class RoundStatus(FrozenModel):

@@ -1,28 +1,56 @@
-"""The page's section on attempts: each one's patch and, for a promotion, a run before it and one after."""
+"""The page's section on attempts: each one's decision, its patch, and the runs that it changed."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from gaft import RunFacts
+from harvest.gates.wording import describe_change, explain_decision
 from harvest.report.diffs import Diff, parse_diff
-from harvest.report.gallery import Gallery, Screenshot
-from harvest.report.runs import SearchRuns
+from harvest.report.viewer import Viewer
 from ledger.history import Attempt, History
-from ledger.records import Finding, Rollout
+from ledger.overview import RunPair
+from ledger.records import CheckRecord
 
-MAX_STEPS = 8
+MAX_STEPS = 5
+_CHECKS = {
+    "L0": "Keeps the rules for a patch",
+    "L1": "Starts and passes its tests",
+    "utility": "Meets the rule on score",
+    "behaviour": "Works as predicted",
+    "steps": "Within the cap on steps",
+    "cost": "Within the cap on cost",
+    "retries": "Causes no faults",
+    "fitness": "Is the best variant",
+}
+
+
+@dataclass(frozen=True)
+class ChangedTask:
+    """A search task's mean score in a trial, without the patch and with it."""
+
+    before: float
+    after: float
+    runs: int
+    shown: RunPair
+    """The runs that show the change best."""
 
 
 @dataclass(frozen=True)
 class Filmstrip:
-    """One run's screens before its first steps and after its last, with the scores of all its repeats."""
+    """A run's first steps, each with a caption."""
 
-    rollout: Rollout
-    facts: RunFacts
-    shots: Sequence[Screenshot]
-    end: Screenshot | None
-    scores: Sequence[float]
+    rollout: str
+    score: float
+    steps: int
+    captions: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    passed: bool
+    detail: str
 
 
 @dataclass(frozen=True)
@@ -30,62 +58,81 @@ class AttemptView:
     """What the page shows of one attempt."""
 
     attempt: Attempt
-    mode_labels: Sequence[str]
-    example_runs: Mapping[str, Sequence[str | None]]
-    """For each assessed task, a run by the base harness and one by the patched harness."""
+    explanation: str
+    change: str
+    checks: Sequence[Check]
+    mode_labels: Mapping[str, str]
+    better: Sequence[ChangedTask]
+    worse: Sequence[ChangedTask]
+    assessed: Mapping[str, Sequence[RunPair]]
+    """For each task, the runs on which the predictions were checked."""
+    example: ChangedTask | None
+    """For a promotion, the task that shows best what it does."""
+    filmstrips: Sequence[Filmstrip]
     diff: Diff | None
-    before_and_after: Sequence[Filmstrip]
 
 
-def describe_attempt(
-    attempt: Attempt, history: History, findings: Sequence[Finding], runs: SearchRuns, gallery: Gallery
-) -> AttemptView:
-    plan, patch = attempt.plan, attempt.patch
+def describe_attempts(history: History, pairs: Sequence[RunPair], viewer: Viewer) -> list[AttemptView]:
+    by_task: dict[int, dict[str, list[RunPair]]] = defaultdict(lambda: defaultdict(list))
+    for pair in pairs:
+        by_task[pair.attempt][pair.task_id].append(pair)
     labels = {mode.id: mode.label for mode in history.modes}
-    epoch = {round.number: round.epoch for round in history.rounds}.get(plan.round, 0)
-    aimed_at = {name for mode in history.modes if mode.id in plan.modes for name in mode.findings}
-    diagnosed = {finding.rollout for finding in findings if finding.id in aimed_at}
+    return [_describe(each, labels, by_task[each.plan.attempt], viewer) for each in history.attempts]
 
-    def first_run(harness: str, task: str) -> str | None:
-        return next((rollout.id for rollout in runs.find(harness, task, epoch)), None)
 
-    harnesses = (plan.base, patch.harness if patch else "")
+def _describe(
+    attempt: Attempt, labels: Mapping[str, str], tasks: Mapping[str, Sequence[RunPair]], viewer: Viewer
+) -> AttemptView:
+    changed = sorted(filter(None, map(_find_change, tasks.values())), key=lambda t: -abs(t.after - t.before))
+    better = [task for task in changed if task.shown.change > 0]
+    supported = {verdict.task_id for verdict in attempt.verdicts if verdict.verdict == "supported"}
+    shows_best = max(better, key=lambda task: task.shown.task_id in supported, default=None)
+    example = shows_best if attempt.promoted else None
     return AttemptView(
         attempt=attempt,
-        mode_labels=list(dict.fromkeys(labels.get(mode, mode) for mode in plan.modes)),
-        example_runs={a.task_id: [first_run(h, a.task_id) for h in harnesses] for a in attempt.verdicts},
-        diff=parse_diff(patch.diff) if patch else None,
-        before_and_after=_pick_before_and_after(attempt, epoch, diagnosed, runs, gallery),
+        explanation=explain_decision(attempt),
+        change=describe_change(attempt.decision) if attempt.decision else "",
+        checks=[_describe_check(gate) for gate in attempt.gates],
+        mode_labels={mode: labels.get(mode, mode) for mode in attempt.plan.modes},
+        better=better,
+        worse=[task for task in changed if task.shown.change < 0],
+        assessed={task: [pair for pair in pairs if not pair.fresh] for task, pairs in tasks.items()},
+        example=example,
+        filmstrips=_filmstrips(example.shown, viewer) if example else (),
+        diff=parse_diff(attempt.patch.diff) if attempt.patch else None,
     )
 
 
-def _pick_before_and_after(
-    attempt: Attempt, epoch: int, diagnosed_rollouts: Collection[str], runs: SearchRuns, gallery: Gallery
-) -> Sequence[Filmstrip]:
-    """Pick the predicted task that a promotion helped most, preferring those that supported the prediction.
-
-    Its "before" is one of `diagnosed_rollouts` if possible, since other runs may fail for other reasons.
-    """
-    if not attempt.promoted or attempt.patch is None:
-        return ()
-    supported = {verdict.task_id for verdict in attempt.verdicts if verdict.verdict == "supported"}
-    tasks = [task for prediction in attempt.plan.predictions for task in prediction.tasks]
-    old = {task: runs.find(attempt.plan.base, task, epoch) for task in tasks}
-    new = {task: runs.find(attempt.patch.harness, task, epoch) for task in tasks}
-    gains = {
-        task: fmean(run.score for run in new[task]) - fmean(run.score for run in old[task])
-        for task in tasks
-        if old[task] and new[task]
-    }
-    for task in sorted(gains, key=lambda task: (task in supported, gains[task]), reverse=True):
-        worst = min(old[task], key=lambda run: (run.id not in diagnosed_rollouts, run.score, run.repeat))
-        best = max(new[task], key=lambda run: (run.score, -run.repeat))
-        if (before := runs.facts(worst)) and (after := runs.facts(best)):
-            return _filmstrip(worst, before, old[task], gallery), _filmstrip(best, after, new[task], gallery)
-    return ()
+def _find_change(pairs: Sequence[RunPair]) -> ChangedTask | None:
+    """Say how a task changed. It got worse if the patch itself spoilt any run, whatever its mean did."""
+    before, after = fmean(p.score_before for p in pairs), fmean(p.score_after for p in pairs)
+    change = round(after - before, 9)
+    if change < 0 or any(pair.replayed and pair.change < 0 for pair in pairs):
+        shown = min(pairs, key=lambda pair: (pair.change, not pair.replayed))
+    elif change > 0:
+        shown = max(pairs, key=lambda pair: (pair.change, pair.replayed))
+    else:
+        return None
+    return ChangedTask(before, after, len(pairs), shown)
 
 
-def _filmstrip(rollout: Rollout, facts: RunFacts, repeats: Sequence[Rollout], gallery: Gallery) -> Filmstrip:
-    shots = [gallery.screenshot(rollout.id, step.step.number, "before") for step in facts.steps[:MAX_STEPS]]
-    end = gallery.screenshot(rollout.id, -1, "after") if facts.steps else None
-    return Filmstrip(rollout, facts, shots, end, [run.score for run in repeats])
+def _describe_check(gate: CheckRecord) -> Check:
+    """Name a gate by what it asks. Its reason is given only where the decision's words do not cover it."""
+    details = {"utility": gate.reason.partition("). ")[2], "behaviour": "", "retries": ""}
+    return Check(_CHECKS.get(gate.gate, gate.gate), gate.passed, details.get(gate.gate, gate.reason))
+
+
+def _filmstrips(pair: RunPair, viewer: Viewer) -> list[Filmstrip]:
+    sides = (
+        (pair.before, pair.score_before, pair.steps_before),
+        (pair.after, pair.score_after, pair.steps_after),
+    )
+    return [
+        Filmstrip(run, score, steps, _captions(run, min(steps, MAX_STEPS), viewer))
+        for run, score, steps in sides
+    ]
+
+
+def _captions(rollout: str, count: int, viewer: Viewer) -> list[str]:
+    run = None if viewer.served else viewer.runs.run(rollout)
+    return [step.text.strip() or step.source for step in run.steps[:count]] if run else [""] * count

@@ -7,10 +7,9 @@ from itertools import product
 from statistics import fmean
 
 from gaft import RunFacts
-from gaft.actions import same_actions
-from gaft.facts import first_diverging_step
 from gaft.languages.idioms import essential_code
 from harvest.formatting import counted, points
+from harvest.report.run_data import find_parting
 from harvest.stats import holm, paired_mean, permutation_p
 from ledger.imports import ImportedArm, ImportedRun
 from ledger.records import Finding, Mode
@@ -218,10 +217,8 @@ def _find_parting(before: str, after: str, facts: Mapping[str, RunFacts]) -> Par
     if before not in facts or after not in facts:
         return None
     runs = facts[before].run, facts[after].run
-    if (step := first_diverging_step(*runs)) is None:
+    if (step := find_parting(*runs)) is None:
         return None
-    if same_actions(*(run.steps[step - 1].actions for run in runs)):  # one of them just stops there
-        step += 1
     old, new = (essential_code(run.steps[step - 1]) if run.steps[step - 1 :] else "(ended)" for run in runs)
     return Parting(step, before, after, old or "(no action)", new or "(no action)")
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from gaft import RunFacts
+from gaft import RunFacts, SignalKind
 from gaft.arms import Scores, summarise_scores
 from gaft.endings import describe_enders
 from gaft.languages.idioms import essential_code
@@ -13,15 +13,22 @@ from gaft.suspicions import group_by_fault
 from harvest.config import STATE_FOLDER
 from harvest.config.types import RoleSpec
 from harvest.report.changes import ArmComparison, Parting, compare_arms
+from harvest.report.charts import RowChart, score_row
 from harvest.report.failures import FailureView, describe_failure
 from harvest.report.gallery import Gallery, Screenshot
 from harvest.report.html import render_page, save_page
+from harvest.report.modes import rank_modes
 from harvest.report.viewer import Viewer
+from ledger.corrections import read_corrections
 from ledger.imports import ImportedRun, RunImport
+from ledger.overview import count_refused_findings
 from ledger.reader import LedgerReader
 from ledger.records import Finding, Mode
 
 MAX_PARTINGS = 10
+MAX_DOMAINS = 5
+MAX_SERVED_CARDS = 200
+"""A served page leaves further runs to the viewer's list."""
 
 
 def write_diagnosis(
@@ -49,33 +56,39 @@ def diagnosis_page(
     runs = reader.read(ImportedRun, campaign=imported.id)
     findings = reader.read(Finding, campaign=imported.id)
     modes = reader.read(Mode, campaign=imported.id)
-    run_folders = {run.id: (state.resolve() / run.path).resolve() for run in runs}
+    root = state.resolve()
+    run_folders = {run.id: Path(os.path.normpath(root / run.path)) for run in runs}
     shown = [run for run in runs if run.score != 1]
     failing = {run.task_id for run in shown if imported.arms[1:]}
-    facts = viewer.runs.analyse([run.id for run in runs if run.score != 1 or run.task_id in failing])
+    wanted = [run.id for run in runs if run.score != 1 or run.task_id in failing]
+    facts = {} if viewer.served else viewer.runs.analyse(wanted)
     comparisons = compare_arms(imported.arms, runs, findings, modes, facts)
     verified: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
         if finding.dropped is None:
             verified[finding.rollout].append(finding)
-    mode_of = {name: mode for mode in modes for name in mode.findings}
+    arms = list(range(1, len(imported.arms) + 1)) or [1]
+    ranked = rank_modes(reader, imported.id, modes, arms, arms[-1])
+    rank_of = {
+        finding.rollout: n for n, view in reversed(list(enumerate(ranked.views))) for finding in view.findings
+    }
     top = Path(os.path.commonpath([place.parent for place in run_folders.values()]))
 
     def display_order(run: ImportedRun) -> tuple[bool, int]:
-        """Sort members of the largest modes first, so they keep their pictures if the gallery fills up."""
-        sizes = [len(mode_of[finding.id].tasks) for finding in verified[run.id] if finding.id in mode_of]
-        return run.score is None, -max(sizes, default=0)
+        """Sort members of the costliest modes first, so they keep their pictures if the gallery fills up."""
+        return run.score is None, rank_of.get(run.id, len(ranked.views))
 
     gallery = viewer.gallery
     partings = _draw_partings(comparisons, facts, gallery)
     builtin = RoleSpec(imported.analyst).builtin
     failures = [
-        describe_failure(run, facts.get(run.id), verified[run.id], builtin, gallery)
+        describe_failure(run, facts.get(run.id), verified[run.id], builtin, viewer)
         for run in sorted(shown, key=display_order)
     ]
     repeats = defaultdict(list)
     for run in runs:
         repeats[run.arm, run.task_id].append(run)
+    signals = {finding.signal for finding in findings}
     page = {
         "imported": imported,
         "all": summarise_scores(runs),
@@ -89,10 +102,19 @@ def diagnosis_page(
         "places": {name: str(path.relative_to(top)) for name, path in run_folders.items()},
         "repeats": {run.id: repeats[run.arm, run.task_id] for run in runs},
         "builtin": builtin,
-        "modes": modes,
+        "modes": ranked,
+        "runs": {run.id: run for run in runs},
+        "by_task": {
+            key: sorted(filter(_is_scored, each), key=lambda run: run.score or 0)
+            for key, each in repeats.items()
+        },
+        "chart": _chart_scores(imported, runs),
+        "max_cards": MAX_SERVED_CARDS if viewer.served else None,
+        "signals": {kind.value: kind for kind in SignalKind if kind.value in signals},
+        "corrections": read_corrections(reader),
         "failed": [failure for failure in failures if failure.run.score is not None],
         "unscored": _group_by_fault([failure for failure in failures if failure.run.score is None], facts),
-        "dropped": sum(finding.dropped is not None for finding in findings),
+        "dropped": count_refused_findings(reader, imported.id),
         "gallery": gallery,
         "viewer": viewer,
     }
@@ -119,6 +141,11 @@ def _group_by_fault(
     failures: Sequence[FailureView], facts: Mapping[str, RunFacts]
 ) -> list[list[FailureView]]:
     """Put the runs that one fault ended together, ahead of the others, each of which stands alone."""
+    if not facts:  # then only the reasons in the ledger can tell
+        by_reason = defaultdict(list)
+        for each in failures:
+            by_reason[each.run.stop_reason or each.run.id].append(each)
+        return sorted(by_reason.values(), key=len, reverse=True)
     view_of = {id(facts[each.run.id].run): each for each in failures if each.run.id in facts}
     runs = [facts[each.run.id].run for each in view_of.values()]
     groups = [[view_of[id(run)] for run in sharing] for sharing in group_by_fault(runs)]
@@ -133,3 +160,25 @@ def _score_rows(runs: Sequence[ImportedRun]) -> list[tuple[str, Scores]]:
         feasible = [run for run in runs if run.feasible is not False]
         rows += [("Feasible tasks", feasible), ("Infeasible tasks", infeasible)]
     return [(name, summarise_scores(members)) for name, members in [*rows, ("All", runs)] if members]
+
+
+def _is_scored(run: ImportedRun) -> bool:
+    return run.score is not None
+
+
+def _chart_scores(imported: RunImport, runs: Sequence[ImportedRun]) -> RowChart | None:
+    """Chart the score of each arm or, if there is only one, of its weakest domains."""
+    by_arm, groups = len(imported.arms) > 1, defaultdict(list)
+    for run in filter(_is_scored, runs):
+        groups[run.arm if by_arm else run.domain or "All runs"].append(run)
+    scores = {name: summarise_scores(each).score or 0 for name, each in groups.items()}
+    names = list(scores) if by_arm else sorted(scores, key=scores.__getitem__)[:MAX_DOMAINS]
+    title = (
+        "Score by arm"
+        if by_arm
+        else "Score by domain"
+        if len(names) == len(scores)
+        else "The weakest domains"
+    )
+    rows = [score_row(name, scores[name], "search") for name in names]
+    return RowChart.of_scores(title, "The mean over tasks of their scored runs.", rows) if rows else None

@@ -8,10 +8,14 @@ from gaft import EndedBy, Ending, RunFacts, SignalKind
 from harvest.report.gallery import Gallery, Picture, Screenshot
 from harvest.report.library import ENDINGS
 from harvest.report.modes import explains_failure
+from harvest.report.viewer import Viewer
 from ledger.imports import ImportedRun
 from ledger.records import Explains, Finding
 
 _STOPPED = {"model_server": "The model server failed", "runner": "The runner ended it"}
+RIGHT_ANSWER = (
+    "It gave the right answer, FAIL, as the task is infeasible. Check why it was not scored as one."
+)
 _WITHOUT_SCORE = {
     "unfinished": "The log stops with no ending and no result: the run was interrupted, or is still going.",
     "unscored": "The run ended, but no score was recorded.",
@@ -34,9 +38,17 @@ class FailureView:
 
 
 def describe_failure(
-    run: ImportedRun, facts: RunFacts | None, findings: Sequence[Finding], builtin: bool, gallery: Gallery
+    run: ImportedRun, facts: RunFacts | None, findings: Sequence[Finding], builtin: bool, viewer: Viewer
 ) -> FailureView:
-    """Describe a run from its kept findings. `builtin` says that the built-in Analyst wrote them."""
+    """Describe a run from its kept findings. `builtin` says that the built-in Analyst wrote them.
+
+    A served page has no `facts`, and leaves what they show to the viewer.
+    """
+    summary = _summarise_run(run, facts, viewer.served)
+    if run.score is not None and run.feasible is False and run.ending == Ending.fail:
+        # A stored finding may blame one of its steps.
+        shots = {"The last screen": viewer.gallery.screenshot(run.id, -1, "before")}
+        return FailureView(run, "unknown", "right answer", RIGHT_ANSWER, summary, (), facts, shots)
     finding = next(filter(explains_failure, findings), None)
     if run.score is None:
         headline = f"{_WITHOUT_SCORE.get(run.status, '')} {run.error or ''}".strip()
@@ -51,20 +63,24 @@ def describe_failure(
     else:
         headline = finding.mechanism
     decisive = finding or next(iter(findings), None)
-    shots = _key_screenshots(run.id, facts, decisive.step if decisive else 0, gallery) if facts else {}
+    step = decisive.step if decisive else 0
+    shots = _key_screenshots(run.id, facts, step, viewer.gallery) if facts else {}
+    if viewer.served and run.steps:
+        shots = {f"Before step {step}": viewer.gallery.screenshot(run.id, step, "before")} if step else {}
+        shots["The last screen"] = viewer.gallery.screenshot(run.id, -1, "after")
     explains: Explains = finding.explains if finding else "unknown"
     status = finding.status if finding else "cause unknown"
-    return FailureView(run, explains, status, headline, _summarise_run(run, facts), findings, facts, shots)
+    return FailureView(run, explains, status, headline, summary, findings, facts, shots)
 
 
-def _summarise_run(run: ImportedRun, facts: RunFacts | None) -> str:
+def _summarise_run(run: ImportedRun, facts: RunFacts | None, served: bool) -> str:
     if facts and not facts.run.steps_known:
         return "Its steps are unknown."
     text = _STOPPED.get(run.ended_by, ENDINGS[Ending(run.ending)]) + (
         f" after step {run.steps}." if run.steps else "."
     )
     if facts is None:
-        return f"{text} Its folder has moved or changed, so there are no pictures."
+        return text if served else f"{text} Its folder has moved or changed, so there are no pictures."
     checked = [step for step in facts.steps if step.step.inputs and step.changed is not None]
     if ineffective := sum(not step.changed for step in checked):
         text += f" {ineffective} of {len(checked)} checked inputs changed nothing."

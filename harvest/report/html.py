@@ -7,15 +7,14 @@ from collections.abc import Collection
 from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
-from statistics import fmean
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_eval_context
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from harvest.errors import InputError
-from harvest.formatting import counted, percent
-from harvest.records import explain_stop
+from harvest.formatting import counted, format_dollars, percent, printable
+from harvest.gates.wording import tasks_measured
 from ledger.corrections import correction_details, describe_correction
 
 MAX_TEXT_CHARS = 1500
@@ -83,8 +82,8 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     jinja.filters.update(percent=percent, points=_signed_points, counted=counted, digest=_script_hash)
-    jinja.filters.update(explain_stop=explain_stop, mean=fmean)
     jinja.filters.update(describe_correction=describe_correction, correction_details=correction_details)
+    jinja.filters.update(dollars=format_dollars, printable=printable, tasks_measured=tasks_measured)
     jinja.filters["as_data"] = partial(htmlsafe_json_dumps, separators=",:")
     return jinja
 
@@ -101,8 +100,10 @@ def _finalize(_: object, value: object) -> object:
     if not isinstance(value, str) or isinstance(value, Markup):
         return value
     text = _REDACTOR.get().text(value)
-    extra = len(text) - MAX_TEXT_CHARS
-    return f"{text[:MAX_TEXT_CHARS]}… [{counted(extra, 'more character')}]" if extra > 0 else text
+    if len(text) <= MAX_TEXT_CHARS:
+        return text
+    kept = re.sub(r"\s\S{0,40}$", "", text[:MAX_TEXT_CHARS])  # it ends with a whole word
+    return f"{kept} … [{counted(len(text) - len(kept), 'more character')}]"
 
 
 def _script_hash(script: str) -> Markup:

@@ -1,12 +1,15 @@
 """Lays out a campaign's attempts as a tree, each under the harness that it patched."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from harvest.formatting import points
+from harvest.gates.wording import tasks_measured
+from harvest.report.charts import Row, RowChart
 from ledger.history import Attempt, History
 
-MAX_WIDTH = 200
-MAX_LANE_WIDTH = 18
+MAX_WIDTH = 90
+MAX_LANE_WIDTH = 14
 
 
 @dataclass(frozen=True)
@@ -22,13 +25,12 @@ class LineageNode:
 
 @dataclass(frozen=True)
 class Lineage:
-    """The tree of attempts, with its scales and a readable name for each harness."""
+    """The tree of attempts, and what each changed."""
 
     nodes: Sequence[LineageNode]
     lane_width: float
-    max_change: float
-    """The largest change that a bar must show."""
-    harness_names: Mapping[str, str]
+    chart: RowChart
+    """The change in score that each attempt made."""
 
 
 def trace_lineage(history: History) -> Lineage:
@@ -38,7 +40,7 @@ def trace_lineage(history: History) -> Lineage:
     selected = history.attempt_that_made(history.stop.selected) if history.stop else None
     if selected and selected.outcome == "promoted" and history.ancestry() == list(history.promotions):
         selected = None  # a chain of promotions plainly ends in the selected harness
-    by_harness, by_variant, harness_names = {seed: 0}, {1: 0}, {seed: "the seed harness"}
+    by_harness, by_variant = {seed: 0}, {1: 0}
     for row, attempt in enumerate(history.attempts, 1):
         plan, child = attempt.plan, by_attempt.get(attempt.plan.attempt)
         parents = [by_variant[n] for n in child.parents] if child else [by_harness.get(plan.base, 0)]
@@ -47,11 +49,19 @@ def trace_lineage(history: History) -> Lineage:
         nodes.append(LineageNode(attempt, parents, nodes[parents[0]].depth + 1, status, number))
         if child:
             by_variant[child.number] = row
-        if attempt.patch:
-            harness_names.setdefault(attempt.patch.harness, f"the harness of attempt {plan.attempt}")
-            if attempt.promoted or attempt.patch.harness not in by_harness:
-                by_harness[attempt.patch.harness] = row
-    decisions = [attempt.decision for attempt in history.attempts if attempt.decision]
-    max_change = max([0.05, *(abs(end) for d in decisions for end in (d.low, d.estimate, d.high) if end)])
+        if attempt.patch and (attempt.promoted or attempt.patch.harness not in by_harness):
+            by_harness[attempt.patch.harness] = row
+    subtitle = "In points, against the harness that it patched, with the interval that its trial gave."
+    rows = [_change_row(node.attempt, node.status) for node in nodes if node.attempt]
+    chart = RowChart.fitted("The change in score from each patch", subtitle, rows)
     lane_width = min(MAX_LANE_WIDTH, MAX_WIDTH / max(1, *(node.depth for node in nodes)))
-    return Lineage(nodes, lane_width, max_change, harness_names)
+    return Lineage(nodes, lane_width, chart)
+
+
+def _change_row(attempt: Attempt, status: str) -> Row:
+    label, decision = f"{attempt.plan.attempt}. {attempt.plan.title}", attempt.decision
+    if decision is None or decision.estimate is None:
+        return Row(label, None, "", status, note=status)
+    low, high = (100 * (decision.estimate if end is None else end) for end in (decision.low, decision.high))
+    note = f"{status}, measured{tasks}" if (tasks := tasks_measured(decision)) else status
+    return Row(label, 100 * decision.estimate, points(decision.estimate), status, (low, high), note)

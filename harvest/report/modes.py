@@ -1,110 +1,125 @@
-"""The page's sections on failures: the modes, with findings that show them, and what no finding explains."""
+"""A page's section on failures: what each mode costs, findings that show it, and what is in no mode."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from harvest.report.gallery import Gallery, Screenshot
-from harvest.report.runs import SearchRuns
+from harvest.report.charts import Row, RowChart
 from ledger.branches import Intervention
-from ledger.records import Analysis, Finding, Mode, Round
-from ledger.rescues import rank_by_rescues
+from ledger.overview import FailedRun, ModeCost, read_failed_runs, read_mode_costs
+from ledger.reader import LedgerReader
+from ledger.records import Finding, Mode
+from ledger.rescues import by_finding
 
 MAX_MODES = 20
 MAX_EXAMPLES = 3
 
 
 @dataclass(frozen=True)
-class ModeExample:
-    """One finding, with the screens before and after its decisive step."""
+class ModeView:
+    """What the page shows of one failure mode, or of the failures that are in none."""
 
-    finding: Finding
-    instruction: str | None
-    before: Screenshot
-    after: Screenshot
+    cost: ModeCost
+    """In the round that the section is about."""
+    by_round: Mapping[int, ModeCost]
+    mode: Mode | None = None
+    """As it was in that round, or else when it was last seen. Its findings come from there."""
+    findings: Sequence[Finding] = ()
+    members: Sequence[Finding] = ()
+    """One finding for each of its tasks, those that make the best examples first."""
+    tests: Sequence[Intervention] = ()
+
+    @property
+    def examples(self) -> Sequence[Finding]:
+        return self.members[:MAX_EXAMPLES]
 
 
 @dataclass(frozen=True)
-class ModeView:
-    """What the page shows of one failure mode."""
+class Explained:
+    """How many of a round's failed runs the findings explain."""
 
-    mode: Mode
-    """The mode in the round in which it had most tasks, which is where the examples come from."""
-    sizes: dict[int, int]
-    """Its number of tasks in each round since it was recognised."""
-    examples: list[ModeExample]
-    members: list[Finding]
-    """One for each of its tasks."""
-    tests: dict[str, Intervention]
-    """Of the findings of that round that were tested by intervention."""
+    failed: int
     causes: int
-    """How many of that round's findings name a cause."""
+    verified_causes: int
+    unexplained: int
 
 
-def describe_modes(
-    modes: Sequence[Mode],
-    findings: Sequence[Finding],
-    runs: SearchRuns,
-    gallery: Gallery,
-    tests: Mapping[str, Intervention],
-) -> Iterator[ModeView]:
-    """Describe the modes that are largest or rescue most, in that order, given every round's records."""
-    by_id = defaultdict(list)
-    for mode in modes:
-        by_id[mode.id].append(mode)
-    peaks = [max(records, key=lambda mode: len(mode.tasks)) for records in by_id.values()]
-    verified = {finding.id: finding for finding in findings if finding.dropped is None}
-    for peak in rank_by_rescues(sorted(peaks, key=lambda mode: -len(mode.tasks)), tests)[:MAX_MODES]:
-        sizes = {mode.round: len(mode.tasks) for mode in by_id[peak.id]}
-        members = [verified[name] for name in peak.findings if name in verified]
-        by_task = {finding.task_id: finding for finding in members if runs.get(finding.rollout)}
-        own = {name: tests[name] for name in peak.findings if name in tests}
-        examples = _pick_examples(members, runs, gallery, own)
-        yield ModeView(
-            peak, sizes, examples, list(by_task.values()), own, sum(f.explains == "cause" for f in members)
-        )
+@dataclass(frozen=True)
+class RankedModes:
+    """The modes by what they cost in the round `now`, with the failures in none among them."""
+
+    now: int
+    views: Sequence[ModeView]
+    left_out: int
+    in_no_mode: Sequence[FailedRun]
+    """One run of each task."""
+    explained: Mapping[int, Explained]
+
+    @property
+    def max_points(self) -> float:
+        return max(cost.points for view in self.views for cost in view.by_round.values()) or 1
+
+    def chart(self, subtitle: str, series: str) -> RowChart:
+        """Chart the costs. `series` names what a round is, for the figures of the others."""
+
+        def row(view: ModeView) -> Row:
+            figures = [f"{cost.points:.1f}" for cost in view.by_round.values()]
+            note = f"By {series}: {', '.join(figures)}" if figures[1:] else ""
+            kind = "search" if view.mode else "unknown"
+            return Row(view.cost.label, view.cost.points, f"{view.cost.points:.1f}", kind, note=note)
+
+        return RowChart.fitted("Points lost to each failure mode", subtitle, list(map(row, self.views)))
 
 
-def _pick_examples(
-    findings: Sequence[Finding], runs: SearchRuns, gallery: Gallery, tests: Mapping[str, Intervention]
-) -> list[ModeExample]:
-    """Pick one finding for each of a few tasks: tested ones first, and then from different domains."""
+def rank_modes(
+    reader: LedgerReader, campaign: int, modes: Sequence[Mode], rounds: Sequence[int], now: int
+) -> RankedModes:
+    """Rank the modes, given every round's records of them. In a diagnosis each arm counts as a round."""
+    costs: dict[str | None, dict[int, ModeCost]] = defaultdict(dict)
+    for cost in read_mode_costs(reader, campaign):
+        costs[cost.mode][cost.round] = cost
+    latest = {mode.id: mode for mode in sorted(modes, key=lambda m: (m.round == now, m.round)) if mode.tasks}
+
+    def cost_of(name: str | None, number: int) -> ModeCost:
+        label = latest[name].label if name else "Unexplained (in no mode)"
+        return costs[name].get(number) or ModeCost(number, name, label, 0, 0, 0)
+
+    def rank(name: str | None) -> tuple[float, float]:
+        return cost_of(name, now).points, max((cost.points for cost in costs[name].values()), default=0)
+
+    shown = sorted(latest, key=rank, reverse=True)[:MAX_MODES]
+    wanted = [name for mode in shown for name in latest[mode].findings]
+    findings = {finding.id: finding for finding in reader.read(Finding, campaign=campaign, id=wanted)}
+    tests = by_finding(reader.read(Intervention, campaign=campaign, finding=wanted))
+
+    def describe(name: str | None) -> ModeView:
+        mode, by_round = latest[name] if name else None, {number: cost_of(name, number) for number in rounds}
+        own = [findings[each] for each in mode.findings if each in findings] if mode else []
+        tested = [tests[finding.id] for finding in own if finding.id in tests]
+        return ModeView(by_round[now], by_round, mode, own, _one_for_each_task(own, tests), tested)
+
+    failed = read_failed_runs(reader, campaign)
+    return RankedModes(
+        now,
+        [describe(name) for name in sorted([*shown, None], key=rank, reverse=True)],
+        len(latest) - len(shown),
+        list({run.task_id: run for run in failed if run.round == now and not run.in_a_mode}.values()),
+        {number: _count_explained([run for run in failed if run.round == number]) for number in rounds},
+    )
+
+
+def _one_for_each_task(findings: Sequence[Finding], tests: Mapping[str, Intervention]) -> list[Finding]:
+    """Pick one finding for each task: tested ones first, and then one from each domain."""
     firsts = {finding.domain: finding.id for finding in reversed(findings)}
-    examples: dict[str, ModeExample] = {}
+    picked: dict[str, Finding] = {}
     for finding in sorted(findings, key=lambda f: (f.id not in tests, firsts[f.domain] != f.id)):
-        rollout = runs.get(finding.rollout)
-        if rollout is None or finding.task_id in examples or len(examples) == MAX_EXAMPLES:
-            continue
-        facts = runs.facts(rollout)
-        shots: list[Screenshot] = ["Frame missing" if finding.step else "No step was taken"] * 2
-        if facts and 1 <= finding.step <= len(facts.steps):
-            shots = [gallery.screenshot(rollout.id, finding.step, side) for side in ("before", "after")]
-        examples[finding.task_id] = ModeExample(finding, facts.run.instruction if facts else None, *shots)
-    return list(examples.values())
+        picked.setdefault(finding.task_id, finding)
+    return list(picked.values())
 
 
-def count_unexplained(
-    round: Round, analyses: Sequence[Analysis], findings: Sequence[Finding], runs: SearchRuns
-) -> dict[str, int]:
-    """Count a round's failed runs, those with a cause or with no explanation, and dropped findings."""
-    found = [finding for finding in findings if finding.round == round.number]
-    tasks = [analysis.task_id for analysis in analyses if analysis.round == round.number]
-    failed = {run.id for task in tasks for run in runs.seen_by_analyst(round, task) if run.score < 1}
-    unexplained = failed - {finding.rollout for finding in found if explains_failure(finding)}
-    dropped = sum(finding.dropped is not None for finding in found)
-    causes = [
-        each
-        for each in found
-        if each.rollout in failed and explains_failure(each) and each.explains == "cause"
-    ]
-    return {
-        "round": round.number,
-        "failed": len(failed),
-        "causes": len({finding.rollout for finding in causes}),
-        "verified_causes": len({finding.rollout for finding in causes if finding.is_verified}),
-        "unexplained": len(unexplained),
-        "dropped": dropped,
-    }
+def _count_explained(runs: Sequence[FailedRun]) -> Explained:
+    causes, verified = sum(run.cause for run in runs), sum(run.verified_cause for run in runs)
+    return Explained(len(runs), causes, verified, sum(not run.explained for run in runs))
 
 
 def explains_failure(finding: Finding) -> bool:

@@ -1,11 +1,10 @@
 """Lays out the chart of scores by round, in percent of the plot, so that its text keeps its size."""
 
 import math
+from collections.abc import Mapping, Sequence
 
-from harvest.report.runs import SearchRuns
 from harvest.stats import paired_mean
 from ledger.history import History
-from ledger.records import Round
 
 MARGIN = 4
 
@@ -13,19 +12,27 @@ MARGIN = 4
 class ScoreChart:
     """The chart of search and validation scores by round, for a campaign that has at least one round."""
 
-    def __init__(self, history: History, runs: SearchRuns) -> None:
+    def __init__(self, history: History, task_means: Mapping[tuple[int, str], Sequence[float]]) -> None:
         self.rounds = rounds = sorted(history.rounds, key=lambda round: round.number)
-        self.intervals = {(r, s): _interval(r, s, runs) for r in rounds for s in ("search", "validation")}
+        self.intervals = {
+            (r.number, s): _interval(getattr(r, s), task_means.get((r.number, s), ()))
+            for r in rounds
+            for s in ("search", "validation")
+        }
         scores = [100 * score for round in rounds for score in (round.search, round.validation)]
         scores += [100 * end for interval in self.intervals.values() for end in interval or ()]
         step = 10 if max(scores) - min(scores) <= 50 else 20
         self._bottom = max(0, step * math.floor((min(scores) - 2) / step))
         self._top = min(100, step * math.ceil((max(scores) + 2) / step))
         self.ticks = range(self._bottom, self._top + 1, step)
-        plans = {r: made.plan for r in rounds if (made := history.attempt_that_made(r.harness))}
-        self.causes = {r: plan for r, plan in plans.items() if r.harness != history.campaign.seed}
-        """The plan that made each round's harness."""
-        bases = [plans[r].base if r in plans else None for r in rounds[1:]]
+        plans = {r.number: made.plan for r in rounds if (made := history.attempt_that_made(r.harness))}
+        self.causes = {
+            r.number: plans[r.number]
+            for r in rounds
+            if r.number in plans and r.harness != history.campaign.seed
+        }
+        """The plan that made each round's harness, by the round's number."""
+        bases = [plans[r.number].base if r.number in plans else None for r in rounds[1:]]
         self.is_chain = bases == [r.harness for r in rounds[:-1]] and not history.variants
         """Whether each round's harness was made from the one before."""
 
@@ -37,11 +44,10 @@ class ScoreChart:
         return round(100 * (self._top - percent) / (self._top - self._bottom), 2)
 
 
-def _interval(round: Round, split: str, runs: SearchRuns) -> tuple[float, float] | None:
+def _interval(score: float, means: Sequence[float]) -> tuple[float, float] | None:
     """Return Student's interval over tasks, or None if all scored alike, which says nothing of the spread."""
-    means = runs.task_means(round.harness, round.epoch, split, round.recorded_at)
     if len(set(means)) < 2:
         return None
-    estimate, score = paired_mean(means, floor=0), getattr(round, split)
+    estimate = paired_mean(means, floor=0)
     shift = score - estimate.value
     return max(0, estimate.low + shift), min(1, estimate.high + shift)

@@ -95,7 +95,7 @@ def test_a_plan_that_could_never_be_decided_is_rejected_before_its_patch(tmp_pat
     assert (made.patch, made.decision.charged) == (None, False)
     assert "P1 could never be decided" in made.decision.reason and "repeat" in made.decision.reason
     Campaign(tmp_path).report(page := tmp_path / "report.html")
-    assert "could never be decided" in page.read_text()
+    assert "could never come true" in page.read_text()
 
 
 class Persistent(Scripted):

@@ -14,6 +14,8 @@ from harvest.report.server import ViewServer
 from harvest.rollout.recording import Recording
 from harvest.rollout.store import Store
 from ledger import records
+from ledger.comparisons import ArmComparison, ArmResult, Difference
+from ledger.trials import TrialRuns
 from ledger.writer import Ledger
 
 SEED, PATCHED = "a" * 40, "b" * 40
@@ -114,7 +116,12 @@ class Story:
         self.ledger.add(*findings, *others, *analyses, mode, scored)
 
     def plan(self, attempt, round, base):
-        prediction = records.Prediction(id="P1", statement=f"Fewer loops: {self.words}", tasks=TASKS)
+        prediction = records.Prediction(
+            id="P1",
+            statement=f"Fewer loops: {self.words}",
+            tasks=TASKS,
+            check=records.SignalCheck(fewer="repeat"),
+        )
         self.ledger.add(
             records.Plan(
                 attempt=attempt,
@@ -128,12 +135,12 @@ class Story:
             )
         )
 
-    def decide(self, attempt, harness, gate, passed, quoted):
+    def decide(self, attempt, harness, gate, passed, quoted, **figures):
         decision = "promote" if passed else "reject"
         self.ledger.add(
             records.Patch(attempt=attempt, revision=1, harness=harness, diff=DIFF.format(quoted)),
             records.CheckRecord(attempt=attempt, revision=1, gate=gate, passed=passed, reason=quoted),
-            records.Decision(attempt=attempt, decision=decision, reason=quoted, charged=passed),
+            records.Decision(attempt=attempt, decision=decision, reason=quoted, charged=passed, **figures),
         )
 
     def search(self):
@@ -151,7 +158,10 @@ class Story:
                     attempt=1, prediction="P1", task_id=task, verdict=verdict, reason=self.words
                 )
             )
-        self.decide(1, PATCHED, "utility", True, self.words)
+        self.ledger.add(TrialRuns(attempt=1, rollouts=tuple(run.id for run in (held_out, *failed, *after))))
+        self.decide(
+            1, PATCHED, "utility", True, self.words, estimate=0.25, steps_change=-0.9, cost_change=0.042
+        )
         unknown = self.finding(after[2], 2, outcome="unknown", explains="unknown", signal=None)
         refused = self.finding(after[3], 2, dropped="It is false.", did="a refused account")
         self.round(2, PATCHED, [self.finding(after[0], 2)], search=0.75, others=(unknown, refused))
@@ -172,6 +182,29 @@ class Story:
                 gain=0.19,
                 low=low,
                 high=0.3,
+            )
+        )
+
+    def compare(self):
+        def arm(number, harness, score):
+            counts = dict.fromkeys(("rollouts", "reused", "crashes", "faults", "unresolved"), 0)
+            usage = {"pass_k": 0.2, "flaky": 0.1, "steps": 4, "tokens": 900, "dollars": 0.02, "domains": ()}
+            setup = {
+                "backbone": f"local:{self.words}",
+                "harness": harness,
+                "version": harness,
+                "max_steps": 9,
+            }
+            return ArmResult(
+                arm=number, score=score, interval=(score - 0.1, score + 0.1), **counts | usage | setup
+            )
+
+        gain = Difference(arm=2, against=1, difference=0.2, interval=(0.05, 0.35), p=0.01, established=True)
+        sizes = {"tasks": 80, "domains": 40, "repeats": 3, "tasks_left_out": 0, "earlier_openings": 1}
+        rows = arm(1, "seed", 0.4), arm(2, "selected", 0.6)
+        self.ledger.add(
+            ArmComparison(
+                campaign=1, source="sealed", opening=2, allowed=(), rows=rows, differences=(gain,), **sizes
             )
         )
 

@@ -116,7 +116,7 @@ def test_faults_blocks_and_unexplained_failures_are_not_blamed_on_the_agent(tmp_
     }
     page = (tmp_path / "out" / "report.html").read_text()
     assert page.count("The model server ended 2 runs") == 1
-    assert page.index("The model server ended") < page.index("Failures that tasks share")
+    assert page.index("The model server ended") < page.index("Where points are lost")
 
 
 @pytest.mark.parametrize(("won", "established"), [(0, False), (5, False), (6, True)])

@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from harvest.cli import cli
 from harvest.models.chat import Reply
 from support.log_writers import Behaviour, inspect_sample, save_inspect_log
+from support.logs import write_log
 
 KEY = "sk-made-up-0123456789"
 FAR = "pyautogui.click(500, 9)"
@@ -63,6 +64,31 @@ def test_logs_without_scores_are_told_how_to_add_them(tmp_path, monkeypatch):
     assert "Add --scores FILE" in CliRunner().invoke(cli, command).stdout
     scored = CliRunner().invoke(cli, [*command, "--scores", "scores.csv"]).stdout
     assert "1 failed" in scored and "--scores" not in scored
+
+
+@pytest.mark.slow
+def test_the_page_ranks_modes_and_opens_any_step_saved_or_served(results, tmp_path, view, serve):
+    hopeless = write_log(results / "os" / "hopeless", *[FAR] * 2, "FAIL", screens="AAAB", instruction="Fly.")
+    (hopeless / "config.json").write_text('{"instruction": "Fly.", "evaluator": {"func": "infeasible"}}')
+    (results / "args.json").write_text(json.dumps({"model_api_key": KEY}))
+    harvest("diagnose", "results", "--out", "out")
+    for page in (view(tmp_path / "out" / "report.html"), serve(tmp_path / "out" / "state")):
+        page.set_viewport_size({"width": 390, "height": 720})
+        assert page.locator(".figures b").all_inner_texts()[:4] == ["30.0%", "1", "4", "1"]
+        assert page.locator(".cost b").all_inner_texts() == ["40.0", "30.0"]
+        page.evaluate(
+            "document.querySelectorAll('details').forEach(each => each.open = each.id == 'unexplained')"
+        )
+        page.locator("#unexplained").get_by_role("link", name="Fly.").click()
+        card = page.locator(".case[open]")
+        assert "the right answer" in card.inner_text() and "missed" not in card.inner_text()
+        assert card.locator("summary code").first.inner_text() == "hopeless"
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        card.locator(".timeline a").nth(1).click()
+        page.locator("#position", has_text="2 of 3").wait_for()
+        page.wait_for_function(
+            "[...document.querySelectorAll('#viewer img')].some(image => image.naturalWidth)"
+        )
 
 
 def test_inspect_keeps_status_apart_from_score(results):

@@ -27,8 +27,8 @@ def test_a_populations_tree_shows_both_parents_and_calls_no_kept_child_rejected(
     story.round(3, "2" * 40, [])
     page = view(story.report())
     assert texts(page, ".lineage .badge") == texts(page, ".attempt .badge") == ["kept", "kept", "selected"]
-    assert texts(page, ".lineage .note")[-1] == "variant 4, from 2 and 3"
-    seed, first, second, cross = (float(c.get_attribute("cx")) for c in page.locator(".lineage circle").all())
+    assert texts(page, ".lineage .title .note")[-1] == "variant 4, from 2 and 3"
+    seed, first, second, cross = (each.bounding_box()["x"] for each in page.locator(".tree .node").all())
     assert seed < first == second < cross and page.locator(".lineage .donor").count() == 1
     assert "3 title 2" in texts(page, "#scores table")[0] and page.locator(".plot g line").count() == 0
 

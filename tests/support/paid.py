@@ -79,12 +79,12 @@ def serving(role_seconds=0):
             server.shutdown()
 
 
-def paid_campaign(folder, server, workers=1):
+def paid_campaign(folder, server, workers=1, environment="support.logged.LoggingPanel"):
     url = f"http://127.0.0.1:{server.server_port}/v1"
     return make_campaign(
         folder,
         backbone={"model": "openai:backbone"},
-        environment={"kind": "support.logged.LoggingPanel"},
+        environment={"kind": environment},
         search={"gate": "staged", "rounds": 1},
         rollouts={"workers": workers, "deadline_seconds": 600},
         roles={role: f"openai:{role}" for role in roles.ROLES},
