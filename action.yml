@@ -17,6 +17,15 @@ inputs:
   max-looks:
     description: The request asks for fresh tasks once validation has judged more harness versions than this.
     default: "50"
+  drop:
+    description: The numbers of patches to turn down, such as `2` or `2,5`. The job then does not search.
+    default: ""
+  reason:
+    description: Why they are dropped. The Engineer is shown this.
+    default: ""
+  measure:
+    description: "`true` scores the request's branch if it has no score, as after a drop. The job then does not search."
+    default: "false"
   branch:
     description: The request's branch. Give each campaign folder its own.
     default: harvest/patches
@@ -30,7 +39,7 @@ inputs:
     description: Harvest's extras to install, such as `browser,local`. `desktop` also installs its applications.
     default: ""
   token:
-    description: Pushes the branch and opens the request. Only that step is given it.
+    description: Pushes the branch and opens the request. Only the steps that do so are given it.
     default: ${{ github.token }}
 
 outputs:
@@ -46,6 +55,8 @@ runs:
       env:
         COMMAND: ${{ inputs.command }}
         MINUTES: ${{ inputs.minutes }}
+        DROP: ${{ inputs.drop }}
+        REASON: ${{ inputs.reason }}
         HEAD_REPOSITORY: ${{ github.event.pull_request.head.repo.full_name }}
       run: '"$GITHUB_ACTION_PATH/scripts/action" check'
 
@@ -70,6 +81,17 @@ runs:
         key: harvest-1:${{ inputs.folder }}:${{ github.run_id }}-${{ github.run_attempt }}
         restore-keys: "harvest-1:${{ inputs.folder }}:"
 
+    # First, so that tonight's search knows of a request that was closed today.
+    - name: Read the reviews
+      if: inputs.command == 'nightly' && hashFiles(format('{0}/state/ledger.duckdb', inputs.folder)) != ''
+      shell: bash
+      env:
+        FOLDER: ${{ inputs.folder }}
+        BRANCH: ${{ inputs.branch }}
+        MAX_LOOKS: ${{ inputs.max-looks }}
+        GH_TOKEN: ${{ inputs.token }}
+      run: '"$GITHUB_ACTION_PATH/scripts/action" review'
+
     - id: work
       name: Run Harvest
       shell: bash
@@ -78,15 +100,13 @@ runs:
         FOLDER: ${{ inputs.folder }}
         MINUTES: ${{ inputs.minutes }}
         FRESH: ${{ inputs.fresh }}
+        DROP: ${{ inputs.drop }}
+        REASON: ${{ inputs.reason }}
+        MEASURE: ${{ inputs.measure }}
+        BRANCH: ${{ inputs.branch }}
         HARNESS: ${{ inputs.harness }}
         AGAINST: ${{ inputs.against }}
       run: '"$GITHUB_ACTION_PATH/scripts/action" "$COMMAND"'
-
-    - if: always() && inputs.command == 'nightly' && hashFiles(format('{0}/state/ledger.duckdb', inputs.folder)) != ''
-      uses: actions/cache/save@v5
-      with:
-        path: ${{ inputs.folder }}/state
-        key: ${{ steps.restore.outputs.cache-primary-key }}
 
     - id: propose
       name: Propose the patches
@@ -98,6 +118,13 @@ runs:
         MAX_LOOKS: ${{ inputs.max-looks }}
         GH_TOKEN: ${{ inputs.token }}
       run: '"$GITHUB_ACTION_PATH/scripts/action" propose'
+
+    # Last, as proposing records the patches that reviewers turned down.
+    - if: always() && inputs.command == 'nightly' && hashFiles(format('{0}/state/ledger.duckdb', inputs.folder)) != ''
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ inputs.folder }}/state
+        key: ${{ steps.restore.outputs.cache-primary-key }}
 
     # A failed save is only a warning, and the next night would go on from an older state.
     - name: Check that the state was saved

@@ -56,6 +56,10 @@ class Workspace:
             (partial / "info" / "attributes").write_text(_ATTRIBUTES, encoding="utf-8")
             partial.rename(self._store)
 
+    def borrow_from(self, other: "Workspace") -> None:
+        """Let this store read another's versions. New ones still go only here."""
+        (self._store / "objects/info/alternates").write_bytes(os.fsencode(other._store / "objects") + b"\n")
+
     def freeze(
         self, folder: Path, message: str, parent: str | None = None, leave_out: Iterable[Path] = ()
     ) -> str:

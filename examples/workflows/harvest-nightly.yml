@@ -10,6 +10,16 @@ on:
         description: Begin with no cached state (the first night, or after a lost cache)
         type: boolean
         default: false
+      drop:
+        description: The number of a patch to turn down, from its heading in the pull request
+        type: string
+      reason:
+        description: Why it is dropped
+        type: string
+      measure:
+        description: Score the pull request's branch, as is needed after a drop
+        type: boolean
+        default: false
 
 permissions: {}
 
@@ -43,6 +53,9 @@ jobs:
           extras: browser,local # or web, or desktop: the campaign's environment
           minutes: 300
           fresh: ${{ inputs.fresh || false }}
+          drop: ${{ inputs.drop }}
+          reason: ${{ inputs.reason }}
+          measure: ${{ inputs.measure || false }}
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}

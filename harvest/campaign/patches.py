@@ -14,8 +14,10 @@ from harvest.roles.engineer import plan_errors
 from harvest.roles.validator import undecidable_predictions
 from harvest.roles.view import NOTEBOOK, Brief
 from harvest.workspace import Workspace
+from ledger.corrections import read_corrections
 from ledger.history import Attempt, read_attempts
 from ledger.records import CheckRecord, CheckResult, Decision, Patch, Plan
+from ledger.turned_down import read_turned_down
 from ledger.writer import Ledger
 
 MAX_REVISIONS = 4
@@ -82,6 +84,11 @@ class PatchWriter:
         if judged and not _may_be_judged_again(plan, judged):
             reason = f"Attempt {judged[-1].plan.attempt} was this very harness."
             return [CheckResult(gate="L0", passed=False, reason=reason)]
+        diff = self.workspace.diff(plan.base, candidate)
+        for refusal in read_turned_down(self.ledger, read_corrections(self.ledger).standing):
+            if refusal.covers(plan, diff):
+                reason = f"It repeats attempt {refusal.attempt.plan.attempt}, which a reviewer turned down."
+                return [CheckResult(gate="L0", passed=False, reason=reason)]
         instructions = [task.card.instruction for task in brief.view.tasks]
         leaks = LeakPatterns([task.id for task in self.tasks.all], instructions)
         return check_without_rollouts(self.workspace, self.config, plan.base, candidate, leaks)

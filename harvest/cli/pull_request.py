@@ -26,6 +26,19 @@ from harvest.progress import note
     show_default=True,
     help="Ask for fresh tasks once more harness versions than this have run on the validation tasks.",
 )
+@click.option(
+    "--drop",
+    type=int,
+    multiple=True,
+    metavar="N",
+    help="Turn down the patch with this number, for good. Give --reason too. May be repeated.",
+)
+@click.option("--reason", default="", help="Why the patch is dropped. The Engineer is shown this.")
+@click.option(
+    "--measure",
+    is_flag=True,
+    help="Run the branch's harness if it has no score, as after a drop. This spends rollouts.",
+)
 @json_option
 @click.pass_obj
 def pr(folder: Path, /, repo: Path | None, no_push: bool, as_json: bool, **chosen: Any) -> None:
@@ -35,6 +48,8 @@ def pr(folder: Path, /, repo: Path | None, no_push: bool, as_json: bool, **chose
     """
     from harvest.campaign.pull_request import PullRequestOptions, propose_pull_request
 
+    if bool(chosen["drop"]) != bool(chosen["reason"].strip()):
+        raise click.UsageError('--drop and --reason go together, as in --drop 2 --reason "It hides fields".')
     options = PullRequestOptions(repo=repo and folder / repo, push=not no_push, **chosen)
     proposed = propose_pull_request(folder, options)
     if as_json:

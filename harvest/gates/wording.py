@@ -67,6 +67,7 @@ _RULES = {
 }
 _UNTRIED = {
     r"L0: Attempt (\d+) was this very harness\.": r"it is the same patch as attempt \1.",
+    r"L0: It (repeats attempt \d+, which a reviewer turned down\.)": r"it \1",
     "L0: ": "the patch breaks a rule on what may be changed. ",
     "L1: ": "the patched harness does not start, or fails its own tests. ",
     r"\S+ could never be decided, as the actions and screens of its tasks show no (\w+)\..*": (

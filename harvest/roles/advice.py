@@ -41,5 +41,6 @@ def _advice_on(signal: SignalKind, brief: Brief, folder: Path) -> str:
         and (remedy.is_applied(folder, brief.rules) or not remedy.why_not_applicable(folder, brief.rules))
     ]
     if used:
-        return f"Every remedy that fits is in the harness, or was rejected: {', '.join(used)}. {_MODEL}"
+        names = ", ".join(used)
+        return f"Every remedy that fits is in the harness, or was rejected or turned down: {names}. {_MODEL}"
     return f"No remedy fits this harness. {_MODEL}"

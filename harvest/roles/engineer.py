@@ -55,12 +55,12 @@ def plan_errors(proposal: Proposal, brief: Brief) -> Iterator[str]:
 
 
 def candidate_remedies(brief: Brief, folder: Path) -> list[Remedy]:
-    """Return the remedies that fit the harness, and that earlier rejections do not rule out."""
+    """Return the remedies that fit the harness, and that no rejection or reviewer rules out."""
     candidates = []
     for remedy in library_for(brief.view.environment).values():
         rejected_on = [a.plan.base for a in brief.not_to_repeat if _remedy_names(a.plan)[0] == remedy.name]
         ruled_out = brief.view.harness in rejected_on or len(rejected_on) >= MAX_REJECTIONS
-        if not ruled_out and remedy.why_not_applicable(folder, brief.rules) is None:
+        if not ruled_out and _may_apply(remedy, brief, folder):
             candidates.append(remedy)
     return candidates
 
@@ -94,6 +94,11 @@ def propose_remedy(
     )
 
 
+def _may_apply(remedy: Remedy, brief: Brief, folder: Path) -> bool:
+    turned_down = any(remedy.name in patch.remedies for patch in brief.guidance.turned_down)
+    return not turned_down and remedy.why_not_applicable(folder, brief.rules) is None
+
+
 def _remedy_names(plan: Proposal) -> list[str]:
     """Return the name of the plan's main remedy, and then those of its companions."""
     return (plan.remedy or "").split("+")
@@ -112,7 +117,7 @@ def _propose_for_signal(remedy: Remedy, signal: SignalKind, brief: Brief, folder
         varying = {t.card.id for t in brief.view.tasks if len({r.count(signal) for r in t.facts.runs}) > 1}
         tasks = (tasks & varying) or tasks
     companions = [LIBRARY[name] for name in remedy.companions]
-    fitting = [each for each in companions if each.why_not_applicable(folder, brief.rules) is None]
+    fitting = [each for each in companions if _may_apply(each, brief, folder)]
     return propose_remedy(
         remedy, signal, [*dict.fromkeys(mode.id for mode in modes)], sorted(tasks), brief, fitting
     )

@@ -72,6 +72,7 @@ class TurnedDown:
     attempt: int
     title: str
     reason: str
+    remedies: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,10 @@ from harvest.config import Config
 from harvest.errors import BudgetError, InputError, OutageError
 from harvest.judge import Judge
 from harvest.judge.verdict import JudgeDesign
-from harvest.report.pull_request import BranchPlacement, format_body
+from harvest.report.pull_request import format_body
+from harvest.report.pull_request.advice import advise
 from harvest.report.pull_request.evidence import read_evidence
+from harvest.report.pull_request.placement import BranchPlacement
 from harvest.roles.llm.analyst import ModelAnalyst
 from harvest.roles.prompting import RolePrompts
 from ledger.history import read_history
@@ -94,9 +96,14 @@ def test_a_campaign_runs_end_to_end_and_marks_every_figure(tmp_path):
     page = (folder / "report.html").read_text()
     assert all(mark in page for mark in ("sealed test, as judged", "Judged score by", "failed (judged)"))
     with open_snapshot(folder / "state") as reader:
-        case = read_evidence(reader, read_history(reader, reader.last(CampaignRecord)), (), ())
-    body = format_body(case, BranchPlacement("main", "1" * 40, None, True, (), 0), 50)
-    assert "## Scores (judged)" in body and "not a verifier" in body
+        case = read_evidence(
+            reader, folder / "state", read_history(reader, reader.last(CampaignRecord)), (), ()
+        )
+    branch = BranchPlacement(
+        "main", "1" * 40, case.patches, case.history.campaign.seed, case.history.incumbent
+    )
+    body = format_body(case, branch, advise(case, branch, 50))
+    assert "## Scores of this branch (judged)" in body and "not a verifier" in body
 
 
 @pytest.mark.slow

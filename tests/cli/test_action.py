@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from ledger.reader import open_snapshot
-from ledger.records import CampaignRecord, Rollout, SealOpening, Stop
+from ledger.records import CampaignRecord, Correction, Plan, Rollout, SealOpening, Stop
 from support.campaigns import TESTS, configure, harvest, make_campaign
 from support.github import commit, git, publish, serve_github
 
@@ -80,6 +80,29 @@ def test_two_nights_with_a_merge_between(step, tmp_path):
         assert "already has" in step("propose", **github.variables)
     assert read(checkout, CampaignRecord)[1].seed == read(checkout, Stop)[0].selected
     assert len(read(checkout, Rollout)) == paid and not read(checkout, SealOpening)
+
+
+@pytest.mark.slow
+@pytest.mark.heavy
+def test_a_dropped_patch_is_not_tried_again_on_the_next_night(step, tmp_path):
+    checkout, remote = make_campaign(tmp_path / "checkout", budget=BUDGET), tmp_path / "remote.git"
+    publish(checkout, remote)
+    with serve_github(remote) as github:
+        step("nightly", FRESH="true")
+        step("propose", **github.variables)
+        assert "ledger=true" in step("nightly", DROP="1,", REASON="--it's $(bold)", GITHUB_ACTOR="ada")
+        assert "Closed" in step("propose", **github.variables) and len(read(checkout, CampaignRecord)) == 1
+        step("review", **github.variables)
+        step("nightly")
+    assert [(each.author, each.text) for each in read(checkout, Correction)] == [("ada", "--it's $(bold)")]
+    dropped, *others = read(checkout, Plan)
+    assert len(read(checkout, CampaignRecord)) == 2 and dropped.remedy not in [each.remedy for each in others]
+
+
+def test_the_state_is_saved_after_the_reviews_are_recorded():
+    action = (ROOT / "action.yml").read_text()
+    places = [action.index(step) for step in ('action" review', "id: work", "id: propose", "cache/save")]
+    assert places == sorted(places)
 
 
 @pytest.mark.slow

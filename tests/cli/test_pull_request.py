@@ -4,21 +4,30 @@ import shutil
 import subprocess
 import sys
 import types
+from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
 
 from harvest import retries
+from harvest.campaign.corrections import correct
 from harvest.campaign.pull_request.github import find_api_and_token
+from harvest.campaign.pull_request.leaving_out import merge_lines
 from harvest.campaign.search import search
 from harvest.cli import cli
 from harvest.errors import InputError
+from harvest.gates.wording import explain_decision
+from harvest.roles.engineer import BuiltinEngineer
 from harvest.workspace import Workspace
-from ledger.records import CampaignRecord, Decision, Patch, Plan
+from ledger.history import Attempt
+from ledger.reader import open_snapshot
+from ledger.records import CampaignRecord, Correction, Decision, Patch, Plan, Proposal
+from ledger.turned_down import Refusal
 from ledger.writer import Ledger
 from splits import open_seal, read_split
 from support.campaigns import make_campaign, session
 from support.github import TOKEN, commit, git, publish, serve_github
+from support.ledgers import attempt
 
 pytestmark = pytest.mark.slow
 BRANCH = "harvest/patches"
@@ -36,7 +45,10 @@ def searched(tmp_path_factory):
         append(copy / "untried_first.py", "CONSTANT = 1\n")
         second = workspace.freeze(copy, "Second")
     two = shutil.copytree(folder, tmp_path_factory.mktemp("two") / "checkout")
-    changes = [{"attempt": 101}, {"attempt": 102, "base": first.patch.harness, "title": "Add a constant"}]
+    changes = [
+        {"attempt": 101},
+        {"attempt": 102, "base": first.patch.harness, "title": "Add a constant", "remedy": None},
+    ]
     with Ledger(two / "state") as ledger:
         ledger.add(ledger.last(CampaignRecord).model_copy(update={"id": 2}))
         for change, harness in zip(changes, (first.patch.harness, second), strict=True):
@@ -96,6 +108,7 @@ def test_from_a_campaign_to_a_pull_request_twice_with_main_moved(team):
     (pull,) = team.github.pulls
     assert (first["outcome"], pull["head"], pull["base"]) == ("opened", BRANCH, "main")
     assert pull["body"] == first["body"] and "has not been scored" not in pull["body"]
+    assert first["recommendation"] in pull["body"].splitlines()[1] and "pyautogui.click" in pull["body"]
     assert git(team.remote, "log", "--format=%s", f"main..{BRANCH}") == "Try untried actions first"
     split = team.checkout / "split"
     assert not any(task in pull["body"] for _, task in (*read_split(split).validation, *open_seal(split)))
@@ -110,7 +123,7 @@ def test_from_a_campaign_to_a_pull_request_twice_with_main_moved(team):
     assert second["outcome"] == "updated" and team.github.pulls == [pull]
     assert second["note"].startswith("Updated")
     assert git(team.remote, "rev-parse", f"{BRANCH}^") == moved
-    for said in ("has not been scored", f"harness of commit {team.start}", f"L1 passed on top of {moved}"):
+    for said in ("has not been scored", f"harness of commit {team.start}", f"main at {moved[:12]}"):
         assert said in pull["body"]
     assert checkout_state(team.checkout) == before
 
@@ -140,13 +153,13 @@ def test_a_conflict_is_named_and_nothing_changes(team):
 def test_a_clean_merge_that_does_not_start_is_not_pushed(team):
     (team.colleague / "harness" / "reranker.py").unlink()
     commit(team.colleague, "Remove a module")
-    assert "fails L1" in team.pr(code=1)
+    assert "fails its checks" in team.pr(code=1)
     assert not team.github.pulls and not git(team.remote, "branch", "--list", BRANCH)
 
 
 def test_a_patch_that_breaks_todays_rules_is_not_pushed(team):
     edit(team.checkout / "harvest.toml", '"reranker.py"', '"agent.py"')
-    assert "fails L0: agent.py is not editable" in team.pr(code=1)
+    assert "breaks a rule: agent.py is not editable" in team.pr(code=1)
 
 
 @pytest.mark.parametrize("team", ["two"], indirect=True)
@@ -162,6 +175,54 @@ def test_one_commit_a_patch_and_none_that_main_has(team):
     assert "already has" in answer["note"]
 
 
+@pytest.mark.heavy
+@pytest.mark.parametrize("team", ["two"], indirect=True)
+def test_a_dropped_patch_takes_those_that_need_it_along(team):
+    assert "Dropping it also removes patch 102" in team.pr()["body"]
+    assert "There is no patch 7" in team.pr("--drop", 7, "--reason", "No", code=2)
+    assert "go together" in team.pr("--drop", 101, code=2)
+    answer = team.pr("--drop", 101, "--reason", "Too bold", code=3)
+    assert answer["left_out"] == [101, 102] and "for needing one of those: patch 102" in answer["note"]
+    assert team.github.pulls[0]["state"] == "closed" and git(team.checkout, "rev-parse", BRANCH) == team.start
+    team.pr(code=3)
+    assert [(each.subject, each.text) for each in corrections(team)] == [("101", "Too bold")]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("team", ["two"], indirect=True)
+def test_a_branch_without_a_patch_has_its_own_figures_or_none(team):
+    workspace = Workspace(team.checkout / "state" / "harnesses.git")
+    with Ledger(team.checkout / "state") as ledger:  # a third patch, which needs neither of the others
+        base = ledger.last(Patch).harness
+        with workspace.copy_of(base) as copy:
+            append(copy / "HARNESS.md", "It has a limit.\n")
+            append(copy / "options.py", "LIMIT = 2\n")
+            third = workspace.freeze(copy, "Third")
+        ledger.add(
+            ledger.last(Plan).model_copy(update={"attempt": 103, "base": base, "title": "Add a limit"}),
+            Patch(attempt=103, revision=1, harness=third, diff=workspace.diff(base, third)),
+            Decision(attempt=103, decision="promote", reason="", charged=True),
+        )
+    # The first campaign's attempt 1 is the same patch as 101.
+    answer = team.pr("--drop", 1, "--reason", "Too bold")
+    assert answer["left_out"] == [101, 102] and answer["recommendation"] == "wait"
+    assert "as patch 1. Reason: Too bold" in answer["body"] and "has not been scored" in answer["body"]
+    assert git(team.remote, "diff", "--name-only", "main", BRANCH).split() == [
+        "harness/HARNESS.md",
+        "harness/options.py",
+    ]
+    assert "constant" not in git(team.remote, "show", f"{BRANCH}:harness/HARNESS.md")
+    measured = team.pr("--measure")
+    assert measured["commit"] == answer["commit"] and "The branch does not score higher." in measured["body"]
+
+
+def test_edits_to_neighbouring_lines_merge_and_edits_to_one_line_do_not():
+    with_first = b"import a\nimport first\nrun()\nfirst()\n"
+    with_both, with_neither = with_first.replace(b"first\n", b"first\nimport second\n"), b"import a\nrun()\n"
+    assert merge_lines(with_first, with_both, with_neither) == b"import a\nimport second\nrun()\n"
+    assert merge_lines(with_first, with_first.replace(b"first()", b"first(1)"), with_neither) is None
+
+
 def test_patches_that_were_merged_and_reverted_are_not_proposed_again(team):
     team.pr()
     git(team.colleague, "pull", "--ff-only", "origin", BRANCH)
@@ -170,16 +231,47 @@ def test_patches_that_were_merged_and_reverted_are_not_proposed_again(team):
     assert "already has" in team.pr(code=3)["note"]
 
 
-def test_a_closed_request_is_not_opened_again(team):
+def corrections(team):
+    with open_snapshot(team.checkout / "state") as reader:
+        return reader.read(Correction)
+
+
+def test_a_closed_requests_patches_stay_down_with_the_words_of_those_who_may_write(team):
+    def said(login, body, day):
+        return {"user": {"login": login, "type": "User"}, "body": body, "created_at": f"2026-01-0{day}"}
+
     team.pr()
-    team.github.pulls[0]["state"] = "closed"
-    assert "merged or closed" in team.pr(code=3)["note"] and len(team.github.pulls) == 1
+    (pull,) = team.github.pulls
+    pull["state"] = "closed"
+    team.github.access = {"ada": "write", "owner": "admin", "visitor": "read"}
+    team.github.comments = {
+        "issues/1/comments": [*[said("visitor", "Nice", 1)] * 100, said("ada", "It skips Next.", 3)],
+        "pulls/1/reviews": [said("gone", "Hello", 1), {"user": None, "body": "Hello"}],
+        "pulls/1/comments": [said("owner", "Why this?", 2)],
+    }
+    assert "Turned down, and left out: patch 1." in team.pr(code=3)["note"] and len(team.github.pulls) == 1
+    (made,) = corrections(team)
+    assert (made.text, made.source) == ("ada: It skips Next.\nowner: Why this?", pull["html_url"])
+    correct(team.checkout, "undo", made.id)
+    assert team.pr()["outcome"] == "opened"
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("team", ["two"], indirect=True)
+def test_an_older_releases_closed_request_keeps_its_patch_out_of_a_longer_set(team):
+    with open_snapshot(team.checkout / "state") as reader:
+        marker = f"<!-- harvest format=1 selected={reader.last(Patch, attempt=101).harness} -->"
+    request = {"number": 1, "state": "closed", "html_url": "old", "title": "", "head": BRANCH, "base": "main"}
+    team.github.pulls.append(request | {"body": marker, "merged_at": "2026-01-01"})
+    assert team.pr(code=1) and not corrections(team)  # merged, and since taken out again
+    team.github.pulls[0]["merged_at"] = None
+    assert team.pr(code=3)["left_out"] == [101, 102]
 
 
 def test_a_later_campaign_with_no_patch_keeps_the_last_patches(team):
     with Ledger(team.checkout / "state") as ledger:
         ledger.add(ledger.last(CampaignRecord).model_copy(update={"id": 2}))
-    assert "from campaign 1" in team.pr()["body"]
+    assert "Campaign 1 took" in team.pr()["body"]
 
 
 def test_a_reviewers_commit_is_never_overwritten(team):
@@ -280,3 +372,42 @@ def test_a_repositorys_line_endings_are_kept(team):
     team.pr()
     counts = git(team.remote, "diff", "--numstat", "main", BRANCH, "--", "harness/agent.py").split()
     assert counts[1] == "0"
+
+
+def test_a_patch_is_known_again_by_its_edits_or_its_remedy():
+    def diff(code, card="A line."):
+        files = {"HARNESS.md": [card], "agent.py": code, "tests/test_new.py": [f"assert {card!r}"]}
+        added = {path: "".join(f"+{line}\n" for line in lines) for path, lines in files.items()}
+        return "".join(
+            f"diff --git a/{p} b/{p}\n+++ b/{p}\n@@ -0,0 +1 @@\n{text}" for p, text in added.items()
+        )
+
+    plan, patch, *_ = attempt(1, 1, "a", "b", "promote", "Title", "words")
+    code, other = [f"step_{n} = {n}" for n in range(10)], plan.model_copy(update={"remedy": "second"})
+    made = Attempt(plan, patch.model_copy(update={"diff": diff(code)}), (), (), None)
+    refusal = Refusal(made, Correction(id="1", campaign=1, kind="turn_down", author="ada"))
+    reworded = ["# Why.", *(f"    {line.replace(' ', '')}" for line in code[1:]), "more = 1"]
+    assert refusal.covers(other, diff(reworded, "Other words."))
+    assert not refusal.covers(plan, diff(code[:5])) and not refusal.covers(other, "")
+    remedy = replace(made, plan=plan.model_copy(update={"remedy": "first+second"}))
+    assert replace(refusal, attempt=remedy).covers(other, "")
+
+
+@pytest.mark.heavy
+def test_an_engineer_that_repeats_a_dropped_patch_hears_why_and_gets_no_run(team):
+    team.pr("--no-push", "--drop", 1, "--reason", "It skips Next.", code=3)
+    heard = []
+
+    class Stubborn(BuiltinEngineer):
+        def plan(self, brief, folder):
+            heard.extend(patch.reason for patch in brief.guidance.turned_down)
+            first = brief.attempts[0].plan.model_dump(include=set(Proposal.model_fields))
+            return Proposal(**first | {"title": "Something new", "remedy": None}) if len(heard) == 1 else None
+
+        def patch(self, brief, plan, folder, failure):
+            super().patch(brief, brief.attempts[0].plan, folder, failure)
+
+    with session(team.checkout, new=True) as opened:
+        (again,) = search(opened, replace(opened.open_roles(), engineer=Stubborn())).attempts
+    assert heard[0] == "It skips Next." and not again.was_run
+    assert explain_decision(again).endswith("it repeats attempt 1, which a reviewer turned down.")

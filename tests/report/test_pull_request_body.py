@@ -1,3 +1,4 @@
+import json
 import re
 from dataclasses import replace
 
@@ -9,17 +10,32 @@ from markdown_it import MarkdownIt
 from harvest.report.html import task_id_pattern
 from harvest.report.pull_request import (
     MAX_BODY_CHARS,
-    BranchPlacement,
     format_body,
     format_commit_message,
     format_title,
 )
+from harvest.report.pull_request.advice import advise
+from harvest.report.pull_request.changed_runs import ChangedTask, find_changed_tasks
 from harvest.report.pull_request.escaping import escape_markdown, redacted_line
 from harvest.report.pull_request.evidence import read_evidence
+from harvest.report.pull_request.placement import BranchPlacement
 from ledger.history import read_history
 from ledger.reader import open_snapshot
-from ledger.records import CampaignRecord, CheckResult, Stop
-from support.ledgers import FIRST, REJECTED, SEARCH, VALIDATION, write_story
+from ledger.records import CampaignRecord, Round, SealedResult, Stop
+from ledger.writer import Ledger
+from support.ledgers import (
+    FIRST,
+    REJECTED,
+    SEARCH,
+    SECOND,
+    SEED,
+    VALIDATION,
+    attempt,
+    finding,
+    mode,
+    rollouts,
+    write_story,
+)
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 # What GitHub acts on in text that is outside code.
@@ -28,14 +44,41 @@ MARKUP = (
     "@octocat fixes #12 GH-3 <img src=x> ![a](http://b.example) **b** $x^2$ :tada: a|b `c` </details>\n"
     "# Heading\n[skip ci] <!-- held-out-one"
 )
-PLACE = BranchPlacement(
-    "main", "1" * 40, "2" * 40, True, (CheckResult(gate="L1", passed=True, reason="Starts."),), 0
+CLEAR = SealedResult(
+    campaign=1,
+    opening=1,
+    earlier_openings=0,
+    tasks=80,
+    domains=8,
+    seed=0.4,
+    selected=0.6,
+    gain=0.2,
+    low=0.1,
+    high=0.3,
 )
 
 
+def read(folder):
+    with open_snapshot(folder / "state") as reader:
+        history = read_history(reader, reader.last(CampaignRecord))
+        return read_evidence(reader, folder / "state", history, SEARCH, VALIDATION)
+
+
 def story(folder, **how):
-    with open_snapshot(write_story(folder, **how) / "state") as reader:
-        return read_evidence(reader, read_history(reader, reader.last(CampaignRecord)), SEARCH, VALIDATION)
+    return read(write_story(folder, **how))
+
+
+def place(evidence, **changes):
+    return replace(BranchPlacement("main", "1" * 40, evidence.patches, SEED, SECOND, "2" * 40), **changes)
+
+
+def body_of(evidence, max_looks=50, **changes):
+    placement = place(evidence, **changes)
+    return format_body(evidence, placement, advise(evidence, placement, max_looks))
+
+
+def sealed(evidence, **changes):
+    return replace(evidence, history=replace(evidence.history, result=CLEAR.model_copy(update=changes)))
 
 
 @pytest.fixture(scope="module")
@@ -48,35 +91,100 @@ def inline(markdown):
 
 
 def test_the_body_gives_what_a_reviewer_needs(evidence):
-    body = format_body(evidence, PLACE, 50)
+    body = body_of(evidence)
+    assert body.splitlines()[1] == "## Recommendation: wait" and "The gain could be luck" in body
     for expected in [
-        "| Search | 2 | 50.0% | 100.0% | +50.0 | -100.0 to +100.0 | 1 | 0 |",
-        "| Validation | 2 | 0.0% | 50.0% | +50.0 |",
-        "Loop (2 search tasks before, 0 after)",
-        "In search-one, step 3",
-        "supported on 1 task, refuted on 0",
-        "+25.0 points (+5.0 to +45.0)",
+        "| 2 | 50.0% | 100.0% | +50.0 | -100.0 to +100.0 | 1 | 0 |",
+        "| 2 | 0.0% | 50.0% | +50.0 |",
+        "## Patch 3: Second",
+        "That was on top of patch 1.",
+        "which includes zero",
+        "Its author did not say.",
+        "No tests came with patches 1 and 3.",
+        "That held on 1 task and failed on none.",
         "**Attempt 2:** Hopeless",
-        "24 new rollouts",
+        "24 new runs",
         "12.00 dollars",
-        f"commit {'2' * 40}",
     ]:
         assert expected in body
-    assert "[!" not in body and format_title(evidence, evidence.patches) == "Harness: First (and 1 more)"
+    assert not re.search(r"\b(P1|L0|L1|[Ll]ooks)\b", body)
+    assert format_title(evidence, evidence.patches) == "Harness: First (and 1 more)"
 
 
-def test_regressions_are_named(tmp_path):
-    with open_snapshot(write_story(tmp_path) / "state") as reader:
-        history = read_history(reader, reader.last(CampaignRecord))
-        first = read_evidence(reader, replace(history, attempts=history.attempts[:1]), SEARCH, VALIDATION)
-    assert first.history.incumbent == FIRST
-    assert "- search-two went from 100.0% to 50.0%" in format_body(first, PLACE, 50)
+def test_a_fall_is_named_even_if_a_later_patch_makes_it_good(evidence):
+    body = body_of(evidence)
+    assert "Patch 1 did worse on 1 search task." in body and "| search-two | 2 of 2 → 1 of 2 |" in body
 
 
-def test_worn_validation_tasks_and_a_moved_base_are_said(evidence):
-    assert "fresh tasks" not in format_body(evidence, PLACE, 3)
-    body = format_body(evidence, replace(PLACE, as_measured=False), 2)
-    assert "judged 3 versions" in body and "fresh tasks" in body and "has not been scored" in body
+def test_a_fall_that_the_mean_hides_is_shown_with_its_instruction_and_actions(tmp_path):
+    def run(name, score, actions, source=None):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "instruction.txt").write_text("Keep a|b")
+        steps = [{"step_num": n, "action": action, "response": ""} for n, action in enumerate(actions, 1)]
+        (tmp_path / name / "traj.jsonl").write_text("".join(f"{json.dumps(step)}\n" for step in steps))
+        return next(rollouts("")).model_copy(
+            update={"id": name, "path": name, "score": score, "source": source}
+        )
+
+    opens, saves, quits = (f"pyautogui.press('{key}')" for key in "osq")
+    before = [run("passed", 1, [opens, saves]), run("failed", 0, [quits])]
+    after = [run("won", 1, [opens, saves], "failed"), run("lost", 0, [opens, quits], "passed")]
+    (task,) = find_changed_tasks(tmp_path, before, after)
+    assert (task.direction, task.instruction, task.step) == ("worse", "Keep a|b", 2)
+    assert (task.old_action, task.new_action) == (saves, quits)
+
+
+def test_a_modes_count_is_that_of_the_harness_on_the_branch(tmp_path):
+    write_story(tmp_path)
+    again = {"id": "again", "round": 4, "harness": FIRST, "rollout": "b-search-two-1"}
+    with Ledger(tmp_path / "state") as ledger:  # the first patch's harness is diagnosed a second time
+        ledger.add(
+            finding("", SEARCH[1], "").model_copy(update=again),
+            mode("loop", 4, 1, "").model_copy(update={"findings": ("again",)}),
+            Round(campaign=1, number=4, harness=FIRST, epoch=1, search=0.75, validation=0.5),
+        )
+    assert "| Loop | 1 | 1 | 25.0 |" in body_of(read(tmp_path), after=FIRST)
+    assert "| Loop | 1 | 0 | 0.0 |" in body_of(read(tmp_path))
+
+
+def test_a_prediction_that_held_on_a_task_which_still_fails_says_so(tmp_path):
+    with Ledger(write_story(tmp_path) / "state") as ledger:
+        zeros = [r for r in rollouts("local:small") if (r.harness, r.task_id) == (SEED, SEARCH[0])]
+        ledger.add(
+            *(run.model_copy(update={"id": f"e{run.id}", "harness": "e" * 40}) for run in zeros),
+            *attempt(4, 1, SEED, "e" * 40, "promote", "Idle", "words"),
+        )
+    assert "On 1 of those where it held, the score is 0 both before and after" in body_of(read(tmp_path))
+
+
+def test_no_figure_of_another_harness_passes_for_the_branchs(evidence):
+    tested = sealed(evidence)
+    assert "40.0% to 60.0%" in body_of(tested)
+    unknown = body_of(tested, after="f" * 40)
+    assert "Recommendation: wait" in unknown and "`harvest pr --measure`" in unknown
+    assert "%" not in unknown.partition("## Patch 1")[0] + unknown.partition("## Scores")[2]
+    known = body_of(tested, patches=tested.patches[:1], after=FIRST)
+    assert "25.0% to 62.5%" in known and "60.0%" not in known and "sealed result is of other code" in known
+
+
+def test_the_recommendation_follows_the_records(evidence):
+    def advice(evidence, max_looks=50, **changes):
+        return advise(evidence, place(evidence, **changes), max_looks)
+
+    first, second = evidence.patches
+    plan = first.attempt.plan.model_copy(update={"risks": ("It may hide a field.",)})
+    sound = replace(
+        first, attempt=replace(first.attempt, plan=plan), changed_tasks=[], test_files=["tests/a.py"]
+    )
+    assert advice(sealed(evidence), patches=[sound]).recommendation == "merge"
+    assert "- It may hide a field." in body_of(sealed(evidence), patches=[sound])
+    for doubt in ({"low": -0.1}, {"earlier_openings": 1}):
+        assert advice(sealed(evidence, **doubt), patches=[sound]).recommendation == "merge with care"
+    assert advice(sealed(evidence), patches=[first]).recommendation == "merge with care"
+    assert advice(sealed(evidence, gain=0), patches=[sound]).recommendation == "wait"
+    harmful = replace(second, change=evidence.scores.compare(SECOND, FIRST))
+    assert advice(sealed(evidence), patches=[sound, harmful]).drop == (3,)
+    assert "fresh tasks" not in body_of(evidence, 3) and "judged 3 versions" in body_of(evidence, 2)
 
 
 def test_a_selected_harness_need_not_be_a_promoted_one(evidence):
@@ -86,7 +194,7 @@ def test_a_selected_harness_need_not_be_a_promoted_one(evidence):
 
 def test_markup_mentions_and_formulas_stay_text(evidence, tmp_path):
     marked = story(tmp_path, words=MARKUP, title=MARKUP)
-    body, plain = format_body(marked, PLACE, 50), format_body(evidence, PLACE, 50)
+    body, plain = body_of(marked), body_of(evidence)
     assert [t.type for t in MARKDOWN.parse(body)] == [t.type for t in MARKDOWN.parse(plain)]
     structure = [[t.type for t in inline(b) if t.type not in ("text", "code_inline")] for b in (body, plain)]
     assert structure[0] == structure[1]
@@ -94,6 +202,13 @@ def test_markup_mentions_and_formulas_stay_text(evidence, tmp_path):
     for text in (format_title(marked, marked.patches), format_commit_message(marked, marked.patches[0])):
         assert not re.search(r"@\w|#\d|GH-\d|\[skip", text) and "held-out-one" not in text
     assert not any(task in body for task in VALIDATION)
+
+
+def test_a_bar_stays_in_its_cell(evidence):
+    task = ChangedTask("one", "worse", (1,), (0,), MARKUP, 1, "a|b", "`c` </details> |")
+    body = body_of(evidence, patches=[replace(evidence.patches[0], changed_tasks=[task])])
+    assert {"a|b", "`c` </details> |"} <= {t.content for t in inline(body) if t.type == "code_inline"}
+    assert not any(LIVE.search(t.content) for t in inline(body) if t.type == "text")
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
@@ -108,13 +223,17 @@ def test_any_text_renders_as_itself(text):
 
 @pytest.mark.slow
 def test_a_long_campaign_fits_githubs_limit(tmp_path):
-    long = story(tmp_path, words="\U0001f600` a " * 3000, title="\u9577" * 3000)
+    long = story(tmp_path, words="\U0001f600` a " * 300, title="\u9577" * 1500)
+    words = long.patches[0].attempt.plan.change
+    tasks = [
+        ChangedTask("one", way, (1,), (0,), words, 1, words, words) for way in ("worse", "better", "same")
+    ]
     patches = []
     for patch in long.patches:
-        plan = patch.attempt.plan.model_copy(update={"predictions": patch.attempt.plan.predictions * 9})
+        attempt = replace(patch.attempt, plan=patch.attempt.plan.model_copy(update={"risks": (words,) * 9}))
         patches += [
-            replace(patch, targets=patch.targets * 9, attempt=replace(patch.attempt, plan=plan))
+            replace(patch, attempt=attempt, predictions=patch.predictions * 9, changed_tasks=tasks * 9)
         ] * 100
-    body = format_body(replace(long, patches=patches, rejected=long.rejected * 500), PLACE, 50)
+    body = body_of(replace(long, patches=patches, rejected=long.rejected * 500))
     assert len(body.encode()) <= MAX_BODY_CHARS
-    assert "described in their commits" in body and "## Cost and checks" in body
+    assert "described in their commits" in body and "## Checks, and how to answer" in body

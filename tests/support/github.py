@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -50,6 +51,13 @@ class Handler(BaseHTTPRequestHandler):
             return 401, {"message": "Bad credentials"}
         if refusals:
             return refusals.pop(0), {"message": "Refused"}
+        if found := re.fullmatch(r"/repos/acme/agent/collaborators/(\w+)/permission", url.path):
+            access = self.server.access.get(found[1])
+            return (200, {"permission": access}) if access else (404, {"message": "Not a user"})
+        if found := re.fullmatch(r"/repos/acme/agent/(\w+/\d+/\w+)", url.path):
+            query = dict(parse_qsl(url.query))
+            size, page = int(query["per_page"]), int(query["page"])
+            return 200, self.server.comments.get(found[1], [])[(page - 1) * size : page * size]
         if not url.path.startswith(PULLS):
             return 404, {"message": "Not Found"}
         if self.command == "GET":
@@ -74,9 +82,13 @@ class Handler(BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def serve_github(remote):
-    """`refusals` maps a method to the statuses with which its next calls are answered."""
+    """`refusals` maps a method to the statuses with which its next calls are answered.
+
+    `comments` maps a route such as "issues/1/comments" to its entries, and `access` a login to its role.
+    """
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.remote, server.pulls, server.calls, server.refusals = remote, [], [], {}
+        server.comments, server.access = {}, {}
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.variables = {
             "GITHUB_API_URL": server.url,

@@ -9,6 +9,7 @@ from harvest.roles.view import Guidance, SearchView, TurnedDown
 from ledger.corrections import Corrections, tasks_named
 from ledger.reader import LedgerReader
 from ledger.records import Finding, Mode, OriginalMode, Plan
+from ledger.turned_down import remedies_of
 
 WITHHELD = "Withheld, as it names a held-out task."
 
@@ -81,4 +82,4 @@ def _turned_down(
         plan = reader.last(Plan, attempt=each.subject or "")
         if plan and plan.recorded_at < each.recorded_at:  # the number of a withdrawn attempt is used again
             reason = WITHHELD if tasks_named(each, validation) else each.text
-            yield TurnedDown(plan.attempt, plan.title, reason)
+            yield TurnedDown(plan.attempt, plan.title, reason, frozenset(remedies_of(plan)))

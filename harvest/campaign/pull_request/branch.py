@@ -4,22 +4,22 @@ The static (L0) and smoke (L1) checks are then repeated on the branch as it will
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from harvest.campaign.pull_request.leaving_out import PatchStep
 from harvest.campaign.pull_request.repository import EMAIL, Repository
 from harvest.config import Config
 from harvest.errors import HarvestError
 from harvest.gates.smoke import check_smoke
 from harvest.gates.static import LeakPatterns, check_static
 from harvest.process.scratch import temporary_folder
-from harvest.report.pull_request import commit_trailer, format_commit_message
+from harvest.report.pull_request import format_commit_message
 from harvest.report.pull_request.evidence import PromotedPatch, PullRequestEvidence
 from harvest.workspace import Workspace
-from ledger.records import CheckResult
 
 RECENT_COMMITS = 50
 _PLAIN_MODES = ("100644", "100755")
@@ -46,30 +46,30 @@ class PatchBranch:
     """The campaign's own files, from the repository's root."""
     evidence: PullRequestEvidence
     workspace: Workspace
-    scratch: Workspace
-    """Takes the versions that `version_at` names, so that the campaign's own store is left as it is."""
+    """A temporary store that can read the campaign's, so that the campaign's own is left as it is."""
 
-    def count_merged(self) -> int:
-        """Count the leading patches that the base already has, going by its log or else by its content."""
-        git, base = self.repository.git, self.base
-        for count, patch in reversed(list(enumerate(self.evidence.patches, start=1))):
-            if git("log", "-1", "--format=%H", "-F", f"--grep={commit_trailer(patch)}", base, "--"):
-                return count
-            tree, conflicts = self._merge_change(base, self.evidence.history.campaign.seed, patch.harness)
-            if not conflicts and tree == git("rev-parse", f"{base}^{{tree}}"):
+    def has_change(self, before: str, after: str) -> bool:
+        """Whether the base already holds the change between two versions, whatever its log says."""
+        tree, conflicts = self._merge_change(self.base, before, after)
+        return not conflicts and tree == self.repository.git("rev-parse", f"{self.base}^{{tree}}")
+
+    def count_merged(self, steps: Sequence[PatchStep], merged: Collection[str]) -> int:
+        """Count the leading patches that the base has: those up to one of `merged`, or else by content."""
+        for count, step in reversed(list(enumerate(steps, start=1))):
+            if step.patch.harness in merged or self.has_change(steps[0].before, step.after):
                 return count
         return 0
 
-    def apply(self, patches: Sequence[PromotedPatch]) -> dict[str, PromotedPatch]:
+    def apply(self, steps: Sequence[PatchStep]) -> dict[str, PromotedPatch]:
         """Commit each patch in turn, and return them by commit. Raise ConflictError if one does not apply."""
         git, commits, tip = self.repository.git, {}, self.base
-        for patch in patches:
+        for patch, before, after in steps:
             plan = patch.attempt.plan
-            tree, conflicts = self._merge_change(tip, plan.base, patch.harness)
+            tree, conflicts = self._merge_change(tip, before, after)
             message = format_commit_message(self.evidence, patch)
             if conflicts:
                 raise ConflictError(
-                    f'Attempt {plan.attempt}, "{message.splitlines()[0]}", conflicts with commit '
+                    f'Patch {plan.attempt}, "{message.splitlines()[0]}", conflicts with commit '
                     f"{self.base[:12]} in {', '.join(conflicts)}."
                 )
             # The date comes from the inputs, so that a rerun gives the same commit.
@@ -83,26 +83,28 @@ class PatchBranch:
 
     def recheck(
         self, commits: Mapping[str, PromotedPatch], config: Config, leak_patterns: LeakPatterns
-    ) -> tuple[CheckResult, ...]:
+    ) -> None:
         """Run L0 on each commit, since its limits are for one patch, and L1 on the last."""
         version = self.version_at(self.base)
         for commit, patch in commits.items():
             parent, version = version, self.version_at(commit)
-            static = check_static(self.scratch, parent, version, config.harness, leak_patterns)
+            static = check_static(self.workspace, parent, version, config.harness, leak_patterns)
             if not static.passed:
-                number = patch.attempt.plan.attempt
-                raise ConflictError(f"On commit {self.base[:12]}, attempt {number} fails L0: {static.reason}")
-        with self.scratch.copy_of(version) as copy:
+                raise ConflictError(
+                    f"On commit {self.base[:12]}, patch {patch.number} breaks a rule: {static.reason}"
+                )
+        with self.workspace.copy_of(version) as copy:
             smoke = check_smoke(copy, config)
         if not smoke.passed:
-            raise ConflictError(f"On commit {self.base[:12]}, the patched harness fails L1: {smoke.reason}")
-        return CheckResult(gate="L0", passed=True, reason="Each commit keeps the rules for a patch."), smoke
+            raise ConflictError(
+                f"On commit {self.base[:12]}, the patched harness fails its checks: {smoke.reason}"
+            )
 
     def version_at(self, commit: str) -> str:
         """Return the version id that a campaign would give the harness in a commit."""
         with self.repository.copy_of(commit, self.folder) as root:
             excluded = [root / path for path in self.excluded]
-            return self.scratch.freeze(root / self.folder, commit, leave_out=excluded)
+            return self.workspace.freeze(root / self.folder, commit, leave_out=excluded)
 
     def find_commit(self, version: str) -> str | None:
         """Return the latest commit, from the base back, that holds this version of the harness."""

@@ -1,11 +1,12 @@
-"""Lists, opens and updates pull requests through GitHub's REST API."""
+"""Lists, opens, updates and closes pull requests, and reads their comments, through GitHub's REST API."""
 
 import os
 import re
 import subprocess
 from functools import partial
-from typing import TypeVar
-from urllib.parse import urlencode, urlsplit
+from itertools import count
+from typing import NamedTuple, TypeVar
+from urllib.parse import quote, urlencode, urlsplit
 
 import httpx2
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -17,6 +18,7 @@ from harvest_core.files import decode
 T = TypeVar("T")
 
 CALL_SECONDS = 60
+PAGE = 100
 _REMOTE = re.compile(r"(?:\w+://)?(?:[^@/]+@)?([\w.-]+)(?::\d+/|[:/])([\w.-]+/[\w.-]+?)(?:\.git)?/?")
 _ADVICE = {
     401: "Check the token in GH_TOKEN or GITHUB_TOKEN, or else `gh auth status`.",
@@ -34,6 +36,35 @@ class PullRequest(BaseModel):
     html_url: str
     title: str
     body: str | None
+    merged_at: str | None = None
+
+
+class Comment(NamedTuple):
+    author: str
+    text: str
+
+
+class _User(BaseModel):
+    login: str
+    type: str = "User"
+
+
+class _Comment(BaseModel):
+    """A comment on a request or on one of its lines, or a review. A deleted account leaves no user."""
+
+    user: _User | None
+    body: str | None
+    state: str | None = None
+    created_at: str | None = None
+    submitted_at: str | None = None
+
+
+class _Permission(BaseModel):
+    permission: str
+
+
+class _NotFoundError(HarvestError):
+    """GitHub answered 404."""
 
 
 class GitHub:
@@ -49,7 +80,7 @@ class GitHub:
     def list_pull_requests(self, branch: str, base: str) -> list[PullRequest]:
         """Return the pull requests from the branch, open or not, newest first."""
         owner = self._name.partition("/")[0]
-        query = urlencode({"head": f"{owner}:{branch}", "base": base, "state": "all", "per_page": 100})
+        query = urlencode({"head": f"{owner}:{branch}", "base": base, "state": "all", "per_page": PAGE})
         return with_retries(partial(self._send, list[PullRequest], "GET", f"pulls?{query}"), "GitHub")
 
     def create(self, branch: str, base: str, title: str, body: str) -> PullRequest:
@@ -63,6 +94,42 @@ class GitHub:
             with_retries(partial(self._send, PullRequest, "PATCH", route, title=title, body=body), "GitHub")
         return differs
 
+    def close(self, request: PullRequest, body: str) -> None:
+        route = f"pulls/{request.number}"
+        with_retries(partial(self._send, PullRequest, "PATCH", route, state="closed", body=body), "GitHub")
+
+    def comments_of_writers(self, request: PullRequest) -> list[Comment]:
+        """Return what people with write access said on a request, the latest first.
+
+        Anyone may comment on a public repository, and these words go to the model that writes patches.
+        """
+        found: list[_Comment] = []
+        for route in ("issues/{}/comments", "pulls/{}/reviews", "pulls/{}/comments"):
+            for page in count(1):
+                address = f"{route.format(request.number)}?per_page={PAGE}&page={page}"
+                found += (
+                    listed := with_retries(partial(self._send, list[_Comment], "GET", address), "GitHub")
+                )
+                if len(listed) < PAGE:
+                    break
+        found.sort(key=lambda each: each.created_at or each.submitted_at or "", reverse=True)
+        said = [
+            Comment(each.user.login, each.body.strip())
+            for each in found
+            if each.user and each.user.type == "User" and each.body and each.state != "PENDING"
+        ]
+        writers = set(filter(self._may_write, {comment.author for comment in said}))
+        return [comment for comment in said if comment.author in writers]
+
+    def _may_write(self, login: str) -> bool:
+        """Ask for a person's access. A comment's `author_association` counts members who can only read."""
+        route = f"collaborators/{quote(login, safe='')}/permission"
+        try:
+            answer = with_retries(partial(self._send, _Permission, "GET", route), "GitHub")
+        except _NotFoundError:
+            return False
+        return answer.permission in ("admin", "write")  # the role "maintain" is given as "write"
+
     def _send(self, answer_type: type[T], method: str, route: str, **fields: str) -> T:
         path = f"repos/{self._name}/{route}"
         headers = {"Accept": "application/vnd.github+json", "Authorization": f"Bearer {self._token}"}
@@ -74,7 +141,8 @@ class GitHub:
             raise TransientError(f"Cannot reach {self._api}: {error}. Running again is safe.") from None
         if not response.is_success:
             status = response.status_code
-            kind = TransientError if status >= 500 or status == 429 else HarvestError
+            kind: type[HarvestError] = TransientError if status >= 500 or status == 429 else HarvestError
+            kind = _NotFoundError if status == 404 else kind
             advice = _ADVICE.get(status, "Running again is safe.")
             raise kind(f"GitHub answered {status} to {method} {path}: {response.text[:500]}\n{advice}")
         try:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -60,6 +61,11 @@ class Repository:
 
     def resolve_commit(self, name: str) -> str | None:
         return self.try_git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+
+    def trailer_values(self, commit: str, name: str) -> set[str]:
+        """Return the hashes that follow "name: " in the messages of a commit and its ancestors."""
+        log = self.git("log", "--no-show-signature", "--format=%B", "-F", f"--grep={name}: ", commit, "--")
+        return set(re.findall(rf"{re.escape(name)}: (\w+)", log))
 
     def list_files(self, commit: str, folder: str = ".") -> list[str]:
         return self.git("ls-tree", "-r", "-z", "--name-only", commit, "--", folder).split("\0")[:-1]

@@ -19,7 +19,7 @@ def redacted_line(text: str, held_out: re.Pattern[str], max_chars: int) -> str:
 def escape_markdown(line: str) -> str:
     """Put each word that GitHub could act on in a code span, as a backslash does not stop a mention.
 
-    The result is not for a table's cell, where a bar ends even a code span.
+    In a table's cell each bar also needs a backslash, as a bar ends even a code span there.
     """
     words = line.split()
     plain = [bool(_PLAIN_WORD.fullmatch(word)) and not _REFERENCE.search(word) for word in words]
@@ -28,7 +28,7 @@ def escape_markdown(line: str) -> str:
     parts = []
     for is_plain, run in groupby(zip(plain, words, strict=True), lambda pair: pair[0]):
         text = " ".join(word for _, word in run)
-        parts.append(text if is_plain else _code_span(text))
+        parts.append(text if is_plain else code_span(text))
     return " ".join(parts)
 
 
@@ -37,6 +37,6 @@ def escape_commit_text(text: str, held_out: re.Pattern[str], max_chars: int) -> 
     return _ACTIVE_IN_COMMITS.sub(r"\g<0> ", redacted_line(text, held_out, max_chars))
 
 
-def _code_span(text: str) -> str:
+def code_span(text: str) -> str:
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
