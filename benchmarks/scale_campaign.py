@@ -1,4 +1,4 @@
-"""The generated campaign of scale.py. It stands between two attempts of its last round.
+"""The generated campaign of scale.py and view_speed.py. It stands between two attempts of its last round.
 
 Only the runs that a resume can read have folders: the incumbent's 240 search rollouts, of 16 frames each.
 """
@@ -37,7 +37,8 @@ FROM range({attempts} + 1) t(n), keys ORDER BY n;
 CREATE TEMP TABLE searched AS SELECT task_id, row_number() OVER (ORDER BY task_id) AS place
 FROM keys WHERE split = 'search' AND repeat = 0;
 
-INSERT INTO records.rollouts
+INSERT INTO records.rollouts (id, campaign, harness, backbone, setting, epoch, split, domain, task_id, draw,
+    repeat, status, score, steps, seconds, usage, error, path, judge, recorded_at)
 SELECT id, 1, h(n), '{backbone}', '{setting}', 1, split, domain, task_id, 'search', repeat, 'completed',
        score, 15, 200 + random(), (15, 90000, 3000, 0.3), NULL, path, NULL, ago() FROM runs;
 INSERT INTO records.faults
@@ -56,19 +57,23 @@ INSERT INTO records.holds
 SELECT id, campaign, role, model, attempt, rollout, question, dollars * 3, recorded_at FROM records.calls;
 INSERT INTO records.shifts SELECT 1, 30, NULL, ago() FROM tries, range(400);
 
-INSERT INTO records.rounds SELECT 1, round, h(n - 1), 1, 0.5, 0.5, ago() FROM tries WHERE n % 5 = 1;
+INSERT INTO records.rounds (campaign, number, harness, epoch, search, validation, recorded_at)
+SELECT 1, round, h(n - 1), 1, 0.5, 0.5, ago() FROM tries WHERE n % 5 = 1;
 INSERT INTO records.analyses SELECT 1, number, task_id, ago() FROM records.rounds, searched;
-INSERT INTO records.findings
+INSERT INTO records.findings (id, campaign, round, harness, domain, task_id, rollout, step, category, outcome,
+    signal, did, machine, mechanism, counterfactual, reference, quotes, claims, dropped, recorded_at,
+    explains)
 SELECT left(md5(id), 12), 1, n // 5 + 1, h(n), domain, task_id, id, 3, 'grounding', 'unknown', 'repeat',
        words(id, 200), words(id, 200), words(id, 300), words(id, 200), NULL, [(id, 3, words(id, 100))],
-       [('repeat', 3)], NULL, ago()
+       [('repeat', 3)], NULL, ago(), 'symptom'
 FROM runs WHERE n % 5 = 0 AND split = 'search' AND score = 0;
 INSERT INTO records.modes
 SELECT 'mode-' || place % {modes} AS mode, 1, round, 'grounding', words(mode, 40), words(mode, 300),
        words(mode, 200), words(mode, 200), 'repeat', list(id), list(DISTINCT task_id), ago()
 FROM records.findings JOIN searched USING (task_id) GROUP BY mode, round;
 
-INSERT INTO records.plans
+INSERT INTO records.plans (attempt, campaign, round, base, title, modes, mechanism, change, locations,
+    predictions, invariants, remedy, recorded_at)
 SELECT n, 1, round, h(5 * (round - 1)), words(n, 40), ['mode-1'], words(n, 400), words(n, 600), ['agent.py'],
        [('P1', words(n, 150), (SELECT list(task_id) FROM searched WHERE place <= 15), row('repeat'))],
        [words(n, 100)], NULL, ago() FROM tries;

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, TypedDict
 from urllib.parse import quote
 
-from gaft import EndedBy, Run, RunFacts, SignalKind, Step
+from gaft import EndedBy, Run, RunFacts, RunStatus, SignalKind, Step
 from gaft.actions import same_actions
 from gaft.endings import find_ending, find_stop
 from gaft.exchanges import reply_text, request_text
@@ -163,12 +163,9 @@ def describe_run(library: RunLibrary, run_id: str) -> RunData | None:
     }
     stop = find_stop(run)
     notes = {"Answer": run.answer, "Reason": None if run.error else stop.reason, "Error": run.error}
-    ending = _ENDERS.get(stop.by, ENDINGS[find_ending(run)])
     return RunData(
         steps=[_describe_step(step, frames) for step in run.steps],
-        ending=f"{ending} after step {len(run.steps)}."
-        if run.steps
-        else f"{ending if run.steps_known else 'Its steps could not be read'}.",
+        ending=_describe_ending(run),
         notes=[(name, text) for name, text in notes.items() if text],
         findings=[_describe_finding(finding) for finding in library.findings.get(run_id, ())],
     )
@@ -222,6 +219,15 @@ def find_frame(run: Run, frame: str) -> Path | None:
     if SENT_IMAGE.fullmatch(frame):
         return run.path / frame
     return {str(number): path for number, path in enumerate(frames_of(run))}.get(frame)
+
+
+def _describe_ending(run: Run) -> str:
+    if not run.steps_known:
+        return "Its steps could not be read."
+    after = f" after step {len(run.steps)}" if run.steps else ""
+    if run.status is RunStatus.unfinished:
+        return f"Its log stops{after}: it was interrupted, or is still going."
+    return f"{_ENDERS.get(find_stop(run).by, ENDINGS[find_ending(run)])}{after}."
 
 
 def _describe_step(step: Step, frames: dict[Path, FrameData]) -> StepData:

@@ -86,7 +86,7 @@ function showPage(left) {
   // After the browser has restored its own idea of the place, which is wrong if the page was reloaded.
   setTimeout(() => {
     const { top, bottom } = citation.getBoundingClientRect();
-    if (bottom < 0 || top > innerHeight) citation.scrollIntoView({ block: "center" });
+    citation.scrollIntoView({ block: bottom < 0 || top > innerHeight ? "center" : "nearest", inline: "nearest" });
     if (!place) citation.focus({ preventScroll: true });
   });
 }

@@ -9,7 +9,8 @@ const OUTCOMES = {
   unscored: (run) => run.score === null,
 };
 const searches = { text: {}, signal: {} };
-let optionsFor, rowsDrawn;
+const optionsDrawn = {};
+let rowsDrawn;
 
 function fillFilters(index) {
   const options = {
@@ -21,13 +22,13 @@ function fillFilters(index) {
   };
   for (const [name, pairs] of Object.entries(options)) {
     const select = filters[name], value = place[name] ?? "";
-    if (optionsFor !== index) select.replaceChildren(new Option("Any", ""), ...pairs.map(([id, label]) => new Option(label, id)));
+    if (optionsDrawn[name] !== pairs.join()) select.replaceChildren(new Option("Any", ""), ...pairs.map(([id, label]) => new Option(label, id)));
+    optionsDrawn[name] = pairs.join();
     if (![...select.options].some((option) => option.value === value)) select.append(new Option(`${value} (not found)`, value));
     select.value = value;
   }
   filters.harness.previousElementSibling.textContent = index.imported ? "Arm" : "Harness";
   if (filters.text.value !== (place.text ?? "")) filters.text.value = place.text ?? "";
-  optionsFor = index;
 }
 
 // Whether a run has the text or the signal; undefined while only the server can tell.
@@ -36,8 +37,7 @@ function has(run, kind) {
   if (!value) return true;
   if (!known.has(run.id)) {
     const listed = kind === "signal" ? run.signals.some(({ id }) => id === value) : holdsText([run.id, run.task.id, run.task.instruction], value);
-    if (listed || !served) known.set(run.id, listed || embeddedHas(run, kind, value));
-    else known.set(run.id, undefined);
+    known.set(run.id, listed || (served ? undefined : embeddedHas(run, kind, value)));
   }
   return known.get(run.id);
 }
@@ -107,7 +107,7 @@ function drawList(index, found, unchecked) {
 function listRow(index, run) {
   const about = [index.named && run.harness.name, runName(run), counted(run.steps, "step")].filter(Boolean).join(" · ");
   return make("li", "", make("a", { href: formatPlace({ run: run.id }) }, outcomeBadge(run),
-    make("span", "row-task", make("b", "", run.task.instruction ?? run.task.id), make("code", "", run.task.id)),
+    make("span", "row-task", make("b", "", run.task.instruction ?? run.task.id), run.task.instruction && make("code", "", run.task.id)),
     make("span", "row-about", about, ...run.modes.map(({ label }) => make("small", "", label)))));
 }
 

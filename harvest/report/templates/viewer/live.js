@@ -73,7 +73,7 @@ async function sendForm(event) {
 if (served) {
   addEventListener("submit", sendForm);
   main.addEventListener("input", ({ target }) => (target.dataset.edited = ""));
-  // A picture's size is a guess until it comes, and whether its frame still exists is unknown.
+  // The server links to a picture without knowing whether its frame still exists.
   main.addEventListener("error", ({ target }) => target.localName === "img" && target.replaceWith(make("div", "absent", "Frame missing")), true);
   setTimeout(poll, POLL_MILLISECONDS);
   setTimeout(() => loadIndex().catch(() => {}), 300);

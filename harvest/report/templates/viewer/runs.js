@@ -33,7 +33,7 @@ async function showRuns(index, current, arriving) {
   slider.max = Math.max(1, ...columns.map((column) => column.steps.length));
   if (!place.step && named && firstParting() < Infinity) place.step = firstParting();
   change({ step: stepNumber(), beside: runs.slice(1).map((each) => each.id).join(",") || "none" });
-  showPart("run-view", run.task.instruction ?? run.task.id, make("code", "", run.task.id), ` · ${run.task.domain} · `,
+  showPart("run-view", run.task.instruction ?? run.task.id, run.task.instruction && make("code", "", `${run.task.id} · `), `${run.task.domain} · `,
     make("a", { href: formatPlace({ task: run.task.id }) }, "This task's runs"), " · ", make("a", { href: "#runs" }, "All runs"));
   drawChoices(index, runs);
   if (arriving) {

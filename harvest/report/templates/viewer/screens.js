@@ -1,6 +1,6 @@
 // A run's screen, with its marks. All screens zoom and pan together: `zoom` is a percentage of the frame's own
 // size, and `at` is the pixel in the middle. Without `at`, each screen follows its action.
-const MAX_ZOOM = 800, MAX_FIT = 3, RING_PIXELS = 13, DRAG_PIXELS = 4;
+const MAX_ZOOM = 800, MAX_FIT = 3, RING_PIXELS = 18, DRAG_PIXELS = 4;
 const resizing = new ResizeObserver(() => layOutScreens());
 
 function shape(name, attributes) {
@@ -73,7 +73,7 @@ class Screen {
     const [left, top] = this.centre.map((middle, axis) => `${Math.round(room[axis] / 2 - middle * scale)}px`);
     Object.assign(this.canvas.style, { left, top, width: `${width * scale}px`, height: `${height * scale}px` });
     this.image.style.imageRendering = scale >= 2 ? "pixelated" : "";
-    for (const ring of this.canvas.querySelectorAll("circle")) ring.setAttribute("r", RING_PIXELS / (scale || 1));
+    for (const ring of this.canvas.querySelectorAll("circle")) ring.setAttribute("r", within(RING_PIXELS * scale, 7, RING_PIXELS) / (scale || 1));
   }
 
   offsetOf({ clientX, clientY }) {

@@ -45,7 +45,9 @@ class Column {
 
   update(run, data, parting, index) {
     const changed = JSON.stringify(data?.findings) !== JSON.stringify(this.data?.findings);
-    Object.assign(this, { run, data, parting, index, drawn: null });
+    // What is unchanged is left alone, so that a live update folds nothing that the reader has opened.
+    if (parting !== this.parting || !data !== !this.data) this.drawn = null;
+    Object.assign(this, { run, data, parting });
     const others = columns.filter((column) => column !== this).map((column) => column.run.id);
     const alone = make("button", { onclick: () => arrange([run.id]), title: "Show this run alone" }, "Alone");
     const remove = make("button", { onclick: () => arrange(others), ariaLabel: `Hide ${runName(run)}` }, "×");
@@ -101,15 +103,15 @@ class Column {
     const kinds = Map.groupBy(this.facts?.signals ?? [], ([kind]) => kind);
     const counts = [...kinds].map(([kind, all]) => `${signalName(kind)} ×${all.length}`).join(", ");
     const unknown = this.data && !this.facts && (this.facts === null ? "Its signals are left out of this file." : "Comparing its frames…");
-    this.tally.textContent = [this.data?.ending, unknown || (counts && `Signals: ${counts}.`)].filter(Boolean).join(" ");
+    this.tally.textContent = [now < this.steps.length && this.data.ending, unknown || (counts && `Signals: ${counts}.`)].filter(Boolean).join(" ");
   }
 
   drawAccount(step, number) {
     const ending = this.data && number >= this.steps.length && make("div", "ending", make("b", "", this.data.ending), labelled(this.data.notes));
     const parts = this.parting === number && make("p", "parts", "Here it parts from the first run.");
-    if (!step) return redraw(this.account, parts, ending);
+    if (!step) return redraw(this.account, ending, parts);
     const logged = step.logged && make("details", "", make("summary", "", "The action as it was logged"), make("pre", "", step.logged));
-    redraw(this.account, parts, foldable(step.action || "No action", "action"),
+    redraw(this.account, foldable(step.action || "No action", "action"), parts,
       step.targets.length && make("p", "note", `On ${step.targets.join(", then ")}`),
       step.words && foldable(step.words, "words prose"), labelled(step.notes), logged, ending);
   }
