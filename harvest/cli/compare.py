@@ -14,8 +14,9 @@ from harvest.formatting import counted, duration, points
 
 if TYPE_CHECKING:
     from harvest.campaign.compare.plan import ComparisonEstimate
+    from harvest.campaign.compare.result import ComparisonResult
     from harvest.campaign.compare.two_by_two import TwoByTwo
-    from ledger.comparisons import ArmComparison, ArmResult, Difference
+    from ledger.comparisons import ArmResult, Difference
 
 
 @click.command("compare")
@@ -81,7 +82,7 @@ def _print_estimate(estimate: ComparisonEstimate) -> None:
     )
 
 
-def _print_comparison(result: ArmComparison) -> None:
+def _print_comparison(result: ComparisonResult) -> None:
     rows = result.rows
     click.echo(
         f"{counted(result.tasks, f'{result.source} task')} from {counted(result.domains, 'domain')}, "
@@ -138,6 +139,8 @@ def _print_comparison(result: ArmComparison) -> None:
         ],
     )
     click.echo(f"\nEarlier openings that showed any of these tasks: {result.earlier_openings}.")
+    if result.corrections:
+        click.echo(result.corrections.notice)
     if result.source == "validation":
         click.echo(
             "The search has not stopped, so these are the validation tasks, and the seal stays closed."

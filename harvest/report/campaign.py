@@ -49,6 +49,7 @@ def describe_campaign(reader: LedgerReader, campaign: CampaignRecord, viewer: Vi
         "comparisons": describe_comparisons(reader, campaign.id),
         "signals": {kind.value: kind for kind in SignalKind if kind.value in named},
         "corrections": read_corrections(reader),
+        "mode_labels": {mode.id: mode.label for mode in history.modes},
         "sealed_corrections": read_sealed_corrections(reader, campaign.id),
         "viewer": viewer,
         "gallery": viewer.gallery,

@@ -112,6 +112,7 @@ def diagnosis_page(
         "max_cards": MAX_SERVED_CARDS if viewer.served else None,
         "signals": {kind.value: kind for kind in SignalKind if kind.value in signals},
         "corrections": read_corrections(reader),
+        "mode_labels": {mode.id: mode.label for mode in modes},
         "failed": [failure for failure in failures if failure.run.score is not None],
         "unscored": _group_by_fault([failure for failure in failures if failure.run.score is None], facts),
         "dropped": count_refused_findings(reader, imported.id),

@@ -9,7 +9,7 @@ SELECT subject AS task_id, first(author ORDER BY place) AS author
 FROM standing.corrections WHERE kind = 'broken' GROUP BY subject;
 
 -- Each merged mode, with the mode that it ended up in. Following merges in order cannot go in a circle.
-CREATE OR REPLACE VIEW standing.merges AS
+CREATE OR REPLACE VIEW standing.merges WITH (DEFER_BINDING) AS
 WITH merges AS (
     SELECT list([subject, to_mode] ORDER BY place) AS pairs FROM standing.corrections WHERE kind = 'merge'
 )
@@ -19,7 +19,7 @@ FROM (SELECT pairs, unnest(pairs) AS pair FROM merges);
 
 -- A correction covers each finding of its task, in any round or campaign, that blames the same step and
 -- either has the same words or is about a run that did the same.
-CREATE OR REPLACE VIEW standing.covered_findings AS
+CREATE OR REPLACE VIEW standing.covered_findings WITH (DEFER_BINDING) AS
 WITH accounts AS (
     SELECT f.id, f.task_id, f.step, f.recorded_at, [f.did, f.machine, f.mechanism] AS words, d.content,
            coalesce(i.path || ':' || i.episode || ':' || i.steps, f.rollout) AS run
@@ -38,7 +38,7 @@ FROM named n JOIN accounts a USING (task_id, step)
 WHERE (a.words = n.words OR a.run = n.run OR a.content = n.content)
   AND a.recorded_at NOT IN (FROM records.withdrawn);
 
-CREATE OR REPLACE VIEW standing.findings AS
+CREATE OR REPLACE VIEW standing.findings WITH (DEFER_BINDING) AS
 WITH changes AS (
     SELECT finding AS id, arg_max(did, place) AS did, arg_max(machine, place) AS machine,
            arg_max(mechanism, place) AS mechanism, arg_max(counterfactual, place) AS counterfactual,
@@ -67,7 +67,7 @@ LEFT JOIN changes c ON c.id = f.id
 LEFT JOIN standing.broken_tasks b ON b.task_id = f.task_id
 WHERE f.recorded_at NOT IN (FROM records.withdrawn);
 
-CREATE OR REPLACE VIEW standing.modes AS
+CREATE OR REPLACE VIEW standing.modes WITH (DEFER_BINDING) AS
 WITH parts AS (
     SELECT m.*, m.rowid AS place, coalesce(g.whole, m.id) AS whole
     FROM records.modes m LEFT JOIN standing.merges g USING (id)
@@ -131,7 +131,7 @@ SELECT * EXCLUDE (place, round_place) REPLACE (
        row_number() OVER (ORDER BY round_place, len(tasks) DESC, place) AS place
 FROM corrected;
 
-CREATE OR REPLACE VIEW corrections AS
+CREATE OR REPLACE VIEW corrections WITH (DEFER_BINDING) AS
 SELECT c.* EXCLUDE (recorded_at), c.kind != 'undo' AND c.id NOT IN (SELECT id FROM standing.corrections) AS undone,
        c.recorded_at
 FROM records.corrections c;

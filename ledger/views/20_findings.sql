@@ -1,4 +1,4 @@
-CREATE OR REPLACE VIEW findings AS
+CREATE OR REPLACE VIEW findings WITH (DEFER_BINDING) AS
 SELECT f.id, f.campaign, f.round, f.harness, f.domain, f.task_id, f.rollout, f.step, f.category,
        m.id AS mode, f.signal, f.did, f.machine, f.mechanism, f.counterfactual, f.reference, f.quotes,
        f.explains, f.correction, f.verified, f.unverified, f.amended_by

@@ -1,4 +1,4 @@
-CREATE OR REPLACE VIEW interventions AS
+CREATE OR REPLACE VIEW interventions WITH (DEFER_BINDING) AS
 SELECT i.campaign, i.round, i.finding, i.task_id, i.harness, f.rollout, f.step, f.correction, i.verdict,
        i.corrected_runs, i.corrected_passes, i.control_runs, i.control_passes, i.reason, i.reused
 FROM records.interventions i JOIN standing.findings f ON f.id = i.finding

@@ -1,4 +1,4 @@
-CREATE OR REPLACE VIEW modes AS
+CREATE OR REPLACE VIEW modes WITH (DEFER_BINDING) AS
 SELECT m.id, m.campaign, m.round, r.harness, c.backbone, m.category, m.label, m.mechanism,
        m.membership_test, m.behavioural_target, len(m.tasks) AS tasks, len(m.findings) AS findings,
        m.tasks AS task_ids,

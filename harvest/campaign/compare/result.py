@@ -10,6 +10,7 @@ from harvest.campaign.compare.two_by_two import TwoByTwo, two_by_two
 from harvest.campaign.session import Session
 from harvest.report.html import write_page
 from ledger.comparisons import ArmComparison
+from ledger.corrections import SealedCorrections, read_sealed_corrections
 
 NEWEST_CHART = "compare.svg"
 
@@ -17,6 +18,7 @@ NEWEST_CHART = "compare.svg"
 class ComparisonResult(ArmComparison):
     chart: Path
     two_by_two: TwoByTwo | None = Field(exclude=True)
+    corrections: SealedCorrections | None = None
 
 
 def with_chart(session: Session, comparison: ArmComparison) -> ComparisonResult:
@@ -28,4 +30,7 @@ def with_chart(session: Session, comparison: ArmComparison) -> ComparisonResult:
         newest.rename(next(free))  # the first release kept no other copy
     write_page("comparison.svg", comparison, chart := next(free))
     shutil.copyfile(chart, newest)
-    return ComparisonResult(**dict(comparison), chart=chart, two_by_two=two_by_two(session, comparison))
+    corrections = read_sealed_corrections(session.ledger, comparison.campaign) if comparison.opening else None
+    return ComparisonResult(
+        **dict(comparison), chart=chart, two_by_two=two_by_two(session, comparison), corrections=corrections
+    )
