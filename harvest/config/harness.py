@@ -33,7 +33,8 @@ class HarnessSettings(FrozenModel):
     editable: tuple[str, ...] = ("*.py",)
     """Patterns of the files that a patch may write. `*` also matches `/`."""
     read_only: tuple[str, ...] = ()
-    """Patterns of the files that no patch may write, even if they are editable."""
+    """Patterns of the files that no patch may write, even if they are editable. Under a pattern such as
+    `tests/*`, a patch may still add a new `test_*.py`."""
     tests: tuple[str, ...] = ()
     """Arguments to the harness's Python that run its tests."""
 
