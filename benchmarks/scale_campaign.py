@@ -104,12 +104,13 @@ def generate(folder, times):
     )
     with session(folder) as opened:
         incumbent, store = opened.campaign.seed, Store(opened.state)
-        keys = [
-            opened.runner._rollout_key(RolloutRequest(incumbent, task, split, repeat))
+        requests = [
+            RolloutRequest(incumbent, task, split, repeat)
             for split, tasks in (("search", opened.tasks.search), ("validation", opened.tasks.validation))
             for task in tasks
             for repeat in range(REPEATS)
         ]
+        keys = opened.runner.rollout_keys(requests)
     outcome = {
         "status": "completed",
         "score": 0,
