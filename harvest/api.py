@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import importlib.util
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, Unpack
 
@@ -12,11 +13,16 @@ from harvest.arguments import (
     Arms,
     Gate,
     PathArgument,
+    PullRequest,
+    Training,
     compare_options,
+    ledger_time,
     optional_path,
+    pull_request_options,
     require_counts,
     require_known_gate,
     require_list,
+    train_options,
 )
 from harvest.errors import BudgetError, InputError
 
@@ -28,12 +34,15 @@ if TYPE_CHECKING:
     from harvest.campaign.compare.result import ComparisonResult
     from harvest.campaign.doctor import SetupCheck
     from harvest.campaign.estimate import CostEstimate
+    from harvest.campaign.pull_request import PullRequestResult
     from harvest.campaign.replay import ReplayResult
     from harvest.campaign.session import Session
+    from harvest.campaign.set_aside import SetAside
     from harvest.campaign.status import SealedStatus, Status
     from harvest.campaign.try_harness import Tried
     from harvest.progress import Progress
     from harvest.report.export.rows import Manifest
+    from harvest.training.card import TrainingCard
     from ledger.records import Correction, CorrectionKind
 
 
@@ -206,6 +215,34 @@ class Campaign:
 
         with open_ledger(self.folder) as reader:
             write_report(reader, self.folder / STATE_FOLDER, Path(out))
+
+    def pull_request(self, **options: Unpack[PullRequest]) -> PullRequestResult:
+        """Make a branch of the promoted patches and, unless `push` is false, open or update its request."""
+        from harvest.campaign.pull_request import propose_pull_request
+
+        with self._progress().activate():
+            return propose_pull_request(self.folder, pull_request_options(options))
+
+    def set_aside(
+        self,
+        since: datetime,
+        until: datetime | None = None,
+        *,
+        domain: str | None = None,
+        reason: str = "no reason was given.",
+        confirm: Callable[[SetAside], object] = lambda _: None,
+    ) -> SetAside:
+        """Take the runs of a period out of every score, for good. `confirm` may raise to prevent it."""
+        from harvest.campaign.set_aside import Period, set_aside_period
+
+        period = Period(ledger_time(since), ledger_time(until or datetime.now(UTC)), domain)
+        return set_aside_period(self.folder, period, reason, confirm)
+
+    def train(self, out: PathArgument, **options: Unpack[Training]) -> TrainingCard:
+        """Train a model on the runs of search tasks, and write it to a new folder. The same call resumes."""
+        from harvest.campaign.train import train
+
+        return train(self.folder, Path(out), train_options(options), self._progress())
 
     def export(self, out: PathArgument, *, screens: int = 4, judged: bool = False) -> Manifest:
         """Write the runs of search tasks to a folder, as training data."""

@@ -115,12 +115,13 @@ def modes_query(
         ), lost AS MATERIALIZED (
             SELECT {ledger}campaign, mode AS id, arg_max(label, round) AS label,
                    min(round) AS first_round, list(tasks ORDER BY round) AS tasks_by_round,
-                   arg_max(points, round) AS points, list(points ORDER BY round) AS points_by_round
+                   arg_max(points, round) AS points, list(points ORDER BY round) AS points_by_round,
+                   list(arm ORDER BY round) FILTER (arm IS NOT NULL) AS arms
             FROM mode_costs WHERE diagnosed GROUP BY ALL
         )
         FROM (
             SELECT sizes.*, own.points, own.points_by_round, rest.points AS unexplained_points
-                   {", own.tasks_by_round AS tasks_by_arm" if unexplained else ""}
+                   {", own.tasks_by_round AS tasks_by_arm, own.arms" if unexplained else ""}
             FROM sizes
             LEFT JOIN lost own ON own.campaign = sizes.campaign AND own.id = sizes.id
             LEFT JOIN lost rest ON rest.campaign = sizes.campaign AND rest.id IS NULL

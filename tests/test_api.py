@@ -1,5 +1,6 @@
 import io
 import re
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,9 @@ def test_a_cap_is_a_stop_reason_and_progress_goes_to_the_log(tmp_path, capsys):
         (lambda campaign: campaign.estimate_comparison(max_steps=[0]), "at least 1"),
         (lambda campaign: campaign.save_rows("SELECT 1", "rows.xlsx"), r"\.parquet"),
         (lambda campaign: harvest.init(campaign.folder / "new", example="phone"), "no example 'phone'"),
+        (lambda campaign: campaign.pull_request(drop=[2]), "go together"),
+        (lambda campaign: campaign.train("tuned", method="dpo"), "no method 'dpo'"),
+        (lambda campaign: campaign.set_aside(datetime.fromisoformat("2026-03-01")), "no time zone"),
         (lambda campaign: harvest.inspect(), "at least one"),
         (lambda campaign: harvest.diagnose("logs", out="out", dollars=float("nan")), "finite"),
     ],

@@ -11,6 +11,7 @@ from gaft import Run, Step, read_run
 from gaft.languages.idioms import essential_code
 from harvest.models.keys import redact_credentials
 from harvest.models.prompting import clipped
+from harvest.progress import note
 from harvest.records import digest, to_valid_utf8
 from harvest.report.library import RunLibrary
 from ledger.imports import RunImport
@@ -21,11 +22,15 @@ from ledger.writer import Ledger
 
 MAX_TEXT_CHARS = 1000
 BATCH_RECORDS = 2000
+MANY_RUNS = 2000
+"""So many take some seconds to read."""
 
 
 def store_missing_steps(ledger: Ledger, state: Path) -> None:
     """Read the runs whose steps the ledger lacks, and store them."""
     if missing := readable_without_steps(ledger, state):
+        if len(missing) >= MANY_RUNS:
+            note(f"Reading the steps of {len(missing):,} runs from their folders.")
         store_steps(ledger, state, _read_runs(ledger, state, missing))
 
 

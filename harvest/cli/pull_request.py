@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from harvest.api import Campaign
+from harvest.arguments import BRANCH, MAX_LOOKS, REMOTE
 from harvest.cli.output import NOTHING_PROMOTED, json_option, print_json
 from harvest.progress import note
 
@@ -14,15 +16,15 @@ from harvest.progress import note
 @click.option(
     "--path", metavar="FOLDER", help="The harness's folder in the repository, if there are several."
 )
-@click.option("--branch", default="harvest/patches", show_default=True, help="The branch to write.")
+@click.option("--branch", default=BRANCH, show_default=True, help="The branch to write.")
 @click.option("--base", help="Default: the remote's default branch; with --no-push, the current one.")
-@click.option("--remote", default="origin", show_default=True, help="The git remote to push to.")
+@click.option("--remote", default=REMOTE, show_default=True, help="The git remote to push to.")
 @click.option("--github", metavar="OWNER/NAME", help="Default: from the remote's address.")
 @click.option("--no-push", is_flag=True, help="Only make the local branch and print the request's body.")
 @click.option(
     "--max-looks",
     type=click.IntRange(min=1),
-    default=50,
+    default=MAX_LOOKS,
     show_default=True,
     help="Ask for fresh tasks once more harness versions than this have run on the validation tasks.",
 )
@@ -46,12 +48,7 @@ def pr(folder: Path, /, repo: Path | None, no_push: bool, as_json: bool, **chose
 
     The body goes to stdout. Your files, index and current branch are left alone.
     """
-    from harvest.campaign.pull_request import PullRequestOptions, propose_pull_request
-
-    if bool(chosen["drop"]) != bool(chosen["reason"].strip()):
-        raise click.UsageError('--drop and --reason go together, as in --drop 2 --reason "It hides fields".')
-    options = PullRequestOptions(repo=repo and folder / repo, push=not no_push, **chosen)
-    proposed = propose_pull_request(folder, options)
+    proposed = Campaign(folder).pull_request(repo=repo and folder / repo, push=not no_push, **chosen)
     if as_json:
         print_json(proposed.model_dump())
     else:

@@ -14,6 +14,7 @@ from harvest.api import Campaign
 from harvest.cli.options import FILE
 from harvest.cli.output import json_option, print_json, print_status, print_table
 from harvest.errors import InputError
+from harvest.formatting import printable
 
 FORMATS = ("table", "json", "csv", "parquet")
 
@@ -116,9 +117,14 @@ def modes(
 
 
 def _print_modes(rows: Sequence[dict[str, Any]]) -> None:
-    """Print the modes, the dearest first. A diagnosis has no backbone, and has arms in place of rounds."""
+    """Print the modes, the dearest first. A diagnosis has arms in place of rounds."""
     places = [name for name in ("ledger", "campaign") if len({row.get(name) for row in rows}) > 1]
-    by = "by arm" if {row["backbone"] for row in rows if row["id"]} == {None} else "by round"
+    arms = dict.fromkeys(" > ".join(row["arms"]) for row in rows if row["arms"])
+    by = "by arm" if all(row["arms"] for row in rows) else "by round"
+
+    def sizes(row: dict[str, Any]) -> Any:
+        return row["tasks_by_arm" if row["arms"] and row["id"] else "tasks_by_round"]
+
     columns = [*places, "id", "label", "points", f"points {by}", f"tasks {by}"]
     cells = [
         [
@@ -127,20 +133,19 @@ def _print_modes(rows: Sequence[dict[str, Any]]) -> None:
             row["label"] + (" (muted)" if row["muted"] else ""),
             "" if row["points"] is None else f"{row['points']:.1f}",
             _format_by_round(row, [f"{points:.1f}" for points in row["points_by_round"] or ()]),
-            _format_by_round(row, [str(size) for size in _sizes(row)]),
+            _format_by_round(row, [str(size) for size in sizes(row)]),
         ]
         for row in rows
     ]
     print_table(columns, cells)
-
-
-def _sizes(mode: dict[str, Any]) -> Any:
-    return (not mode["backbone"] and mode["tasks_by_arm"]) or mode["tasks_by_round"]
+    for names in arms:
+        click.echo(printable(f"Arms: {names}"))
 
 
 def _format_by_round(mode: dict[str, Any], figures: list[str]) -> str:
     """Return a mode's figures by round, as in "- > 4 > 1". A dash is a round before it was found."""
-    return " > ".join(["-"] * (mode["first_round"] - 1) + figures) if figures else ""
+    earlier = 0 if mode["arms"] else mode["first_round"] - 1
+    return " > ".join(["-"] * earlier + figures) if figures else ""
 
 
 def _choose_format(form: str | None, out: Path | None, as_json: bool) -> str:

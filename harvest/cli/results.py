@@ -85,7 +85,7 @@ def diagnose(
         out=folder / out,
         model=model,
         dollars=dollars,
-        price=price and (price.input, price.output),
+        price=(price.input, price.output) if price else None,
         max_tokens=max_tokens,
         folder=folder,
         **_reading_arguments(folder, **reading),

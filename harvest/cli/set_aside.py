@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from harvest.api import Campaign
 from harvest.cli.output import json_option, print_json
 from harvest.formatting import counted
 
@@ -20,7 +21,7 @@ def _parse_time(context: click.Context, option: click.Parameter, text: str | Non
         return None
     try:
         if (time := datetime.fromisoformat(text.strip())).tzinfo:
-            return time.astimezone(UTC).replace(tzinfo=None)
+            return time.astimezone(UTC)
     except (ValueError, OverflowError):
         pass
     raise click.BadParameter(
@@ -51,15 +52,13 @@ def set_aside(
     Repair the set-up first. Passes and failures go alike, with the decisions and results that rested on them.
     A TIME is such as 2026-03-01T14:30+01:00, or 2026-03-01T13:30Z.
     """
-    from harvest.campaign.set_aside import Period, set_aside_period
-    from ledger.records import now
 
     def confirm(planned: SetAside) -> None:
         if not yes:
             question = f"This sets aside {_describe(planned)} It cannot be undone. Go on?"
             click.confirm(question, abort=True, err=True)
 
-    result = set_aside_period(folder, Period(since, until or now(), domain), reason, confirm)
+    result = Campaign(folder).set_aside(since, until, domain=domain, reason=reason, confirm=confirm)
     if as_json:
         print_json(result)
     elif result.runs:

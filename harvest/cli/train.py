@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
+from harvest.api import Campaign
+from harvest.arguments import TrainingMethod
 from harvest.cli.options import FILE, FOLDER
 from harvest.cli.output import json_option, print_json
 from harvest.formatting import counted, duration, printable
@@ -29,7 +31,7 @@ def _refuse_nan(context: click.Context, option: click.Parameter, value: float | 
 @click.option("--out", required=True, type=FOLDER, metavar="DIR", help="A new folder for the trained model.")
 @click.option(
     "--method",
-    type=click.Choice(["sft", "grpo", "head", "judge"]),
+    type=click.Choice(get_args(TrainingMethod)),
     default="sft",
     show_default=True,
     help="Imitate verified runs, learn from new episodes, add a choice head, or distil a judge.",
@@ -64,10 +66,7 @@ def _refuse_nan(context: click.Context, option: click.Parameter, value: float | 
 @click.pass_obj
 def train(folder: Path, /, out: Path, as_json: bool, **options: Any) -> None:
     """Train a model on the runs of search tasks. The same command resumes."""
-    from harvest.campaign import train as training
-    from harvest.progress import Progress
-
-    card = training.train(folder, folder / out, training.TrainOptions(**options), Progress())
+    card = Campaign(folder).train(folder / out, **options)
     if as_json:
         print_json(card)
     else:

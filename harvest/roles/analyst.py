@@ -1,6 +1,7 @@
 """The built-in Evidence Analyst. It reads GAFT's facts and nothing else, so it often says "unknown"."""
 
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 
 from gaft import EndedBy, Ending, RunFacts, SignalKind, Step, StepFacts
 from gaft.categories import Outcome
@@ -175,8 +176,9 @@ def _describe(signal: Signal) -> str:
 
 def _describe_action(step: Step) -> str:
     """Return the step's action, and then what the agent said that it was doing."""
-    code, words = (" ".join(text.split()) for text in (essential_code(step), read_reply(step).intent))
-    code = code or " ".join(step.code.split())
+    lines = (line.strip() for line in (essential_code(step) or step.code).splitlines())
+    code = "; ".join(dropwhile(lambda line: line.startswith("#"), filter(None, lines)))
+    words = " ".join(read_reply(step).intent.split())
     words = _shortened(words) if words.strip(".\u2026") and words != code else ""
     if not code:
         return f"Took no action, and said: {words}" if words else ""

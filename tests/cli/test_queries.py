@@ -51,7 +51,11 @@ def diagnosis(tmp_path_factory):
         for arm, side in zip(("before", "after"), sides, strict=True):
             for repeat, score in enumerate(side):
                 second = outside if score == "0" and task != "flaky" else clicks(2)[1]
-                steps = clicks(1)[0], {"action": second, "response": "I open the menu."}, last
+                steps = (
+                    clicks(1)[0],
+                    {"action": f"# The menu\n{second}", "response": "I open the menu."},
+                    last,
+                )
                 folder = root / arm / str(repeat) / "forms" / task
                 write_log(
                     folder,
@@ -83,7 +87,9 @@ def test_the_five_questions_are_answered_alike_by_the_command_and_by_duckdb(diag
     assert [[row[1], row[5]] for row in regressions[1:]] == [["worse", False]]
     assert flaky == [[1, "flaky", ["1/3", "1/3"], "Do flaky."], [1, "worse", ["3/3", "2/3"], "Do worse."]]
     blamed = [row for row in steps if row[2]]
-    assert len(steps) == 8 and {(row[1], *row[4:6]) for row in blamed} == {(2, 2, "pyautogui.click(900, 60)")}
+    assert len(steps) == 8 and {(row[1], *row[4:6]) for row in blamed} == {
+        (2, 2, "# The menu\npyautogui.click(900, 60)")
+    }
     assert (
         diagnosis / "state" / blamed[0][6]
     ).resolve() == diagnosis.parent / "after/0/forms/broken/step_1.png"
