@@ -89,7 +89,8 @@ class CombinedLedgers(LedgerReader):
                 shifted = ", ".join(f"{c} + {index * stride} AS {c}" for c in _NUMBERED if c in columns)
                 replace = f"REPLACE ({shifted})" if shifted else ""
                 parts.append(f'SELECT {sql_literal(name)} AS ledger, * {replace} FROM ledger{index}."{view}"')
-            self._connection.execute(f'CREATE VIEW "{view}" AS {" UNION ALL BY NAME ".join(parts)}')
+            union = " UNION ALL BY NAME ".join(parts)
+            self._connection.execute(f'CREATE VIEW "{view}" WITH (DEFER_BINDING) AS {union}')
 
 
 def modes_query(
