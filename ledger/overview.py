@@ -1,9 +1,10 @@
 """What a campaign's page shows of its rollouts, summed up in SQL, as there may be tens of thousands."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ledger.reader import LedgerReader
+from ledger.reader import LedgerReader, sql_literal
 from ledger.records import ACCOUNT
 from ledger.replays import PAIRS_DRAW, PROBE_DRAW, RENEWED_DRAW
 
@@ -149,3 +150,12 @@ def read_run_pairs(reader: LedgerReader, campaign: int) -> list[RunPair]:
         ORDER BY attempt, task_id, fresh, draw, repeat
     """
     return [RunPair(*row) for row in reader.query(sql).rows]
+
+
+def read_step_words(reader: LedgerReader, rollouts: Sequence[str]) -> dict[tuple[str, int], str]:
+    """Return the agent's words, or else its action, by run and step."""
+    sql = f"""
+        SELECT rollout, step, coalesce(nullif(words, ''), action, '') FROM steps
+        WHERE rollout IN ({", ".join(map(sql_literal, rollouts))})
+    """
+    return {(rollout, step): words for rollout, step, words in reader.query(sql).rows} if rollouts else {}

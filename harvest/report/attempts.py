@@ -7,12 +7,10 @@ from statistics import fmean
 
 from harvest.gates.wording import describe_change, explain_decision
 from harvest.report.diffs import Diff, parse_diff
-from harvest.report.viewer import Viewer
 from ledger.history import Attempt, History
 from ledger.overview import RunPair
 from ledger.records import CheckRecord
 
-MAX_STEPS = 5
 _CHECKS = {
     "L0": "Keeps the rules for a patch",
     "L1": "Starts and passes its tests",
@@ -37,16 +35,6 @@ class ChangedTask:
 
 
 @dataclass(frozen=True)
-class Filmstrip:
-    """A run's first steps, each with a caption."""
-
-    rollout: str
-    score: float
-    steps: int
-    captions: Sequence[str]
-
-
-@dataclass(frozen=True)
 class Check:
     name: str
     passed: bool
@@ -68,20 +56,19 @@ class AttemptView:
     """For each task, the runs on which the predictions were checked."""
     example: ChangedTask | None
     """For a promotion, the task that shows best what it does."""
-    filmstrips: Sequence[Filmstrip]
     diff: Diff | None
 
 
-def describe_attempts(history: History, pairs: Sequence[RunPair], viewer: Viewer) -> list[AttemptView]:
+def describe_attempts(history: History, pairs: Sequence[RunPair]) -> list[AttemptView]:
     by_task: dict[int, dict[str, list[RunPair]]] = defaultdict(lambda: defaultdict(list))
     for pair in pairs:
         by_task[pair.attempt][pair.task_id].append(pair)
     labels = {mode.id: mode.label for mode in history.modes}
-    return [_describe(each, labels, by_task[each.plan.attempt], viewer) for each in history.attempts]
+    return [_describe(each, labels, by_task[each.plan.attempt]) for each in history.attempts]
 
 
 def _describe(
-    attempt: Attempt, labels: Mapping[str, str], tasks: Mapping[str, Sequence[RunPair]], viewer: Viewer
+    attempt: Attempt, labels: Mapping[str, str], tasks: Mapping[str, Sequence[RunPair]]
 ) -> AttemptView:
     changed = sorted(filter(None, map(_find_change, tasks.values())), key=lambda t: -abs(t.after - t.before))
     better = [task for task in changed if task.shown.change > 0]
@@ -98,7 +85,6 @@ def _describe(
         worse=[task for task in changed if task.shown.change < 0],
         assessed={task: [pair for pair in pairs if not pair.fresh] for task, pairs in tasks.items()},
         example=example,
-        filmstrips=_filmstrips(example.shown, viewer) if example else (),
         diff=parse_diff(attempt.patch.diff) if attempt.patch else None,
     )
 
@@ -120,19 +106,3 @@ def _describe_check(gate: CheckRecord) -> Check:
     """Name a gate by what it asks. Its reason is given only where the decision's words do not cover it."""
     details = {"utility": gate.reason.partition("). ")[2], "behaviour": "", "retries": ""}
     return Check(_CHECKS.get(gate.gate, gate.gate), gate.passed, details.get(gate.gate, gate.reason))
-
-
-def _filmstrips(pair: RunPair, viewer: Viewer) -> list[Filmstrip]:
-    sides = (
-        (pair.before, pair.score_before, pair.steps_before),
-        (pair.after, pair.score_after, pair.steps_after),
-    )
-    return [
-        Filmstrip(run, score, steps, _captions(run, min(steps, MAX_STEPS), viewer))
-        for run, score, steps in sides
-    ]
-
-
-def _captions(rollout: str, count: int, viewer: Viewer) -> list[str]:
-    run = None if viewer.served else viewer.runs.run(rollout)
-    return [step.text.strip() or step.source for step in run.steps[:count]] if run else [""] * count

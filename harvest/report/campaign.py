@@ -14,7 +14,7 @@ from ledger.branches import MilestoneSearch, count_branches
 from ledger.corrections import read_corrections, read_sealed_corrections
 from ledger.history import History, read_history
 from ledger.judgings import read_judge_summary
-from ledger.overview import count_refused_findings, read_run_pairs, read_task_means
+from ledger.overview import count_refused_findings, read_run_pairs, read_step_words, read_task_means
 from ledger.reader import LedgerReader
 from ledger.records import CampaignRecord, NotAnalysed
 
@@ -27,7 +27,7 @@ def describe_campaign(reader: LedgerReader, campaign: CampaignRecord, viewer: Vi
     now = max(diagnosed, key=lambda r: (r.harness == history.incumbent, r.recorded_at), default=None)
     numbers = sorted(round.number for round in diagnosed)
     modes = rank_modes(reader, campaign.id, history.modes, numbers, now.number) if now else None
-    attempts = describe_attempts(history, read_run_pairs(reader, campaign.id), viewer)
+    attempts = describe_attempts(history, read_run_pairs(reader, campaign.id))
     _cite_first(attempts, modes, viewer)
     searches = {each.task_id: each for each in reader.read(MilestoneSearch, campaign=campaign.id)}
     named = set(_signals_named(history, modes))
@@ -36,6 +36,7 @@ def describe_campaign(reader: LedgerReader, campaign: CampaignRecord, viewer: Vi
         "headline": describe_headline(reader, history),
         "judged": read_judge_summary(reader, campaign),
         "attempts": attempts,
+        "captions": _caption_examples(reader, attempts, viewer),
         "lineage": trace_lineage(history),
         "scores": ScoreChart(history, read_task_means(reader, campaign.id)) if history.rounds else None,
         "modes": modes,
@@ -64,6 +65,23 @@ def _cite_first(attempts: Sequence[AttemptView], modes: RankedModes | None, view
     examples = [each for mode in (modes.views if modes else ()) for each in enumerate(mode.examples)]
     for _, finding in sorted(examples, key=lambda each: each[0]):
         viewer.link(finding.rollout, finding.step)
+
+
+def _caption_examples(
+    reader: LedgerReader, attempts: Sequence[AttemptView], viewer: Viewer
+) -> dict[tuple[str, int], str]:
+    """Return the agent's words at each step of the promotions' examples, by run and step."""
+    pairs = [view.example.shown for view in attempts if view.example]
+    names = [name for pair in pairs for name in (pair.before, pair.after)]
+    if viewer.served:
+        return read_step_words(reader, names)
+    # An older ledger has no steps, and an offline page reads these runs in any case.
+    runs = {name: run for name in names if (run := viewer.runs.run(name))}
+    return {
+        (name, step.number): step.text.strip() or step.source
+        for name, run in runs.items()
+        for step in run.steps
+    }
 
 
 def _signals_named(history: History, modes: RankedModes | None) -> Iterator[str | None]:

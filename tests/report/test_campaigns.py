@@ -101,8 +101,9 @@ def test_a_campaign_reads_well_and_a_citation_opens(played, how, view, serve):
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         example = page.locator(".example").first
         example.get_by_role("link", name="Step through").click()
-        page.wait_for_function(
-            "[...document.querySelectorAll('#viewer img')].some(image => image.naturalWidth == 1920)"
+        assert (
+            page.locator(".stage img[src]").first.evaluate("i => i.decode().then(() => i.naturalWidth)")
+            == 1920
         )
         assert text(page, "#viewer-title") == example.locator(".task span").inner_text()
         assert page.evaluate("document.getElementById('viewer').scrollWidth") <= width

@@ -86,8 +86,9 @@ def test_the_page_ranks_modes_and_opens_any_step_saved_or_served(results, tmp_pa
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
         card.locator(".timeline a").nth(1).click()
         page.locator("#position", has_text="2 of 3").wait_for()
-        page.wait_for_function(
-            "[...document.querySelectorAll('#viewer img')].some(image => image.naturalWidth)"
+        assert (
+            page.locator(".stage img[src]").first.evaluate("i => i.decode().then(() => i.naturalWidth)")
+            == 160
         )
 
 
