@@ -66,14 +66,9 @@ def here(searched, tmp_path, monkeypatch):
 
 
 def test_the_readme(here, searched):
-    def onto_the_panel(arguments):
-        if arguments[0] == "init":
-            shutil.rmtree(here / arguments[1])
-            shutil.copytree(searched, here / arguments[1])
-
-    shutil.rmtree(here / "mine")
     shutil.copytree(searched / "state/rollouts/search", here / "results")
-    assert "promote" in follow("README.md", here, onto_the_panel)
+    assert "promote" in follow("README.md", here).lower()
+    assert (here / "diagnosis/report.html").stat().st_size
 
 
 def test_the_tutorial(tmp_path, searched):
@@ -94,7 +89,7 @@ def test_the_tutorial(tmp_path, searched):
     assert "agent.py" in git(mine, "diff", "--name-only", "HEAD", "harvest/patches")
 
 
-@pytest.mark.parametrize("page", ["models", "training", "ledger", "queries"])
+@pytest.mark.parametrize("page", ["models", "training", "corrections", "queries", "viewer"])
 def test_reading_a_campaign(here, page):
     assert follow(f"docs/{page}.md", here).strip()
 
