@@ -1,11 +1,18 @@
-"""Each page and heading of the manual that the source names exists."""
+"""Each page, heading and command that the source names exists."""
 
 import re
 import subprocess
 
+from harvest.cli import cli
 from support.docs import ROOT, anchors
 
 CITATION = re.compile(r"(?<![\w/.-])(?:\.\./)*(docs/[\w-]+\.(?:md|png|svg))(?:#([\w-]+))?")
+
+
+def lines_with(text):
+    search = ["git", "grep", "--untracked", "-IF", text, "--", ".", ":!tests/formats"]
+    found = subprocess.run(search, cwd=ROOT, check=True, capture_output=True, text=True).stdout
+    return [line.partition(":")[::2] for line in found.splitlines()]
 
 
 def broken(text):
@@ -22,6 +29,10 @@ def test_a_missing_page_or_heading_is_noticed():
 
 
 def test_what_the_source_cites_exists():
-    search = ["git", "grep", "--untracked", "-I", "docs/", "--", ".", ":!tests/formats"]
-    lines = subprocess.run(search, cwd=ROOT, check=True, capture_output=True, text=True).stdout.splitlines()
-    assert not [(line.partition(":")[0], name) for line in lines for name in broken(line.partition(":")[2])]
+    assert not [(file, name) for file, line in lines_with("docs/") for name in broken(line)]
+
+
+def test_the_commands_that_messages_advise_exist():
+    command = re.compile(r"`harvest (?:-C \S+ )?([a-z][a-z-]*)")
+    named = {(file, name) for file, line in lines_with("`harvest ") for name in command.findall(line)}
+    assert named and not [(file, name) for file, name in named if name not in cli.commands]

@@ -264,6 +264,6 @@ def _describe_left_out(left_out: Sequence[LeftOut], *, finished: bool) -> str:
     if left_out and not finished:
         lines.append(
             "The unfinished campaign still builds on what was left out. To search without it, run "
-            "`harvest stop` and then `harvest run --new`."
+            "`harvest run --stop` and then `harvest run --new`."
         )
     return "\n".join(lines)
