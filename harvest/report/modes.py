@@ -42,6 +42,8 @@ class Explained:
     causes: int
     verified_causes: int
     unexplained: int
+    alone: int
+    """Those with a cause or a symptom that are in no mode."""
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,8 @@ def _one_for_each_task(findings: Sequence[Finding], tests: Mapping[str, Interven
 
 def _count_explained(runs: Sequence[FailedRun]) -> Explained:
     causes, verified = sum(run.cause for run in runs), sum(run.verified_cause for run in runs)
-    return Explained(len(runs), causes, verified, sum(not run.explained for run in runs))
+    alone = sum(run.explained and not run.in_a_mode for run in runs)
+    return Explained(len(runs), causes, verified, sum(not run.explained for run in runs), alone)
 
 
 def explains_failure(finding: Finding) -> bool:
