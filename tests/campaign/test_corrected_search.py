@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import time
 from dataclasses import replace
 
 import pytest
@@ -20,7 +21,7 @@ from harvest.roles.engineer import plan_errors
 from ledger.records import Prediction, Proposal
 from splits import open_seal
 from support import scripted_roles
-from support.campaigns import make_campaign, session
+from support.campaigns import make_campaign, session, start
 from support.scripted import Scripted, call, turn, words
 
 pytestmark = pytest.mark.slow
@@ -49,7 +50,8 @@ def run_command(folder, *arguments):
     return result.stdout
 
 
-def test_the_next_round_and_the_next_campaign_respect_each_correction(tmp_path):
+@pytest.mark.parametrize("and_next_campaign", [False, pytest.param(True, marks=pytest.mark.heavy)])
+def test_the_next_round_respects_each_correction(tmp_path, and_next_campaign):
     roles = dict.fromkeys(("analyst", "clusterer", "engineer"), "a:b")
     folder = make_campaign(tmp_path, each=2, search={"repeats": 1}, roles=roles)
     models = {
@@ -104,6 +106,8 @@ def test_the_next_round_and_the_next_campaign_respect_each_correction(tmp_path):
         plan = Proposal(**texts, modes=(), locations=(), predictions=(aimed,))
         assert "want no patch" in " ".join(plan_errors(plan, second))
         stop_search(opened.ledger, opened.strategy, opened.history(), "operator")
+    if not and_next_campaign:
+        return
 
     campaign.correct("reject", muted.id)
     with session(folder, new=True) as opened:
@@ -148,6 +152,22 @@ def test_built_in_roles_respect_corrections_and_the_sealed_result_tells_of_them(
     campaign.report(folder / "report.html")
     page = (folder / "report.html").read_text()
     assert notice in run_command(folder, "status") and notice in page and sealed not in page
+
+
+@pytest.mark.heavy
+def test_a_note_left_during_a_run_survives_a_kill(tmp_path):
+    folder = make_campaign(tmp_path)
+    (folder / "model-trouble").write_text("slow")
+    campaign = Campaign(folder, log=io.StringIO())
+    with start(folder, "run") as running:
+        while not ((folder / "state" / "ledger.duckdb").exists() and campaign.status().campaign):
+            assert running.poll() is None
+            time.sleep(0.2)
+        campaign.correct("note", text="During.")
+        assert running.poll() is None and campaign.status().corrections == 1
+        running.kill()
+    campaign.correct("note", text="After.")
+    assert [each["text"] for each in campaign.corrections()] == ["During.", "After."]
 
 
 @pytest.mark.heavy

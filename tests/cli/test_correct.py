@@ -26,7 +26,7 @@ def test_bad_input_names_the_fix_and_records_nothing(tmp_path):
     folder = write_story(tmp_path)
     for arguments, fix in {
         ("reject", "nothing"): "FROM findings",
-        ("amend", "grouped"): "give did or machine or mechanism",
+        ("amend", "grouped"): "one of: did, machine, mechanism",
         ("amend", "grouped", "--mode", "stall"): "give one of: loop",
         ("mute", "lop"): "Did you mean loop? `harvest modes`",
         ("merge", "loop", "Loop"): "two different modes",
@@ -48,6 +48,7 @@ def test_bad_input_names_the_fix_and_records_nothing(tmp_path):
     assert Campaign(folder).corrections() == []
 
 
+@pytest.mark.heavy
 def test_a_reviewers_reason_is_always_recorded_and_reaches_the_engineer_unless_it_names_a_held_out_task(
     tmp_path,
 ):

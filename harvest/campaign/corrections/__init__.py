@@ -94,7 +94,7 @@ def _clean_fields(
     if extra := sorted(given.keys() - allowed):
         raise InputError(f"{kind} takes no {extra[0]}. It takes: {', '.join(['text', *allowed])}.")
     if allowed and not given:
-        raise InputError(f"This changes nothing. To {kind}, give {' or '.join(allowed)}.")
+        raise InputError(f"This changes nothing. To {kind}, give at least one of: {', '.join(allowed)}.")
     if given.get("explains", "cause") not in get_args(Explains):
         raise InputError(f"explains cannot be {given['explains']!r}. Give cause, symptom or unknown.")
     given |= {"text": _plain(text or ""), "author": _plain(author or "") or _user_name()}
