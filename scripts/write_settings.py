@@ -70,8 +70,8 @@ def render() -> str:
         return load_class(f"harvest.{path}", {}, "settings")
 
     source = Path(__file__).with_name("settings.md.jinja").read_text(encoding="utf-8")
-    template = jinja2.Template(source, undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
-    return template.render(config=Config, model=model, rows=rows)
+    templates = jinja2.Environment(undefined=jinja2.StrictUndefined, keep_trailing_newline=True)
+    return templates.from_string(source).render(config=Config, model=model, rows=rows)
 
 
 if __name__ == "__main__":
