@@ -5,7 +5,8 @@
 The campaign is that of scale.py. Each of its 50 harnesses has 240 search runs of 15 steps, whose folders are
 links to the same files. A browser still fetches and decodes each run's frames anew, and the cache of frame
 comparisons is emptied before each run is opened. A step is timed in the page, from the click or the key until
-the frames of all three of its task's runs are decoded and painted. Figures are seconds.
+the frames of all three of its task's runs are decoded and painted. The first screen is the
+headline, which the server sends first. Figures are seconds.
 """
 
 import argparse
@@ -38,6 +39,10 @@ TIMED = f"""async ([action, firstRows]) => {{
   await {PAINTED};
   return (performance.now() - started) / 1000;
 }}"""
+FIRST_PAINT = """new Promise((done) => new PerformanceObserver((list) => {
+  const [paint] = list.getEntriesByName("first-contentful-paint");
+  if (paint) done(performance.timeOrigin + paint.startTime);
+}).observe({ type: "paint", buffered: true }))"""
 WIDTHS = "[...document.querySelectorAll('.stage img')].map((image) => image.naturalWidth)"
 FILTERS = {
     "list, all runs": "#runs",
@@ -65,24 +70,32 @@ def prepare(folder, times):
     return json.loads(done.read_text())
 
 
-def first_screen(page, url):
-    started = time.monotonic()
-    page.goto(url, wait_until="domcontentloaded")
-    page.evaluate(f"document.querySelector('h1').textContent && {PAINTED}")
-    return time.monotonic() - started
+def load_page(page, url):
+    """Return when the headline was painted, and when the whole page was, by the clock of `time.time`."""
+    page.goto(url, wait_until="domcontentloaded", timeout=0)
+    whole = page.evaluate(f"{PAINTED}.then(() => Date.now())")
+    return page.evaluate(FIRST_PAINT) / 1000, whole / 1000
 
 
 def measure_start(page, folder, times):
     """Start the command, time its page, and return the process, which goes on serving."""
-    started = time.monotonic()
+
+    def note(since, started, moments):
+        for part, moment in zip(("first screen", "whole page"), moments, strict=True):
+            times[f"{part}, {since}"].append(moment - started)
+
+    started = time.time()
     command = [sys.executable, "-m", "harvest", "-C", folder, "view", "--json"]
     server = subprocess.Popen(command, stdout=subprocess.PIPE, cwd=HERE.parent)
     url = json.loads(server.stdout.readline())["url"]
-    times["first screen, from the request"].append(first_screen(page, url))
-    times["first screen, from the command's start"].append(time.monotonic() - started)
+    asked, moments = time.time(), load_page(page, url)
+    note("from the command's start", started, moments)
+    note("from the first request", asked, moments)
+    page.goto("about:blank")
+    note("on a later request", time.time(), load_page(page, url))
     page.goto("about:blank")
     (folder / "state/ledger.duckdb").touch()
-    times["first screen, after the ledger changed"].append(first_screen(page, url))
+    note("after the ledger changed", time.time(), load_page(page, url))
     return server
 
 

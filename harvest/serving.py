@@ -1,4 +1,4 @@
-"""The HTTP server behind the gateway, its proxy and the judge: Starlette handlers under uvicorn."""
+"""The HTTP server behind the gateway, its proxy, the judge and the viewer: Starlette under uvicorn."""
 
 import asyncio
 import contextlib
@@ -14,7 +14,7 @@ from typing import Any, Self, TypeVar
 import uvicorn
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
@@ -79,7 +79,11 @@ class HttpServer:
         # One request to a connection: the shim notices a harness's model calls by their connections.
         headers = [*response.raw_headers, (b"connection", b"close")]
         await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
-        await send({"type": "http.response.body", "body": response.body, "more_body": True})
+        if isinstance(response, StreamingResponse):
+            async for part in response.body_iterator:
+                await send({"type": "http.response.body", "body": part, "more_body": True})
+        else:
+            await send({"type": "http.response.body", "body": response.body, "more_body": True})
         # Closing while a refused body still arrives would reset the connection, and lose the answer.
         with contextlib.suppress(ClientDisconnect, TimeoutError):
             async with asyncio.timeout(DRAIN_SECONDS):

@@ -1,6 +1,7 @@
 """Gathers what a campaign's page shows. It reads the ledger alone, so a served page is quick to build."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 
 from gaft import SignalKind
 from harvest.report.attempts import AttemptView, describe_attempts
@@ -19,9 +20,33 @@ from ledger.reader import LedgerReader
 from ledger.records import CampaignRecord, NotAnalysed
 
 
+class _PageValues(dict[str, object]):
+    """Values for a template, of which the `rest` are worked out when it first asks for one of them."""
+
+    def __init__(self, first: dict[str, object], rest: Callable[[], dict[str, object]]) -> None:
+        super().__init__(first)
+        self._rest = cache(rest)
+
+    def __missing__(self, name: str) -> object:
+        return self._rest()[name]
+
+
 def describe_campaign(reader: LedgerReader, campaign: CampaignRecord, viewer: Viewer) -> dict[str, object]:
-    """Return the values that campaign.html shows."""
+    """Return the values that campaign.html shows. A server sends the headline before the rest are read."""
     history = read_history(reader, campaign)
+    headline = {
+        "history": history,
+        "headline": describe_headline(reader, history),
+        "judged": read_judge_summary(reader, campaign),
+        "comparisons": describe_comparisons(reader, campaign.id),
+        "sealed_corrections": read_sealed_corrections(reader, campaign.id),
+        "viewer": viewer,
+    }
+    return _PageValues(headline, partial(_describe_search, reader, history, viewer))
+
+
+def _describe_search(reader: LedgerReader, history: History, viewer: Viewer) -> dict[str, object]:
+    campaign = history.campaign
     diagnosed = [round for round in history.rounds if round.diagnosed]
     # In a population the best harness need not be the last that was diagnosed.
     now = max(diagnosed, key=lambda r: (r.harness == history.incumbent, r.recorded_at), default=None)
@@ -32,9 +57,6 @@ def describe_campaign(reader: LedgerReader, campaign: CampaignRecord, viewer: Vi
     searches = {each.task_id: each for each in reader.read(MilestoneSearch, campaign=campaign.id)}
     named = set(_signals_named(history, modes))
     return {
-        "history": history,
-        "headline": describe_headline(reader, history),
-        "judged": read_judge_summary(reader, campaign),
         "attempts": attempts,
         "captions": _caption_examples(reader, attempts, viewer),
         "lineage": trace_lineage(history),
@@ -45,14 +67,11 @@ def describe_campaign(reader: LedgerReader, campaign: CampaignRecord, viewer: Vi
         "not_analysed": reader.read(
             NotAnalysed, campaign=campaign.id, round=[r.number for r in history.rounds]
         ),
-        "milestones": [each for task, each in searches.items() if task not in viewer.runs.held_out],
+        "milestones": [each for task, each in searches.items() if task not in viewer.held_out],
         "branches": count_branches(reader, campaign.id),
-        "comparisons": describe_comparisons(reader, campaign.id),
         "signals": {kind.value: kind for kind in SignalKind if kind.value in named},
         "corrections": read_corrections(reader),
         "mode_labels": {mode.id: mode.label for mode in history.modes},
-        "sealed_corrections": read_sealed_corrections(reader, campaign.id),
-        "viewer": viewer,
         "gallery": viewer.gallery,
     }
 

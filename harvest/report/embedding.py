@@ -35,8 +35,8 @@ Citations = Mapping[tuple[str, int | None, str | None], None]
 class Embedding:
     """The `answers` that the server would give, by path, and the `pictures` that its frames' URLs index."""
 
-    def __init__(self, library: RunLibrary, citations: Citations) -> None:
-        self._library, self._redact = library, Redactor(library.held_out)
+    def __init__(self, library: RunLibrary, citations: Citations, redact: Redactor) -> None:
+        self._library, self._redact = library, redact
         self.answers: dict[str, object] = {}
         self.pictures: list[str] = []
         self._by_content: dict[bytes, int | None] = {}

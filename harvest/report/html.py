@@ -3,7 +3,8 @@
 import base64
 import hashlib
 import re
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterator
 from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
@@ -28,9 +29,10 @@ class Redactor:
 
     def __init__(self, task_ids: Collection[str]) -> None:
         self._pattern = task_id_pattern(task_ids)
-        # Trying hundreds of ids at every word is slow, and most texts have no word of any.
-        words = (_WORD.findall(name.lower()) for name in task_ids if len(name) >= MIN_DISTINCTIVE_ID_CHARS)
-        self._clues = {max(each, key=len, default="") for each in words}
+        # Trying hundreds of ids at every word is slow, and most texts lack the rarest word of each.
+        ids = [_WORD.findall(name.lower()) for name in task_ids if len(name) >= MIN_DISTINCTIVE_ID_CHARS]
+        uses = Counter(word for words in ids for word in words)
+        self._clues = {min(words, key=lambda word: (uses[word], -len(word)), default="") for words in ids}
 
     def text(self, text: str) -> str:
         if self._clues and not self._clues.isdisjoint(["", *_WORD.findall(text.lower())]):
@@ -50,10 +52,14 @@ _REDACTOR: ContextVar[Redactor] = ContextVar("redactor")
 
 
 def render_page(template: str, page: object, hidden: Collection[str] = ()) -> str:
-    """Render a template, removing the task ids in `hidden`."""
+    return "".join(stream_page(template, page, hidden))
+
+
+def stream_page(template: str, page: object, hidden: Collection[str] = ()) -> Iterator[str]:
+    """Render a template bit by bit, removing the task ids in `hidden`."""
     token = _REDACTOR.set(Redactor(hidden))
     try:
-        return _templates().get_template(template).render(page=page)
+        yield from _templates().get_template(template).generate(page=page)
     finally:
         _REDACTOR.reset(token)
 

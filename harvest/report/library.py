@@ -15,7 +15,6 @@ from gaft.languages.normal_form import normalise_run
 from gaft.pixels import Size, frame_size
 from gaft.readers.osworld import LOG
 from gaft.readers.screenshots import cache_folder
-from harvest.errors import InputError
 from harvest.rollout.store import FACTS
 from ledger import listing
 from ledger.imports import ImportedRun, RunImport
@@ -59,11 +58,9 @@ class RunLibrary:
         facts: Mapping[str, RunFacts] | None = None,
     ) -> None:
         subject = imported or reader.last(CampaignRecord) or reader.last(RunImport)
-        if subject is None:
-            raise InputError("The ledger holds no campaign to report on. Start one with `harvest run`.")
+        assert subject is not None
         self._state, self._known = state, facts or {}
         self._imported: dict[str, ImportedRun] = {}
-        self.held_out = listing.held_out_tasks(reader)
         self.is_imported = isinstance(subject, RunImport)
         if isinstance(subject, RunImport):
             rows = listing.list_imported_runs(reader, subject.id)

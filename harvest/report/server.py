@@ -1,38 +1,30 @@
 """The server of `harvest view`: the report's page on loopback, with runs and frames fetched on demand."""
 
-import json
+import html
 import re
 import secrets
 import threading
 import time
-from collections.abc import Callable, Mapping
-from functools import cached_property
+from collections.abc import AsyncIterator, Callable, Mapping
 from http import HTTPStatus
 from pathlib import Path
-from typing import cast, get_args
 from urllib.parse import parse_qs
 
 from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 
-from gaft.pixels import read_frame
 from harvest.errors import HarvestError, InputError
-from harvest.jpeg import media_type
-from harvest.report import build_page, gallery, run_data
-from harvest.report.html import Redactor
-from harvest.report.viewer import Viewer
+from harvest.report.snapshot import Snapshot
 from harvest.serving import HttpServer, content_length, json_response, listen_tcp, run_in_thread
-from ledger.reader import SNAPSHOT, open_snapshot
+from ledger.reader import SNAPSHOT
 
 FormHandler = Callable[[Path, Mapping[str, list[str]]], str]
 """Takes the state folder and a form's fields, and returns what to tell the user, or raises HarvestError."""
 HOST = "127.0.0.1"
 TOKEN_HEADER = "x-harvest-token"
 MAX_FORM_BYTES = 1_000_000
-SEARCH_SECONDS = 0.15
-"""How long one request looks through runs, so that matches show as they are found."""
 # Any port, as an SSH tunnel may have another. A site that points its own name at loopback is refused.
 _OWN_NAME = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
 _HEADERS = {
@@ -44,65 +36,6 @@ _HEADERS = {
 }
 
 
-class Snapshot:
-    """Answers from one state of the ledger. It keeps no connection, which would hide the next state."""
-
-    def __init__(self, state: Path, version: str) -> None:
-        self.version = version
-        with open_snapshot(state) as reader:
-            viewer = Viewer(reader, state, served=True)
-            viewer.version = version
-            self.page = build_page(reader, state, viewer).encode(errors="replace")
-        self._runs, self._redact = viewer.runs, Redactor(viewer.runs.held_out)
-
-    def answer(self, path: list[str], query: QueryParams) -> Response:
-        runs = self._runs
-        match path:
-            case ["index"]:
-                return Response(self._index, media_type="application/json")
-            case ["matches"]:
-                return json_response(self._search(query))
-            case [_, name, *_] if name not in runs.listed:
-                pass
-            case ["runs", name]:
-                return json_response(self._redact.all(run_data.describe_run(runs, name)))
-            case ["facts", name]:
-                facts = runs.facts(name)
-                return json_response(facts and self._redact.all(run_data.describe_facts(facts)))
-            case ["calls", name, step]:
-                return json_response(self._redact.all(run_data.describe_calls(runs, name, _number(step))))
-            case ["partings", name, other]:
-                first, second = runs.run(name), runs.run(other)
-                return json_response(first and second and run_data.find_parting(first, second))
-            case ["frames", name, frame]:
-                run = runs.run(name)
-                return _image_response(read_frame(run and run_data.find_frame(run, frame)))
-            case ["pictures", name, step, through, view] if view in get_args(gallery.View):
-                png = gallery.draw(runs, name, _number(step), cast(gallery.View, view), _number(through))
-                return _image_response(png and gallery.compress(png))
-        raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such run or page.")
-
-    @cached_property
-    def _index(self) -> str:
-        index, rows = run_data.describe_index(self._runs, list(self._runs.listed.values()))
-        return json.dumps([self._redact.all(index), rows], separators=(",", ":"))
-
-    def _search(self, query: QueryParams) -> list[bool]:
-        """Say for the first of the query's `runs`, as many as time allows, whether each has what it asks."""
-        end, found = time.monotonic() + SEARCH_SECONDS, []
-        for name in query.get("runs", "").split(","):
-            if name not in self._runs.listed:
-                found.append(False)
-            elif "signal" in query:
-                facts = self._runs.facts(name)
-                found.append(facts is not None and any(s.kind == query["signal"] for s in facts.signals))
-            else:
-                found.append(query.get("text", "").lower() in self._runs.words(name).lower())
-            if time.monotonic() > end:
-                break
-        return found
-
-
 class ViewServer(HttpServer):
     """Serves a campaign or a diagnosis until it is closed. Port 0 is any free one.
 
@@ -112,16 +45,22 @@ class ViewServer(HttpServer):
     def __init__(self, state: Path, port: int = 0, forms: Mapping[str, FormHandler] | None = None) -> None:
         self._state, self._forms = state, forms or {}
         self._token, self._started, self._posts = secrets.token_urlsafe(), time.time_ns(), 0
-        self._ledger_lock = threading.Lock()
-        self._snapshot = Snapshot(state, self._version())
+        self._ledger_lock, self._renewal_lock = threading.Lock(), threading.Lock()
+        self._snapshot = self._previous = Snapshot(state, self._version(), self._ledger_lock)
+        self._snapshot.top.result()  # a ledger that cannot be shown fails the command
         try:
             listener = listen_tcp(HOST, port)
         except OSError as error:
+            self._snapshot.rest.exception()
             raise InputError(
                 f"Cannot serve on port {port}: {error.strerror}. Give another --port, or none for a free one."
             ) from error
         super().__init__(listener, self._respond, _error_response)
         self.url = f"http://{HOST}:{self.address[1]}/"
+
+    def close(self) -> None:
+        super().close()
+        self._snapshot.rest.exception()  # waits, as Python may abort if it exits while a thread is in DuckDB
 
     async def _respond(self, request: Request) -> Response:
         if not _OWN_NAME.fullmatch(request.headers.get("host", "")):
@@ -145,14 +84,17 @@ class ViewServer(HttpServer):
         if path == ["version"]:
             return json_response({"version": self._version(), "token": self._token})
         if path != [""]:
-            return self._snapshot.answer(path, query)
-        # Only the page brings in a newer ledger, so that no step waits for one to be read.
-        with self._ledger_lock:
-            if (version := self._version()) != self._snapshot.version:
-                self._snapshot = Snapshot(self._state, version)
+            # No step waits while a newer ledger is read.
+            return (self._snapshot if self._snapshot.rest.done() else self._previous).answer(path, query)
+        with self._renewal_lock:
+            snapshot = self._snapshot
+            if (version := self._version()) != snapshot.version or snapshot.failed:
+                if snapshot.rest.done() and not snapshot.failed:
+                    self._previous = snapshot
+                self._snapshot = snapshot = Snapshot(self._state, version, self._ledger_lock)
         # The page holds the rest of its policy, as the offline file does.
         policy = {"content-security-policy": "frame-ancestors 'none'"}
-        return Response(self._snapshot.page, media_type="text/html", headers=policy)
+        return StreamingResponse(_page(snapshot.top.result(), snapshot), 200, policy, "text/html")
 
     async def _take_form(self, request: Request, path: list[str]) -> Response:
         own_origin = request.headers.get("origin") == f"http://{request.headers['host']}"
@@ -178,14 +120,12 @@ class ViewServer(HttpServer):
         return f"{self._started}-{self._posts}-{snapshot.stat().st_mtime_ns if snapshot.exists() else 0}"
 
 
-def _number(text: str) -> int:
-    return int(text) if re.fullmatch(r"[0-9]{1,9}", text) else 0
-
-
-def _image_response(image: bytes | None) -> Response:
-    if image is None:
-        raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such frame.")
-    return Response(image, media_type=media_type(image), headers={"cache-control": "private, max-age=3600"})
+async def _page(top: str, snapshot: Snapshot) -> AsyncIterator[bytes]:
+    yield top.encode(errors="replace")
+    if error := await run_in_thread(snapshot.rest.exception):
+        yield f'<p id="unread" class="bad">The rest cannot be read: {html.escape(ascii(error))}</p>'.encode()
+    else:
+        yield snapshot.rest.result().encode(errors="replace")
 
 
 def _error_response(status: int, message: str) -> Response:

@@ -1,15 +1,17 @@
 """A page's way to the viewer: links to runs, pictures of steps, and the data that an offline file holds."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from urllib.parse import urlencode
 
 from gaft import RunFacts
 from harvest.report.embedding import Embedding
 from harvest.report.gallery import Gallery
+from harvest.report.html import Redactor
 from harvest.report.library import RunLibrary
 from ledger.imports import RunImport
+from ledger.listing import held_out_tasks
 from ledger.reader import LedgerReader
 
 
@@ -31,9 +33,18 @@ class Viewer:
         self.served = served
         self.version = ""
         """Set by the server, so that the page can tell when it is out of date."""
-        self.runs = RunLibrary(reader, state, imported, facts)
-        self.gallery = Gallery(self.runs, self.link, served)
+        self.held_out = held_out_tasks(reader)
+        self._read_runs = partial(RunLibrary, reader, state, imported, facts)
         self._citations: dict[tuple[str, int | None, str | None], None] = {}
+
+    @cached_property
+    def runs(self) -> RunLibrary:
+        """The runs that may be shown. They are listed on first use, which a page's headline precedes."""
+        return self._read_runs()
+
+    @cached_property
+    def gallery(self) -> Gallery:
+        return Gallery(self.runs, self.link, self.served)
 
     def link(self, rollout_id: str | None, step: int | None = None, beside: str | None = None) -> str | None:
         """Return the address of a run's step, or None if the run may not be shown.
@@ -56,4 +67,4 @@ class Viewer:
     @cached_property
     def embedded(self) -> Embedding:
         """The data for an offline file. The page asks for it last, when all its links are known."""
-        return Embedding(self.runs, self._citations)
+        return Embedding(self.runs, self._citations, Redactor(self.held_out))

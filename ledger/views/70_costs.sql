@@ -17,7 +17,10 @@ WITH items AS (
            if(charged, 0, r.input_tokens) AS input_tokens, if(charged, 0, r.output_tokens) AS output_tokens,
            0 AS cached_tokens, if(charged, 0, r.dollars) AS dollars, true AS confirmed
     FROM (
-        SELECT *, id IN (SELECT rollout FROM records.charges WHERE rollout IS NOT NULL) AS charged
+        SELECT *, id IN (
+            SELECT rollout FROM records.calls WHERE rollout IS NOT NULL
+            UNION SELECT rollout FROM records.holds WHERE rollout IS NOT NULL
+        ) AS charged
         FROM (
             SELECT id, campaign, harness, backbone, seconds, live,
                    usage.calls - coalesce(reused.calls, 0) AS calls,

@@ -138,7 +138,7 @@ def test_a_served_page_reads_no_more_than_one_run(story, monkeypatch):
     story.search()
     read = []
     monkeypatch.setattr("harvest.report.library.RunLibrary._read", lambda _, run: read.append(run))
-    page = build_page(story.ledger, story.state, Viewer(story.ledger, story.state, served=True))
+    page = "".join(build_page(story.ledger, story.state, Viewer(story.ledger, story.state, served=True)))
     assert len(read) == 1 and "pictures/a-search-two-1/5/0/before" in page
 
 

@@ -102,6 +102,21 @@ def test_the_page_follows_the_ledger_and_a_taken_port_names_the_fix(story, port)
         ViewServer(story.state, port)
 
 
+def test_the_headline_is_sent_before_the_runs_are_listed_and_a_later_failure_shows(story, monkeypatch):
+    def fail(*_):
+        raise InputError("<Unreadable>")
+
+    story.round(1, SEED, [])
+    story.ledger.publish()
+    with monkeypatch.context() as broken:
+        broken.setattr("ledger.listing.list_search_rollouts", fail)
+        with ViewServer(story.state) as server:
+            page = ask(server.address[1], "/")[1]
+            assert b"The search is unfinished" in page and b"&lt;Unreadable&gt;" in page
+            broken.undo()
+            assert ask(server.address[1], "/")[1].rstrip().endswith(b"</html>")
+
+
 @pytest.mark.heavy
 @pytest.mark.slow
 def test_the_command_prints_one_line_and_serves_until_interrupted(story, tmp_path):

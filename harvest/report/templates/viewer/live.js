@@ -16,6 +16,7 @@ const isBusy = () => main.contains(document.activeElement) && document.activeEle
 
 async function fetchPage() {
   const page = new DOMParser().parseFromString(await (await request("./")).text(), "text/html");
+  if (!page.getElementById("viewer")) throw new Error(page.getElementById("unread").textContent);
   version = page.getElementById("viewer").dataset.version;
   pageTitle = page.title;
   const fresh = page.querySelector("main"), html = fresh.innerHTML;
@@ -41,6 +42,7 @@ function replacePage(fresh) {
 }
 
 async function poll(failedBefore) {
+  const started = performance.now();
   let failed = false;
   try {
     if (!document.hidden && (await askVersion()).version !== version && !isBusy()) await update();
@@ -48,7 +50,8 @@ async function poll(failedBefore) {
     if (!failedBefore) notify(error.message, true);
     failed = true;
   }
-  setTimeout(poll, POLL_MILLISECONDS, failed);
+  // However large the campaign, updates take a small share of its machine.
+  setTimeout(poll, Math.max(POLL_MILLISECONDS, 5 * (performance.now() - started)), failed);
 }
 
 async function sendForm(event) {
