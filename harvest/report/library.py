@@ -1,6 +1,7 @@
 """The runs that a page may show, and the only way to their files. No held-out run is among them."""
 
 import json
+import threading
 import zlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -80,11 +81,15 @@ class RunLibrary:
         for finding in reader.read(Finding, campaign=subject.id):
             if finding.dropped is None and finding.rollout in self.listed:
                 self.findings[finding.rollout].append(finding)
-        self.run = lru_cache(RUNS_IN_MEMORY)(self._read)
-        """Reads a run by its id. None if it may not be shown, or its files are gone."""
+        self._read_once, self._reading = lru_cache(RUNS_IN_MEMORY)(self._read), threading.Lock()
         self.facts = lru_cache(RUNS_IN_MEMORY)(lambda run_id: self.analyse([run_id]).get(run_id))
         """Compares a run's frames, which takes about a second for 30 at 1080p unless they are cached."""
         self._runs_in = lru_cache(8)(_find_runs)
+
+    def run(self, run_id: str) -> Run | None:
+        """Read a run. Return None if it may not be shown, or its files are gone."""
+        with self._reading:  # several requests for one run come at once
+            return self._read_once(run_id)
 
     def analyse(self, run_ids: Sequence[str]) -> dict[str, RunFacts]:
         """Return the facts of those of the runs that can be read, using every core."""

@@ -1,6 +1,5 @@
 """What `harvest view` answers from one state of the ledger."""
 
-import json
 import re
 import threading
 import time
@@ -62,36 +61,45 @@ class Snapshot:
 
     def answer(self, path: list[str], query: QueryParams) -> Response:
         self.rest.result()
+        match path:
+            case ["data"]:
+                return json_response([self._data(each.split("/")) for each in query.getlist("path")])
+            case ["matches"]:
+                return json_response(self._search(query))
+            case ["frames", name, frame]:
+                run = self._runs.run(name)
+                return _image_response(read_frame(run and run_data.find_frame(run, frame)))
+            case ["pictures", name, step, through, view] if view in get_args(gallery.View):
+                png = gallery.draw(
+                    self._runs, name, _number(step), cast(gallery.View, view), _number(through)
+                )
+                return _image_response(png and gallery.compress(png))
+        raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such page.")
+
+    def _data(self, path: list[str]) -> object:
+        """Return what an offline file would hold under this path."""
         runs = self._runs
         match path:
             case ["index"]:
-                return Response(self._index, media_type="application/json")
-            case ["matches"]:
-                return json_response(self._search(query))
+                return self._index
             case [_, name, *_] if name not in runs.listed:
                 pass
             case ["runs", name]:
-                return json_response(self._redact.all(run_data.describe_run(runs, name)))
+                return self._redact.all(run_data.describe_run(runs, name))
             case ["facts", name]:
                 facts = runs.facts(name)
-                return json_response(facts and self._redact.all(run_data.describe_facts(facts)))
+                return facts and self._redact.all(run_data.describe_facts(facts))
             case ["calls", name, step]:
-                return json_response(self._redact.all(run_data.describe_calls(runs, name, _number(step))))
+                return self._redact.all(run_data.describe_calls(runs, name, _number(step)))
             case ["partings", name, other]:
                 first, second = runs.run(name), runs.run(other)
-                return json_response(first and second and run_data.find_parting(first, second))
-            case ["frames", name, frame]:
-                run = runs.run(name)
-                return _image_response(read_frame(run and run_data.find_frame(run, frame)))
-            case ["pictures", name, step, through, view] if view in get_args(gallery.View):
-                png = gallery.draw(runs, name, _number(step), cast(gallery.View, view), _number(through))
-                return _image_response(png and gallery.compress(png))
-        raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such run or page.")
+                return first and second and run_data.find_parting(first, second)
+        raise HTTPException(HTTPStatus.NOT_FOUND, "There is no such run.")
 
     @cached_property
-    def _index(self) -> str:
+    def _index(self) -> object:
         index, rows = run_data.describe_index(self._runs, list(self._runs.listed.values()))
-        return json.dumps([self._redact.all(index), rows], separators=(",", ":"))
+        return [self._redact.all(index), rows]
 
     def _search(self, query: QueryParams) -> list[bool]:
         """Say for the first of the query's `runs`, as many as time allows, whether each has what it asks."""

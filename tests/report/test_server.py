@@ -45,14 +45,14 @@ def port(story, posted):
 
 def test_only_the_frames_and_words_of_search_runs_are_served(story, port):
     routes = [
-        "/runs/{}",
-        "/facts/{}",
-        "/calls/{}/1",
+        "/data?path=runs/{}",
+        "/data?path=facts/{}",
+        "/data?path=calls/{}/1",
         "/frames/{}/0",
         "/pictures/{}/1/0/after",
-        "/partings/{}/x",
+        "/data?path=partings/{}/x",
     ]
-    for path in ("/", "/index", *(route.format("a-search-one-0") for route in routes)):
+    for path in ("/", "/data?path=index", *(route.format("a-search-one-0") for route in routes)):
         status, body, headers = ask(port, path)
         assert status == 200 and b"hidden-validation" not in body, path
         assert "frame-ancestors 'none'" in headers["content-security-policy"]
@@ -97,7 +97,7 @@ def test_the_page_follows_the_ledger_and_a_taken_port_names_the_fix(story, port)
     story.run(SEED, "search-two", 1)
     story.plan(1, 1, SEED)
     story.ledger.publish()
-    assert b"title 1" in ask(port, "/")[1] and ask(port, "/runs/a-search-two-0")[0] == 200
+    assert b"title 1" in ask(port, "/")[1] and ask(port, "/data?path=runs/a-search-two-0")[0] == 200
     with pytest.raises(InputError, match="another --port"):
         ViewServer(story.state, port)
 

@@ -29,7 +29,8 @@ function change(fields, continuous = false) {
 }
 
 function nextEntry(link) {
-  if (!place) return { depth: 1, beneath: true, citation: link && keyOf(link, main) };
+  const alike = link && `a[href="${CSS.escape(link.getAttribute("href"))}"]`;  // a large page has thousands of links
+  if (!place) return { depth: 1, beneath: true, alike, citation: link && keyOf(link, main, alike) };
   return { ...entry, depth: entry.depth + 1, link: link && keyOf(link, viewer) };
 }
 
@@ -42,7 +43,6 @@ function follow() {
   if (!place) return showPage(left);
   history.replaceState(entry, "");
   byId("viewer-back").hidden = entry.depth === 1;
-  if (!viewer.open) viewer.showModal();
   show(true).then(() => {
     const followed = left?.entry.depth === entry?.depth + 1 && landmarks(viewer).get(left.entry.link);
     if (followed) followed.focus();
@@ -61,6 +61,8 @@ async function show(arriving = false) {
 }
 
 function showPart(id, title, ...about) {
+  document.documentElement.classList.add("viewing");
+  if (!viewer.open) viewer.showModal();
   for (const part of ["run-view", "list-view", "viewer-message"]) byId(part).hidden = part !== id;
   byId("viewer-title").textContent = title;
   redraw(byId("viewer-about"), ...about);
@@ -76,10 +78,11 @@ function showMessage(title, text) {
 
 function showPage(left) {
   visit++;
+  document.documentElement.classList.remove("viewing");
   viewer.close();
   document.title = pageTitle;
-  const cites = (link) => parsePlace(link.hash)?.run === left.place.run;
-  const citation = left && (landmarks(main).get(left.entry.citation) ?? [...main.querySelectorAll('a[href^="#run"]')].find(cites));
+  const cites = (link) => !left.entry.beneath && parsePlace(link.hash)?.run === left.place.run;
+  const citation = left && (landmarks(main, left.entry.alike).get(left.entry.citation) ?? [...main.querySelectorAll('a[href^="#run"]')].find(cites));
   if (!citation) return openTarget();
   reveal(citation);
   citation.focus({ preventScroll: true });
@@ -114,7 +117,7 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   if (!event.repeat) goBack();
 });
-viewer.onclose = () => place && !viewer.open && closeViewer();  // a phone's own Back
+viewer.onclose = () => place && !viewer.open && document.documentElement.matches(".viewing") && closeViewer();  // a phone's own Back
 addEventListener("popstate", follow);
 addEventListener("click", (event) => {
   const link = event.target.closest("a[href]"), address = link?.getAttribute("href");

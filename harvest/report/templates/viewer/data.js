@@ -25,17 +25,20 @@ async function request(url, options) {
   return response;
 }
 
-// Resolves to null for what an offline file leaves out, or what is gone from the disk.
-async function load(...parts) {
-  if (!served) return embedded("answers")[parts.join("/")] ?? null;
-  const url = parts.map(encodeURIComponent).join("/");
-  if (!fetched.has(url)) {
-    if (fetched.size >= MAX_FETCHED) fetched.delete(fetched.keys().next().value);
-    fetched.set(url, request(url).then((response) => response.json()));
-    fetched.get(url).catch(() => fetched.delete(url));
-  }
-  return fetched.get(url);
+// Asks for several things in one request. Each is null if an offline file leaves it out, or its files are gone.
+async function loadAll(paths) {
+  if (!served) return paths.map((path) => embedded("answers")[path] ?? null);
+  if (fetched.size > MAX_FETCHED) fetched.clear();
+  const wanted = paths.filter((path) => !fetched.has(path));
+  const answers = wanted.length && request(`data?${new URLSearchParams(wanted.map((path) => ["path", path]))}`).then((response) => response.json());
+  wanted.forEach((path, at) => {
+    fetched.set(path, answers.then((all) => all[at]));
+    fetched.get(path).catch(() => fetched.delete(path));
+  });
+  return Promise.all(paths.map((path) => fetched.get(path)));
 }
+
+const load = async (...parts) => (await loadAll([parts.join("/")]))[0];
 
 function loadIndex() {
   return (indexing ??= load("index").then(buildIndex, (error) => {
@@ -84,9 +87,9 @@ function redraw(parent, ...children) {
 }
 
 // Names the elements that a reader can be at, so that each is found again in a reloaded or updated page.
-function landmarks(root) {
+function landmarks(root, selector = "[id], details, summary, a[href], button, input, select, textarea, h2, h3") {
   const found = new Map(), counts = new Map();
-  for (const each of root.querySelectorAll("[id], details, summary, a[href], button, input, select, textarea, h2, h3")) {
+  for (const each of root.querySelectorAll(selector)) {
     const heading = each.localName === "details" ? each.querySelector("summary") : each;
     const words = each.dataset.key ?? each.getAttribute("href") ?? each.getAttribute("name") ?? (heading?.querySelector("h3") ?? heading)?.textContent;
     const owner = each.parentElement.closest("[id]")?.id;
@@ -98,7 +101,7 @@ function landmarks(root) {
   return found;
 }
 
-const keyOf = (element, root) => [...landmarks(root)].find(([, each]) => each === element)?.[0];
+const keyOf = (element, root, selector) => [...landmarks(root, selector)].find(([, each]) => each === element)?.[0];
 
 function reveal(element) {
   for (let each = element.closest("details"); each; each = each.parentElement.closest("details")) {

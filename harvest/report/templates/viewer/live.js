@@ -79,5 +79,5 @@ if (served) {
   // The server links to a picture without knowing whether its frame still exists.
   main.addEventListener("error", ({ target }) => target.localName === "img" && target.replaceWith(make("div", "absent", "Frame missing")), true);
   setTimeout(poll, POLL_MILLISECONDS);
-  setTimeout(() => loadIndex().catch(() => {}), 300);
+  loadIndex().catch(() => {});
 }

@@ -1,5 +1,5 @@
 // Runs side by side, all at one step: the run that the address names, and then those `beside` it.
-const MAX_REPEATS = 5, MAX_COLUMNS = 12, ZOOM_STEP = 1.5, PAN_PIXELS = 80;
+const MAX_REPEATS = 5, MAX_COLUMNS = 12, ZOOM_STEP = 1.5, PAN_PIXELS = 80, PAINT_MILLISECONDS = 80;
 const slider = byId("step");
 let columns = [], stepsDrawn = 0;
 
@@ -7,6 +7,7 @@ const areRepeats = (a, b) => a.harness === b.harness && a.conditions === b.condi
 const withRepeats = (run) => [run, ...run.task.runs.filter((other) => other !== run && areRepeats(run, other))].slice(0, MAX_REPEATS);
 const firstParting = () => Math.min(...columns.map((column) => column.parting ?? Infinity));
 const stepNumber = () => within(parseInt(place.step) || 1, 1, Number(slider.max));
+const painted = () => new Promise((done) => setTimeout(done, served ? PAINT_MILLISECONDS : 0));
 const mainScreen = () => columns.find((column) => column.screen.frame)?.screen;
 
 async function showRuns(index, current, arriving) {
@@ -19,10 +20,8 @@ async function showRuns(index, current, arriving) {
     return showMessage("No such run", `There is no run “${missing}” here.${partial}${heldOut}`);
   }
   const runs = named ? named.slice(0, MAX_COLUMNS).map((id) => index.runs.get(id)) : withRepeats(run);
-  const [data, partings] = await Promise.all([
-    Promise.all(runs.map((each) => load("runs", each.id))),
-    Promise.all(runs.map((each) => (each === run ? null : load("partings", ...[run.id, each.id].sort())))),
-  ]);
+  const pairs = runs.slice(1).map((each) => `partings/${[run.id, each.id].sort().join("/")}`);
+  const data = await loadAll([...runs.map((each) => `runs/${each.id}`), ...pairs]), partings = [null, ...data.slice(runs.length)];
   if (!current()) return;
   const kept = new Map(columns.map((column) => [column.run.id, column]));
   columns = runs.map((each) => kept.get(each.id) ?? new Column(each));
@@ -41,7 +40,7 @@ async function showRuns(index, current, arriving) {
     slider.focus({ preventScroll: true });
   }
   await drawStep();
-  loadFacts(index, current).catch((error) => notify(error.message, true));
+  painted().then(() => loadFacts(index, current)).catch((error) => notify(error.message, true));
 }
 
 // Comparing frames is slow, so it comes after the screens, and one run at a time leaves the server free for them.
@@ -65,7 +64,7 @@ async function drawStep() {
   await Promise.all(columns.map((column) => column.draw(number)));
   if (mine !== stepsDrawn || !place?.run) return;
   viewer.ariaBusy = "false";
-  for (const column of columns) column.preload(number);
+  painted().then(() => mine === stepsDrawn && place?.run && columns.forEach((column) => column.preload(number)));
 }
 
 function drawToolbar() {

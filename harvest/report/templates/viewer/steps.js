@@ -83,23 +83,31 @@ class Column {
   }
 
   preload(number) {
-    const near = served ? this.steps.slice(Math.max(0, number - 2), number + 1) : [];
-    this.preloaded = near.flatMap((step) => [step.before, step.after]).filter(Boolean).map(({ url }) => make("img", { src: url }));
+    const side = place.side === "after" ? "after" : "before";
+    const near = [this.steps[number]?.[side], this.steps[number - 2]?.[side]].filter((frame) => frame && served);
+    this.preloaded = near.map(({ url }) => make("img", { src: url }));
   }
 
-  drawTimeline(now) {
+  drawPips() {
     this.timeline.replaceChildren(...this.steps.map((step, at) => {
       const number = at + 1, signals = this.signalsAt(number);
       const pip = make("button", "pip", String(number), make("span", "", ...signals.map(() => make("i", ""))));
       pip.classList.toggle("still", this.facts?.effects[at]?.changed === false);
       pip.classList.toggle("decisive", this.data.findings.some((finding) => finding.step === number));
       pip.classList.toggle("parting", this.parting === number);
-      pip.onpointerdown = (event) => event.preventDefault();  // it is drawn again at once, so it takes no focus
+      pip.onpointerdown = (event) => event.preventDefault();  // the keyboard stays where it is
       return Object.assign(pip, {
-        tabIndex: -1, ariaCurrent: number === now ? "step" : null, onclick: () => goToStep(number),
+        tabIndex: -1, onclick: () => goToStep(number),
         title: [step.action.split("\n")[0], ...signals.map(([kind]) => signalName(kind))].join("\n"),
       });
     }));
+  }
+
+  drawTimeline(now) {
+    const sources = [this.data, this.facts, this.parting];
+    if (sources.some((each, at) => each !== this.pipsOf?.[at])) this.drawPips();
+    this.pipsOf = sources;
+    [...this.timeline.children].forEach((pip, at) => (pip.ariaCurrent = at + 1 === now ? "step" : null));
     const kinds = Map.groupBy(this.facts?.signals ?? [], ([kind]) => kind);
     const counts = [...kinds].map(([kind, all]) => `${signalName(kind)} ×${all.length}`).join(", ");
     const unknown = this.data && !this.facts && (this.facts === null ? "Its signals are left out of this file." : "Comparing its frames…");
