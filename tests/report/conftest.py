@@ -20,6 +20,8 @@ from ledger.writer import Ledger
 
 SEED, PATCHED = "a" * 40, "b" * 40
 TASKS = ("search-one", "search-two", "search-three", "search-four")
+# Chromium logs this when a locator looks at the page beneath the viewer.
+HINT = "Rendering was performed in a subtree hidden"
 DIFF = """\
 diff --git a/agent.py b/agent.py
 --- a/agent.py
@@ -225,7 +227,10 @@ def serve(browser):
     """Opens a state folder in `harvest view`, at an address. Any error in the page fails the test."""
     page, trouble = browser.new_page(), []
     page.on("pageerror", lambda error: trouble.append(str(error)))
-    page.on("console", lambda message: "Failed to load" in message.text or trouble.append(message.text))
+    page.on(
+        "console",
+        lambda message: message.text.startswith((HINT, "Failed to load")) or trouble.append(message.text),
+    )
     with contextlib.ExitStack() as servers:
 
         def show(state, address="", forms=None):
@@ -251,7 +256,7 @@ def browser():
 def view(browser):
     """Opens a report with everything unfolded. Any error, or request for another file, fails the test."""
     page, trouble = browser.new_page(offline=True), []
-    page.on("console", lambda message: trouble.append(message.text))
+    page.on("console", lambda message: message.text.startswith(HINT) or trouble.append(message.text))
     page.on("pageerror", lambda error: trouble.append(str(error)))
     page.on("request", lambda request: request.url.endswith("/report.html") or trouble.append(request.url))
 

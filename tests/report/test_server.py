@@ -120,6 +120,7 @@ def test_the_headline_is_sent_before_the_runs_are_listed_and_a_later_failure_sho
 @pytest.mark.heavy
 @pytest.mark.slow
 def test_the_command_prints_one_line_and_serves_until_interrupted(story, tmp_path):
+    story.ledger.publish()
     with start(tmp_path, "view", "--json") as process:
         try:
             url = json.loads(process.stdout.readline())["url"]

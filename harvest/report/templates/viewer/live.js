@@ -29,15 +29,17 @@ async function fetchPage() {
 
 function replacePage(fresh) {
   const before = landmarks(main), after = landmarks(fresh), focused = keyOf(document.activeElement, main);
-  const tops = [...before].filter(([key, each]) => after.has(key) && each.checkVisibility()).map(([key, each]) => [key, each.getBoundingClientRect().top]);
-  const anchor = scrollY > 0 && tops.reduce((best, each) => (best && Math.abs(best[1]) <= Math.abs(each[1]) ? best : each), null);
+  // What stays in place is the focus, if it is in sight, or else whatever is nearest the top. The menu may never move.
+  const tops = [...before].filter(([key, each]) => after.has(key) && !each.closest("nav") && each.checkVisibility())
+    .map(([key, each]) => [key, each.getBoundingClientRect().top]).sort((a, b) => Math.abs(a[1]) - Math.abs(b[1]));
+  const anchor = scrollY > 0 && (tops.find(([key, top]) => key === focused && top > 0 && top < innerHeight) ?? tops[0]);
   for (const [key, old] of before) {
     const now = after.get(key);
     if (now && old.localName === "details") now.open = old.open;
     if (now && "edited" in old.dataset) Object.assign(now, { value: old.value, checked: old.checked }).dataset.edited = "";
   }
   main.replaceChildren(...fresh.childNodes);
-  if (anchor) scrollBy(0, after.get(anchor[0]).getBoundingClientRect().top - anchor[1]);
+  if (anchor) scrollBy({ top: after.get(anchor[0]).getBoundingClientRect().top - anchor[1], behavior: "instant" });
   after.get(focused)?.focus({ preventScroll: true });
 }
 
