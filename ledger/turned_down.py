@@ -50,10 +50,6 @@ def remedies_of(plan: Proposal) -> set[str]:
     return set(plan.remedy.split("+")) if plan.remedy else set()
 
 
-def is_test_file(path: str) -> bool:
-    return bool(_TEST_FILE.search(path))
-
-
 def edits_by_file(diff: str) -> dict[str, list[str]]:
     """Return each file's added and removed lines, which keep their leading + or -."""
     files = {}
@@ -67,7 +63,7 @@ def edits_by_file(diff: str) -> dict[str, list[str]]:
 def _edits(diff: str) -> set[str]:
     """Return the changed lines that say what a patch does, without their spaces."""
     files = edits_by_file(diff)
-    code = [path for path in files if not is_test_file(path)]
+    code = [path for path in files if not _TEST_FILE.search(path)]
     # Markdown is the Harness Card, unless the patch is to a prompt and has nothing else.
     code = [path for path in code if not path.endswith(".md")] or code
     lines = {"".join(line.split()) for path in code for line in files[path]}

@@ -13,6 +13,10 @@ from harvest.sandbox import Sandbox, SandboxAccess
 from harvest.workspace import Workspace
 from ledger.records import CheckResult
 
+TESTS_FAIL_UNPATCHED = "The new tests ran, and fail without the patch."
+TESTS_SHOW_NOTHING = (
+    "The new tests show nothing: they pass without the patch too, or the command does not run them."
+)
 _SIGNS_OF_CONFINEMENT = ("No module named", "No such file", "Read-only", "unreachable", "name resolution")
 
 
@@ -55,11 +59,7 @@ def check_patched(workspace: Workspace, base: str, candidate: str, config: Confi
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(workspace.read(candidate, name))
         fails_unpatched = _test_problem(folder, config, sandbox, new_tests) is not None
-    shown = (
-        "The new tests ran, and fail without the patch."
-        if fails_unpatched
-        else "The new tests show nothing: they pass without the patch too, or the command does not run them."
-    )
+    shown = TESTS_FAIL_UNPATCHED if fails_unpatched else TESTS_SHOW_NOTHING
     return CheckResult(gate="L1", passed=True, reason=f"{result.reason} {shown}")
 
 

@@ -81,7 +81,7 @@ def _mode_rows(
 ) -> list[tuple[str, object, int, float]]:
     """List each failure mode's label, its tasks on the base and on the branch, and its cost there."""
     before, after = evidence.modes.get(placement.before), evidence.modes.get(placement.after)
-    if after is None:
+    if not after:
         return []
     rows: list[tuple[str, object, int, float]] = []
     for name, mode in {**(before or {}), **after}.items():

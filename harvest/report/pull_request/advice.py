@@ -159,5 +159,7 @@ def _doubts_of_patches(patches: list[PromotedPatch], objective: str) -> Iterator
         )
     if untested := [patch.number for patch in patches if not patch.test_files]:
         yield f"No tests came with {name_patches(untested)}."
+    if idle := [patch.number for patch in patches if patch.tests_need_patch is False]:
+        yield f"The tests of {name_patches(idle)} also pass on the old code, so they show nothing."
     if unstated := [patch.number for patch in patches if not patch.attempt.plan.risks]:
         yield f"Nobody has said what {name_patches(unstated)} could break."

@@ -9,9 +9,8 @@ from statistics import fmean
 from typing import Literal
 
 from gaft import Run, read_run
-from gaft.actions import same_actions
-from gaft.facts import first_diverging_step
 from gaft.languages.idioms import essential_code
+from harvest.report.run_data import find_parting
 from ledger.records import Rollout
 from ledger.replays import PAIRS_DRAW
 
@@ -75,7 +74,7 @@ def _compare(state: Path, before: list[Rollout], after: list[Rollout]) -> Change
         except FileNotFoundError:
             continue
         instruction = old_run.instruction
-        if step := _parting_step(old_run, new_run):
+        if step := find_parting(old_run, new_run):
             actions = _describe_step(old_run, step), _describe_step(new_run, step)
             last = max((each.number for each in new_run.steps if each.inputs or each.answer), default=0)
             ending = _describe_step(new_run, last) if last > step else ""
@@ -88,14 +87,6 @@ def _change(before: Sequence[Rollout], after: Sequence[Rollout]) -> float:
     if not (before and after):
         return 0.0
     return round(fmean(run.score for run in after) - fmean(run.score for run in before), 9)
-
-
-def _parting_step(old: Run, new: Run) -> int | None:
-    if bool(old.steps) != bool(new.steps):
-        return 1
-    if (step := first_diverging_step(old, new)) is None:
-        return None
-    return step + same_actions(old.steps[step - 1].actions, new.steps[step - 1].actions)  # one just stops
 
 
 def _describe_step(run: Run, number: int) -> str:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harvest.config.harness import is_test_file
+from harvest.gates.smoke import TESTS_FAIL_UNPATCHED, TESTS_SHOW_NOTHING
 from harvest.report.html import task_id_pattern
 from harvest.report.pull_request.changed_runs import ChangedTask, Direction, find_changed_tasks
 from harvest.report.pull_request.scores import StoredScores, VersionChange
@@ -15,12 +17,12 @@ from ledger.calls import read_costs, read_seconds
 from ledger.corrections import Corrections, SealedCorrections, read_corrections, read_sealed_corrections
 from ledger.history import Attempt, History, read_history
 from ledger.judgings import JudgeSummary, read_judge_summary
-from ledger.mode_costs import ModeCost, read_last_mode_costs
+from ledger.overview import ModeCost, read_mode_costs
 from ledger.reader import LedgerReader
 from ledger.records import CampaignRecord, Finding, Prediction, Rollout, SealOpening
 from ledger.replays import runs_for_means
 from ledger.trials import TrialRuns
-from ledger.turned_down import edits_by_file, is_test_file
+from ledger.turned_down import edits_by_file
 
 _NEW_TEST = re.compile(r"\+\s*(async )?def test")
 
@@ -51,6 +53,8 @@ class PromotedPatch:
     code_files: Sequence[str]
     test_files: Sequence[str]
     new_tests: int
+    tests_need_patch: bool | None
+    """Whether its tests fail without it. None if that was not checked."""
 
     @property
     def number(self) -> int:
@@ -114,7 +118,7 @@ def read_evidence(
         settings=json.loads(campaign.terms),
         patches=patches,
         scores=scores,
-        modes=read_last_mode_costs(reader, campaign.id),
+        modes=_last_modes(reader, history),
         rejected=tuple(a for a in history.attempts if a.decision and a.plan.attempt not in kept),
         superseded=tuple(title for title in dict.fromkeys(titles) if title not in kept_titles),
         looks=max(Counter(task for task, _ in scored).values(), default=0),
@@ -150,6 +154,7 @@ def _describe_patch(
     at_zero = {run.task_id for run in after} - {run.task_id for run in runs if run.score}
     edits = edits_by_file(patch.diff)
     test_files = [path for path in edits if is_test_file(path)]
+    checked = " ".join(gate.reason for gate in attempt.gates)
     return PromotedPatch(
         attempt=attempt,
         harness=patch.harness,
@@ -160,7 +165,14 @@ def _describe_patch(
         code_files=[path for path in edits if path not in test_files],
         test_files=test_files,
         new_tests=sum(bool(_NEW_TEST.match(line)) for path in test_files for line in edits[path]),
+        tests_need_patch=False if TESTS_SHOW_NOTHING in checked else TESTS_FAIL_UNPATCHED in checked or None,
     )
+
+
+def _last_modes(reader: LedgerReader, history: History) -> dict[str, dict[str | None, ModeCost]]:
+    costs = read_mode_costs(reader, history.campaign.id)
+    last = {round.harness: round.number for round in history.rounds if round.diagnosed}
+    return {harness: {c.mode: c for c in costs if c.round == number} for harness, number in last.items()}
 
 
 def _outcome(prediction: Prediction, attempt: Attempt, at_zero: Collection[str]) -> PredictionOutcome:

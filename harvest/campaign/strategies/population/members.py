@@ -102,6 +102,7 @@ class CrossoverEngineer:
                 for plan in plans
                 for prediction in plan.predictions
             ),
+            risks=tuple(risk for plan in plans for risk in plan.risks),
         )
 
     def patch(self, brief: Brief, plan: Plan, folder: Path, failure: CheckResult | None) -> None:
