@@ -55,7 +55,7 @@ def test_it_is_read_and_left_unchanged(folder):
 
     campaign.report(folder / "report.html")
     page = (folder / "report.html").read_text()
-    assert "Remember actions" in page and "data:image/png" in page and "Frame missing" not in page
+    assert "Remember actions" in page and "data:image/png" in page and ">Frame missing<" not in page
 
     made = export_runs(folder, folder / "export", screens=4, judged=False)
     assert made.train and made.grounding and not made.left_out

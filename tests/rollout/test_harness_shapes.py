@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import pytest
 
 from gaft import ActionKind, Ending, analyse, read_run
+from harvest import Campaign
 from harvest.errors import OutageError
 from harvest.rollout.runner import RolloutRequest
 from harvest.sandbox import why_no_sandbox
@@ -167,6 +168,8 @@ def test_one_that_reports_its_steps_types_a_secret_that_reaches_no_model_or_file
     for path in (folder / "state").rglob("*"):
         content = path.read_bytes() if path.is_file() else b""
         assert b"same/42" not in (gzip.decompress(content) if path.suffix == ".gz" else content), path
+    steps = json.dumps(Campaign(folder).sql("FROM steps"))  # the ledger's bytes are compressed
+    assert "I typed {SHOP_PASSWORD}." in steps and "same/42" not in steps
 
 
 @pytest.mark.skipif(why_no_sandbox() is not None, reason="needs bubblewrap")
