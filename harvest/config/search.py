@@ -31,7 +31,7 @@ class SearchSettings(FrozenModel):
     margin: float = Field(default=0.03, gt=0, le=1)
     """The score that a search for fewer dollars or steps may give up."""
     max_step_increase: float | None = Field(default=None, ge=0, allow_inf_nan=False)
-    """Reject a candidate whose steps a run rise by more than this share, such as 0.25."""
+    """Reject a candidate whose mean steps per run rise by more than this share, such as 0.25."""
     max_cost_increase: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """The same for its dollars, or for its tokens if the backbone is free or unpriced."""
     interventions: Annotated[int | None, Impact.NONE] = Field(default=None, ge=0, strict=True)

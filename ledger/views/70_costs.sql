@@ -10,6 +10,7 @@ FROM records.holds ANTI JOIN records.calls USING (id);
 
 -- A backbone's charges include control runs, and episodes that met a fault or were set aside.
 -- A ranker's calls are only counted in its rollouts. What a replay took from a recording costs nothing.
+-- `cached_tokens` is a part of `input_tokens`. A patched harness counts under the attempt that made it.
 CREATE OR REPLACE VIEW costs AS
 WITH items AS (
     SELECT r.campaign, r.harness, 'backbone' AS role, r.backbone AS model, NULL::INTEGER AS attempt,
