@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, islice
 
-from gaft.pixels import frame_size, read_frame
+from gaft.pixels import frame_size
 from harvest.jpeg import data_url, to_jpeg
 from harvest.report import run_data
 from harvest.report.html import Redactor
@@ -68,7 +68,7 @@ class Embedding:
             step = given
             if step is None and beside and (run := self._library.run(name)):
                 other = self._library.run(beside)
-                step = other and run_data.find_parting(run, other)
+                step = run_data.find_parting(run, other) if other else None
             yield from ((each, step or 1) for each in (name, beside) if each)
 
     def _repeats(self, cited: Sequence[tuple[str, int]]) -> Iterator[tuple[str, int]]:
@@ -127,8 +127,7 @@ class Embedding:
     def _add_frame(self, run_id: str, url: str) -> None:
         if url in self.answers or self._picture_bytes >= FULL_SIZE_BYTES + REDUCED_BYTES:
             return
-        run = self._library.run(run_id)
-        if data := read_frame(run and run_data.find_frame(run, url.partition("?")[0].rpartition("/")[2])):
+        if data := run_data.load_frame(self._library, run_id, url.partition("?")[0].rpartition("/")[2]):
             if (key := hashlib.sha256(data).digest()) not in self._by_content:
                 image = self._compress(data)
                 self._by_content[key] = len(self.pictures) if image else None

@@ -13,6 +13,7 @@ from gaft.exchanges import reply_text, request_text
 from gaft.facts import first_diverging_step
 from gaft.images import MAX_REGIONS
 from gaft.languages.idioms import essential_code
+from gaft.pixels import read_frame
 from harvest.report.library import ENDINGS, HarnessName, RunLibrary, frames_of, read_size
 from ledger.listing import ListedRun
 from ledger.records import BRANCH_DRAW, Finding
@@ -163,6 +164,8 @@ def describe_run(library: RunLibrary, run_id: str) -> RunData | None:
     }
     stop = find_stop(run)
     notes = {"Answer": run.answer, "Reason": None if run.error else stop.reason, "Error": run.error}
+    if stop.by is EndedBy.unknown and run.steps and run.max_steps is None and run.score is not None:
+        notes["Reason"] = "Its log gives no step limit. `harvest diagnose --max-steps N` supplies one."
     return RunData(
         steps=[_describe_step(step, frames) for step in run.steps],
         ending=_describe_ending(run),
@@ -214,11 +217,13 @@ def frame_url(library: RunLibrary, run_id: str, frame: int | str) -> str:
     return f"frames/{quote(run_id, safe='')}/{frame}?v={library.stamp}"
 
 
-def find_frame(run: Run, frame: str) -> Path | None:
-    """Return the file that the last part of a `frame_url` names. No other name leads to a file."""
+def load_frame(library: RunLibrary, run_id: str, frame: str) -> bytes | None:
+    """Return the image that the last part of a `frame_url` names. No other name leads to a file."""
+    if (run := library.run(run_id)) is None:
+        return None
     if SENT_IMAGE.fullmatch(frame):
-        return run.path / frame
-    return {str(number): path for number, path in enumerate(frames_of(run))}.get(frame)
+        return read_frame(run.path / frame)
+    return read_frame({str(number): path for number, path in enumerate(frames_of(run))}.get(frame))
 
 
 def _describe_ending(run: Run) -> str:

@@ -13,7 +13,6 @@ from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from gaft.pixels import read_frame
 from harvest.jpeg import media_type
 from harvest.report import build_page, gallery, run_data
 from harvest.report.html import Redactor
@@ -67,8 +66,7 @@ class Snapshot:
             case ["matches"]:
                 return json_response(self._search(query))
             case ["frames", name, frame]:
-                run = self._runs.run(name)
-                return _image_response(read_frame(run and run_data.find_frame(run, frame)))
+                return _image_response(run_data.load_frame(self._runs, name, frame))
             case ["pictures", name, step, through, view] if view in get_args(gallery.View):
                 png = gallery.draw(
                     self._runs, name, _number(step), cast(gallery.View, view), _number(through)

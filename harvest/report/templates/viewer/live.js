@@ -79,7 +79,7 @@ if (served) {
   addEventListener("submit", sendForm);
   main.addEventListener("input", ({ target }) => (target.dataset.edited = ""));
   // The server links to a picture without knowing whether its frame still exists.
-  main.addEventListener("error", ({ target }) => target.localName === "img" && target.replaceWith(make("div", "absent", "Frame missing")), true);
+  main.addEventListener("error", ({ target }) => target.localName === "img" && target.replaceWith(make("div", "absent", "No picture")), true);
   setTimeout(poll, POLL_MILLISECONDS);
   loadIndex().catch(() => {});
 }
