@@ -13,15 +13,17 @@ from harvest import retries
 from harvest.campaign.corrections import correct
 from harvest.campaign.pull_request.github import find_api_and_token
 from harvest.campaign.pull_request.leaving_out import merge_lines
+from harvest.campaign.pull_request.measuring import measure_versions
 from harvest.campaign.search import search
 from harvest.cli import cli
 from harvest.errors import InputError
 from harvest.gates.wording import explain_decision
+from harvest.report.pull_request.scores import StoredScores
 from harvest.roles.engineer import BuiltinEngineer
 from harvest.workspace import Workspace
 from ledger.history import Attempt
 from ledger.reader import open_snapshot
-from ledger.records import CampaignRecord, Correction, Decision, Patch, Plan, Proposal
+from ledger.records import CampaignRecord, Correction, Decision, Patch, Plan, Proposal, Rollout
 from ledger.turned_down import Refusal
 from ledger.writer import Ledger
 from splits import open_seal, read_split
@@ -411,3 +413,22 @@ def test_an_engineer_that_repeats_a_dropped_patch_hears_why_and_gets_no_run(team
         (again,) = search(opened, replace(opened.open_roles(), engineer=Stubborn())).attempts
     assert heard[0] == "It skips Next." and not again.was_run
     assert explain_decision(again).endswith("it repeats attempt 1, which a reviewer turned down.")
+
+
+@pytest.mark.heavy
+def test_a_moved_base_is_measured_by_replay(tmp_path):
+    folder = make_campaign(tmp_path / "checkout", search={"gate": "replay"})
+    with session(folder) as opened:
+        seed, workspace = opened.campaign.seed, opened.workspace
+    versions = []
+    for remark in ("# Moved.\n", "# Moved.\n# Patched.\n"):
+        with workspace.copy_of(seed) as copy:
+            append(copy / "agent.py", remark)
+            versions.append((elsewhere := Workspace(tmp_path / "elsewhere")).freeze(copy, remark))
+    measure_versions(folder, elsewhere, *versions)
+    with open_snapshot(folder / "state") as reader:
+        runs, split = reader.read(Rollout), read_split(folder / "split")
+    tasks = ([task for _, task in part] for part in (split.search, split.validation))
+    change = StoredScores(runs, *tasks).compare(*versions)
+    assert (change.search.tasks, change.validation.tasks, change.overall.change.value) == (4, 4, 0)
+    assert not any(run.live for run in runs if run.harness == versions[1])

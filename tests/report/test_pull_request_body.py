@@ -131,7 +131,9 @@ def test_a_fall_that_the_mean_hides_is_shown_with_its_instruction_and_actions(tm
     after = [run("won", 1, [opens, saves], "failed"), run("lost", 0, [opens, quits], "passed")]
     (task,) = find_changed_tasks(tmp_path, before, after)
     assert (task.direction, task.instruction, task.step) == ("worse", "Keep a|b", 2)
-    assert (task.old_action, task.new_action) == (saves, quits)
+    assert (task.old_action, task.new_action, task.infeasible) == (saves, quits, False)
+    (task,) = find_changed_tasks(tmp_path, before[1:], [run("gave-up", 1, [opens, "FAIL"], "failed")])
+    assert (task.direction, task.infeasible) == ("better", True)
 
 
 def test_a_modes_count_is_that_of_the_harness_on_the_branch(tmp_path):

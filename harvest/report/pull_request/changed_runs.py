@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Literal
 
-from gaft import Run, read_run
+from gaft import ActionKind, Run, read_run
 from gaft.languages.idioms import essential_code
 from harvest.report.run_data import find_parting
 from ledger.records import Rollout
@@ -36,6 +36,7 @@ class ChangedTask:
     new_ending: str = ""
     """The new run's last action, if it came later."""
     infeasible: bool = False
+    """Whether one of the two runs passed by giving up."""
 
     @property
     def mean_fell(self) -> bool:
@@ -78,7 +79,7 @@ def _compare(state: Path, before: list[Rollout], after: list[Rollout]) -> Change
             actions = _describe_step(old_run, step), _describe_step(new_run, step)
             last = max((each.number for each in new_run.steps if each.inputs or each.answer), default=0)
             ending = _describe_step(new_run, last) if last > step else ""
-            infeasible = old_run.feasible is False
+            infeasible = any(map(_passed_by_giving_up, pair, (old_run, new_run)))
             return ChangedTask(task, direction, *scores, instruction, step, *actions, ending, infeasible)
     return None if direction == "same" else ChangedTask(task, direction, *scores, instruction)
 
@@ -87,6 +88,10 @@ def _change(before: Sequence[Rollout], after: Sequence[Rollout]) -> float:
     if not (before and after):
         return 0.0
     return round(fmean(run.score for run in after) - fmean(run.score for run in before), 9)
+
+
+def _passed_by_giving_up(rollout: Rollout, run: Run) -> bool:
+    return rollout.score > 0 and any(a.kind is ActionKind.fail for step in run.steps for a in step.actions)
 
 
 def _describe_step(run: Run, number: int) -> str:
