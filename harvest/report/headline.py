@@ -72,7 +72,7 @@ def _describe_standing(history: History, last_command: WallTime | None) -> str:
         return f"The search stopped, as {explain_stop(history.stop.reason)}."
     if attempt := history.undecided:
         doing = "testing" if attempt.patch else "writing"
-        place = f"It has come to {doing} the patch of attempt {attempt.plan.attempt}, “{attempt.plan.title}”."
+        place = f"It was last {doing} the patch of attempt {attempt.plan.attempt}, “{attempt.plan.title}”."
     elif history.rounds:
         decided = counted(len(history.attempts), "attempt")
         place = f"It has scored {counted(len(history.rounds), 'round')} and decided {decided}."
