@@ -62,8 +62,8 @@ def _with_agent(example: CampaignDraft, agent: HarnessDraft, options: InitOption
     harness = replace(agent, backbone=options.backbone or agent.backbone)
     repeats, rounds, attempts = (2, 1, 1) if options.quick else (3, 3, 3)
     draft = replace(example, harness=harness, repeats=repeats, rounds=rounds, attempts=attempts)
-    draft = replace(draft, workers=None, deadline_seconds=900, grounding=options.grounding)
-    return draft if draft.environment == "web" else replace(draft, max_steps=15, options_toml="")
+    draft = replace(draft, workers=None, max_steps=15, deadline_seconds=900, grounding=options.grounding)
+    return draft if draft.environment == "web" else replace(draft, options_toml="")
 
 
 def _example_summary(folder: Path, draft: CampaignDraft, options: InitOptions) -> str:
