@@ -13,7 +13,7 @@ from harvest.sandbox import Sandbox, SandboxAccess
 from harvest.workspace import Workspace
 from ledger.records import CheckResult
 
-TESTS_FAIL_UNPATCHED = "The new tests ran, and fail without the patch."
+TESTS_FAIL_UNPATCHED = "The new tests ran, and at least one fails without the patch."
 TESTS_SHOW_NOTHING = (
     "The new tests show nothing: they pass without the patch too, or the command does not run them."
 )

@@ -12,7 +12,7 @@ from ledger.history import Attempt
 from ledger.records import Decision
 
 _AFRESH = "the harness was run afresh with and without it"
-_LUCK = "That test is set to pass at most {risk} of patches that do not help"
+_LUCK = "A patch that does not help would do so well at most {risk} of the time"
 _PAPER = r"Search (?P<search>\S+) and validation (?P<validation>\S+) points: "
 _BOTH = "the score changed by {search} points on the search tasks and {validation} on the validation tasks"
 _SAVING = r"(?P<runs>\d+) fresh pairs of runs {} that it saves (?P<what>\w+) and loses under (?P<most>\S+) "

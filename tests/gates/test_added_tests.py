@@ -36,8 +36,18 @@ def check_last(tmp_path, command, *patches):
 @pytest.mark.parametrize(
     ("command", "patch", "l0", "l1"),
     [
-        (DISCOVER, GOOD, "It adds tests/test_b.py.", "The new tests ran, and fail without the patch."),
-        (("-m", "unittest", "tests/test_a.py"), GOOD, "test_b.py", "ran, and fail without the patch."),
+        (
+            DISCOVER,
+            GOOD,
+            "It adds tests/test_b.py.",
+            "The new tests ran, and at least one fails without the patch.",
+        ),
+        (
+            ("-m", "unittest", "tests/test_a.py"),
+            GOOD,
+            "test_b.py",
+            "ran, and at least one fails without the patch.",
+        ),
         (DISCOVER, GOOD | {"tests/test_b.py": TEST.format("A")}, "test_b.py", "show nothing"),
         (DISCOVER, {"agent.py": GOOD["agent.py"]}, "It adds no test.", "its tests pass."),
         ((), GOOD, "test_b.py", "no test ran."),

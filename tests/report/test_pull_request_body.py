@@ -101,7 +101,7 @@ def test_the_body_gives_what_a_reviewer_needs(evidence):
         "which includes zero",
         "Its author did not say.",
         "No tests came with patches 1 and 3.",
-        "That held on 1 task and failed on none.",
+        "Of 1 task that it was checked on, that held on 1 and failed on none.",
         "**Attempt 2:** Hopeless",
         "24 new runs",
         "12.00 dollars",

@@ -13,8 +13,9 @@ FOR_WEB = (
         "named_links",
         "Follow links that the instruction names",
         "The agent favours a link whose whole name is in the instruction, unless that name is the "
-        "value for a field on the page, or a word such as Delete. It remembers the links that it "
-        "followed: each is favoured only once, and typing its name into a field then scores lower.",
+        "value for a field on the page, or has a word such as Delete or Reset in it. It remembers the "
+        "links that it followed: each is favoured only once, and typing its name into a field then scores "
+        "lower.",
         (SignalKind.typed_link,),
         "NamedLinks",
         (
@@ -28,8 +29,12 @@ FOR_WEB = (
         risks=(
             (
                 "A value that is also the name of a link can be followed instead of entered. 'Rename it to "
-                '"Help"\' clicks a Help link, and the agent then avoids typing Help. Only a value that '
-                "directly follows its field's label, as in 'Set the title to \"Help\"', is safe."
+                '"Help"\' clicks a Help link, and the agent then avoids typing Help. The patch spares a '
+                "value only where it directly follows its field's whole label: 'Set the title to \"Help\"'."
+            ),
+            (
+                "Questions can get worse. Asked about something that is also a link, the agent follows the "
+                "link even if the answer is already on the page, and must then find it on the next."
             ),
             (
                 'A link is favoured wherever the instruction names it, even in "do not open Billing". '
@@ -44,8 +49,8 @@ FOR_WEB = (
         "matching_fields",
         "Match values to fields by their labels",
         "The agent favours entering a value in the field whose label stands next to that value in the "
-        "instruction. It scores a field lower if the instruction names neither it nor its form's button, "
-        "but shares a word with another field or a link.",
+        "instruction. It scores a field lower if the instruction names neither that field nor its form's "
+        "button, and does have a word of some other field or link.",
         (SignalKind.stray_entry, SignalKind.off_topic),
         "adjust_for_labels",
         (After("scores", "scores = adjust_for_labels(scores, options, instruction, page)"),),

@@ -51,7 +51,7 @@ def _is_named(link: str, instruction: str) -> bool:
 
 def _is_asked_for(option: Option, instruction: str) -> bool:
     """Whether the option enters a value that directly follows its field's label, as in `title to "Help"`."""
-    if not (option.enters and option.control and option.control.name):
-        return False
-    label, value = re.escape(option.control.name), re.escape(option.text)
-    return re.search(rf'(?<!\w){label}( to| for| as)? "?{value}', instruction, re.IGNORECASE) is not None
+    words = re.findall(r"\w+", option.control.name) if option.enters and option.control else []
+    label, value = r"\W+".join(words), re.escape(option.text)  # a label may be "Title:" or "Title *"
+    pattern = rf'(?<!\w){label}\W*( to| for| as)? "?{value}'
+    return bool(words) and re.search(pattern, instruction, re.IGNORECASE) is not None

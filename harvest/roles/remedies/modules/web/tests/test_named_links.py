@@ -44,9 +44,10 @@ class NamedLinksTest(unittest.TestCase):
                 self.assertEqual(subject.predict('Archive "Lamp".', obs)[0], 'click the "Lamp" link')
 
     def test_types_a_value_that_is_also_the_name_of_a_link(self):
-        page = [("link", "Help"), ("textbox", "Caption")]
-        said = play('Set the caption to "Help".', [page], "Caption")
-        self.assertEqual(said, ['type "Help" into the "Caption" field'])
+        for label in ("Caption", "Caption:", "Caption *"):
+            page = [("link", "Help"), ("textbox", label)]
+            said = play('Set the caption to "Help".', [page], "Caption")
+            self.assertEqual(said, [f'type "Help" into the "{label}" field'])
 
     def test_does_not_favour_a_destructive_link(self):
         page = [("link", "Delete"), ("button", "Keep")]
