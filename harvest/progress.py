@@ -49,6 +49,8 @@ class Progress:
     def begin(self, label: str, total: int, unit: str = "rollouts") -> None:
         self._label, self._done, self._total, self._unit = label, 0, total, unit
         self._marked = time.monotonic()
+        if not self._shown and unit == "rollouts":  # the first may take minutes
+            self._write(f"  {label}: 0/{total} {unit}" + ("" if self._live else "\n"))
         # Work that comes in many short parts must still be heard of.
         self._shown = self._shown or self._marked
 

@@ -26,7 +26,7 @@ def test_work_in_many_short_parts_is_heard_of_in_a_pipe(monkeypatch):
         shown.begin(f"part {part}", 5)
         for _ in range(5):
             shown.advance()
-    assert len(said.getvalue().splitlines()) == 72 // progress.LOG_EVERY_SECONDS
+    assert len(said.getvalue().splitlines()) == 1 + 72 // progress.LOG_EVERY_SECONDS
 
 
 def test_text_from_a_model_cannot_drive_the_terminal(monkeypatch):

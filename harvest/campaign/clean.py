@@ -1,5 +1,6 @@
 """`clean`: frees the frames of rollouts that no longer need them. Scores and logs always stay."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -97,7 +98,20 @@ def _shown_in_reports(
         for prediction in attempt.plan.predictions
         for task in prediction.tasks
     }
-    return predicted | {(run.harness, run.task_id) for run in rollouts if run.id in cited}
+    quoted = {(run.harness, run.task_id) for run in rollouts if run.id in cited}
+    return predicted | quoted | set(_better_or_worse(rollouts, attempts))
+
+
+def _better_or_worse(rollouts: Sequence[Rollout], attempts: Sequence[Attempt]) -> Iterator[tuple[str, str]]:
+    """Yield both harnesses of each attempt with each search task on which their runs did not all tie."""
+    scores = defaultdict[str, dict[str, set[float]]](dict)
+    for run in rollouts:
+        if run.split == "search":
+            scores[run.harness].setdefault(run.task_id, set()).add(run.score)
+    for base, patched in ((a.plan.base, a.patch.harness) for a in attempts if a.patch):
+        for task, after in scores[patched].items():
+            if len(after | scores[base].get(task, set())) > 1:
+                yield from ((base, task), (patched, task))
 
 
 def _search_task_ids(reader: LedgerReader, rollouts: Sequence[Rollout], folder: Path) -> set[str]:

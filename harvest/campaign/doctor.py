@@ -143,7 +143,7 @@ def _check_harness(folder: Path, config: Config) -> str:
 
 def _check_model(spec: str, folder: Path, config: Config) -> str:
     require_price(spec, price_of(spec, config.prices, config.models), config.budget)
-    return f"{spec} at {open_model(spec, config.models.get(spec), folder).fingerprint()}"
+    return f"{spec}, identified as {open_model(spec, config.models.get(spec), folder).fingerprint()}"
 
 
 def _check_roles(folder: Path, config: Config) -> str:

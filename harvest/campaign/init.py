@@ -100,8 +100,10 @@ def _next_steps(folder: Path, draft: CampaignDraft, options: InitOptions) -> Ite
         yield "Set [backbone.grounding] model, unless the backbone is to do the grounding too."
     if unpriced := [spec for spec in (agent.backbone, options.grounding) if spec and not price_of(spec, {})]:
         yield f"Under [prices], give the price of {' and '.join(unpriced)}, which the dollar cap needs."
+    if unpriced:
+        yield 'If you serve the model yourself, give its base_url under [models."SPEC"].'
     if agent.settings.python is None:
-        yield "Set [harness] python to an interpreter that has the agent's packages."
+        yield "If the agent needs packages that Harvest lacks, set [harness] python to its own interpreter."
     if options.tasks is not None:
         yield f"Now {_describe_app_step(folder, draft)}"
     elif draft.environment == "web":

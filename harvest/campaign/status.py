@@ -64,7 +64,7 @@ def throughput_text(throughput: Throughput) -> str:
     text += f" from {throughput.episodes_at_once:.1f} episodes at once"
     if throughput.limited_by is None:
         return f"{text}."
-    waiting = f"{throughput.requests_at_once:.1f} of them being answered"
+    waiting = f"{throughput.requests_at_once:.1f} of them waiting for the model"
     return f"{text}, {waiting}. The {throughput.limited_by} is the limit."
 
 

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import resource
 import shutil
 import subprocess
@@ -36,7 +37,12 @@ def test_it_frees_what_it_foresaw_and_keeps_the_report_and_every_score(folder):
         logs = [
             path for path in folder.glob("state/rollouts/**/*") if path.suffix in (".txt", ".jsonl", ".json")
         ]
-        return campaign.status(), {path: path.read_bytes() for path in (*logs, folder / "report.html")}
+        # The viewer's data also holds runs that nothing cites, whose frames may go.
+        page = re.sub(r"(?s)<script.*?</script>", "", (folder / "report.html").read_text())
+        paths = {run["id"]: run["path"] for run in campaign.sql("SELECT id, path FROM rollouts")}
+        cited = [paths[name] for name in re.findall(r"(?:#run|beside)=(\w+)", page)]
+        assert cited and not any(was_cleaned(folder / "state" / path) for path in cited)
+        return campaign.status(), page, {path: path.read_bytes() for path in logs}
 
     campaign = Campaign(folder)
     before, foreseen = seen(), json.loads(harvest(folder, "clean", "--dry-run", "--json").stdout)

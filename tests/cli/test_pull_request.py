@@ -373,7 +373,7 @@ def test_a_repositorys_line_endings_are_kept(team):
     commit(team.checkout, "Check out with CRLF")
     team.pr()
     counts = git(team.remote, "diff", "--numstat", "main", BRANCH, "--", "harness/agent.py").split()
-    assert counts[1] == "0"
+    assert counts[1] == "2", "only the outdated comments are replaced"
 
 
 def test_a_patch_is_known_again_by_its_edits_or_its_remedy():

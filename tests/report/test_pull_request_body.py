@@ -103,7 +103,7 @@ def test_the_body_gives_what_a_reviewer_needs(evidence):
         "No tests came with patches 1 and 3.",
         "Of 1 task that it was checked on, that held on 1 and failed on none.",
         "**Attempt 2:** Hopeless",
-        "24 new runs",
+        "played 24 runs",
         "12.00 dollars",
     ]:
         assert expected in body

@@ -80,7 +80,7 @@ def test_with_no_idea_left_each_kind_of_failure_gets_its_own_advice(tmp_path, ha
     brief = brief_on(tmp_path, signals, ("a", "b"))
     assert BuiltinEngineer().plan(brief, harness) is None
     used, lone, unfit, unknown = explain_no_idea(brief, harness, is_builtin=True)
-    assert used.startswith("On 2 tasks the agent repeats") and "rejected: loop_warning. A model" in used
+    assert used.startswith("On 2 tasks the agent repeats") and "down: loop_warning. A model" in used
     assert "second_look fits" in lone and "add search tasks" in lone
     assert "No remedy fits" in unfit and "[roles] analyst" in unknown
 
