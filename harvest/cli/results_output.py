@@ -50,6 +50,8 @@ def print_inspection(results: AnalysedRuns, as_json: bool) -> None:
     print_table(columns[first:], (row[first:] for row in rows))
     if len(results.runs) == 1 and (facts := results.runs[0]).steps:
         click.echo()
+        if facts.run.instruction:
+            _echo(f"Task: {facts.run.instruction}")
         print_table(("step", "action", "screen", "signals"), (_step_row(facts, step) for step in facts.steps))
     if len(results.runs) == 1 and (reason := results.runs[0].stop.reason):
         _echo(f"\n{reason}")

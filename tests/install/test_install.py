@@ -26,6 +26,7 @@ NEEDS_NO_EXTRA = [
     "-C mine status",
     "-C mine modes",
     "-C mine sql 'FROM attempts' --out attempts.parquet",
+    "-C mine correct note 'Read the labels.'",
     "-C mine report",
     "-C mine export --out data",
     "-C mine pr --no-push",
