@@ -50,7 +50,7 @@ FOR_WEB = (
         "Match values to fields by their labels",
         "The agent favours entering a value in the field whose label stands next to that value in the "
         "instruction. It scores a field lower if the instruction names neither that field nor its form's "
-        "button, and does have a word of some other field or link.",
+        "button, but seems to mean another field or a link.",
         (SignalKind.stray_entry, SignalKind.off_topic),
         "adjust_for_labels",
         (After("scores", "scores = adjust_for_labels(scores, options, instruction, page)"),),
@@ -60,6 +60,11 @@ FOR_WEB = (
                 'A field that the instruction calls by another word, such as "Town" for "the city", '
                 "scores lower if another field or a link shares any word with the instruction. The agent "
                 "then takes the model's next choice, which can be Save with nothing entered, or even Delete."
+            ),
+            (
+                "Which value belongs to a label is guessed from word order. With wording that it does not "
+                "expect, it can favour the wrong value over the model's right choice, and the agent then "
+                "saves wrong data."
             ),
             (
                 "Labels are matched by the first five letters of each word, anywhere in the words around "

@@ -12,6 +12,7 @@ STEM_LETTERS = 5
 STOP_WORDS = {"a", "an", "and", "as", "for", "in", "is", "of", "on", "the", "this", "to", "with", "your"}
 QUOTED = re.compile(r'"[^"]*"')
 LABEL_AFTER = re.compile(r' (?:as|in|into) (.*?)(?: and |[",.]|$)')
+OF_RECORD = re.compile(r'([^"]*?) of ((?:(?! to | and )[^"])*(?:"[^"]*")?) to ')
 WORD = re.compile(r"[^\W_]+")
 
 
@@ -39,13 +40,18 @@ def _shift(option: Option, instruction: str, page: Page) -> float:
 def _context(value: str, instruction: str, page: Page) -> str:
     """Return the words that say where a value goes.
 
-    They follow it in `"Ann" as the name`. Otherwise they are those since the previous quoted text.
+    They follow it in `"Ann" as the name`. In `the email of user "bob" to VALUE` they are "the email" for
+    the value, and "user" for "bob". Otherwise they are those since the previous quoted text.
     """
     pattern = re.escape(value)
     quoted = re.search(f'"{pattern}"', instruction)
-    found = quoted or re.search(rf"(?<!\w){pattern}(?!\w)", instruction, re.IGNORECASE)
-    if found is None:  # a file of the task's that the instruction does not name
+    unquoted = QUOTED.sub(lambda match: " " * len(match[0]), instruction)
+    found = quoted or re.search(rf"(?<!\w){pattern}(?!\w)", unquoted, re.IGNORECASE)
+    if found is None:  # a word of some quoted text, or a file that the instruction does not name
         return ""
+    for record in OF_RECORD.finditer(instruction):
+        if record.start(2) <= found.start() <= record.end():
+            return record[1] if found.start() == record.end() else QUOTED.sub("", record[2])
     after = LABEL_AFTER.match(instruction, found.end())
     fields = (control for control in page.controls if control.role not in CLICKABLE)
     if after and any(_mentions(after[1], field.name) for field in fields):

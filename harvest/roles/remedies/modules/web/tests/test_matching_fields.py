@@ -55,3 +55,8 @@ class MatchingFieldsTest(unittest.TestCase):
     def test_uses_a_field_of_another_name_when_nothing_else_is_named(self):
         page = [("textbox", "Hue"), ("button", "Save"), ("button", "Delete")]
         self.assertEqual(play('Make the colour "red".', [page], "type"), ['type "red" into the "Hue" field'])
+
+    def test_does_not_take_the_name_of_a_record_for_its_new_value(self):
+        page = [("textbox", "Email"), ("button", "Save")]
+        said = play('Change the email of user "bob" to "b@x.org".', [page], '"bob"')
+        self.assertEqual(said, ['type "b@x.org" into the "Email" field'])
