@@ -79,11 +79,11 @@ def print_diagnosis(results: AnalysedRuns, diagnosed: DiagnoseResult, as_json: b
         _print_comparison(comparison)
     if not any(comparison.main for comparison in diagnosed.comparisons):
         _print_failures(diagnosed)
-    _echo("\n".join([*_summary_lines(results), *_score_advice(results), f"Report: {diagnosed.report}"]))
+    _echo("\n".join([*_summary_lines(results), *_advice(results), f"Report: {diagnosed.report}"]))
 
 
-def _score_advice(results: AnalysedRuns) -> Iterator[str]:
-    """Say how to give scores, if the logs have none. A run that crashed could not take one."""
+def _advice(results: AnalysedRuns) -> Iterator[str]:
+    """Say how to give what the logs lack. A run that crashed could not take a score."""
     runs = [facts.run for facts in results.runs if facts.run.status is not RunStatus.crashed]
     if runs and all(run.score is None for run in runs):
         yield (
@@ -91,6 +91,10 @@ def _score_advice(results: AnalysedRuns) -> Iterator[str]:
             "columns task_id and score, or the output of `harvest judge --json`. `harvest inspect` lists the "
             "task ids."
         )
+    if runs and not any(run.instruction for run in runs):
+        yield "The logs hold no instructions. Add --tasks DIR, a folder of the task files."
+    if any(run.max_steps is None and find_stop(run).by == "unknown" for run in runs):
+        yield "The logs give no step limit. Add --max-steps N to tell which runs ran out of steps."
 
 
 def _echo(text: str) -> None:
@@ -107,8 +111,9 @@ def _print_failures(diagnosed: DiagnoseResult) -> None:
         ]
         print_table(("mode", "tasks", "findings"), rows)
     elif diagnosed.findings:
-        found = [(f.task_id, f.step, f.status, f.mechanism) for f in diagnosed.findings]
-        print_table(("task", "step", "finding", "mechanism"), found)
+        number = {run.id: run.repeat + 1 for run in diagnosed.runs}
+        found = [(f.task_id, number[f.rollout], f.step, f.status, f.mechanism) for f in diagnosed.findings]
+        print_table(("task", "run", "step", "finding", "mechanism"), found)
     if diagnosed.findings:
         click.echo()
 

@@ -26,8 +26,8 @@ def decided(reason, decision="reject", gates=(), verdicts=(), kept=False, **figu
     ("reason", "expected"),
     [
         (f"The gain held on 7 fresh pairs of runs, at risk 0.05{FIGURES}", "7 times each in all. A"),
-        (f"The gain held on 1 fresh pair of runs, at risk 0.005{FIGURES}", "at most 0.5% of patches"),
-        (f"The mean rose, after 24 fresh pairs of runs at risk 0.33{FIGURES}", "at most 33% of patches"),
+        (f"The gain held on 1 fresh pair of runs, at risk 0.005{FIGURES}", "at most 0.5% of the time"),
+        (f"The mean rose, after 24 fresh pairs of runs at risk 0.33{FIGURES}", "at most 33% of the time"),
         (f"The gain did not hold on 1,030 fresh pairs of runs, at risk 0.05{FIGURES}", "1,030 times each"),
         (f"No measurable change, after 36 fresh pairs of runs at risk 0.33{FIGURES}", "must repeat"),
         (f"No measurable change apart from the infeasible tasks, after 12 fresh pairs{FIGURES}", "giving up"),

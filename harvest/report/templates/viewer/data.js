@@ -19,7 +19,7 @@ const pictureUrl = (url) => (served ? url : embedded("pictures")[embedded("answe
 
 async function request(url, options) {
   const response = await fetch(url, options).catch(() => {
-    throw new Error("`harvest view` has stopped. Start it again, and open the address that it prints.");
+    throw new Error("`harvest view` did not answer. If it has stopped, start it again, and open the address that it prints.");
   });
   if (!response.ok) throw new Error((await response.json()).message);
   return response;
