@@ -19,7 +19,7 @@ _SAVING = r"(?P<runs>\d+) fresh pairs of runs {} that it saves (?P<what>\w+) and
 _VARIANT = r"Variant \d+ scores (?P<score>\S+) on validation"
 _RULES = {
     r"The (gain held on|mean rose, after) (?P<runs>[\d,]+) fresh .*? at risk (?P<risk>[\d.e-]+):": (
-        f"it still did better when {_AFRESH}, {{runs}} each in all. {_LUCK}"
+        f"it still did better when {_AFRESH}, {{runs}} each, on tasks that it changes. {_LUCK}"
     ),
     r"The gain did not hold on (?P<runs>[\d,]+) fresh": (
         f"it was not clearly better when {_AFRESH}, {{runs}} each. A gain must repeat, or it may be luck"

@@ -25,7 +25,10 @@ def decided(reason, decision="reject", gates=(), verdicts=(), kept=False, **figu
 @pytest.mark.parametrize(
     ("reason", "expected"),
     [
-        (f"The gain held on 7 fresh pairs of runs, at risk 0.05{FIGURES}", "7 times each in all. A"),
+        (
+            f"The gain held on 7 fresh pairs of runs, at risk 0.05{FIGURES}",
+            "7 times each, on tasks that it changes. A",
+        ),
         (f"The gain held on 1 fresh pair of runs, at risk 0.005{FIGURES}", "at most 0.5% of the time"),
         (f"The mean rose, after 24 fresh pairs of runs at risk 0.33{FIGURES}", "at most 33% of the time"),
         (f"The gain did not hold on 1,030 fresh pairs of runs, at risk 0.05{FIGURES}", "1,030 times each"),

@@ -29,8 +29,8 @@ FOR_WEB = (
         risks=(
             (
                 "A value that is also the name of a link can be followed instead of entered. 'Rename it to "
-                '"Help"\' clicks a Help link, and the agent then avoids typing Help. The patch spares a '
-                "value only where it directly follows its field's whole label: 'Set the title to \"Help\"'."
+                '"Help"\' clicks a Help link, and the agent then avoids typing Help. This is avoided '
+                "only in an edit whose value directly follows its field's label: 'Set the title to \"Help\"'."
             ),
             (
                 "Questions can get worse. Asked about something that is also a link, the agent follows the "
@@ -48,9 +48,9 @@ FOR_WEB = (
     Remedy(
         "matching_fields",
         "Match values to fields by their labels",
-        "The agent favours entering a value in the field whose label stands next to that value in the "
-        "instruction. It scores a field lower if the instruction names neither that field nor its form's "
-        "button, but seems to mean another field or a link.",
+        "If the instruction begins with a verb such as Set or Create, the agent favours entering a value in "
+        "the field whose label comes with that value. It scores a field lower if the instruction names "
+        "neither that field nor its form's button, and some other field or link shares a word with it.",
         (SignalKind.stray_entry, SignalKind.off_topic),
         "adjust_for_labels",
         (After("scores", "scores = adjust_for_labels(scores, options, instruction, page)"),),
@@ -62,9 +62,10 @@ FOR_WEB = (
                 "then takes the model's next choice, which can be Save with nothing entered, or even Delete."
             ),
             (
-                "Which value belongs to a label is guessed from word order. With wording that it does not "
-                "expect, it can favour the wrong value over the model's right choice, and the agent then "
-                "saves wrong data."
+                "It can cause writes that nobody asked for. Values are paired with labels by word order, "
+                "and that overrides a model that chose rightly. A value that only picks a record, as in 'Add "
+                'a note to the user "bob"\', can overwrite a User field, and the agent then presses Save. '
+                "Other wording can put the wrong value in the right field, or the right one in a wrong field."
             ),
             (
                 "Labels are matched by the first five letters of each word, anywhere in the words around "

@@ -13,6 +13,9 @@ STOP_WORDS = {"a", "an", "and", "as", "for", "in", "is", "of", "on", "the", "thi
 QUOTED = re.compile(r'"[^"]*"')
 LABEL_AFTER = re.compile(r' (?:as|in|into) (.*?)(?: and |[",.]|$)')
 OF_RECORD = re.compile(r'([^"]*?) of ((?:(?! to | and )[^"])*(?:"[^"]*")?) to ')
+ASKS_FOR_AN_EDIT = re.compile(
+    r"(please )?(add|assign|change|create|enter|fill|make|put|rename|set|type|update|use)\b", re.IGNORECASE
+)
 WORD = re.compile(r"[^\W_]+")
 
 
@@ -29,7 +32,8 @@ def _shift(option: Option, instruction: str, page: Page) -> float:
         return 0.0
     context = _context(option.text, instruction, page)
     if _mentions(context, field.name):
-        return WEIGHT
+        # In `Delete the user "bob"` the value picks a record, and must not overwrite a User field.
+        return WEIGHT if ASKS_FOR_AN_EDIT.match(instruction) else 0.0
     if _may_be_meant(field, context, instruction, page):
         return 0.0
     # If nothing else on the page fits either, the label may just be a synonym, as "Town" is for "city".

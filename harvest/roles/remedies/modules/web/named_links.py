@@ -7,6 +7,9 @@ from options import Option
 WEIGHT = 8.0
 """How far a score moves. A cross-encoder's scores span about 20, so a strong preference still wins."""
 DESTRUCTIVE = re.compile(r"\b(delete|remove|discard|erase|clear|reset|(log|sign) ?out)\b", re.IGNORECASE)
+ASKS_FOR_AN_EDIT = re.compile(
+    r"(please )?(add|assign|change|create|enter|fill|make|put|rename|set|type|update|use)\b", re.IGNORECASE
+)
 
 
 class NamedLinks:
@@ -51,7 +54,9 @@ def _is_named(link: str, instruction: str) -> bool:
 
 def _is_asked_for(option: Option, instruction: str) -> bool:
     """Whether the option enters a value that directly follows its field's label, as in `title to "Help"`."""
-    words = re.findall(r"\w+", option.control.name) if option.enters and option.control else []
+    if not (option.enters and option.control and ASKS_FOR_AN_EDIT.match(instruction)):
+        return False
+    words = re.findall(r"\w+", option.control.name)
     label, value = r"\W+".join(words), re.escape(option.text)  # a label may be "Title:" or "Title *"
     pattern = rf'(?<!\w){label}\W*( to| for| as)? "?{value}'
     return bool(words) and re.search(pattern, instruction, re.IGNORECASE) is not None

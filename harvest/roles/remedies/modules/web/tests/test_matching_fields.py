@@ -60,3 +60,8 @@ class MatchingFieldsTest(unittest.TestCase):
         page = [("textbox", "Email"), ("button", "Save")]
         said = play('Change the email of user "bob" to "b@x.org".', [page], '"bob"')
         self.assertEqual(said, ['type "b@x.org" into the "Email" field'])
+
+    def test_does_not_favour_writing_when_no_edit_is_asked_for(self):
+        page = [("textbox", "Title"), ("button", "Save"), ("button", "Close")]
+        said = play('Close the issue with the title "Lamp".', [page], "Close")
+        self.assertEqual(said, ['click the "Close" button'])

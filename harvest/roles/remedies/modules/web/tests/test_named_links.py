@@ -56,3 +56,7 @@ class NamedLinksTest(unittest.TestCase):
     def test_does_not_favour_a_link_that_is_only_part_of_a_quoted_text(self):
         page = [("link", "Lamp"), ("button", "Archive")]
         self.assertEqual(play('Archive "Old Lamp".', [page], "Archive"), ['click the "Archive" button'])
+
+    def test_follows_a_link_to_a_record_beside_a_field_of_its_kind(self):
+        page = [("textbox", "User"), ("link", "bob")]
+        self.assertEqual(play('Open the user "bob".', [page], "User"), ['click the "bob" link'])
