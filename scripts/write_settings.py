@@ -44,7 +44,7 @@ def default_text(field: FieldInfo) -> str:
     if field.is_required():
         return "required"
     with mock.patch.dict(os.environ, clear=True):  # a default may come from a variable
-        value = field.get_default(call_default_factory=True)
+        value = field.get_default(call_default_factory=True, validated_data={})
     if value in (None, "", (), [], {}, math.inf) or isinstance(value, BaseModel | Path):
         return ""
     return f"`{json.dumps(value)}`"

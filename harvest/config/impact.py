@@ -58,7 +58,9 @@ def _dump(table: BaseModel, defaults: bool) -> Iterator[tuple[str, Any]]:
     for key, field in type(table).model_fields.items():
         if key in dumped:
             yield key, dumped[key]
-        elif defaults or getattr(table, key) != field.get_default(call_default_factory=True):
+        elif defaults or getattr(table, key) != field.get_default(
+            call_default_factory=True, validated_data={}
+        ):
             yield key, getattr(table, key)
 
 
