@@ -31,6 +31,7 @@ NEEDS_NO_EXTRA = [
     "-C mine export --out data",
     "-C mine pr --no-push",
     "-C mine try --harness harness",
+    "-C mine replay --harness harness",
     "-C mine test",
     "-C mine compare",
     "inspect mine/state/rollouts/search",
@@ -52,6 +53,7 @@ NEEDS_AN_EXTRA = {
     "tasks check": "desktop",
     "judge mine/state/rollouts/search --model local:any": "local",
     "-C spread run": "ray",
+    "-C mine train --base local:any --out trained": "train",
 }
 
 
@@ -92,9 +94,10 @@ def test_without_extras_each_command_works_or_says_what_to_install(shelf, wheel,
         assert advice[line], f"{line}\n{said.stdout}{said.stderr}"
     user.run("sh", "-c", advice["doctor"][1])
     harvest("doctor", 0)
+    harvest("-C mine set-aside --since 2020-01-01T00:00Z --until 2020-01-02T00:00Z --yes", 0, 2)
     view(user, "mine")
     view(user, "diagnosis")
-    tried = {"view"} | {
+    tried = {"set-aside", "view"} | {
         re.sub(r"^-C \S+ ", "", line).split()[0] for line in (*NEEDS_NO_EXTRA, *NEEDS_AN_EXTRA)
     }
     assert tried == set(cli.commands)

@@ -12,8 +12,8 @@ FOR_WEB = (
     Remedy(
         "named_links",
         "Follow links that the instruction names",
-        "The agent favours a link whose whole name is in the instruction, unless that name is the "
-        "value for a field on the page, or has a word such as Delete or Reset in it. It remembers the "
+        "The agent favours a link whose whole name is in the instruction, unless an edit gives that "
+        "name right after a field's label, or it has a word such as Delete or Reset in it. It remembers the "
         "links that it followed: each is favoured only once, and typing its name into a field then scores "
         "lower.",
         (SignalKind.typed_link,),
@@ -50,7 +50,7 @@ FOR_WEB = (
         "Match values to fields by their labels",
         "If the instruction begins with a verb such as Set or Create, the agent favours entering a value in "
         "the field whose label comes with that value. It scores a field lower if the instruction names "
-        "neither that field nor its form's button, and some other field or link shares a word with it.",
+        "neither that field nor its form's button, and does share a word with some other field or link.",
         (SignalKind.stray_entry, SignalKind.off_topic),
         "adjust_for_labels",
         (After("scores", "scores = adjust_for_labels(scores, options, instruction, page)"),),
@@ -59,7 +59,8 @@ FOR_WEB = (
             (
                 'A field that the instruction calls by another word, such as "Town" for "the city", '
                 "scores lower if another field or a link shares any word with the instruction. The agent "
-                "then takes the model's next choice, which can be Save with nothing entered, or even Delete."
+                "then takes the model's next choice. That can be Save with the form empty or only partly "
+                "filled, after which it reports success, or even Delete."
             ),
             (
                 "It can cause writes that nobody asked for. Values are paired with labels by word order, "
