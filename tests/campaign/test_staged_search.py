@@ -76,6 +76,7 @@ def test_a_campaign_keeps_the_gate_that_it_began_with(tmp_path):
         pass
 
 
+@pytest.mark.heavy
 def test_try_gates_an_edit_and_changes_nothing(tmp_path):
     good = edited(make_campaign(tmp_path, search=STAGED), "untried_first")
     finished = harvest(tmp_path, "try", "--harness", good, "--json")
@@ -94,6 +95,7 @@ def test_try_gates_an_edit_and_changes_nothing(tmp_path):
         assert "No measurable change" in try_harness(opened, idle).reason
 
 
+@pytest.mark.heavy
 def test_try_has_a_budget_of_its_own(tmp_path):
     good = edited(make_campaign(tmp_path, budget={"rollouts": 20}), "untried_first")
     (good / "other.py").write_text("# so that it is no harness that the search has run\n")

@@ -114,6 +114,7 @@ def dry_run(folder):
     return estimate["baseline_rollouts"], estimate["attempt_rollouts"], estimate["most_attempts"]
 
 
+@pytest.mark.heavy
 def test_status_dry_run_and_report_are_right_for_it(tmp_path):
     campaign = campaign_with(tmp_path, budget={"rollouts": 21}, roles={"engineer": f"{__name__}.ThreeEdits"})
     assert dry_run(tmp_path) == (12, 4, 3)
@@ -139,6 +140,7 @@ def test_status_dry_run_and_report_are_right_for_it(tmp_path):
     assert campaign.test().gain == 0.75
 
 
+@pytest.mark.heavy
 def test_the_best_harness_is_recorded_when_a_cap_ends_a_step(tmp_path):
     roles = {"engineer": f"{__name__}.ThreeEdits"}
     campaign = campaign_with(tmp_path, "AllInOneStep", budget={"rollouts": 21}, roles=roles)

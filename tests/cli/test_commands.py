@@ -59,6 +59,7 @@ def test_run_status_sql_and_test(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.heavy
 def test_a_search_that_met_its_cap_can_be_ended_and_tested(tmp_path):
     make_campaign(tmp_path, budget={"rollouts": 20})
     assert harvest(tmp_path, "run", "--dry-run").stdout.startswith("Baseline: 16 rollouts")

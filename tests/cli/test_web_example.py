@@ -29,6 +29,7 @@ def test_the_example_has_enough_tasks_and_a_sample_is_proved(tmp_path):
     assert "4 of 4 verifiers are proved" in checked.stdout, checked.stdout + checked.stderr
 
 
+@pytest.mark.heavy
 def test_a_campaign_on_the_users_own_application(tmp_path, monkeypatch):
     monkeypatch.setenv("SHOP_PASSWORD", PASSWORD)
     made = harvest(write_shop(tmp_path), "init", "mine", "--tasks", "tasks")

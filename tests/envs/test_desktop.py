@@ -82,6 +82,7 @@ def test_only_the_front_window_is_showing():
     ]
 
 
+@pytest.mark.heavy
 def test_a_task_of_each_application_is_proved():
     names = ["save-copy", "rename-file", "correct-cell", "track-changes"]
     assert check(*(f"--only={name}" for name in names)) == (0, {name: [] for name in names})

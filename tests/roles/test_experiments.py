@@ -52,6 +52,7 @@ def test_the_cap_on_probes_loses_no_stored_rollout():
 
 
 @pytest.mark.slow
+@pytest.mark.heavy
 def test_it_sees_why_its_patch_crashed_then_replays_and_probes_the_mended_one(tmp_path):
     with session(campaign(tmp_path)) as opened:
         tasks, unseen = switches(opened), [task.id for task in opened.tasks.validation]
