@@ -273,7 +273,7 @@ def test_an_older_releases_closed_request_keeps_its_patch_out_of_a_longer_set(te
 def test_a_later_campaign_with_no_patch_keeps_the_last_patches(team):
     with Ledger(team.checkout / "state") as ledger:
         ledger.add(ledger.last(CampaignRecord).model_copy(update={"id": 2}))
-    assert "Campaign 1 took" in team.pr()["body"]
+    assert "(campaign 1 in Harvest's records)" in team.pr()["body"]
 
 
 def test_a_reviewers_commit_is_never_overwritten(team):
