@@ -100,12 +100,13 @@ def test_a_campaign_reads_well_and_a_citation_opens(played, how, view, serve):
         check_first_screen(page, status, headline)
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         example = page.locator(".example").first
+        instruction = example.locator(".task span").inner_text()  # the viewer hides the page behind it
         example.get_by_role("link", name="Step through").click()
         assert (
             page.locator(".stage img[src]").first.evaluate("i => i.decode().then(() => i.naturalWidth)")
             == 1920
         )
-        assert text(page, "#viewer-title") == example.locator(".task span").inner_text()
+        assert text(page, "#viewer-title") == instruction != ""
         assert page.evaluate("document.getElementById('viewer').scrollWidth") <= width
         page.keyboard.press("Escape")
         page.locator("#viewer").wait_for(state="hidden")
