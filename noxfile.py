@@ -227,7 +227,8 @@ def actionlint(session: nox.Session) -> None:
     if not tools.exists():
         create = ("micromamba", "create", "-qy", f"--prefix={tools}", "-c", "conda-forge")
         session.run(*create, "actionlint", "shellcheck")
-    session.run(str(tools / "bin/shellcheck"), ".ci/run", *sorted(map(str, Path("scripts").iterdir())))
+    shell_scripts = sorted(str(path) for path in Path("scripts").iterdir() if not path.suffix)
+    session.run(str(tools / "bin/shellcheck"), ".ci/run", *shell_scripts)
     variables = {"PATH": f"{os.environ['PATH']}{os.pathsep}{tools / 'bin'}"}
     session.run("pytest", "tests/cli/test_action.py", "-k", "actionlint", env=variables)
 
