@@ -38,7 +38,7 @@ EXAMPLES = {
     "tasks check": ("harvest -C mine tasks check --only create-issue --screenshots screens",),
     "tasks generate": (
         "harvest -C mine tasks generate --model openai:NAME --kinds 5",
-        'harvest -C mine tasks generate --demonstrate "Close issue 3"',
+        'harvest -C mine tasks generate --demonstrate "Close the oldest ticket"',
     ),
     "split": ("harvest -C mine split tasks --sizes 40,40,80 --out split",),
     "run": ("harvest -C mine run --dry-run", "harvest -C mine run", "harvest -C mine run --stop"),

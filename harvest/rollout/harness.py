@@ -119,9 +119,8 @@ class HarnessProcess:
             self._forwarder.close()
             self._forwarder = None
         if self._process is not None and self._last_kind not in (None, "script") and self._reusable:
-            end = (
-                None if self._last_kind == "failed" else {"kind": "end"}
-            )  # a fork that raised ends by itself
+            # A fork that raised ends by itself.
+            end = None if self._last_kind == "failed" else {"kind": "end"}
             with contextlib.suppress(HarnessCrashError, OSError):
                 ended = self._send_and_receive(end, countdown(ENDING_SECONDS), "ended")
                 remove_tree(self._home)

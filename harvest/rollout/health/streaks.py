@@ -8,7 +8,7 @@ from itertools import cycle, dropwhile, groupby, islice, takewhile
 
 from harvest.rollout.health.controls import MAX_CONTROLS, Controls, FailedControls, Spoiled
 from harvest.rollout.health.log import MIN_RUNS, RECENT_RUNS, RunLog, Scope, count_tasks
-from harvest.rollout.health.surprise import ALARM, BROKEN, DOUBT, PROOF, surprise_if_guessing
+from harvest.rollout.health.surprise import ALARM, BROKEN, DOUBT, PROOF, Surprise, surprise_if_guessing
 from ledger.records import CONTROL, Rollout
 
 LONG_STREAK = 24
@@ -69,7 +69,7 @@ class StreakCheck:
             return self._settle_zero_from_the_start(scope, final)
         if not self.is_suspicious(scope, final=final):
             return None
-        return self._repeat_passes(scope)
+        return self._play_controls(scope)
 
     def settle_past(self, scope: Scope, wanted: Collection[str]) -> Spoiled | None:
         """Look for a breakage that has passed, which the runs made since may have brought to light."""
@@ -83,7 +83,7 @@ class StreakCheck:
             ):
                 continue
             surprise = self.log.rates.surprise(streak)
-            if self._is_proved(streak, scope):
+            if self._is_proved(streak, scope, surprise):
                 return self._spoiled_part(streak, scope)
             doubtful = surprise.by_task >= (DOUBT if streak[0] is runs[0] else ALARM)
             is_final_figure = streak[-1].draw == "test" and surprise.total >= DOUBT
@@ -96,7 +96,7 @@ class StreakCheck:
                 self.warn(streak, scope)
         return None
 
-    def _repeat_passes(self, scope: Scope) -> Spoiled | None:
+    def _play_controls(self, scope: Scope) -> Spoiled | None:
         """Play controls until one passes, or their failures prove that the set-up is broken."""
         log, controls = self.log, self.controls
         allowance, surprise = ALARM * log.awaits_repair(scope), 0.0
@@ -127,12 +127,9 @@ class StreakCheck:
         scope = self.controls.widen(scope, _failed)
         return Spoiled(self._without_earlier_failures(self.log.last_failures(scope)), scope, ongoing=True)
 
-    def _is_proved(self, streak: Sequence[Rollout], scope: Scope) -> bool:
+    def _is_proved(self, streak: Sequence[Rollout], scope: Scope, surprise: Surprise) -> bool:
         """Whether a streak that has ended is too surprising for bad luck."""
-        log = self.log
-        return (
-            log.rates.surprise(streak).own >= PROOF and surprise_if_guessing(streak, log.runs(scope)) >= PROOF
-        )
+        return surprise.own >= PROOF and surprise_if_guessing(streak, self.log.runs(scope)) >= PROOF
 
     def _may_be_guessing(self, streak: Sequence[Rollout], scope: Scope) -> bool:
         """Whether guessing explains a streak. Among more domains, a rarer streak is to be expected."""
@@ -192,7 +189,7 @@ class StreakCheck:
             # Fisher's exact test: that every pass came after the streak, and none in it, by chance.
             chance = math.comb(played, passes) / math.comb(played + len(streak), passes)
             is_clear = first and -math.log(chance) >= DOUBT and not self._may_be_guessing(streak, scope)
-            if is_clear or self._is_proved(streak, scope):
+            if is_clear or self._is_proved(streak, scope, rates.surprise(streak)):
                 return self._spoiled_part(streak, scope)
             if played - 2 * passes >= patience:
                 break
